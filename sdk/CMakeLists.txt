@@ -1,0 +1,22 @@
+ringtap_add_layer(ringtap_sdk
+  consumer/consumer.cpp
+  consumer/dispatcher.cpp
+  consumer/drain.cpp
+  consumer/requests.cpp
+  core/catalogue.cpp
+  core/clock.cpp
+  core/diagnostics.cpp
+  core/doorbell.cpp
+  core/encode.cpp
+  core/event.cpp
+  core/format.cpp
+  core/text.cpp
+  core/thread.cpp
+  producer/call_site.cpp
+  producer/ring_pool.cpp
+  producer/runtime.cpp
+  producer/thread_state.cpp)
+target_include_directories(ringtap_sdk PUBLIC .)
+target_link_libraries(ringtap_sdk
+  PUBLIC ringtap_dep_boost Threads::Threads
+  PRIVATE ringtap_dep_concurrentqueue ringtap_dep_spdlog)

@@ -1,0 +1,135 @@
+#include "consumer/consumer.hpp"
+
+#include <sys/prctl.h>
+
+#include "core/diagnostics.hpp"
+#include "core/encode.hpp"
+#include "producer/runtime.hpp"
+#include "producer/thread_state.hpp"
+
+namespace ringtap::core {
+namespace {
+
+constexpr std::size_t tasks_per_round = 64;
+constexpr std::int64_t housekeeping_nanoseconds = 1'000'000'000;
+
+// The default slack of 50 µs is a quarter of the time in which a busy producer fills its ring.
+constexpr unsigned long timer_slack_nanoseconds = 5'000;
+
+// The consumer whose tasks this thread may run right now.
+thread_local const Consumer* current = nullptr;
+
+}  // namespace
+
+Consumer::Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& settings, Feed feed)
+    : pool_{std::move(pool)},
+      feed_{std::move(feed)},
+      earlier_stray_drops_{stray_drops()},
+      drain_{*pool_, read_clocks(), unix_offset(), settings.experiment,
+             [this](std::span<const Record> records, std::size_t events) {
+               // Release: pairs with the acquire in counts(), which then sees heads at least this far on.
+               (this->feed(records) ? delivered_ : failed_).fetch_add(events, std::memory_order_release);
+             }},
+      naps_{pool_->settings().records, settings.max_nap} {
+  tasks_.reserve(tasks_per_round);
+}
+
+void Consumer::run() noexcept {
+  current = this;
+  mark_consumer_thread();
+  prctl(PR_SET_TIMERSLACK, timer_slack_nanoseconds);
+
+  for (bool finished = false; !finished;) {
+    // Requests first: the drains that follow then cover all that was emitted before them.
+    requests_.take(tasks_);
+    finished = requests_.is_finished();
+    const bool settles = finished || !tasks_.empty();
+    const bool more_tasks = tasks_.size() == tasks_.capacity();
+
+    const std::int64_t last_drain = drain_.time();
+    const std::uint64_t fullest = drain_.run(read_clocks());
+    const auto nap = naps_.next(fullest, std::chrono::nanoseconds{drain_.time() - last_drain});
+    if (settles) drain_.run(read_clocks());
+    const Record tick = make_tick(drain_.time(), settles);
+    feed({&tick, 1});
+
+    if (finished || drain_.time() >= next_housekeeping_) keep_house();
+    for (const auto& task : tasks_) (*task)();
+    tasks_.clear();
+    if (!finished && !more_tasks && nap.count() != 0) pool_->doorbell().nap(nap);
+  }
+  current = nullptr;
+  end_.set_value();
+}
+
+void Consumer::stop() noexcept {
+  requests_.close();
+  pool_->doorbell().ring();
+}
+
+bool Consumer::is_this_thread() const noexcept { return current == this; }
+
+std::future<void> Consumer::post(std::function<void()> task) {
+  auto packaged = std::make_unique<RequestQueue::Task>(std::move(task));
+  std::future<void> done = packaged->get_future();
+  if (is_this_thread()) {
+    (*packaged)();
+  } else if (requests_.post(packaged)) {
+    pool_->doorbell().ring();
+  } else {
+    ended_.wait();
+    const std::lock_guard turn{after_end_};
+    (*packaged)();
+  }
+  return done;
+}
+
+Counts Consumer::counts() const noexcept {
+  const std::uint64_t delivered = delivered_.load(std::memory_order_acquire);
+  const std::uint64_t failed = failed_.load(std::memory_order_acquire);
+  const std::uint64_t strays = stray_drops() - earlier_stray_drops_;
+  const Counts rings = pool_->counts();
+  return {rings.emitted + strays, delivered, rings.dropped + strays + failed};
+}
+
+// Handlers' exceptions end in the dispatcher, so what comes here is a lack of memory.
+bool Consumer::feed(std::span<const Record> records) noexcept {
+  try {
+    feed_(records);
+    return true;
+  } catch (const std::exception&) {
+    if (!std::exchange(warned_of_failure_, true))
+      warn("out of memory: events that cannot be analysed count as dropped");
+    return false;
+  }
+}
+
+void Consumer::keep_house() noexcept {
+  next_housekeeping_ = drain_.time() + housekeeping_nanoseconds;
+  pool_->trim();
+  try {
+    report_losses();
+  } catch (const std::exception&) {  // out of memory; the counts still tell
+  }
+}
+
+// Producers only count. Saying so can block, and is left to this thread.
+void Consumer::report_losses() {
+  Runtime& runtime = Runtime::instance();
+  if (runtime.catalogue().has_warnings()) {
+    for (const std::string& warning : runtime.with_catalogue(std::mem_fn(&Catalogue::take_warnings)))
+      warn(warning);
+  }
+  if (pool_->ran_out_of_rings() && !std::exchange(warned_of_rings_, true)) {
+    warn("a thread got no ring, and its events are dropped: Options::max_threads is " +
+         std::to_string(pool_->settings().max_rings) + ", and each ring needs Options::ring_bytes of memory");
+  }
+  if (!warned_of_drops_ && pool_->counts().dropped != 0) {
+    warned_of_drops_ = true;
+    warn(
+        "a ring was full, and events were dropped (Monitor::counts() has the number): raise "
+        "Options::ring_bytes, make handlers quicker, or choose Overflow::block");
+  }
+}
+
+}  // namespace ringtap::core

@@ -1,0 +1,145 @@
+#include "consumer/dispatcher.hpp"
+
+#include <algorithm>
+
+#include <ringtap/events/self.hpp>
+
+#include "core/diagnostics.hpp"
+#include "core/encode.hpp"
+#include "core/text.hpp"
+
+namespace ringtap::core {
+
+bool selects(std::string_view pattern, std::string_view name) noexcept {
+  if (pattern.empty()) return true;
+  if (pattern.ends_with('.')) pattern.remove_suffix(1);
+  return glob_match(pattern, name) ||
+         (name.starts_with(pattern) && name.substr(pattern.size()).starts_with('.'));
+}
+
+Attached Dispatcher::attach(HandlerSpec spec) {
+  if (!spec.id.empty() && find(spec.id) != nullptr) return {std::move(spec.id), 0};
+  ++last_serial_;
+  while (spec.id.empty()) {
+    std::string generated = "handler-" + std::to_string(last_serial_);
+    if (find(generated) == nullptr) {
+      spec.id = std::move(generated);
+    } else {
+      ++last_serial_;
+    }
+  }
+  Attached attached{spec.id, last_serial_};
+  const auto place = std::find_if(entries_.begin(), entries_.end(),
+                                  [&](const auto& entry) { return entry->spec.rank > spec.rank; });
+  entries_.insert(place, std::make_unique<Entry>(Entry{std::move(spec), last_serial_}));
+  invalidate_routes();
+  return attached;
+}
+
+Status Dispatcher::detach(std::string_view id, std::optional<HandlerSerial> serial) noexcept {
+  Entry* entry = find(id);
+  if (entry == nullptr || entry->serial != serial.value_or(entry->serial)) return Status::not_found;
+  entry->attached = false;
+  has_detached_ = true;
+  invalidate_routes();
+  if (!dispatching_) destroy_detached();
+  return Status::ok;
+}
+
+std::vector<HandlerInfo> Dispatcher::list(std::string_view prefix) const {
+  const auto overlaps = [&](std::string_view pattern) {
+    const std::size_t star = pattern.find('*');
+    return pattern.starts_with(prefix) || selects(pattern, prefix) ||
+           (star != std::string_view::npos && prefix.starts_with(pattern.substr(0, star)));
+  };
+  std::vector<HandlerInfo> handlers;
+  for (const auto& entry : entries_) {
+    if (entry->attached && std::any_of(entry->spec.events.begin(), entry->spec.events.end(), overlaps)) {
+      handlers.push_back({entry->spec.id, entry->spec.events});
+    }
+  }
+  return handlers;
+}
+
+void Dispatcher::call_handlers(const Record& record) {
+  call_each(record);
+  // Each failure detaches a handler, so failures on these events come to an end.
+  while (!failures_.empty()) {
+    for (const Failure& failure : std::exchange(failures_, {})) {
+      auto encoded = EncodedEvent::of(handler_failure_event,
+                                      self::HandlerFailure{failure.handler, failure.event, failure.reason});
+      encoded.front().time = record.time;
+      encoded.front().experiment = record.experiment;
+      call_each(encoded.front());
+    }
+  }
+  if (has_detached_) destroy_detached();
+}
+
+void Dispatcher::call_each(const Record& record) {
+  const Route& route = route_for(record.event);
+  const Event event = EventAccess::view(record, catalogue_);
+  struct Dispatching {
+    bool& flag;
+    ~Dispatching() { flag = false; }
+  } const dispatching{dispatching_ = true};
+
+  for (Entry* entry : route.entries) {
+    if (!entry->attached) continue;
+    if (entry->spec.rank != HandlerRank::builtin && users_silenced_.load(std::memory_order_relaxed)) continue;
+    try {
+      entry->spec.handler(event);
+    } catch (const std::exception& error) {
+      fail(*entry, event.name(), error.what());
+    } catch (...) {
+      fail(*entry, event.name(), "an exception that is no std::exception");
+    }
+  }
+}
+
+void Dispatcher::fail(Entry& entry, std::string_view event, std::string_view reason) {
+  detach(entry.spec.id, entry.serial);
+  warn("the handler " + quote(entry.spec.id) + " threw on " + std::string{event} +
+       ", and was detached: " + printable(reason));
+  failures_.push_back({entry.spec.id, event, std::string{reason}});
+}
+
+const Dispatcher::Route& Dispatcher::route_for(EventId event) {
+  if (event >= routes_.size()) routes_.resize(event + std::size_t{1});
+  Route& route = routes_[event];
+  if (route.is_current) return route;
+  const std::string_view name = catalogue_.event(event).name;
+  const auto selects_event = [&](std::string_view pattern) { return selects(pattern, name); };
+  route.entries.clear();
+  for (const auto& entry : entries_) {
+    if (entry->attached && std::any_of(entry->spec.events.begin(), entry->spec.events.end(), selects_event)) {
+      route.entries.push_back(entry.get());
+    }
+  }
+  route.is_current = true;
+  return route;
+}
+
+void Dispatcher::invalidate_routes() noexcept {
+  for (Route& route : routes_) route.is_current = false;
+}
+
+// One at a time, and outside entries_: what a handler captured may attach or detach as it dies.
+void Dispatcher::destroy_detached() noexcept {
+  has_detached_ = false;
+  for (;;) {
+    const auto found =
+        std::find_if(entries_.begin(), entries_.end(), [](const auto& entry) { return !entry->attached; });
+    if (found == entries_.end()) return;
+    const std::unique_ptr<Entry> dying = std::move(*found);
+    entries_.erase(found);
+  }
+}
+
+Dispatcher::Entry* Dispatcher::find(std::string_view id) const noexcept {
+  const auto found = std::find_if(entries_.begin(), entries_.end(),
+                                  [&](const auto& entry) { return entry->attached && entry->spec.id == id; });
+  return found != entries_.end() ? found->get() : nullptr;
+}
+
+}  // namespace ringtap::core

@@ -1,0 +1,96 @@
+// Which handlers get which events. Not thread-safe, but a handler may attach and detach while it runs.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ringtap/event.hpp>
+
+#include "core/catalogue.hpp"
+
+namespace ringtap::core {
+
+// Whether one of EventPatterns selects the event `name`.
+bool selects(std::string_view pattern, std::string_view name) noexcept;
+
+// Tells one attachment from a later one under the same id.
+using HandlerSerial = std::uint64_t;
+
+// Handlers run in this order, and within one rank in the order of attaching.
+enum class HandlerRank : std::uint8_t { observer, builtin, user };
+
+struct HandlerSpec {
+  std::string id;  // generated if empty
+  EventPatterns events;
+  Handler handler;
+  HandlerRank rank = HandlerRank::user;
+};
+
+struct Attached {
+  std::string id;
+  HandlerSerial serial = 0;  // 0: the id was taken
+};
+
+class Dispatcher {
+ public:
+  explicit Dispatcher(const Catalogue& catalogue) : catalogue_{catalogue} {}
+
+  Attached attach(HandlerSpec spec);
+
+  // With a serial, only that attachment is meant.
+  Status detach(std::string_view id, std::optional<HandlerSerial> serial = {}) noexcept;
+
+  // The handlers that could get an event whose name starts with `prefix`.
+  std::vector<HandlerInfo> list(std::string_view prefix) const;
+
+  // From any thread, and for good: from now on only built-in handlers are called.
+  void silence_users() noexcept { users_silenced_.store(true, std::memory_order_relaxed); }
+
+  // `record` is followed in memory by its continuations.
+  void dispatch(const Record& record) {
+    if (record.event >= routes_.size() || !routes_[record.event].is_current ||
+        !routes_[record.event].entries.empty()) {
+      call_handlers(record);
+    }
+  }
+
+ private:
+  struct Entry {
+    HandlerSpec spec;
+    HandlerSerial serial;
+    bool attached = true;
+  };
+
+  // A cache of who wants an event. It is rebuilt only between events, never while it is being walked.
+  struct Route {
+    bool is_current = false;
+    std::vector<Entry*> entries;
+  };
+
+  struct Failure {
+    std::string handler;
+    std::string_view event;
+    std::string reason;
+  };
+
+  void call_handlers(const Record& record);
+  void call_each(const Record& record);
+  void fail(Entry& entry, std::string_view event, std::string_view reason);
+  const Route& route_for(EventId event);
+  void invalidate_routes() noexcept;
+  void destroy_detached() noexcept;
+  Entry* find(std::string_view id) const noexcept;
+
+  const Catalogue& catalogue_;
+  std::vector<std::unique_ptr<Entry>> entries_;  // in calling order; detached ones stay while a handler runs
+  std::vector<Route> routes_;                    // by event id
+  std::vector<Failure> failures_;
+  HandlerSerial last_serial_ = 0;
+  bool dispatching_ = false;
+  bool has_detached_ = false;
+  std::atomic<bool> users_silenced_{false};
+};
+
+}  // namespace ringtap::core

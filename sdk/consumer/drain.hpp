@@ -1,0 +1,75 @@
+// Draining: from many rings in ticks to one stream in time order, in nanoseconds.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "core/catalogue.hpp"
+#include "core/clock.hpp"
+#include "producer/ring_pool.hpp"
+
+namespace ringtap::core {
+
+// Order is exact within a ring, and times never go back within one. Across rings, an event that was
+// published before another was stamped comes first.
+class Drain {
+ public:
+  // Gets whole events, and their number. The rings' slots are released when it returns.
+  using Sink = std::function<void(std::span<const Record> records, std::size_t events)>;
+
+  // `unix_offset` is added to all times. Events of experiment 0 are given `experiment`.
+  Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment, Sink sink);
+
+  // Hands over the records stamped up to `now`, which was read just before this call, and those that
+  // the last call left. So two calls take all that was published before the first, whatever its stamp.
+  // Returns the largest number of records that it found in one ring.
+  std::uint64_t run(ClockReading now);
+
+  // Unix nanoseconds of the last run(): no record handed over is later.
+  std::int64_t time() const noexcept { return time_; }
+
+ private:
+  // A batch and what the pipeline does with it stay in the first-level cache.
+  static constexpr std::size_t batch_records = 256;
+
+  struct Cursor {  // one for each ring, kept between runs
+    Ring* ring = nullptr;
+    std::uint64_t position = 0;
+    std::uint64_t end = 0;       // the head, as this run saw it
+    std::uint64_t overdue = 0;   // the head, as the last run saw it
+    std::int64_t time = 0;       // of the record at `position` once peek() has accepted it, else of the last
+    std::uint64_t progress = 0;  // through [start, end), in fixed point: breaks ties in time
+    std::uint64_t stride = 0;
+
+    bool precedes(const Cursor& other) const noexcept {
+      return time != other.time ? time < other.time : progress < other.progress;
+    }
+  };
+
+  std::uint64_t open_cursors();
+  bool peek(Cursor& cursor) const noexcept;
+  void take(Cursor& cursor);
+  void hand_over();
+
+  RingPool& pool_;
+  Calibration calibration_;
+  const std::int64_t unix_offset_;
+  const ExperimentId experiment_;
+  const Sink sink_;
+
+  std::uint64_t cutoff_ = 0;  // ticks
+  std::int64_t time_;
+  std::int64_t previous_time_ = 0;
+
+  std::vector<Cursor> cursors_;
+  std::vector<Cursor*> open_;
+  std::vector<Cursor*> heap_;
+
+  std::array<Record, batch_records + detail::max_continuations> batch_{};
+  std::size_t batch_size_ = 0;
+  std::size_t batch_events_ = 0;
+};
+
+}  // namespace ringtap::core

@@ -1,0 +1,62 @@
+// Reading an event's fields through its schema.
+#include <ringtap/event.hpp>
+
+#include "core/catalogue.hpp"
+
+namespace ringtap::inline RINGTAP_ABI {
+
+using detail::load;
+using detail::NameId;
+using detail::Record;
+
+std::string_view Event::experiment() const noexcept { return catalogue_->experiment(record_->experiment); }
+
+Labels Event::labels() const {
+  Labels labels;
+  for (const FieldSchema& field : schema()) {
+    if (field.role != FieldRole::label) continue;
+    const auto id = load<NameId>(*record_, field.offset);
+    if (field.type == FieldType::series) {
+      labels.merge(Labels{catalogue_->series(id).labels});
+    } else if (id != 0) {
+      labels.emplace(field.name, catalogue_->label(id));
+    }
+  }
+  if (!experiment().empty()) labels.emplace("experiment", experiment());
+  return labels;
+}
+
+FieldValue Event::field(std::size_t index) const noexcept {
+  if (index >= schema_->field_count || (record_->present >> index & 1U) == 0) return {};
+  const Record& record = *record_;
+  const std::size_t offset = schema_->fields[index].offset;
+  switch (schema_->fields[index].type) {
+    case FieldType::integer: return load<std::int64_t>(record, offset);
+    case FieldType::real: return load<double>(record, offset);
+    case FieldType::duration: return std::chrono::nanoseconds{load<std::int64_t>(record, offset)};
+    case FieldType::flag: return detail::Codec<Flag>::read(record, offset).value();
+    case FieldType::text: return detail::Codec<Text>::read(record, offset).value();
+    case FieldType::label: return catalogue_->label(load<NameId>(record, offset));
+    case FieldType::series: return std::string_view{catalogue_->series(load<NameId>(record, offset)).name};
+  }
+  return {};
+}
+
+FieldValue Event::field(std::string_view field_name) const noexcept {
+  std::size_t index = 0;
+  while (index != schema_->field_count && schema_->fields[index].name != field_name) ++index;
+  return field(index);
+}
+
+std::string_view to_string(Status status) noexcept {
+  switch (status) {
+    case Status::ok: return "ok";
+    case Status::already_exists: return "already_exists";
+    case Status::not_found: return "not_found";
+    case Status::timed_out: return "timed_out";
+    case Status::in_handler: return "in_handler";
+  }
+  return {};
+}
+
+}  // namespace ringtap::inline RINGTAP_ABI

@@ -1,0 +1,28 @@
+// Numbers as people read them, the same in every locale.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace ringtap::core {
+
+// Four decimals, or four significant digits where those would hide the value: 2.5000, 3.000e-05.
+std::string format_decimals(double value);
+
+// Five significant digits, without trailing zeros: 2.5, 1234.6, 3e-05.
+std::string format_number(double value);
+
+// In a fitting unit: 850 ns, 12.5 ms, 2.1 h.
+std::string format_seconds(double seconds);
+
+// format_seconds() if `unit` is "s", and otherwise format_number().
+std::string format_value(double value, std::string_view unit);
+
+// 1,234,567
+std::string format_count(std::uint64_t count);
+
+// "1 step", "2,000 steps"
+std::string count_of(std::uint64_t count, std::string_view one, std::string_view many);
+
+}  // namespace ringtap::core

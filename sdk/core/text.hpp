@@ -1,0 +1,31 @@
+// Users' text: cutting it, matching it, and showing it safely.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ringtap::core {
+
+inline constexpr std::string_view ellipsis = "…";
+
+// The longest start of `text` that has at most `bytes` bytes and splits no UTF-8 character.
+std::string_view utf8_prefix(std::string_view text, std::size_t bytes) noexcept;
+
+// `text`, or a start of it with an ellipsis, in at most `bytes` bytes.
+std::string shorten(std::string_view text, std::size_t bytes);
+
+// `text` as one line that is safe on a terminal: control characters and invalid UTF-8 become \xNN.
+std::string printable(std::string_view text);
+
+// printable(), shortened and in quotes, for a message.
+std::string quote(std::string_view text);
+
+// ASCII only, whatever the locale.
+std::string lower_case(std::string_view text);
+
+std::string_view trim(std::string_view text) noexcept;
+
+// Whether all of `text` matches `pattern`, in which `*` stands for any text and nothing else is special.
+bool glob_match(std::string_view pattern, std::string_view text) noexcept;
+
+}  // namespace ringtap::core

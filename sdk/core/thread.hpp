@@ -1,0 +1,13 @@
+// Starting a thread that is a good guest in its host.
+#pragma once
+
+#include <functional>
+#include <thread>
+
+namespace ringtap::core {
+
+// The thread has `name` (15 bytes at most), takes none of the host's signals, and does not inherit
+// its floating-point modes: a host built with -ffast-math flushes subnormals, and some trap on NaN.
+std::thread start_thread(const char* name, std::function<void()> body);
+
+}  // namespace ringtap::core

@@ -1,0 +1,79 @@
+// The functions that the macros forward to. A call site registers on first use, and caches its id.
+#pragma once
+
+#include <ringtap/detail/codec.hpp>
+#include <ringtap/detail/producer.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
+
+// The cold halves of admit(). They fill `site`, and return the id to emit under, or 0 for no emit.
+RINGTAP_API EventId admit_event(std::atomic<EventId>& site, const Schema& schema) noexcept;
+RINGTAP_API NameId admit_name(std::atomic<NameId>& site, const char* name) noexcept;
+
+// RINGTAP_EMIT learns its argument's type from this, in a branch that is never taken.
+template <class E>
+constexpr const E* pointer_to(const E& /*event*/) noexcept {
+  return nullptr;
+}
+
+template <class E>
+RINGTAP_INLINE EventId admit(const E* /*for deduction*/) noexcept {
+  // Acquire: pairs with the release in admit_event(), so that the consumer in turn sees the schema.
+  const EventId event = EventType<E>::id.load(std::memory_order_acquire);
+  const Gate gate = gate_of(event);
+  if (RINGTAP_LIKELY(gate == Gate::open)) return event;
+  return RINGTAP_LIKELY(gate == Gate::closed) ? EventId{0}
+                                              : admit_event(EventType<E>::id, EventType<E>::schema);
+}
+
+RINGTAP_INLINE NameId admit(EventId event, std::atomic<NameId>& site, const char* name) noexcept {
+  if (gate_of(event) != Gate::open) return 0;
+  // Acquire: pairs with the release in admit_name(), so that the consumer in turn sees the name.
+  const NameId series = site.load(std::memory_order_acquire);
+  return RINGTAP_LIKELY(series != 0) ? series : admit_name(site, name);
+}
+
+template <class E>
+RINGTAP_INLINE void emit(EventId id, const E& event) noexcept {
+  if constexpr (EventType<E>::fits_one_record) {
+    Contents contents{id, 0, 0, {}};
+    pack(event, contents);
+    write(contents, Now{});
+  } else {
+    LongContents contents;
+    pack(event, contents);
+    write_long(id, contents);
+  }
+}
+
+// One record, written at the end, carries the duration: a lost record invents no span.
+class ScopeTimer {
+ public:
+  RINGTAP_INLINE ScopeTimer(std::atomic<NameId>& site, const char* name) noexcept
+      : series_{admit(scope_event, site, name)}, start_{series_ != 0 ? read_clock() : 0} {}
+
+  RINGTAP_INLINE ~ScopeTimer() {
+    if (series_ == 0 || gate_of(scope_event) != Gate::open) return;
+    const std::uint64_t end = read_clock();
+    write({scope_event, 0b11, 0b1, {end - start_, series_}}, At{end});
+  }
+
+  ScopeTimer(const ScopeTimer&) = delete;
+  ScopeTimer& operator=(const ScopeTimer&) = delete;
+
+ private:
+  NameId series_;
+  std::uint64_t start_;
+};
+
+template <std::size_t size>
+constexpr const char* checked_name(const char (&name)[size]) noexcept {
+  static_assert(size > 1 && size <= max_name_bytes + 1, "a name has 1 to 1,024 bytes");
+  return name;
+}
+
+}  // namespace detail
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

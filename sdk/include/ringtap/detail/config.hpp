@@ -1,0 +1,22 @@
+// What every public header needs from the build: symbol visibility and the ABI's name.
+#pragma once
+
+// The inline namespace of all that is public. It changes with the SONAME, so a program compiled
+// against one binary interface fails to link against another.
+#define RINGTAP_ABI v0
+
+#define RINGTAP_API __attribute__((visibility("default")))
+#define RINGTAP_LOCAL __attribute__((visibility("hidden")))
+
+// For the hot path, and for every function whose body depends on RINGTAP_DISABLE: never having a
+// symbol is what lets files compiled with and without it share a program.
+#define RINGTAP_INLINE inline __attribute__((always_inline))
+
+#define RINGTAP_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), true)
+#define RINGTAP_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), false)
+
+#ifdef RINGTAP_DISABLE
+#define RINGTAP_ENABLED false
+#else
+#define RINGTAP_ENABLED true
+#endif

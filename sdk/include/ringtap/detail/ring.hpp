@@ -1,0 +1,50 @@
+// The layout of a ring: one producer thread at a time writes records, and the consumer reads them.
+//
+//   0                              128           256
+//   +------------------------------+-------------+----------+----------+-- ... --+
+//   | head limit mask dropped      | tail        | record 0 | record 1 |         |  mask + 1 records
+//   | continuations     (producer) |  (consumer) |          |          |         |
+//   +------------------------------+-------------+----------+----------+-- ... --+
+//
+// Positions count records for ever, and `position & mask` is the place. Records in [tail, head) belong
+// to the consumer, all others to the producer:
+//
+//   tail <= head <= tail + mask + 1        limit <= tail + mask + 1
+//
+// `limit` is the producer's cached view of how far it may write, and the only test on the hot path.
+// Whatever else needs the producer's attention (waking the consumer, the end of the Monitor) lowers it.
+//
+// A ring holds no pointer, so it can live in memory that other processes map. Zeroed, it is empty.
+#pragma once
+
+#include <atomic>
+
+#include <ringtap/detail/record.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
+
+// Two cache lines, because Intel's spatial prefetcher fetches them in pairs.
+inline constexpr std::size_t false_sharing_bytes = 128;
+
+struct Ring {
+  alignas(false_sharing_bytes) std::atomic<std::uint64_t> head;
+  std::atomic<std::uint64_t> limit;          // RingPool::close() also writes it, to 0
+  std::uint64_t mask;                        // fixed before the ring is shared
+  std::atomic<std::uint64_t> dropped;        // events that found no room
+  std::atomic<std::uint64_t> continuations;  // head - continuations = events written
+
+  alignas(false_sharing_bytes) std::atomic<std::uint64_t> tail;
+
+  RINGTAP_INLINE Record& at(std::uint64_t position) noexcept {
+    return reinterpret_cast<Record*>(this + 1)[position & mask];
+  }
+};
+
+static_assert(sizeof(Ring) == 256 && offsetof(Ring, tail) == 128);
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+
+}  // namespace detail
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

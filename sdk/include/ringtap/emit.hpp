@@ -1,0 +1,91 @@
+// All that an instrumented file needs: the macros, the handles and the built-in events.
+//
+// A macro's arguments are evaluated once if its event is on, and not at all if it is off, if there is
+// no Monitor, or under RINGTAP_DISABLE. After the first emit of a thread and of a call site, none of
+// them locks, allocates, throws or waits (unless Overflow::block was asked for).
+#pragma once
+
+#include <ringtap/detail/call_site.hpp>
+#include <ringtap/events/training.hpp>
+#include <ringtap/events/user.hpp>
+#include <ringtap/names.hpp>
+#include <ringtap/schema.hpp>
+
+/// Emits an event: RINGTAP_EMIT(ringtap::training::Step{.step = step, .loss = loss});
+#define RINGTAP_EMIT(...) RINGTAP_DETAIL_EMIT(RINGTAP_DETAIL_UNIQUE, __VA_ARGS__)
+
+/// Adds a number to the series `name`, a string literal.
+#define RINGTAP_VALUE(name, ...) \
+  RINGTAP_DETAIL_VALUE(RINGTAP_DETAIL_UNIQUE, name, ::ringtap::detail::Now{}, __VA_ARGS__)
+
+/// As RINGTAP_VALUE, without reading the clock. The sample's time is good to the consumer's nap.
+#define RINGTAP_SAMPLE(name, ...) \
+  RINGTAP_DETAIL_VALUE(RINGTAP_DETAIL_UNIQUE, name, ::ringtap::detail::At{0}, __VA_ARGS__)
+
+/// Times the rest of the block, into the series `name.duration`.
+#define RINGTAP_SCOPE(name) RINGTAP_DETAIL_SCOPE(name)
+
+#define RINGTAP_DETAIL_PASTE(a, b) a##b
+#define RINGTAP_DETAIL_JOIN(a, b) RINGTAP_DETAIL_PASTE(a, b)
+#define RINGTAP_DETAIL_UNIQUE RINGTAP_DETAIL_JOIN(ringtap_local_, __COUNTER__)
+
+// Only a literal can be joined with "".
+#define RINGTAP_DETAIL_NAME(name) ::ringtap::detail::checked_name("" name "")
+
+#define RINGTAP_DETAIL_SITE()                                     \
+  []() -> auto& {                                                 \
+    static ::std::atomic<::ringtap::detail::NameId> ringtap_site; \
+    return ringtap_site;                                          \
+  }                                                               \
+  ()
+
+#ifndef RINGTAP_DISABLE
+
+#define RINGTAP_DETAIL_EMIT(id, ...)                                                                       \
+  do {                                                                                                     \
+    const auto id = ::ringtap::detail::admit(true ? nullptr : ::ringtap::detail::pointer_to(__VA_ARGS__)); \
+    if (id != 0) ::ringtap::detail::emit(id, __VA_ARGS__);                                                 \
+  } while (false)
+
+#define RINGTAP_DETAIL_VALUE(id, name, stamp, ...)                                                  \
+  do {                                                                                              \
+    const auto id = ::ringtap::detail::admit(::ringtap::detail::value_event, RINGTAP_DETAIL_SITE(), \
+                                             RINGTAP_DETAIL_NAME(name));                            \
+    if (id != 0) ::ringtap::detail::write_value(id, (__VA_ARGS__), {}, stamp);                      \
+  } while (false)
+
+#define RINGTAP_DETAIL_SCOPE(name) \
+  const ::ringtap::detail::ScopeTimer RINGTAP_DETAIL_UNIQUE(RINGTAP_DETAIL_SITE(), RINGTAP_DETAIL_NAME(name))
+
+#else  // The arguments are still compiled, and count as used.
+
+#define RINGTAP_DETAIL_EMIT(id, ...) \
+  static_cast<void>(true ? nullptr : ::ringtap::detail::pointer_to(__VA_ARGS__))
+#define RINGTAP_DETAIL_VALUE(id, name, stamp, ...)   \
+  static_cast<void>(true ? RINGTAP_DETAIL_NAME(name) \
+                         : (static_cast<void>(::ringtap::Real{(__VA_ARGS__)}), ""))
+#define RINGTAP_DETAIL_SCOPE(name) static_cast<void>(RINGTAP_DETAIL_NAME(name))
+
+#endif
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+
+struct ThreadOptions {
+  /// A thread that has filled a quarter of its ring wakes a consumer in a long nap, which can cost it
+  /// some 30 µs. A thread that opts out never makes that system call under Overflow::drop, and needs a
+  /// ring that holds all it emits in Options::max_nap.
+  bool wakes_consumer = true;
+};
+
+namespace detail {
+RINGTAP_API void prepare_producer(const ThreadOptions& options) noexcept;
+}
+
+/// Gets this thread its ring now, and not at its first emit. Call it once the Monitor exists.
+RINGTAP_INLINE void prepare_thread(const ThreadOptions& options = {}) noexcept {
+  if (RINGTAP_ENABLED) detail::prepare_producer(options);
+}
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

@@ -1,0 +1,101 @@
+// The handler interface: an event as a handler sees it.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <ringtap/detail/codec.hpp>
+#include <ringtap/schema.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+
+namespace detail {
+class Catalogue;
+struct EventAccess;
+}  // namespace detail
+
+using Labels = std::map<std::string, std::string>;
+using Time = std::chrono::time_point<std::chrono::system_clock, std::chrono::nanoseconds>;
+
+/// A field's value. One that was not set is std::monostate; a Label, a Series or a Text is its text.
+using FieldValue =
+    std::variant<std::monostate, std::int64_t, double, std::chrono::nanoseconds, bool, std::string_view>;
+
+/// A view of one event. It, and the Text fields read from it, last until the handler returns.
+class RINGTAP_API Event {
+ public:
+  const Schema& schema() const noexcept { return *schema_; }
+  std::string_view name() const noexcept { return schema_->name; }
+  Time time() const noexcept {
+    return Time{std::chrono::nanoseconds{static_cast<std::int64_t>(record_->time)}};
+  }
+  std::string_view experiment() const noexcept;
+
+  /// The labels of the event's series: its label fields, those of its Series, and `experiment`.
+  Labels labels() const;
+
+  /// std::monostate if there is no such field.
+  FieldValue field(std::size_t index) const noexcept;
+  FieldValue field(std::string_view field_name) const noexcept;
+
+  /// The event as its struct, or nothing if it is another event.
+  template <class E>
+  std::optional<E> as() const noexcept {
+    if (schema_->fingerprint != detail::EventType<E>::schema.fingerprint) return std::nullopt;
+    return detail::unpack<E>(*record_);
+  }
+
+ private:
+  friend struct detail::EventAccess;
+  Event(const detail::Record& record, const Schema& described, const detail::Catalogue& catalogue) noexcept
+      : record_{&record}, schema_{&described}, catalogue_{&catalogue} {}
+
+  const detail::Record* record_;
+  const Schema* schema_;
+  const detail::Catalogue* catalogue_;
+};
+
+using Handler = std::function<void(const Event&)>;
+
+/// Selects events by name: "training.step", a category or other leading parts ("training"), or with `*`
+/// for any text ("training.st*", "*"). An event is selected if any of the patterns matches.
+using EventPatterns = std::vector<std::string>;
+
+struct HandlerInfo {
+  std::string id;
+  EventPatterns events;
+};
+
+enum class Status : std::uint8_t {
+  ok,
+  already_exists,  ///< another handler has this id
+  not_found,       ///< no handler has this id
+  timed_out,       ///< the deadline passed first; the work goes on
+  in_handler,      ///< a handler cannot wait for the thread that it runs on
+};
+
+RINGTAP_API std::string_view to_string(Status status) noexcept;
+
+/// The built-in events, and each of the program's own that has been emitted, declared or attached to.
+/// The schemas' text lasts for the life of the process.
+RINGTAP_API std::vector<Schema> known_events();
+
+namespace detail {
+RINGTAP_API void declare(const Schema& schema);
+}
+
+/// Makes an event known before its first emit.
+template <class E>
+void declare_event() {
+  detail::declare(detail::EventType<E>::schema);
+}
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

@@ -1,0 +1,155 @@
+// Handles for names that are known only at run time: Label, Series and Experiment.
+//
+// Making one interns its text, which takes a lock and may allocate, so make it once and keep it.
+// Handles are valid for the life of the process, with or without a Monitor.
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include <ringtap/detail/producer.hpp>
+#include <ringtap/fields.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
+
+inline constexpr std::size_t max_name_bytes = 1024;  // longer names are cut, and end in "…"
+inline constexpr std::size_t max_series_labels = 8;
+
+struct LabelText {
+  std::string_view key;
+  std::string_view value;
+};
+
+RINGTAP_API NameId intern_label(std::string_view text);
+RINGTAP_API NameId intern_series(std::string_view name, const LabelText* labels, std::size_t count);
+RINGTAP_API ExperimentId intern_experiment(std::string_view name);
+RINGTAP_API std::string_view label_text(NameId label) noexcept;
+RINGTAP_API std::string_view series_name(NameId series) noexcept;
+
+RINGTAP_INLINE std::uint64_t bits_of(double value) noexcept {
+  std::uint64_t bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+// A user::Value, packed by hand because its schema needs Series. events/user.hpp checks the layout.
+template <class Stamp>
+RINGTAP_INLINE void write_value(NameId series, Real value, Int step, Stamp stamp) noexcept {
+  const auto present =
+      static_cast<std::uint16_t>(1U | (value.has_value() ? 2U : 0U) | (step.has_value() ? 4U : 0U));
+  write({value_event, present, 0, {bits_of(value.value()), static_cast<std::uint64_t>(step.value()), series}},
+        stamp);
+}
+
+template <class T>
+struct Codec;
+
+}  // namespace detail
+
+/// An interned string: a model's name, a strategy. As an event's field it takes four bytes.
+class Label {
+ public:
+  constexpr Label() noexcept = default;
+  RINGTAP_INLINE explicit Label(std::string_view text)
+      : id_{RINGTAP_ENABLED ? detail::intern_label(text) : 0} {}
+
+  constexpr bool has_value() const noexcept { return id_ != 0; }
+  RINGTAP_INLINE std::string_view text() const noexcept {
+    return RINGTAP_ENABLED ? detail::label_text(id_) : std::string_view{};
+  }
+
+  friend constexpr bool operator==(Label a, Label b) noexcept { return a.id_ == b.id_; }
+  friend constexpr bool operator!=(Label a, Label b) noexcept { return a.id_ != b.id_; }
+
+ private:
+  friend struct detail::Codec<Label>;
+  detail::NameId id_ = 0;
+};
+
+/// A series with a name and up to eight labels: the run-time form of RINGTAP_VALUE.
+///
+///     ringtap::Series depth{"queue_depth", {{"gpu", "0"}}};
+///     depth.record(queue.size());
+///
+/// The constructors throw std::invalid_argument for an empty name, too many labels or a repeated key.
+class Series {
+ public:
+  /// Records nothing.
+  constexpr Series() noexcept = default;
+
+  RINGTAP_INLINE explicit Series(std::string_view name, std::initializer_list<detail::LabelText> labels = {})
+      : id_{RINGTAP_ENABLED ? detail::intern_series(name, labels.begin(), labels.size()) : 0} {}
+
+  /// `labels` is any container of string pairs, such as a std::map.
+  template <class Pairs, class = typename Pairs::value_type::first_type>
+  RINGTAP_INLINE Series(std::string_view name, const Pairs& labels) {
+    detail::LabelText texts[detail::max_series_labels + 1];  // one more, so that too many are noticed
+    std::size_t count = 0;
+    for (const auto& label : labels) {
+      if (count <= detail::max_series_labels) texts[count++] = {label.first, label.second};
+    }
+    id_ = RINGTAP_ENABLED ? detail::intern_series(name, texts, count) : 0;
+  }
+
+  /// As RINGTAP_VALUE, and with the step that the value belongs to, if you have one.
+  RINGTAP_INLINE void record(Real value, Int step = {}) const noexcept {
+    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, value, step, detail::Now{});
+  }
+
+  /// As RINGTAP_SAMPLE: the same without reading the clock.
+  RINGTAP_INLINE void sample(Real value, Int step = {}) const noexcept {
+    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, value, step, detail::At{0});
+  }
+
+  constexpr bool has_value() const noexcept { return id_ != 0; }
+  RINGTAP_INLINE std::string_view name() const noexcept {
+    return RINGTAP_ENABLED ? detail::series_name(id_) : std::string_view{};
+  }
+
+ private:
+  friend struct detail::Codec<Series>;
+
+  RINGTAP_INLINE bool is_on() const noexcept {
+    return detail::gate_of(detail::value_event) == detail::Gate::open && id_ != 0;
+  }
+
+  detail::NameId id_ = 0;
+};
+
+/// An interned experiment name, for ExperimentScope.
+class Experiment {
+ public:
+  RINGTAP_INLINE explicit Experiment(std::string_view name)
+      : id_{RINGTAP_ENABLED ? detail::intern_experiment(name) : detail::ExperimentId{0}} {}
+
+ private:
+  friend class ExperimentScope;
+  detail::ExperimentId id_;
+};
+
+/// While it lives, this thread's events belong to another experiment than Options::name. Scopes nest.
+class ExperimentScope {
+ public:
+  RINGTAP_INLINE explicit ExperimentScope(Experiment experiment) noexcept {
+    if (!RINGTAP_ENABLED) return;
+    outer_ = detail::producer.experiment;
+    detail::producer.experiment = experiment.id_;
+  }
+  /// Interns the name each time: in a hot loop, keep an Experiment.
+  RINGTAP_INLINE explicit ExperimentScope(std::string_view name) : ExperimentScope{Experiment{name}} {}
+
+  RINGTAP_INLINE ~ExperimentScope() {
+    if (RINGTAP_ENABLED) detail::producer.experiment = outer_;
+  }
+
+  ExperimentScope(const ExperimentScope&) = delete;
+  ExperimentScope& operator=(const ExperimentScope&) = delete;
+
+ private:
+  detail::ExperimentId outer_ = 0;
+};
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

@@ -1,0 +1,110 @@
+// The out-of-line half of the public headers: registering call sites and names, and long events.
+#include <ringtap/detail/call_site.hpp>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/encode.hpp"
+#include "producer/runtime.hpp"
+
+namespace ringtap::inline RINGTAP_ABI {
+namespace detail {
+namespace {
+
+core::Runtime& runtime() { return core::Runtime::instance(); }
+
+// Runs `add` for an emit, which may not throw or deadlock. If it cannot, that emit is dropped.
+template <class Id, class Add>
+Id fill_site(std::atomic<Id>& site, Add add) noexcept {
+  const int saved_errno = errno;
+  try {
+    if (!producer.busy) {
+      const Id id = add();
+      // Release: pairs with the acquire in admit(), and publishes the catalogue's entry.
+      site.store(id, std::memory_order_release);
+      errno = saved_errno;
+      return id;
+    }
+  } catch (const std::exception&) {  // out of memory
+    errno = saved_errno;
+  }
+  count_stray_drop();
+  return 0;
+}
+
+}  // namespace
+
+EventId admit_event(std::atomic<EventId>& site, const Schema& schema) noexcept {
+  EventId event = site.load(std::memory_order_acquire);
+  if (event == unregistered_event) event = fill_site(site, [&] { return runtime().add_event(schema); });
+  if (event == refused_event) count_stray_drop();
+  return gate_of(event) == Gate::open ? event : EventId{0};
+}
+
+NameId admit_name(std::atomic<NameId>& site, const char* name) noexcept {
+  return fill_site(site, [&] { return intern_series(name, nullptr, 0); });
+}
+
+void write_long(EventId event, const LongContents& contents) noexcept {
+  if (producer.busy) return count_stray_drop();
+  core::EncodedEvent encoded{event, contents};
+  const auto records = encoded.records();
+  set_busy(true);
+  Ring* ring = producer.ring;
+  if (ring == nullptr || ring->head.load(std::memory_order_relaxed) + records.size() >
+                             ring->limit.load(std::memory_order_relaxed)) {
+    ring = make_room(static_cast<std::uint32_t>(records.size()));
+  }
+  if (ring != nullptr) {
+    encoded.front().time = read_clock();
+    encoded.front().experiment = producer.experiment;
+    std::uint64_t head = ring->head.load(std::memory_order_relaxed);
+    for (const Record& record : records) ring->at(head++) = record;
+    // Release: pairs with the acquire in Drain::open_cursors(), and publishes all the records at once.
+    ring->head.store(head, std::memory_order_release);
+    // Release: pairs with the acquire in RingPool::counts(), which must see the head no later than this.
+    ring->continuations.store(ring->continuations.load(std::memory_order_relaxed) + records.size() - 1,
+                              std::memory_order_release);
+  }
+  set_busy(false);
+}
+
+NameId intern_label(std::string_view text) {
+  return runtime().with_catalogue([&](Catalogue& catalogue) { return catalogue.add_label(text); });
+}
+
+NameId intern_series(std::string_view name, const LabelText* labels, std::size_t count) {
+  return runtime().with_catalogue([&](Catalogue& catalogue) {
+    return catalogue.add_series(name, {labels, count});
+  });
+}
+
+ExperimentId intern_experiment(std::string_view name) {
+  return runtime().with_catalogue([&](Catalogue& catalogue) { return catalogue.add_experiment(name); });
+}
+
+std::string_view label_text(NameId label) noexcept {
+  return label != 0 ? runtime().catalogue().label(label) : std::string_view{};
+}
+
+std::string_view series_name(NameId series) noexcept {
+  return series != 0 ? std::string_view{runtime().catalogue().series(series).name} : std::string_view{};
+}
+
+void declare(const Schema& schema) { runtime().add_event(schema); }
+
+}  // namespace detail
+
+std::vector<Schema> known_events() {
+  std::vector<Schema> schemas;
+  core::Runtime::instance().with_catalogue([&](const detail::Catalogue& catalogue) {
+    for (std::size_t event = detail::value_event; event != catalogue.event_count(); ++event) {
+      schemas.push_back(catalogue.event(static_cast<detail::EventId>(event)));
+    }
+  });
+  std::stable_sort(schemas.begin(), schemas.end(),
+                   [](const Schema& a, const Schema& b) { return a.name < b.name; });
+  return schemas;
+}
+
+}  // namespace ringtap::inline RINGTAP_ABI

@@ -1,0 +1,163 @@
+#include "producer/ring_pool.hpp"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <limits>
+#include <new>
+
+#include <boost/lockfree/queue.hpp>
+
+namespace ringtap::core {
+namespace {
+
+std::uint64_t backlog(const Ring& ring) noexcept { return ring.head.load() - ring.tail.load(); }
+
+}  // namespace
+
+// First in, first out: the ring that has had longest to be drained is taken first.
+struct RingPool::Queues {
+  using Queue = boost::lockfree::queue<RingIndex, boost::lockfree::fixed_sized<true>>;
+
+  // A node for each ring, so no push can fail.
+  explicit Queues(std::size_t rings) : free{rings}, cold{rings} {}
+
+  Queue free;
+  Queue cold;
+};
+
+RingPool::RingPool(const RingSettings& settings)
+    : settings_{settings},
+      rings_(settings.max_rings),
+      warm_((settings.max_rings + 63) / 64),
+      queues_{std::make_unique<Queues>(settings.max_rings)} {}
+
+template <class Visit>
+void RingPool::for_each_ring(Visit&& visit) const {
+  for (std::size_t index = 0, end = reserved_.load(); index != end; ++index) {
+    if (Ring* ring = rings_[index].load()) visit(*ring);
+  }
+}
+
+RingPool::~RingPool() {
+  for_each_ring([&](Ring& ring) { munmap(&ring, mapped_bytes()); });
+}
+
+std::optional<RingIndex> RingPool::acquire() noexcept {
+  // A thread that inherits a backlog has that much less room for its own first burst.
+  if (const auto index = take_free(settings_.records / 8)) return index;
+  if (const auto index = take_cold()) return index;
+  if (const auto index = create()) return index;
+  // A spare ring that is in neither queue is in another thread's hands for a moment. The bound keeps
+  // that thread from holding this one up if it has been preempted.
+  constexpr int most_attempts = 1000;
+  for (int attempt = 0; attempt != most_attempts && spare_.load() != 0; ++attempt) {
+    if (const auto index = take_free(std::numeric_limits<std::uint64_t>::max())) return index;
+    if (const auto index = take_cold()) return index;
+    sched_yield();
+  }
+  ran_out_.store(true, std::memory_order_relaxed);
+  return std::nullopt;
+}
+
+// The queue's own synchronisation hands the ring's producer fields from one thread to the next.
+void RingPool::release(RingIndex index) noexcept {
+  ++spare_;
+  queues_->free.bounded_push(index);
+}
+
+std::optional<RingIndex> RingPool::take_free(std::uint64_t most_backlog) noexcept {
+  RingIndex index = 0;
+  if (!queues_->free.pop(index)) return std::nullopt;
+  if (backlog(ring(index)) > most_backlog) {
+    queues_->free.bounded_push(index);
+    return std::nullopt;
+  }
+  --spare_;
+  return index;
+}
+
+std::optional<RingIndex> RingPool::take_cold() noexcept {
+  RingIndex index = 0;
+  if (!queues_->cold.pop(index)) return std::nullopt;
+  --spare_;
+  std::memset(&ring(index).at(0), 0,
+              mapped_bytes() - sizeof(Ring));  // the page faults, ahead of the hot path
+  set_warm(index, true);
+  return index;
+}
+
+std::optional<RingIndex> RingPool::create() noexcept {
+  std::size_t index = reserved_.load();
+  if (index == settings_.max_rings) return std::nullopt;
+  void* memory = mmap(nullptr, mapped_bytes(), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (memory == MAP_FAILED) return std::nullopt;
+  // A fork would otherwise make every page copy-on-write, and the parent's emits would fault on them.
+  madvise(memory, mapped_bytes(), MADV_DONTFORK);
+  do {
+    if (index == settings_.max_rings) {
+      munmap(memory, mapped_bytes());
+      return std::nullopt;
+    }
+  } while (!reserved_.compare_exchange_weak(index, index + 1));
+  Ring* ring = new (memory) Ring{};
+  ring->mask = settings_.records - 1;
+  rings_[index].store(ring);
+  set_warm(static_cast<RingIndex>(index), true);
+  return static_cast<RingIndex>(index);
+}
+
+void RingPool::set_warm(RingIndex index, bool warm) noexcept {
+  const std::uint64_t bit = std::uint64_t{1} << index % 64;
+  if (warm) {
+    warm_[index / 64] |= bit;
+  } else {
+    warm_[index / 64] &= ~bit;
+  }
+}
+
+// Each of these two stores and then loads what the other stores. So either close() zeroes the new
+// limit, or set_limit() sees that the pool is closed.
+bool RingPool::set_limit(Ring& ring, std::uint64_t limit) const noexcept {
+  ring.limit.store(limit);
+  return !closed_.load();
+}
+
+void RingPool::close() noexcept {
+  closed_.store(true);
+  for_each_ring([](Ring& ring) { ring.limit.store(0); });
+}
+
+void RingPool::trim() noexcept {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  RingIndex index = 0;
+  for (std::size_t left = spare_.load(); left != 0 && queues_->free.pop(index); --left) {
+    if (backlog(ring(index)) != 0) {
+      queues_->free.bounded_push(index);
+      continue;
+    }
+    set_warm(index, false);
+    // The first page stays, for the ring's positions and counts.
+    if (mapped_bytes() > page)
+      madvise(reinterpret_cast<char*>(&ring(index)) + page, mapped_bytes() - page, MADV_DONTNEED);
+    queues_->cold.bounded_push(index);
+  }
+}
+
+Counts RingPool::counts() const noexcept {
+  Counts counts;
+  for_each_ring([&](const Ring& ring) {
+    // Acquire: pairs with the release in write_long(). Read before the head, it never counts records
+    // that the head does not, so a count taken in mid-emit errs upward and never below `delivered`.
+    const std::uint64_t continuations = ring.continuations.load(std::memory_order_acquire);
+    const std::uint64_t dropped = ring.dropped.load(std::memory_order_relaxed);
+    counts.emitted += ring.head.load(std::memory_order_relaxed) - continuations + dropped;
+    counts.dropped += dropped;
+  });
+  return counts;
+}
+
+}  // namespace ringtap::core

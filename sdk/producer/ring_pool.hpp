@@ -1,0 +1,106 @@
+// The rings of one run: their memory, and who holds which.
+//
+//            acquire()           release()          trim(), once drained
+//   (new) ────────────▶ leased ────────────▶ free ───────────────────────▶ cold
+//                          ▲──── acquire() ───┴─────────────────────────────┘
+//
+// A free ring may still hold records: its next thread carries on from its head, without waiting for a
+// drain. A cold ring has given its pages back, and drains skip it. Every ring stays mapped while the
+// pool lives, and the pool lives until the run has ended and the last thread has let go of it, so an
+// emit that races with the end of a Monitor writes to valid memory.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
+
+#include <ringtap/detail/ring.hpp>
+#include <ringtap/overflow.hpp>
+
+#include "core/doorbell.hpp"
+
+namespace ringtap::core {
+
+using detail::Ring;
+using RingIndex = std::uint32_t;
+
+struct RingSettings {
+  std::size_t records = 0;  // in each ring: a power of two, of at least 64
+  std::size_t max_rings = 0;
+  Overflow overflow = Overflow::drop;
+};
+
+// Counted intrusively, because a thread's reference must be a plain pointer in `__thread` storage.
+class RingPool : public boost::intrusive_ref_counter<RingPool> {
+ public:
+  static constexpr std::size_t most_rings = 32'768;  // Boost.Lockfree's fixed-size nodes have 16-bit indices
+
+  explicit RingPool(const RingSettings& settings);
+  ~RingPool();
+
+  const RingSettings& settings() const noexcept { return settings_; }
+  Doorbell& doorbell() noexcept { return doorbell_; }
+  Ring& ring(RingIndex index) const noexcept { return *rings_[index].load(); }
+
+  // For producers. acquire() gives nothing when max_rings are leased, or there is no memory.
+  std::optional<RingIndex> acquire() noexcept;
+  void release(RingIndex index) noexcept;
+
+  // Sets a leased ring's limit, and returns false if the pool is closed: the ring is then not to be used.
+  bool set_limit(Ring& ring, std::uint64_t limit) const noexcept;
+
+  // Sends every producer to its cold path, where it finds is_closed().
+  void close() noexcept;
+  bool is_closed() const noexcept { return closed_.load(); }
+
+  // For the consumer: calls visit(index, ring) for each ring that is not cold.
+  template <class Visit>
+  void for_each_warm(Visit&& visit) const {
+    const std::size_t words = (reserved_.load() + 63) / 64;
+    for (std::size_t word = 0; word != words; ++word) {
+      for (std::uint64_t bits = warm_[word].load(); bits != 0; bits &= bits - 1) {
+        const auto index =
+            static_cast<RingIndex>(word * 64 + static_cast<std::size_t>(std::countr_zero(bits)));
+        visit(index, ring(index));
+      }
+    }
+  }
+
+  // For the consumer: makes the free rings that it has drained cold.
+  void trim() noexcept;
+
+  // From any thread. `delivered` is the consumer's to fill.
+  Counts counts() const noexcept;
+  bool ran_out_of_rings() const noexcept { return ran_out_.load(std::memory_order_relaxed); }
+
+ private:
+  struct Queues;
+
+  std::size_t mapped_bytes() const noexcept {
+    return sizeof(Ring) + settings_.records * sizeof(detail::Record);
+  }
+  std::optional<RingIndex> take_free(std::uint64_t most_backlog) noexcept;
+  std::optional<RingIndex> take_cold() noexcept;
+  std::optional<RingIndex> create() noexcept;
+  void set_warm(RingIndex index, bool warm) noexcept;
+  template <class Visit>
+  void for_each_ring(Visit&& visit) const;
+
+  // All of this is off the hot path, so unless an operation says otherwise it is sequentially consistent.
+  const RingSettings settings_;
+  std::vector<std::atomic<Ring*>> rings_;         // [0, reserved_), where a null is being filled in
+  std::vector<std::atomic<std::uint64_t>> warm_;  // a bit for each ring
+  std::atomic<std::size_t> reserved_{0};
+  std::atomic<std::size_t> spare_{0};  // rings that are free or cold, also while outside their queue
+  std::unique_ptr<Queues> queues_;
+  std::atomic<bool> ran_out_{false};
+  std::atomic<bool> closed_{false};
+  alignas(detail::false_sharing_bytes) Doorbell doorbell_;
+};
+
+}  // namespace ringtap::core

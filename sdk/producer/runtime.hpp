@@ -1,0 +1,86 @@
+// The one thing that a process has only one of: its catalogue, its gates, and the run in progress.
+#pragma once
+
+#include <mutex>
+#include <set>
+#include <string>
+
+#include <ringtap/detail/producer.hpp>
+
+#include "core/catalogue.hpp"
+#include "producer/ring_pool.hpp"
+
+namespace ringtap::core {
+
+// Throws std::invalid_argument for what could not be a category, such as an event's whole name.
+void require_category(std::string_view category);
+
+class Runtime {
+ public:
+  // Made on first use and never destroyed, so it works before main() and after it.
+  static Runtime& instance();
+
+  // For looking up ids, which needs no lock.
+  const Catalogue& catalogue() const noexcept { return catalogue_; }
+
+  // Calls `use` under the runtime's lock, which unlike others is safe across a fork().
+  template <class Use>
+  auto locked(Use&& use) {
+    const Lock lock{*this};
+    return use();
+  }
+
+  // Calls `use` with the catalogue, for adding names or listing events.
+  template <class Use>
+  auto with_catalogue(Use&& use) {
+    return locked([&] { return use(catalogue_); });
+  }
+
+  EventId add_event(const Schema& schema);
+
+  // Opens the gates. Throws std::logic_error if a run is in progress.
+  void begin_run(boost::intrusive_ptr<RingPool> pool, const NameLimits& limits,
+                 const std::vector<std::string>& disabled_categories);
+
+  // Closes the gates and the pool.
+  void end_run() noexcept;
+
+  // Null between runs.
+  boost::intrusive_ptr<RingPool> pool() noexcept;
+
+  void set_enabled(std::string_view category, bool enabled);
+  bool is_enabled(std::string_view category);
+
+  // Goes up in the child of a fork(), where all that the parent started has lost its threads.
+  unsigned forks() const noexcept { return forks_; }
+
+ private:
+  // Marks the thread busy too: an emit from a signal handler then drops, where it would deadlock.
+  class Lock {
+   public:
+    explicit Lock(Runtime& runtime) noexcept : runtime_{runtime} { runtime_.lock(); }
+    ~Lock() { runtime_.unlock(); }
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+
+   private:
+    Runtime& runtime_;
+  };
+
+  Runtime();
+
+  void lock() noexcept;
+  void unlock() noexcept;
+  void set_gates(std::size_t first = 0) noexcept;
+  detail::Gate gate_for(EventId event) const noexcept;
+  void forget_parent() noexcept;
+
+  std::mutex mutex_;
+  bool holder_was_busy_ = false;
+  Catalogue catalogue_;
+  boost::intrusive_ptr<RingPool> pool_;
+  std::set<std::string, std::less<>> disabled_;
+  unsigned forks_ = 0;
+};
+
+}  // namespace ringtap::core

@@ -1,0 +1,20 @@
+// A producer thread's cold paths: getting a ring, finding room in it, and giving it back.
+#pragma once
+
+#include <cstdint>
+
+namespace ringtap::core {
+
+// Once a process: from now on a thread that ends gives its ring back. Throws std::system_error.
+void watch_thread_exits();
+
+// This thread drains the rings, so its own emits must never wait for room.
+void mark_consumer_thread() noexcept;
+
+// In the child of a fork(): forgets the parent's ring without touching it.
+void abandon_ring() noexcept;
+
+// Events since the process began that were dropped without a ring to count them in.
+std::uint64_t stray_drops() noexcept;
+
+}  // namespace ringtap::core

@@ -1,0 +1,71 @@
+// Numeric kernels over spans of doubles. They know nothing of events.
+//
+// Every input is finite. Any length and alignment will do, and instruction sets differ only by
+// rounding. Squares overflow beyond about 1e154 and vanish below 1e-154, as in any two-pass code.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "simd/moments.hpp"
+
+namespace ringtap::simd {
+
+struct Extremes {
+  double min;
+  double max;
+};
+
+// The least-squares line y = intercept + slope * x.
+struct Line {
+  double slope;
+  double intercept;
+  double r_squared;  // 0 where x or y is constant
+};
+
+// A rolling kernel's input. It has one result for each i in [first, size), which describes the up to
+// `window` values before values[i]. Requires first >= 1 and window >= 1.
+struct Rolling {
+  const double* values;
+  std::size_t first;
+  std::size_t size;
+  std::size_t window;
+};
+
+// Bucket i of a sketch is (2^(i/64), 2^((i+1)/64)]: OpenTelemetry's exponential histogram at scale 6.
+inline constexpr int buckets_per_octave = 64;
+
+// The kernels of one instruction set. They take pointers, so that no inline function of the standard
+// library is compiled for an instruction set that the linker might then give to everyone.
+struct Kernels {
+  const char* name;
+
+  // Of no values, min is +infinity and max is -infinity.
+  Moments (*moments)(const double* values, std::size_t size);
+  Extremes (*extremes)(const double* values, std::size_t size);
+
+  // Variance has n - 1, and is 0 for one value. The z-score of values[i] against a window with no
+  // variance is 0 or infinite. No result is touched by a value that has left its window.
+  void (*rolling_scores)(const Rolling& input, double* mean, double* variance, double* z);
+  void (*rolling_extremes)(const Rolling& input, double* min, double* max);
+
+  // Requires size >= 1.
+  Line (*fit_line)(const double* x, const double* y, std::size_t size);
+
+  // The bucket of each value's magnitude: the same on every instruction set, exact for powers of two,
+  // and off by one only within 1e-13 of another boundary. Meaningless for zero and subnormals.
+  void (*bucket_indices)(const double* values, std::size_t size, std::int64_t* indices);
+};
+
+// Those that this CPU can run, the widest first.
+std::vector<const Kernels*> supported_kernels();
+
+// The widest if `name` is empty. Throws std::invalid_argument if this CPU has none of that name.
+const Kernels& choose_kernels(std::string_view name);
+
+// choose_kernels() for RINGTAP_SIMD, read once.
+const Kernels& kernels();
+
+}  // namespace ringtap::simd

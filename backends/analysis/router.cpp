@@ -1,0 +1,73 @@
+#include "analysis/router.hpp"
+
+#include <boost/container_hash/hash.hpp>
+
+namespace ringtap::analysis {
+namespace {
+
+// Both caches are only for speed, and stop growing here: sources past the cap on series still get a
+// place in the hash table for a while, and the shortcuts take 8 MiB at most.
+constexpr std::size_t sources_per_series = 4;
+constexpr std::size_t max_shortcuts = std::size_t{1} << 20U;
+
+}  // namespace
+
+Router::Router(const core::Catalogue& catalogue, SeriesTable& table, std::size_t max_series)
+    : catalogue_{catalogue},
+      table_{table},
+      max_sources_{sources_per_series * max_series},
+      shortcuts_left_{max_shortcuts} {}
+
+std::size_t Router::SourceHash::operator()(const Source& source) const noexcept {
+  std::size_t hash = boost::hash_range(source.labels.begin(), source.labels.end());
+  boost::hash_combine(hash, source.measurement);
+  boost::hash_combine(hash, source.experiment);
+  return hash;
+}
+
+Router::Plan& Router::make_plan(core::EventId event) {
+  auto plan = std::make_unique<Plan>();
+  unsigned bit = 1;
+  for (const FieldSchema& schema : catalogue_.event(event)) {
+    const Field field{schema.offset, static_cast<std::uint16_t>(std::exchange(bit, bit << 1U))};
+    if (schema.role == FieldRole::measurement) plan->measurements.push_back({field, schema.type, &schema});
+    if (schema.role == FieldRole::label) plan->labels.push_back(field);
+    if (schema.role == FieldRole::step) plan->step = field;
+  }
+  if (event >= plans_.size()) plans_.resize(event + std::size_t{1});
+  return *(plans_[event] = std::move(plan));
+}
+
+SeriesIndex Router::look_up(const core::Record& record, const Plan& plan, Measurement& measurement) {
+  Source source{&measurement, record.experiment, {}};
+  for (std::size_t i = 0; i != plan.labels.size(); ++i) {
+    source.labels[i] = detail::load<core::NameId>(record, plan.labels[i].offset);
+  }
+  const auto found = sources_.find(source);
+  const SeriesIndex series = found != sources_.end() ? found->second : resolve(record, *measurement.schema);
+  if (found == sources_.end() && sources_.size() < max_sources_) sources_.emplace(source, series);
+
+  std::vector<Shortcut>& shortcuts = measurement.shortcuts;
+  const std::size_t label = source.labels[0];
+  const std::size_t growth = label < shortcuts.size() ? 0 : label + 1 - shortcuts.size();
+  if (plan.labels.size() <= 1 && growth <= shortcuts_left_) {
+    shortcuts.resize(shortcuts.size() + growth);
+    shortcuts_left_ -= growth;
+    shortcuts[label] = {series, record.experiment};
+  }
+  return series;
+}
+
+// A series is `event.field`. A Series field's name takes the event's place, and then "value" is implied.
+SeriesIndex Router::resolve(const core::Record& record, const FieldSchema& measurement) {
+  const Event event = core::EventAccess::view(record, catalogue_);
+  std::string name = std::string{event.name()}.append(".").append(measurement.name);
+  for (const FieldSchema& field : event.schema()) {
+    if (field.type != FieldType::series || field.role != FieldRole::label) continue;
+    const std::string& given = catalogue_.series(detail::load<core::NameId>(record, field.offset)).name;
+    if (!given.empty()) name = measurement.name == "value" ? given : (given + '.').append(measurement.name);
+  }
+  return table_.find_or_add({std::move(name), event.labels()}, measurement.unit, measurement.preset);
+}
+
+}  // namespace ringtap::analysis

@@ -1,0 +1,98 @@
+#include "analysis/series_table.hpp"
+
+#include <algorithm>
+
+#include "analysis/presets.hpp"
+#include "core/diagnostics.hpp"
+#include "core/format.hpp"
+#include "core/text.hpp"
+
+namespace ringtap::analysis {
+namespace {
+
+constexpr std::size_t first_batch = 8;  // a slow series never needs a longer column
+
+// A short batch costs about 0.3 µs. Waiting this long for each series that has one keeps the timer's
+// cost to a few percent of a core: a hundred series are settled each millisecond, 10,000 each 100.
+constexpr std::int64_t patience_nanoseconds = 10'000;
+
+}  // namespace
+
+SeriesTable::SeriesTable(const Options& options, const simd::Kernels& kernels)
+    : kernels_{kernels}, window_{options.window}, max_series_{options.max_series}, rules_{options.rules} {}
+
+SeriesIndex SeriesTable::find_or_add(core::SeriesKey key, std::string_view unit, Preset declared) {
+  if (const auto found = indices_.find(key); found != indices_.end()) return found->second;
+  if (entries_.size() < max_series_) {
+    names_.insert(key.name);
+    return add(std::move(key), unit, declared);
+  }
+  if (!std::exchange(warned_of_cap_, true)) {
+    core::warn("with " + core::display_name(key.name, key.labels) +
+               " there are more series than Options::max_series (" + core::format_count(max_series_) +
+               "); further ones count as \"(other)\"");
+  }
+  const bool is_known = names_.contains(key.name);
+  const std::string other{core::other_name};
+  core::SeriesKey stand_in =
+      is_known ? core::SeriesKey{key.name, {{"series", other}}} : core::SeriesKey{other, {}};
+  if (const auto found = indices_.find(stand_in); found != indices_.end()) return found->second;
+  return add(std::move(stand_in), is_known ? unit : "", Preset::none);
+}
+
+SeriesIndex SeriesTable::add(core::SeriesKey key, std::string_view unit, Preset declared) {
+  const auto index = static_cast<SeriesIndex>(entries_.size());
+  columns_.resize(index + std::size_t{1});
+  entries_.push_back({SeriesState{key, unit, choose_preset(key, declared, rules_), window_, kernels_}});
+  indices_.emplace(std::move(key), index);
+  return index;
+}
+
+void SeriesTable::make_room(SeriesIndex index) {
+  Entry& entry = entries_[index];
+  if (entry.is_waiting) {
+    analyse(index);
+    entry.buffer.resize(std::min(4 * entry.buffer.size(), SeriesState::max_batch));
+  } else {
+    entry.buffer.resize(std::max(entry.buffer.size(), first_batch));
+    waiting_.push_back(index);
+    entry.is_waiting = true;
+  }
+  columns_[index] = {entry.buffer.data(), entry.buffer.data() + entry.buffer.size()};
+}
+
+// Empties the column first: if memory runs out, no sample is analysed twice.
+void SeriesTable::analyse(SeriesIndex index) {
+  const Sample* const end = std::exchange(columns_[index], {}).next;
+  Entry& entry = entries_[index];
+  if (end != nullptr) entry.state.add({entry.buffer.data(), end}, found_);
+}
+
+void SeriesTable::tick(std::int64_t time) {
+  if (time - last_settled_ < patience_nanoseconds * static_cast<std::int64_t>(waiting_.size())) return;
+  last_settled_ = time;
+  settle();
+}
+
+void SeriesTable::settle() {
+  for (const SeriesIndex index : waiting_) {
+    entries_[index].is_waiting = false;
+    analyse(index);
+  }
+  waiting_.clear();
+}
+
+std::vector<FoundAnomaly> SeriesTable::take_anomalies() {
+  std::sort(found_.begin(), found_.end(), [](const auto& a, const auto& b) { return a.order < b.order; });
+  return std::exchange(found_, {});
+}
+
+std::vector<SeriesData> SeriesTable::copy(std::string_view pattern) const {
+  std::vector<SeriesData> copies;
+  for (const Entry& entry : entries_) {
+    if (core::glob_match(pattern, entry.state.data().key.name)) copies.push_back(entry.state.data());
+  }
+  return copies;
+}
+
+}  // namespace ringtap::analysis

@@ -1,0 +1,79 @@
+// All the series of a run. Samples wait in a column for each, and the kernels run on whole batches.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+#include <unordered_set>
+
+#include <ringtap/options.hpp>
+
+#include "analysis/series.hpp"
+
+namespace ringtap::analysis {
+
+using SeriesIndex = std::uint32_t;
+
+class SeriesTable {
+ public:
+  // Reads window, max_series and rules.
+  SeriesTable(const Options& options, const simd::Kernels& kernels);
+
+  // Past max_series, the result is a series that stands for all further ones of that name (it has the
+  // label series="(other)"), or for all further names.
+  SeriesIndex find_or_add(core::SeriesKey key, std::string_view unit, Preset declared);
+
+  void append(SeriesIndex index, double value, std::int64_t step, std::int64_t time) {
+    Column& column = columns_[index];
+    if (RINGTAP_UNLIKELY(column.next == column.end)) make_room(index);
+    __builtin_prefetch(column.next + 2, 1);  // with thousands of series, the next line is not in the cache
+    *column.next++ = {value, step, time, next_order_++};
+  }
+
+  // Analyses the samples that wait, unless that was done so lately that it would cost too much.
+  void tick(std::int64_t time);
+
+  // Analyses them now.
+  void settle();
+
+  // Anomalies not yet taken, in the order of their samples.
+  bool has_anomalies() const noexcept { return !found_.empty(); }
+  std::vector<FoundAnomaly> take_anomalies();
+
+  // Of the series whose names match. Call settle() first.
+  std::vector<SeriesData> copy(std::string_view pattern) const;
+
+ private:
+  // Dense, so that the cursors of ten thousand series fit the second-level cache. An idle series has
+  // next == end: its first sample takes the slow path, which lists it as waiting.
+  struct Column {
+    Sample* next = nullptr;
+    Sample* end = nullptr;
+  };
+
+  struct Entry {
+    SeriesState state;
+    std::vector<Sample> buffer{};
+    bool is_waiting = false;
+  };
+
+  SeriesIndex add(core::SeriesKey key, std::string_view unit, Preset declared);
+  void make_room(SeriesIndex index);
+  void analyse(SeriesIndex index);
+
+  const simd::Kernels& kernels_;
+  const std::size_t window_;
+  const std::size_t max_series_;
+  const std::vector<SeriesRule> rules_;
+
+  std::vector<Column> columns_;
+  std::deque<Entry> entries_;
+  std::unordered_map<core::SeriesKey, SeriesIndex, core::SeriesKeyHash> indices_;
+  std::unordered_set<std::string> names_;  // of the series within the cap
+  std::vector<SeriesIndex> waiting_;
+  std::vector<FoundAnomaly> found_;
+  std::uint64_t next_order_ = 0;
+  std::int64_t last_settled_ = 0;
+  bool warned_of_cap_ = false;
+};
+
+}  // namespace ringtap::analysis

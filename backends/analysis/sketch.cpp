@@ -1,0 +1,107 @@
+#include "analysis/sketch.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+namespace ringtap::analysis {
+namespace {
+
+constexpr int octave_bits = 6;
+static_assert(1 << octave_bits == simd::buckets_per_octave);
+
+template <class Page>
+std::uint64_t total(const Page& page) noexcept {
+  return std::accumulate(page.begin(), page.end(), std::uint64_t{0});
+}
+
+}  // namespace
+
+void Sketch::add(std::span<const double> values, const simd::Kernels& kernels) {
+  constexpr std::size_t chunk = 128;
+  std::array<std::int64_t, chunk> buckets;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  for (std::size_t begin = 0; begin < values.size(); begin += chunk) {
+    const std::size_t size = std::min(chunk, values.size() - begin);
+    kernels.bucket_indices(&values[begin], size, buckets.data());
+    for (std::size_t i = 0; i != size; ++i) {
+      const double value = values[begin + i];
+      Page* page = nullptr;
+      if (std::abs(value) >= std::numeric_limits<double>::min()) {
+        Side& side = sides_[value < 0 ? 1 : 0];
+        const auto octave = static_cast<int>(buckets[i] >> octave_bits);
+        page = side.find(octave);
+        if (page == nullptr) page = side.find_or_make(octave, zeros_);
+      }
+      ++(page != nullptr ? (*page)[static_cast<std::size_t>(buckets[i]) % page->size()] : zeros_);
+    }
+    count_ += size;
+  }
+}
+
+void Sketch::merge(const Sketch& other) {
+  for (std::size_t sign = 0; sign != sides_.size(); ++sign) {
+    other.sides_[sign].for_each_page([&](int octave, const Page& from) {
+      if (Page* to = sides_[sign].find_or_make(octave, zeros_)) {
+        std::transform(from.begin(), from.end(), to->begin(), to->begin(), std::plus{});
+      } else {
+        zeros_ += total(from);
+      }
+    });
+  }
+  zeros_ += other.zeros_;
+  count_ += other.count_;
+}
+
+double Sketch::value_at(std::uint64_t rank) const noexcept {
+  const std::uint64_t negatives = sides_[1].count();
+  if (rank <= negatives) return -sides_[1].magnitude_at(negatives - rank + 1);
+  return rank <= negatives + zeros_ ? 0 : sides_[0].magnitude_at(rank - negatives - zeros_);
+}
+
+Sketch::Page* Sketch::Side::find_or_make(int octave, std::uint64_t& zeros) {
+  if (Page* page = find(octave)) return page;
+  const bool is_full = pages_.size() == max_octaves;
+  const auto is_used = [](std::uint8_t entry) { return entry != 0; };
+  const auto smallest = [&] { return std::find_if(directory_.begin(), directory_.end(), is_used); };
+  if (is_full && octave < first_octave_ + (smallest() - directory_.begin())) return nullptr;
+
+  if (directory_.empty()) first_octave_ = octave;
+  if (octave < first_octave_) {
+    directory_.insert(directory_.begin(), static_cast<std::size_t>(first_octave_ - octave), 0);
+    first_octave_ = octave;
+  }
+  const auto entry = static_cast<std::size_t>(octave - first_octave_);
+  directory_.resize(std::max(directory_.size(), entry + 1));
+  if (is_full) {
+    directory_[entry] = std::exchange(*smallest(), 0);
+    zeros += total(std::exchange(pages_[directory_[entry] - 1U], {}));
+  } else {
+    pages_.emplace_back();
+    directory_[entry] = static_cast<std::uint8_t>(pages_.size());
+  }
+  return find(octave);
+}
+
+std::uint64_t Sketch::Side::count() const noexcept {
+  std::uint64_t count = 0;
+  for (const Page& page : pages_) count += total(page);
+  return count;
+}
+
+double Sketch::Side::magnitude_at(std::uint64_t rank) const noexcept {
+  double magnitude = 0;
+  std::uint64_t seen = 0;
+  for_each_page([&](int octave, const Page& page) {
+    for (std::size_t bucket = 0; bucket != page.size() && seen < rank; ++bucket) {
+      seen += page[bucket];
+      if (seen >= rank)
+        magnitude =
+            std::ldexp(std::exp2((static_cast<double>(bucket) + 0.5) / simd::buckets_per_octave), octave);
+    }
+  });
+  return magnitude;
+}
+
+}  // namespace ringtap::analysis

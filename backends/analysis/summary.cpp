@@ -1,0 +1,68 @@
+#include "analysis/summary.hpp"
+
+#include <algorithm>
+
+#include "analysis/patterns.hpp"
+
+namespace ringtap {
+namespace analysis {
+namespace {
+
+// `value_at` gives the value of a rank, from 1. It is asked in rising order.
+template <class ValueAt>
+Statistics statistics_of(const simd::Moments& moments, ValueAt value_at) {
+  constexpr double none = std::numeric_limits<double>::quiet_NaN();
+  if (moments.count == 0) return {0, none, none, none, none, none, none, none, none, none};
+  // In integers: 0.99 * 100 is not 99 in floating point, and the nearest rank would be off by one.
+  const auto quantile = [&](std::uint64_t per_mille) {
+    return std::clamp(value_at((moments.count * per_mille + 999) / 1000), moments.min, moments.max);
+  };
+  return {moments.count, moments.mean(), moments.stddev(), moments.min,   moments.max,
+          quantile(500), quantile(900),  quantile(950),    quantile(990), quantile(999)};
+}
+
+Statistics exact_statistics(const simd::Moments& moments, std::vector<double> values) {
+  auto unsorted = values.begin();
+  return statistics_of(moments, [&](std::uint64_t rank) {
+    const auto place = values.begin() + static_cast<std::ptrdiff_t>(rank - 1);
+    std::nth_element(std::exchange(unsorted, place), place, values.end());
+    return *place;
+  });
+}
+
+}  // namespace
+
+void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels, Snapshot& snapshot) {
+  for (const SeriesData& data : series) {
+    std::vector<double> window = data.window.values();
+    const simd::Moments moments = kernels.moments(window.data(), window.size());
+    std::optional<Pattern> trend = find_trend(window, kernels);
+    const Direction direction = trend ? trend->direction : steadiness(moments);
+    const Statistics recent = exact_statistics(moments, std::move(window));
+    // While the window holds the whole run, there is no need to estimate.
+    const Statistics total =
+        recent.count == data.moments.count
+            ? recent
+            : statistics_of(data.moments, [&](std::uint64_t rank) { return data.sketch.value_at(rank); });
+    snapshot.series.push_back(
+        {data.key.name, data.key.labels, data.unit, data.preset, data.nonfinite, total, recent, direction});
+    if (trend) {
+      trend->series = data.key.name;
+      trend->labels = data.key.labels;
+      snapshot.patterns.push_back(std::move(*trend));
+    }
+  }
+  rank(snapshot.patterns);
+}
+
+}  // namespace analysis
+
+const SeriesSummary* Snapshot::find(std::string_view name, const Labels& labels) const& {
+  const auto found = std::find_if(series.begin(), series.end(), [&](const SeriesSummary& each) {
+    return each.name == name &&
+           std::includes(each.labels.begin(), each.labels.end(), labels.begin(), labels.end());
+  });
+  return found != series.end() ? &*found : nullptr;
+}
+
+}  // namespace ringtap

@@ -1,0 +1,24 @@
+// The `zscore` preset: the classic rule. Every value more than two standard deviations from the mean
+// of the window before it is an outlier, so one in twenty Gaussian samples is.
+#pragma once
+
+#include "analysis/detector.hpp"
+#include "simd/kernels.hpp"
+
+namespace ringtap::analysis {
+
+class ZScoreDetector final : public Detector {
+ public:
+  ZScoreDetector(const simd::Kernels& kernels, std::size_t window) noexcept
+      : kernels_{kernels}, window_{window} {}
+
+  void scan(std::span<const double> values, std::vector<Alarm>& alarms) override;
+  void restart() noexcept override {}  // the classic rule knows nothing of steps
+
+ private:
+  const simd::Kernels& kernels_;
+  const std::size_t window_;
+  std::vector<double> history_;  // in a row, as the kernels need it: up to two windows and a batch
+};
+
+}  // namespace ringtap::analysis

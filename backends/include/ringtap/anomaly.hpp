@@ -1,0 +1,66 @@
+// What the analysis finds: anomalies, which are incidents, and patterns, which describe a window.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <ringtap/event.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+
+enum class AnomalyKind : std::uint8_t {
+  outlier,    ///< one value is far from the recent mean (the `zscore` preset)
+  spike,      ///< the series left its expected range
+  shift,      ///< its level or its spread changed
+  drift,      ///< a loss has slowly risen over its best
+  nonfinite,  ///< NaN or infinity
+};
+
+/// In rising order, so severities compare.
+enum class Severity : std::uint8_t { low, medium, high, critical };
+
+struct Range {
+  double low = 0;
+  double high = 0;
+};
+
+struct Anomaly {
+  std::string series;
+  Labels labels;
+  AnomalyKind kind = AnomalyKind::spike;
+  Severity severity = Severity::low;
+  std::uint64_t row = 0;  ///< which of the series' samples raised it: from 0, non-finite ones too
+  std::optional<std::int64_t> step;
+  std::optional<Time> time;
+  double value = 0;
+  Range expected;         ///< NaN for `nonfinite`
+  double confidence = 0;  ///< in [0, 1]
+  std::string message;    ///< what happened, and what to look at; safe to print
+};
+
+enum class PatternType : std::uint8_t { trend };
+
+enum class Direction : std::uint8_t { stable, increasing, decreasing, volatile_ };
+
+struct Pattern {
+  std::string series;
+  Labels labels;
+  PatternType type = PatternType::trend;
+  Direction direction = Direction::stable;
+  double magnitude = 0;   ///< without a unit: a trend's is its change over the window relative to the level
+  double confidence = 0;  ///< in [0, 1]: a trend's is R²
+  std::optional<double> period;  ///< in samples; a trend has none
+  double score = 0;              ///< what patterns are ranked by
+};
+
+RINGTAP_API std::string_view to_string(AnomalyKind kind) noexcept;
+RINGTAP_API std::string_view to_string(Severity severity) noexcept;
+RINGTAP_API std::string_view to_string(PatternType type) noexcept;
+RINGTAP_API std::string_view to_string(Direction direction) noexcept;
+RINGTAP_API std::string_view to_string(Preset preset) noexcept;
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

@@ -1,0 +1,131 @@
+// The Monitor: while one lives, events are drained, dispatched and analysed.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <ringtap/event.hpp>
+#include <ringtap/options.hpp>
+#include <ringtap/snapshot.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+
+namespace detail {
+class Engine;
+}
+
+/// Keeps a handler attached, and detaches it when it dies. It may outlive its Monitor.
+class [[nodiscard]] Subscription {
+ public:
+  Subscription() noexcept = default;
+  RINGTAP_API Subscription(Subscription&& other) noexcept;
+  RINGTAP_API Subscription& operator=(Subscription&& other) noexcept;
+  ~Subscription() { detach(); }
+
+  /// How attaching went: `ok` or `already_exists`.
+  Status status() const noexcept { return status_; }
+  const std::string& id() const noexcept { return id_; }
+
+  /// Once this returns the handler is not called again. It waits for a call in progress on another thread.
+  RINGTAP_API void detach() noexcept;
+
+  /// Leaves the handler attached until Monitor::detach() or the Monitor's end.
+  void release() noexcept { engine_.reset(); }
+
+ private:
+  friend class detail::Engine;
+
+  std::weak_ptr<detail::Engine> engine_;
+  std::string id_;
+  std::uint64_t serial_ = 0;
+  Status status_ = Status::ok;
+};
+
+/// Every method can be called from any thread, and from a handler. All but counts() and the category
+/// switches take a turn on the consumer thread, so they are for set-up and reports, not for hot loops.
+///
+/// Handlers and callbacks run on the consumer thread, one at a time: while one runs, no ring is drained.
+class RINGTAP_API Monitor {
+ public:
+  static constexpr std::chrono::seconds default_timeout{10};
+
+  /// Throws std::invalid_argument for bad options, and std::logic_error if another Monitor lives.
+  RINGTAP_INLINE explicit Monitor(const Options& options) : Monitor{RINGTAP_ENABLED ? &options : nullptr} {}
+  RINGTAP_INLINE Monitor() : Monitor{RINGTAP_ENABLED ? Options::from_environment() : Options{}} {}
+
+  /// Delivers all that was emitted, then stops.
+  ~Monitor();
+
+  Monitor(const Monitor&) = delete;
+  Monitor& operator=(const Monitor&) = delete;
+
+  /// Waits until all that was emitted so far is handled and written, and its anomalies are delivered.
+  Status flush(std::chrono::nanoseconds timeout = default_timeout);
+
+  Counts counts() const noexcept;
+
+  /// Covers all that was emitted before the call (in a handler: all that was delivered). `series`
+  /// limits the series and patterns to those of that name, in which `*` stands for any text.
+  Snapshot snapshot(std::string_view series = "*") const;
+
+  Subscription on_anomaly(std::function<void(const Anomaly&)> callback);
+
+  /// The handler sees each selected event emitted from now on. With no `id`, one is made up.
+  Subscription attach(EventPatterns events, Handler handler, std::string id = {});
+
+  /// The same for one event type: `handler` takes (const E&), or (const E&, const Event&).
+  template <class E, class Function>
+  Subscription attach(Function handler, std::string id = {}) {
+    declare_event<E>();
+    auto typed = [function = std::move(handler)](const Event& event) mutable {
+      const std::optional<E> fields = event.as<E>();
+      if (!fields) return;
+      if constexpr (std::is_invocable_v<Function&, const E&, const Event&>) {
+        function(*fields, event);
+      } else {
+        function(*fields);
+      }
+    };
+    return attach({std::string{detail::EventType<E>::schema.name}}, std::move(typed), std::move(id));
+  }
+
+  /// `ok` or `not_found`. Otherwise as Subscription::detach().
+  Status detach(std::string_view id);
+
+  /// The handlers that could get an event whose name starts with `prefix`, in calling order.
+  std::vector<HandlerInfo> handlers(std::string_view prefix = {}) const;
+
+  /// The built-in handlers keep the summaries, and start attached. These two attach and detach those of
+  /// some categories (of all, if none is named), and throw std::invalid_argument for one that has none.
+  void attach_builtins(const std::vector<std::string>& categories = {});
+  void detach_builtins(const std::vector<std::string>& categories = {});
+
+  /// Also attaches `observer`, which sees each event of those categories before its built-in handler.
+  Subscription attach_builtins(const std::vector<std::string>& categories, Handler observer);
+
+  /// Prints a line to standard error for each event of at least this level, from a thread of its own.
+  Subscription attach_logger(LogLevel level = LogLevel::info, EventPatterns events = {"*"});
+
+  /// Switches a category's emits on or off. One that is off costs a load and a branch, and is not counted.
+  void set_enabled(std::string_view category, bool enabled);
+  bool is_enabled(std::string_view category) const;
+
+  /// What is in use: "tsc", "cntvct" or "clock_gettime"; and "avx512", "avx2", "sse2" or "neon".
+  std::string_view clock() const noexcept;
+  std::string_view instruction_set() const noexcept;
+
+ private:
+  explicit Monitor(const Options* options);  // null: do nothing at all
+  detail::Engine* engine() const noexcept;
+
+  std::shared_ptr<detail::Engine> engine_;
+};
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

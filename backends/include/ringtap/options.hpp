@@ -1,0 +1,57 @@
+// A Monitor's settings. Each has an environment variable: RINGTAP_ and the name in its comment.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ringtap/overflow.hpp>
+#include <ringtap/schema.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+
+/// Overrides how series are watched. Of several rules that match, the last wins.
+struct SeriesRule {
+  std::string series{};  ///< a name, in which `*` stands for any text
+  Preset preset = Preset::automatic;
+};
+
+struct Options {
+  /// NAME: the experiment that events belong to, outside an ExperimentScope.
+  std::string name{};
+  /// DIR: where to record. This version records nothing, and warns if it is set.
+  std::string directory{};
+  /// OVERFLOW: drop or block.
+  Overflow overflow = Overflow::drop;
+  /// RING_BYTES: for each thread that emits, rounded up to a power of two. A record takes 64.
+  std::size_t ring_bytes = std::size_t{1} << 20U;
+  /// MAX_NAP_MS: the consumer's longest sleep, and so the longest wait for an alarm.
+  std::chrono::microseconds max_nap = std::chrono::milliseconds{100};
+
+  /// DISABLED: categories that start switched off, as in "user,training".
+  std::vector<std::string> disabled_categories{};
+  /// LOG: attaches the event logger at this level, for the Monitor's life.
+  std::optional<LogLevel> log_level{};
+  /// PRESETS: as in "reward=general,*.duration=none".
+  std::vector<SeriesRule> rules{};
+
+  /// WINDOW: samples in each series' rolling window.
+  std::size_t window = 1000;
+  /// HISTORY: anomalies kept, and steps and checkpoints kept for each experiment.
+  std::size_t history = 1000;
+  /// MAX_THREADS: threads that can hold a ring at once. Further threads' events are dropped and counted.
+  std::size_t max_threads = 1024;
+  /// MAX_SERIES, MAX_NAMES (Label and Series texts) and MAX_EXPERIMENTS: further ones count as "(other)".
+  std::size_t max_series = 16'384;
+  std::size_t max_names = 65'536;
+  std::size_t max_experiments = 16'384;
+
+  /// The defaults, and what the environment changes. Throws std::invalid_argument for a bad value.
+  RINGTAP_API static Options from_environment();
+};
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

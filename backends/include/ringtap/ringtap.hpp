@@ -1,0 +1,7 @@
+// All of ringtap. A file that only emits needs just <ringtap/emit.hpp>, which compiles much faster.
+#pragma once
+
+#include <ringtap/capture.hpp>
+#include <ringtap/emit.hpp>
+#include <ringtap/events/self.hpp>
+#include <ringtap/monitor.hpp>

@@ -1,0 +1,46 @@
+#include <ringtap/capture.hpp>
+
+#include <mutex>
+
+#include "producer/runtime.hpp"
+
+namespace ringtap {
+
+struct Capture::Store {
+  std::mutex mutex;
+  std::vector<std::vector<detail::Record>> events;  // the inner vectors never move their records
+  std::size_t missed = 0;
+};
+
+Capture::Capture(Monitor& monitor, EventPatterns events, std::size_t limit)
+    : monitor_{monitor}, store_{std::make_unique<Store>()} {
+  subscription_ = monitor.attach(std::move(events), [&store = *store_, limit](const Event& event) {
+    const std::lock_guard lock{store.mutex};
+    if (store.events.size() == limit) {
+      ++store.missed;
+    } else {
+      const auto records = detail::EventAccess::records(event);
+      store.events.emplace_back(records.begin(), records.end());
+    }
+  });
+}
+
+Capture::~Capture() = default;
+
+std::vector<Event> Capture::events() const {
+  monitor_.flush();
+  const std::lock_guard lock{store_->mutex};
+  std::vector<Event> views;
+  for (const auto& records : store_->events) {
+    views.push_back(detail::EventAccess::view(records.front(), core::Runtime::instance().catalogue()));
+  }
+  return views;
+}
+
+std::size_t Capture::missed() const {
+  monitor_.flush();
+  const std::lock_guard lock{store_->mutex};
+  return store_->missed;
+}
+
+}  // namespace ringtap

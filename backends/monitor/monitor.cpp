@@ -1,0 +1,133 @@
+// The public face of the engine. With none (under RINGTAP_DISABLE, or after a fork) it does nothing.
+#include <ringtap/monitor.hpp>
+
+#include <stdexcept>
+
+#include "monitor/engine.hpp"
+#include "producer/runtime.hpp"
+
+namespace ringtap {
+namespace {
+
+using monitor::Pipeline;
+
+template <class Function>
+void require_callable(const Function& function) {
+  if (!function) throw std::invalid_argument{"ringtap: cannot attach an empty function"};
+}
+
+}  // namespace
+
+Subscription::Subscription(Subscription&& other) noexcept = default;
+
+Subscription& Subscription::operator=(Subscription&& other) noexcept {
+  if (this != &other) {
+    detach();
+    engine_ = std::move(other.engine_);
+    id_ = std::move(other.id_);
+    serial_ = other.serial_;
+    status_ = other.status_;
+  }
+  return *this;
+}
+
+// If there is no memory for the request, this ends the program: to return would leave a handler
+// attached whose captures are about to die.
+// NOLINTNEXTLINE(bugprone-exception-escape)
+void Subscription::detach() noexcept {
+  const std::shared_ptr<detail::Engine> engine = std::exchange(engine_, {}).lock();
+  if (!engine || engine->is_orphaned()) return;
+  engine->call([&](Pipeline& pipeline) { return pipeline.dispatcher().detach(id_, serial_); });
+}
+
+Monitor::Monitor(const Options* options)
+    : engine_{options != nullptr ? detail::Engine::start(*options) : nullptr} {}
+
+// An orphaned engine is never destroyed: the closure of its lost thread still holds a reference.
+Monitor::~Monitor() {
+  if (engine() != nullptr) engine_->stop();
+}
+
+detail::Engine* Monitor::engine() const noexcept {
+  return engine_ && !engine_->is_orphaned() ? engine_.get() : nullptr;
+}
+
+Status Monitor::flush(std::chrono::nanoseconds timeout) {
+  return engine() != nullptr ? engine_->flush(timeout) : Status::ok;
+}
+
+Counts Monitor::counts() const noexcept { return engine() != nullptr ? engine_->counts() : Counts{}; }
+
+Snapshot Monitor::snapshot(std::string_view series) const {
+  if (engine() == nullptr) return {};
+  return engine_
+      ->call([&](Pipeline& pipeline) {
+        monitor::RawSnapshot raw = pipeline.snapshot(series);
+        raw.partial.events = engine_->counts();
+        return raw;
+      })
+      .finish();
+}
+
+Subscription Monitor::on_anomaly(std::function<void(const Anomaly&)> callback) {
+  require_callable(callback);
+  if (engine() == nullptr) return {};
+  return engine_->call(
+      [&](Pipeline& pipeline) { return engine_->attach(pipeline.anomaly_handler(std::move(callback))); });
+}
+
+Subscription Monitor::attach(EventPatterns events, Handler handler, std::string id) {
+  require_callable(handler);
+  if (events.empty())
+    throw std::invalid_argument{"ringtap: a handler needs a pattern; \"*\" selects all events"};
+  if (engine() == nullptr) return {};
+  return engine_->attach({std::move(id), std::move(events), std::move(handler)});
+}
+
+Status Monitor::detach(std::string_view id) {
+  if (engine() == nullptr) return Status::not_found;
+  return engine_->call([&](Pipeline& pipeline) { return pipeline.dispatcher().detach(id); });
+}
+
+std::vector<HandlerInfo> Monitor::handlers(std::string_view prefix) const {
+  if (engine() == nullptr) return {};
+  return engine_->call([&](Pipeline& pipeline) { return pipeline.dispatcher().list(prefix); });
+}
+
+void Monitor::attach_builtins(const std::vector<std::string>& categories) {
+  if (engine() != nullptr)
+    engine_->call([&](Pipeline& pipeline) { return pipeline.attach_builtins(categories); });
+}
+
+Subscription Monitor::attach_builtins(const std::vector<std::string>& categories, Handler observer) {
+  require_callable(observer);
+  if (engine() == nullptr) return {};
+  return engine_->call([&](Pipeline& pipeline) {
+    return engine_->attach(
+        {"", pipeline.attach_builtins(categories), std::move(observer), core::HandlerRank::observer});
+  });
+}
+
+void Monitor::detach_builtins(const std::vector<std::string>& categories) {
+  if (engine() != nullptr) engine_->call([&](Pipeline& pipeline) { pipeline.detach_builtins(categories); });
+}
+
+Subscription Monitor::attach_logger(LogLevel level, EventPatterns events) {
+  return engine() != nullptr ? engine_->attach_logger(level, std::move(events)) : Subscription{};
+}
+
+void Monitor::set_enabled(std::string_view category, bool enabled) {
+  if (engine() != nullptr) core::Runtime::instance().set_enabled(category, enabled);
+}
+
+bool Monitor::is_enabled(std::string_view category) const {
+  return engine() != nullptr && core::Runtime::instance().is_enabled(category);
+}
+
+std::string_view Monitor::clock() const noexcept { return engine() != nullptr ? core::clock_name() : "none"; }
+
+std::string_view Monitor::instruction_set() const noexcept {
+  return engine() != nullptr ? simd::kernels().name : "none";
+}
+
+}  // namespace ringtap

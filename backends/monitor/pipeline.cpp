@@ -1,0 +1,144 @@
+#include "monitor/pipeline.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <ringtap/events/self.hpp>
+
+#include "analysis/summary.hpp"
+#include "core/encode.hpp"
+#include "core/text.hpp"
+#include "handlers/training.hpp"
+
+namespace ringtap::monitor {
+namespace {
+
+std::string id_of(const handlers::Builtin& builtin) {
+  return std::string{"ringtap."}.append(builtin.category());
+}
+
+}  // namespace
+
+Snapshot RawSnapshot::finish() && {
+  if (kernels != nullptr) analysis::summarise(series, *kernels, partial);
+  return std::move(partial);
+}
+
+Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, const simd::Kernels& kernels)
+    : kernels_{kernels},
+      history_{options.history},
+      table_{options, kernels},
+      router_{catalogue, table_, options.max_series},
+      dispatcher_{catalogue} {
+  const handlers::Context context{table_, router_, options.history};
+  builtins_.push_back(handlers::make_training_handler(context));
+  attach_builtins({});
+}
+
+void Pipeline::feed(std::span<const core::Record> records) {
+  core::for_each_event(records, [&](const core::Record& record) {
+    time_ = record.time;
+    if (RINGTAP_LIKELY(record.event != detail::tick_event)) {
+      router_.add(record);
+      dispatcher_.dispatch(record);
+    } else if (core::tick_settles(record)) {
+      table_.settle();
+    } else {
+      table_.tick(static_cast<std::int64_t>(record.time));
+    }
+  });
+  collect_anomalies();
+  deliver_anomalies();
+}
+
+// A series is analysed when its own column fills, so anomalies of different series are found out of
+// order. The history puts them back, which makes it the same however the batches were cut.
+void Pipeline::collect_anomalies() {
+  if (!table_.has_anomalies()) return;
+  for (analysis::FoundAnomaly& found : table_.take_anomalies()) {
+    undelivered_.push_back(found.anomaly);
+    const auto place =
+        std::upper_bound(anomalies_.begin(), anomalies_.end(), found.order,
+                         [](std::uint64_t order, const auto& kept) { return order < kept.order; });
+    anomalies_.insert(place, std::move(found));
+    if (anomalies_.size() > history_) {
+      anomalies_.pop_front();
+      ++earlier_anomalies_;
+    }
+  }
+}
+
+// Only between events, never from within the analysis: a callback may ask for a snapshot.
+void Pipeline::deliver_anomalies() {
+  while (!undelivered_.empty()) {
+    const Anomaly anomaly = std::move(undelivered_.front());
+    undelivered_.pop_front();
+    const std::string series = core::display_name(anomaly.series, anomaly.labels);
+    const self::AnomalyRaised event{series,
+                                    to_string(anomaly.kind),
+                                    to_string(anomaly.severity),
+                                    anomaly.step ? Int{*anomaly.step} : Int{},
+                                    anomaly.value,
+                                    anomaly.message};
+    auto encoded = core::EncodedEvent::of(core::anomaly_event, event);
+    encoded.front().time = time_;
+    being_delivered_ = &anomaly;
+    dispatcher_.dispatch(encoded.front());
+    being_delivered_ = nullptr;
+  }
+}
+
+core::HandlerSpec Pipeline::anomaly_handler(std::function<void(const Anomaly&)> callback) {
+  return {"",
+          {std::string{self::AnomalyRaised::schema().name}},
+          [this, callback = std::move(callback)](const Event& event) {
+            // A program can emit this event too, and then there is no anomaly behind it.
+            if (being_delivered_ != nullptr && event.as<self::AnomalyRaised>()) callback(*being_delivered_);
+          }};
+}
+
+std::vector<handlers::Builtin*> Pipeline::builtins_of(const std::vector<std::string>& categories) const {
+  std::vector<handlers::Builtin*> chosen;
+  for (const auto& builtin : builtins_) {
+    if (categories.empty() || std::count(categories.begin(), categories.end(), builtin->category()) != 0) {
+      chosen.push_back(builtin.get());
+    }
+  }
+  for (const std::string& category : categories) {
+    if (std::none_of(chosen.begin(), chosen.end(),
+                     [&](const auto* builtin) { return builtin->category() == category; })) {
+      throw std::invalid_argument{"ringtap: the category " + core::quote(category) +
+                                  " has no built-in handler"};
+    }
+  }
+  return chosen;
+}
+
+EventPatterns Pipeline::attach_builtins(const std::vector<std::string>& categories) {
+  EventPatterns attached;
+  for (handlers::Builtin* builtin : builtins_of(categories)) {
+    attached.emplace_back(builtin->category());
+    dispatcher_.attach({id_of(*builtin),
+                        {attached.back()},
+                        [builtin](const Event& event) { builtin->handle(event); },
+                        core::HandlerRank::builtin});
+  }
+  return attached;
+}
+
+void Pipeline::detach_builtins(const std::vector<std::string>& categories) {
+  for (const handlers::Builtin* builtin : builtins_of(categories)) dispatcher_.detach(id_of(*builtin));
+}
+
+RawSnapshot Pipeline::snapshot(std::string_view series_pattern) {
+  table_.settle();
+  collect_anomalies();
+  RawSnapshot raw{{}, table_.copy(series_pattern), &kernels_};
+  raw.partial.anomalies.reserve(anomalies_.size());
+  for (const analysis::FoundAnomaly& found : anomalies_) raw.partial.anomalies.push_back(found.anomaly);
+  raw.partial.earlier_anomalies = earlier_anomalies_;
+  for (const auto& builtin : builtins_) builtin->summarise(raw.partial);
+  return raw;
+}
+
+}  // namespace ringtap::monitor

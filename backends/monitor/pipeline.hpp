@@ -1,0 +1,69 @@
+// The pipeline: analysis, dispatch and the built-in handlers, as a function of the stream of records.
+//
+// It has no clock and no thread: time reaches it as ticks. The live consumer feeds it from the rings,
+// and `ringtap analyze` from a file. Not thread-safe, but handlers may call anything here except feed().
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include <ringtap/options.hpp>
+#include <ringtap/snapshot.hpp>
+
+#include "analysis/router.hpp"
+#include "consumer/dispatcher.hpp"
+#include "handlers/builtin.hpp"
+
+namespace ringtap::monitor {
+
+// A snapshot whose costly part is still to be computed, on whichever thread wants it.
+struct RawSnapshot {
+  Snapshot partial;
+  std::vector<analysis::SeriesData> series;
+  const simd::Kernels* kernels = nullptr;
+
+  Snapshot finish() &&;
+};
+
+class Pipeline {
+ public:
+  // The built-in handlers start attached.
+  Pipeline(const core::Catalogue& catalogue, const Options& options, const simd::Kernels& kernels);
+
+  // Whole events, and ticks. A time of 0 means that it is not known.
+  void feed(std::span<const core::Record> records);
+
+  core::Dispatcher& dispatcher() noexcept { return dispatcher_; }
+
+  // A handler to attach, which passes each anomaly on.
+  core::HandlerSpec anomaly_handler(std::function<void(const Anomaly&)> callback);
+
+  // Of some categories, or of all. Both throw std::invalid_argument for a category that has none.
+  // attach_builtins() returns the categories.
+  EventPatterns attach_builtins(const std::vector<std::string>& categories);
+  void detach_builtins(const std::vector<std::string>& categories);
+
+  // Covers all that was fed. `events` is left for the feeder to fill.
+  RawSnapshot snapshot(std::string_view series_pattern = "*");
+
+ private:
+  std::vector<handlers::Builtin*> builtins_of(const std::vector<std::string>& categories) const;
+  void collect_anomalies();
+  void deliver_anomalies();
+
+  const simd::Kernels& kernels_;
+  const std::size_t history_;
+  analysis::SeriesTable table_;
+  analysis::Router router_;
+  std::vector<std::unique_ptr<handlers::Builtin>> builtins_;
+
+  std::deque<analysis::FoundAnomaly> anomalies_;  // the last `history_`, by order
+  std::uint64_t earlier_anomalies_ = 0;
+  std::deque<Anomaly> undelivered_;
+  const Anomaly* being_delivered_ = nullptr;
+  std::uint64_t time_ = 0;
+
+  core::Dispatcher dispatcher_;  // last: its handlers refer to all of the above
+};
+
+}  // namespace ringtap::monitor

@@ -1,0 +1,89 @@
+# Third-party libraries. Each is taken from the system if it is there, and otherwise fetched at a pinned
+# release. All that the library and the command use is header-only, so a fetched one is not built.
+include(FetchContent)
+if(POLICY CMP0135)
+  cmake_policy(SET CMP0135 NEW)
+endif()
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+
+# Makes the target ringtap_dep_<name>. The headers come from the first of: TARGET, if find_package(PACKAGE)
+# or a parent project provides it; wherever HEADER is found; the folder INCLUDE of what FETCH declares.
+# Only a target's include folders and definitions are used, so that nothing is linked.
+function(ringtap_header_dependency name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TARGET;HEADER;INCLUDE" "PACKAGE;FETCH")
+  add_library(ringtap_dep_${name} INTERFACE)
+  if(arg_PACKAGE AND NOT TARGET ${arg_TARGET})
+    find_package(${arg_PACKAGE} CONFIG QUIET)
+  endif()
+  if(arg_HEADER)
+    find_path(RINGTAP_${name}_INCLUDE_DIR ${arg_HEADER} PATH_SUFFIXES ${name} ${name}/moodycamel moodycamel)
+  endif()
+
+  if(arg_TARGET AND TARGET ${arg_TARGET})
+    set(folders $<TARGET_PROPERTY:${arg_TARGET},INTERFACE_INCLUDE_DIRECTORIES>)
+    target_compile_definitions(ringtap_dep_${name} INTERFACE
+      $<FILTER:$<TARGET_PROPERTY:${arg_TARGET},INTERFACE_COMPILE_DEFINITIONS>,EXCLUDE,SHARED>)
+  elseif(RINGTAP_${name}_INCLUDE_DIR)
+    set(folders "${RINGTAP_${name}_INCLUDE_DIR}")
+  else()
+    message(STATUS "ringtap: ${name} is not installed; fetching it")
+    FetchContent_Declare(ringtap_${name} ${arg_FETCH} SOURCE_SUBDIR headers-only)
+    FetchContent_MakeAvailable(ringtap_${name})
+    set(folders "${ringtap_${name}_SOURCE_DIR}/${arg_INCLUDE}")
+  endif()
+  target_include_directories(ringtap_dep_${name} SYSTEM INTERFACE ${folders})
+endfunction()
+
+# For libraries that are compiled: those of the tests and benchmarks.
+macro(ringtap_built_dependency package target repository tag)
+  find_package(${package} CONFIG QUIET)
+  if(NOT TARGET ${target})
+    message(STATUS "ringtap: ${package} is not installed; fetching it")
+    FetchContent_Declare(${package} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag})
+    FetchContent_MakeAvailable(${package})
+  endif()
+endmacro()
+
+function(ringtap_github variable repository tag)
+  set(${variable} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON PARENT_SCOPE)
+endfunction()
+
+ringtap_header_dependency(boost PACKAGE Boost 1.74 TARGET Boost::headers INCLUDE .
+  FETCH URL https://archives.boost.io/release/1.83.0/source/boost_1_83_0.tar.bz2
+        URL_HASH SHA256=6478edfe2f3305127cffe8caf73ea0176c53769f4bf1585be237eb30798c3b8e)
+
+ringtap_github(source cameron314/concurrentqueue v1.0.4)
+ringtap_header_dependency(concurrentqueue HEADER concurrentqueue.h INCLUDE . FETCH ${source})
+
+ringtap_github(source xtensor-stack/xsimd 14.2.0)
+ringtap_header_dependency(xsimd PACKAGE xsimd TARGET xsimd INCLUDE include FETCH ${source})
+
+# Under a namespace of its own, so that even in a static build it cannot mix with a host's spdlog.
+ringtap_github(source gabime/spdlog v1.15.3)
+ringtap_header_dependency(spdlog PACKAGE spdlog TARGET spdlog::spdlog_header_only INCLUDE include FETCH ${source})
+target_compile_definitions(ringtap_dep_spdlog INTERFACE FMT_HEADER_ONLY spdlog=ringtap_spdlog)
+
+if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_TESTS)
+  ringtap_github(source CLIUtils/CLI11 v2.4.2)
+  ringtap_header_dependency(cli11 PACKAGE CLI11 TARGET CLI11::CLI11 INCLUDE include FETCH ${source})
+
+  ringtap_github(source nlohmann/json v3.11.3)
+  ringtap_header_dependency(json PACKAGE nlohmann_json TARGET nlohmann_json::nlohmann_json INCLUDE include FETCH ${source})
+
+  ringtap_github(source HowardHinnant/date v3.0.3)
+  ringtap_header_dependency(date PACKAGE date TARGET date::date INCLUDE include FETCH ${source})
+endif()
+
+if(RINGTAP_BUILD_TESTS)
+  set(INSTALL_GTEST OFF)
+  ringtap_built_dependency(GTest GTest::gmock_main google/googletest v1.14.0)
+  ringtap_built_dependency(rapidcheck rapidcheck emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)
+endif()
+
+if(RINGTAP_BUILD_BENCHMARKS)
+  set(BENCHMARK_ENABLE_TESTING OFF)
+  set(BENCHMARK_ENABLE_INSTALL OFF)
+  ringtap_built_dependency(benchmark benchmark::benchmark google/benchmark v1.8.3)
+endif()

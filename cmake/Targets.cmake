@@ -1,0 +1,23 @@
+# How ringtap's own code is compiled. None of this reaches a program that uses it.
+
+function(ringtap_configure target)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20 CXX_EXTENSIONS OFF
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  # These come after a parent project's flags, and undo them: NaN must stay NaN, results must not depend
+  # on fused multiply-adds, and the library itself is never disabled.
+  target_compile_options(${target} PRIVATE
+    -fno-fast-math -ffp-contract=off -fexceptions -URINGTAP_DISABLE
+    -Wall -Wextra -Wshadow -Wconversion $<$<BOOL:${RINGTAP_WERROR}>:-Werror>)
+endfunction()
+
+# A layer is an object library that can include only itself and what it links, which keeps includes
+# running one way. Its include/ folder is public; the rest is for the layers above.
+function(ringtap_add_layer target)
+  add_library(${target} OBJECT ${ARGN})
+  ringtap_configure(${target})
+  target_include_directories(${target} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/include")
+  # A parent project with no build type must not get an unoptimised consumer.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)
+endfunction()

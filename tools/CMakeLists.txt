@@ -1,0 +1,21 @@
+add_library(ringtap_tools STATIC
+  cli/analyze.cpp
+  cli/json_report.cpp
+  table/layout.cpp
+  table/numbers.cpp
+  table/row_reader.cpp
+  table/table_reader.cpp
+  table/times.cpp)
+ringtap_configure(ringtap_tools)
+target_include_directories(ringtap_tools PUBLIC .)
+target_link_libraries(ringtap_tools PUBLIC ringtap_internal PRIVATE ringtap_dep_date ringtap_dep_json)
+# GCC 12 misjudges a variable inside date.h.
+set_source_files_properties(table/times.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
+add_executable(ringtap_command cli/main.cpp)
+ringtap_configure(ringtap_command)
+set_target_properties(ringtap_command PROPERTIES
+  OUTPUT_NAME ringtap RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+target_compile_definitions(ringtap_command PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ringtap_command PRIVATE ringtap_tools ringtap_dep_cli11)

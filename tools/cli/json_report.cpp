@@ -1,0 +1,78 @@
+#include "cli/json_report.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace ringtap::cli {
+namespace {
+
+// It writes NaN and infinity as null, which is what the format asks for.
+using Json = nlohmann::ordered_json;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json(nullptr);
+}
+
+Json json_of(const SeriesSummary& series) {
+  const Statistics& total = series.total;
+  return {{"name", series.name},  {"labels", series.labels},
+          {"unit", series.unit},  {"preset", to_string(series.preset)},
+          {"count", total.count}, {"nonfinite", series.nonfinite},
+          {"mean", total.mean},   {"stddev", total.stddev},
+          {"min", total.min},     {"max", total.max},
+          {"p50", total.p50},     {"p90", total.p90},
+          {"p95", total.p95},     {"p99", total.p99},
+          {"p999", total.p999},   {"direction", to_string(series.direction)}};
+}
+
+Json json_of(const Anomaly& anomaly) {
+  std::optional<double> seconds;
+  if (anomaly.time) seconds = std::chrono::duration<double>{anomaly.time->time_since_epoch()}.count();
+  return {{"series", anomaly.series},
+          {"labels", anomaly.labels},
+          {"kind", to_string(anomaly.kind)},
+          {"severity", to_string(anomaly.severity)},
+          {"row", anomaly.row},
+          {"step", or_null(anomaly.step)},
+          {"time", or_null(seconds)},
+          {"value", anomaly.value},
+          {"expected", {anomaly.expected.low, anomaly.expected.high}},
+          {"confidence", anomaly.confidence},
+          {"message", anomaly.message}};
+}
+
+Json json_of(const Pattern& pattern) {
+  return {{"series", pattern.series},          {"labels", pattern.labels},
+          {"type", to_string(pattern.type)},   {"direction", to_string(pattern.direction)},
+          {"magnitude", pattern.magnitude},    {"confidence", pattern.confidence},
+          {"period", or_null(pattern.period)}, {"score", pattern.score}};
+}
+
+Json json_of(const std::string& note) { return note; }
+
+std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+// An item a line, and one at a time: a million anomalies as one Json would take gigabytes.
+template <class T>
+void write_list(const char* key, const std::vector<T>& items, std::ostream& out) {
+  out << ",\n \"" << key << "\": [";
+  for (const T& item : items) out << (&item == items.data() ? "\n  " : ",\n  ") << text_of(json_of(item));
+  out << ']';
+}
+
+}  // namespace
+
+void write_json(const Analysis& analysis, std::ostream& out) {
+  const Snapshot& snapshot = analysis.snapshot;
+  const Counts& events = snapshot.events;
+  out << "{\"events\": "
+      << text_of({{"emitted", events.emitted}, {"delivered", events.delivered}, {"dropped", events.dropped}});
+  write_list("series", snapshot.series, out);
+  write_list("anomalies", snapshot.anomalies, out);
+  out << ",\n \"earlier_anomalies\": " << snapshot.earlier_anomalies;
+  write_list("patterns", snapshot.patterns, out);
+  write_list("notes", analysis.notes, out);
+  out << "}\n";
+}
+
+}  // namespace ringtap::cli

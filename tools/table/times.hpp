@@ -1,0 +1,25 @@
+// Times as files spell them. One with no zone is taken to be UTC.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace ringtap::table {
+
+// Day and month can each come first, and a file must show which.
+enum class DateOrder { unknown, day_first, month_first };
+
+struct ParsedDate {
+  std::int64_t time;  // Unix nanoseconds
+  DateOrder shows;    // the order that this date proves, if any
+  bool is_ambiguous;  // with the other order it would be another day
+};
+
+// A date, with or without a time of day. An ambiguous one is read in `order`.
+std::optional<ParsedDate> parse_date(std::string_view cell, DateOrder order);
+
+// Unix nanoseconds from seconds, or from milli-, micro- or nanoseconds if it is too large to be seconds.
+std::optional<std::int64_t> time_from_number(double number) noexcept;
+
+}  // namespace ringtap::table

@@ -10,6 +10,9 @@ function(ringtap_configure target)
   target_compile_options(${target} PRIVATE
     -fno-fast-math -ffp-contract=off -fexceptions -URINGTAP_DISABLE
     -Wall -Wextra -Wshadow -Wconversion $<$<BOOL:${RINGTAP_WERROR}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE -Wno-restrict)  # GCC bug 105329: false alarms in std::string
+  endif()
 endfunction()
 
 # A layer is an object library that can include only itself and what it links, which keeps includes

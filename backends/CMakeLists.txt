@@ -17,6 +17,7 @@ ringtap_add_layer(ringtap_backends
   handlers/training.cpp
   monitor/capture.cpp
   monitor/engine.cpp
+  monitor/exit.cpp
   monitor/monitor.cpp
   monitor/options.cpp
   monitor/pipeline.cpp)

@@ -28,7 +28,8 @@ int main() {
 
   const ringtap::Label wiki{"wiki"};
   RINGTAP_EMIT(BatchLoaded{.dataset = wiki, .wait = std::chrono::milliseconds{12}, .rows = 512});
-  RINGTAP_EMIT(BatchLoaded{.dataset = wiki, .wait = std::chrono::microseconds{80}, .rows = 512, .cached = true});
+  RINGTAP_EMIT(
+      BatchLoaded{.dataset = wiki, .wait = std::chrono::microseconds{80}, .rows = 512, .cached = true});
 
   const ringtap::Snapshot snapshot = monitor.snapshot();
   std::cout << rows << " rows; longest wait " << snapshot.find("data.batch_loaded.wait")->total.max << " s\n";

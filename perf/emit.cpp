@@ -2,6 +2,8 @@
 //
 // The Monitor has its default options, and its consumer runs throughout. Bursts of emits alternate with
 // bursts of clock reads, at a pace that the consumer can follow; a run that drops an event is an error.
+#include <array>
+#include <random>
 #include <string>
 
 #include <ringtap/ringtap.hpp>
@@ -16,8 +18,9 @@ constexpr std::int64_t burst = 1024;
 constexpr std::int64_t bursts = 4000;
 constexpr std::uint64_t most_waiting = 2 * burst;  // events: the next burst waits for the consumer
 
+// Flattened, so that the macro stands in the loop itself, as it does in a program.
 template <class Call>
-[[gnu::noinline]] double time_burst(std::int64_t first, Call call) {
+[[gnu::noinline, gnu::flatten]] double time_burst(std::int64_t first, Call call) {
   return perf::seconds_for([&] {
     for (std::int64_t i = first; i != first + burst; ++i) call(i);
   });
@@ -38,7 +41,8 @@ void measure(benchmark::State& state, bool is_on, Call call) {
     next += burst;
     pairs.add(subject, baseline);
     state.SetIterationTime(subject);
-    for (Counts counts = monitor.counts(); counts.emitted - counts.dropped - counts.delivered > most_waiting;) {
+    for (Counts counts = monitor.counts();
+         counts.emitted - counts.dropped - counts.delivered > most_waiting;) {
       time_burst(0, read_counter);
       counts = monitor.counts();
     }
@@ -46,7 +50,8 @@ void measure(benchmark::State& state, bool is_on, Call call) {
 
   monitor.flush();
   const Counts counts = monitor.counts();
-  if (counts.delivered != (is_on ? static_cast<std::uint64_t>(next) : 0)) state.SkipWithError("events were dropped");
+  if (counts.delivered != (is_on ? static_cast<std::uint64_t>(next) : 0))
+    state.SkipWithError("events were dropped");
   state.counters["ns"] = pairs.subject() / burst * 1e9;
   state.counters["clock_ns"] = pairs.baseline() / burst * 1e9;
   state.counters["ratio"] = pairs.ratio();
@@ -54,36 +59,41 @@ void measure(benchmark::State& state, bool is_on, Call call) {
   state.SetLabel(std::string{monitor.clock()});
 }
 
-// A sawtooth: cheap to compute, and not a constant that the compiler could fold.
-double wobble(std::int64_t i) { return static_cast<double>(1000 + (i & 15)); }
+const std::array<double, burst> noise = [] {
+  std::mt19937_64 random{1};
+  std::array<double, burst> values{};
+  for (double& value : values) value = std::normal_distribution{3.0, 0.1}(random);
+  return values;
+}();
 
-void emit_step(std::int64_t i) {
-  RINGTAP_EMIT(training::Step{.step = i, .epoch = 1, .loss = wobble(i), .grad_norm = wobble(i)});
-}
+// One load, which stands for the program's having the number at hand.
+double measured(std::int64_t i) { return noise[static_cast<std::size_t>(i) % noise.size()]; }
 
-void emit(benchmark::State& state) {
-  measure(state, true, [](std::int64_t i) __attribute__((flatten)) { emit_step(i); });
-}
+constexpr auto emit_step = [](std::int64_t i) {
+  RINGTAP_EMIT(training::Step{.step = i, .epoch = 1, .loss = measured(i), .grad_norm = measured(i)});
+};
 
-void emit_switched_off(benchmark::State& state) {
-  measure(state, false, [](std::int64_t i) __attribute__((flatten)) { emit_step(i); });
-}
+void emit(benchmark::State& state) { measure(state, true, emit_step); }
+
+void emit_switched_off(benchmark::State& state) { measure(state, false, emit_step); }
 
 void emit_with_text(benchmark::State& state) {
-  measure(state, true, [](std::int64_t) { RINGTAP_EMIT(training::Exception{"out of memory while allocating 2.00 GiB on device 0"}); });
+  measure(state, true, [](std::int64_t) {
+    RINGTAP_EMIT(training::Exception{"out of memory while allocating 2.00 GiB on device 0"});
+  });
 }
 
 void value(benchmark::State& state) {
-  measure(state, true, [](std::int64_t i) { RINGTAP_VALUE("queue_depth", wobble(i)); });
+  measure(state, true, [](std::int64_t i) { RINGTAP_VALUE("queue_depth", measured(i)); });
 }
 
 void series_record(benchmark::State& state) {
   const Series depth{"queue_depth", {{"gpu", "0"}}};
-  measure(state, true, [depth](std::int64_t i) { depth.record(wobble(i)); });
+  measure(state, true, [depth](std::int64_t i) { depth.record(measured(i)); });
 }
 
 void sample(benchmark::State& state) {
-  measure(state, true, [](std::int64_t i) { RINGTAP_SAMPLE("activation_max", wobble(i)); });
+  measure(state, true, [](std::int64_t i) { RINGTAP_SAMPLE("activation_max", measured(i)); });
 }
 
 void scope(benchmark::State& state) {

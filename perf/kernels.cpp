@@ -39,13 +39,26 @@ struct Case {
 };
 
 const std::array cases{
-    Case{"moments/128", batch, [](const Kernels& k, Data& d) { benchmark::DoNotOptimize(k.moments(d.values.data(), batch)); }},
-    Case{"moments/1000", window, [](const Kernels& k, Data& d) { benchmark::DoNotOptimize(k.moments(d.values.data(), window)); }},
-    Case{"extremes/128", batch, [](const Kernels& k, Data& d) { benchmark::DoNotOptimize(k.extremes(d.values.data(), batch)); }},
-    Case{"rolling_scores/128", batch, [](const Kernels& k, Data& d) { k.rolling_scores(d.rolling(), d.results[0].data(), d.results[1].data(), d.results[2].data()); }},
-    Case{"rolling_extremes/128", batch, [](const Kernels& k, Data& d) { k.rolling_extremes(d.rolling(), d.results[0].data(), d.results[1].data()); }},
-    Case{"fit_line/1000", window, [](const Kernels& k, Data& d) { benchmark::DoNotOptimize(k.fit_line(d.positions.data(), d.values.data(), window)); }},
-    Case{"bucket_indices/128", batch, [](const Kernels& k, Data& d) { k.bucket_indices(d.values.data(), batch, d.indices.data()); }},
+    Case{"moments/128", batch,
+         [](const Kernels& k, Data& d) { benchmark::DoNotOptimize(k.moments(d.values.data(), batch)); }},
+    Case{"moments/1000", window,
+         [](const Kernels& k, Data& d) { benchmark::DoNotOptimize(k.moments(d.values.data(), window)); }},
+    Case{"extremes/128", batch,
+         [](const Kernels& k, Data& d) { benchmark::DoNotOptimize(k.extremes(d.values.data(), batch)); }},
+    Case{"rolling_scores/128", batch,
+         [](const Kernels& k, Data& d) {
+           k.rolling_scores(d.rolling(), d.results[0].data(), d.results[1].data(), d.results[2].data());
+         }},
+    Case{"rolling_extremes/128", batch,
+         [](const Kernels& k, Data& d) {
+           k.rolling_extremes(d.rolling(), d.results[0].data(), d.results[1].data());
+         }},
+    Case{"fit_line/1000", window,
+         [](const Kernels& k, Data& d) {
+           benchmark::DoNotOptimize(k.fit_line(d.positions.data(), d.values.data(), window));
+         }},
+    Case{"bucket_indices/128", batch,
+         [](const Kernels& k, Data& d) { k.bucket_indices(d.values.data(), batch, d.indices.data()); }},
 };
 
 void measure(benchmark::State& state, const Case& each, const Kernels* kernels) {

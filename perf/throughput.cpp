@@ -31,7 +31,8 @@ const std::vector<double>& noise() {
 template <class Emit>
 void produce(Emit emit) {
   const std::vector<double>& values = noise();
-  for (std::size_t i = 0, at = 0; i != slice; ++i, at = at + 1 == values.size() ? 0 : at + 1) emit(i, values[at]);
+  for (std::size_t i = 0, at = 0; i != slice; ++i, at = at + 1 == values.size() ? 0 : at + 1)
+    emit(i, values[at]);
 }
 
 double time_bare_queue() {

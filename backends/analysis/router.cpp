@@ -10,6 +10,13 @@ namespace {
 constexpr std::size_t sources_per_series = 4;
 constexpr std::size_t max_shortcuts = std::size_t{1} << 20U;
 
+// A duration's series is in seconds.
+double number_in(const core::Record& record, std::size_t offset, FieldType type) noexcept {
+  if (RINGTAP_LIKELY(type == FieldType::real)) return detail::load<double>(record, offset);
+  const auto number = static_cast<double>(detail::load<std::int64_t>(record, offset));
+  return type == FieldType::duration ? number / 1e9 : number;
+}
+
 }  // namespace
 
 Router::Router(const core::Catalogue& catalogue, SeriesTable& table, std::size_t max_series)
@@ -23,6 +30,46 @@ std::size_t Router::SourceHash::operator()(const Source& source) const noexcept 
   boost::hash_combine(hash, source.measurement);
   boost::hash_combine(hash, source.experiment);
   return hash;
+}
+
+// Most events have one measurement, and a loop that knows it is half as long.
+std::size_t Router::add(std::span<const core::Record> records) {
+  const core::EventId event = records.front().event;
+  Plan& plan = event < plans_.size() && plans_[event] ? *plans_[event] : make_plan(event);
+  return plan.measurements.size() == 1 ? add_run(records, plan, std::span<Measurement, 1>{plan.measurements})
+                                       : add_run(records, plan, std::span{plan.measurements});
+}
+
+template <class Measurements>
+std::size_t Router::add_run(std::span<const core::Record> records, const Plan& plan,
+                            Measurements measurements) {
+  using detail::load;
+  const core::EventId event = records.front().event;
+  const Field step_field = plan.step;
+  const Field label_field = plan.labels.empty() ? Field{} : plan.labels.front();
+  const std::span<const std::int64_t> steps{steps_};
+
+  const core::Record* record = records.data();
+  for (const core::Record* const end = record + records.size(); record < end && record->event == event;
+       ++record) {
+    const unsigned present = record->present;
+    const core::ExperimentId experiment = record->experiment;
+    const std::int64_t step = (present & step_field.bit) != 0 ? load<std::int64_t>(*record, step_field.offset)
+                              : experiment < steps.size()     ? steps[experiment]
+                                                              : unknown;
+    const std::int64_t time = record->time != 0 ? static_cast<std::int64_t>(record->time) : unknown;
+    const core::NameId label = label_field.bit != 0 ? load<core::NameId>(*record, label_field.offset) : 0;
+    for (Measurement& measurement : measurements) {
+      if ((present & measurement.bit) == 0) continue;
+      const bool is_known =
+          label < measurement.shortcuts.size() && measurement.shortcuts[label].experiment == experiment;
+      const SeriesIndex series = RINGTAP_LIKELY(is_known) ? measurement.shortcuts[label].series
+                                                          : look_up(*record, plan, measurement);
+      table_.append(series, number_in(*record, measurement.offset, measurement.type), step, time);
+    }
+    if (RINGTAP_UNLIKELY(record->continuations != 0)) record += record->continuations;
+  }
+  return static_cast<std::size_t>(record - records.data());
 }
 
 Router::Plan& Router::make_plan(core::EventId event) {

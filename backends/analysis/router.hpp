@@ -14,26 +14,9 @@ class Router {
   // `max_series` also bounds how many lookups are remembered.
   Router(const core::Catalogue& catalogue, SeriesTable& table, std::size_t max_series);
 
-  // `record` is followed in memory by its continuations.
-  void add(const core::Record& record) {
-    Plan& plan = record.event < plans_.size() && plans_[record.event] ? *plans_[record.event]
-                                                                      : make_plan(record.event);
-    const std::int64_t step = (record.present & plan.step.bit) != 0
-                                  ? detail::load<std::int64_t>(record, plan.step.offset)
-                              : record.experiment < steps_.size() ? steps_[record.experiment]
-                                                                  : unknown;
-    const std::int64_t time = record.time != 0 ? static_cast<std::int64_t>(record.time) : unknown;
-    const core::NameId label =
-        plan.labels.empty() ? 0 : detail::load<core::NameId>(record, plan.labels[0].offset);
-    for (Measurement& measurement : plan.measurements) {
-      if ((record.present & measurement.bit) == 0) continue;
-      const Shortcut* shortcut =
-          label < measurement.shortcuts.size() ? &measurement.shortcuts[label] : nullptr;
-      const bool hit = shortcut != nullptr && shortcut->experiment == record.experiment;
-      table_.append(hit ? shortcut->series : look_up(record, plan, measurement),
-                    value_of(record, measurement), step, time);
-    }
-  }
+  // Adds the first event of `records`, and those of the same type that directly follow it. Returns the
+  // number of records that they take.
+  std::size_t add(std::span<const core::Record> records);
 
   // From now on, this experiment's events that carry no step belong to this one.
   void set_step(core::ExperimentId experiment, std::int64_t step) {
@@ -79,12 +62,8 @@ class Router {
     std::size_t operator()(const Source& source) const noexcept;
   };
 
-  static double value_of(const core::Record& record, const Measurement& measurement) noexcept {
-    if (measurement.type == FieldType::real) return detail::load<double>(record, measurement.offset);
-    const auto number = static_cast<double>(detail::load<std::int64_t>(record, measurement.offset));
-    return measurement.type == FieldType::duration ? number / 1e9 : number;
-  }
-
+  template <class Measurements>
+  std::size_t add_run(std::span<const core::Record> records, const Plan& plan, Measurements measurements);
   Plan& make_plan(core::EventId event);
   SeriesIndex look_up(const core::Record& record, const Plan& plan, Measurement& measurement);
   SeriesIndex resolve(const core::Record& record, const FieldSchema& measurement);

@@ -68,8 +68,9 @@ void SeriesTable::analyse(SeriesIndex index) {
   if (end != nullptr) entry.state.add({entry.buffer.data(), end}, found_);
 }
 
-void SeriesTable::tick(std::int64_t time) {
-  if (time - last_settled_ < patience_nanoseconds * static_cast<std::int64_t>(waiting_.size())) return;
+void SeriesTable::tick(std::int64_t time, bool must) {
+  if (!must && time - last_settled_ < patience_nanoseconds * static_cast<std::int64_t>(waiting_.size()))
+    return;
   last_settled_ = time;
   settle();
 }

@@ -29,8 +29,8 @@ class SeriesTable {
     *column.next++ = {value, step, time, next_order_++};
   }
 
-  // Analyses the samples that wait, unless that was done so lately that it would cost too much.
-  void tick(std::int64_t time);
+  // Analyses the samples that wait, if `must`, or if that was not done so lately that it would cost too much.
+  void tick(std::int64_t time, bool must);
 
   // Analyses them now.
   void settle();

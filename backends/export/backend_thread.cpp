@@ -9,6 +9,7 @@
 
 #include "core/diagnostics.hpp"
 #include "core/doorbell.hpp"
+#include "core/encode.hpp"
 #include "core/thread.hpp"
 
 namespace ringtap::exporters {
@@ -22,9 +23,28 @@ struct BackendThread::Shared {
   using Queue = boost::lockfree::spsc_queue<Block*, boost::lockfree::capacity<max_blocks>>;
 
   void run() noexcept;
-  void write_all();
 
+  template <class Call>
+  bool attempt(Call call) noexcept {
+    try {
+      call();
+      return true;
+    } catch (const std::exception& error) {
+      if (!std::exchange(warned, true)) core::warn(error.what());
+      return false;
+    }
+  }
+
+  void report_lost(std::uint64_t events) noexcept {
+    unreported += events;
+    if (unreported != 0 && attempt([&] { backend->lost(unreported); })) unreported = 0;
+  }
+
+  // The backend thread's own.
   std::unique_ptr<Backend> backend;
+  std::uint64_t unreported = 0;
+  bool warned = false;
+
   std::vector<std::unique_ptr<Block>> blocks;  // the consumer's; it makes them as they are needed
   Queue full;
   Queue empty;
@@ -41,37 +61,26 @@ struct BackendThread::Shared {
 };
 
 void BackendThread::Shared::run() noexcept {
-  bool warned = false;
   for (bool last_round = false; !last_round;) {
     doorbell.nap(std::chrono::hours{1});
     last_round = closing.load();
     const std::uint64_t asked = marks_asked.load();
-    try {
-      const std::uint64_t lost = lost_after_blocks.exchange(0);
-      write_all();
-      if (lost != 0) backend->lost(lost);
-      if (asked != marks_reached) backend->flush();
-    } catch (const std::exception& error) {
-      if (!std::exchange(warned, true)) core::warn(error.what());
+    const std::uint64_t lost_at_end = lost_after_blocks.exchange(0);
+    // Only the blocks that are there now, so that a consumer that keeps the queue filled starves no mark.
+    for (std::size_t left = full.read_available(); left != 0; --left) {
+      Block* block = nullptr;
+      full.pop(block);
+      report_lost(block->lost_before);
+      if (!attempt([&] { backend->write(block->records); })) {
+        core::for_each_event(block->records, [&](const detail::Record&) { ++unreported; });
+      }
+      empty.push(block);
     }
+    report_lost(lost_at_end);
+    if (asked != marks_reached) attempt([&] { backend->flush(); });
     const std::lock_guard lock{mutex};
     marks_reached = asked;
     reached.notify_all();
-  }
-}
-
-// Only those that are there now, so that a consumer that keeps the queue filled cannot starve a mark.
-void BackendThread::Shared::write_all() {
-  for (std::size_t left = full.read_available(); left != 0; --left) {
-    Block* block = nullptr;
-    full.pop(block);
-    struct GiveBack {
-      Queue& queue;
-      Block* block;
-      ~GiveBack() { queue.push(block); }
-    } const give_back{empty, block};
-    if (block->lost_before != 0) backend->lost(block->lost_before);
-    backend->write(block->records);
   }
 }
 

@@ -2,7 +2,7 @@
 //
 // The consumer copies events into a block, and hands blocks over through a queue; they come back
 // through another. There are only so many. When all are in use, events are counted in place of being
-// copied, and the backend is told the count in the place where they would have been.
+// copied, and the backend is told the count. So it is of a block on which it threw.
 #pragma once
 
 #include <chrono>

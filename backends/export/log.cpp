@@ -2,7 +2,7 @@
 
 #include <ringtap/events/self.hpp>
 
-#include "core/diagnostics.hpp"
+#include "core/console.hpp"
 #include "core/encode.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"

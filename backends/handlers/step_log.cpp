@@ -26,7 +26,7 @@ std::int64_t plus(std::int64_t a, std::int64_t b) {
 
 }  // namespace
 
-StepLog::StepLog(std::size_t history) : recent_{history}, checkpoints_{history} {}
+StepLog::StepLog(std::size_t history) : history_{history}, checkpoints_{history} {}
 
 StepLog::Move StepLog::add(const training::Step& event) {
   const Position last = recent_.empty() ? Position{} : recent_.back().position;
@@ -41,7 +41,11 @@ StepLog::Move StepLog::add(const training::Step& event) {
   if (move != Move::same_step) {
     const Totals before = move == Move::forward || recent_.empty() ? totals() : roll_back(position);
     if ((before.steps & (milestone_interval_ - 1)) == 0 || before.steps == 1) add_milestone(before);
-    recent_.push_back({position, before, {}});
+    if (recent_.full() && recent_.size() < history_)
+      recent_.set_capacity(std::min(2 * recent_.size() + 1, history_));
+    recent_.push_back({});
+    recent_.back().position = position;
+    recent_.back().before = before;
   }
 
   Entry& entry = recent_.back();
@@ -63,7 +67,7 @@ void StepLog::add(const training::Checkpoint& event) {
   add_milestone(totals());
 }
 
-StepLog::Totals StepLog::totals() const noexcept {
+RINGTAP_INLINE StepLog::Totals StepLog::totals() const noexcept {
   if (recent_.empty()) return {.last = {}, .checkpoints = checkpoints_before_steps_, .best = {}};
   const Entry& entry = recent_.back();
   Totals totals = entry.before;

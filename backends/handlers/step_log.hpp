@@ -64,7 +64,8 @@ class StepLog {
   Totals roll_back(Position target);
   void add_milestone(const Totals& totals);
 
-  boost::circular_buffer_space_optimized<Entry> recent_;
+  const std::size_t history_;
+  boost::circular_buffer<Entry> recent_;  // grown by hand: the self-growing kind costs three times as much
   boost::circular_buffer_space_optimized<CheckpointSummary> checkpoints_;
   std::vector<Totals> milestones_;
   std::uint64_t milestone_interval_ = 256;  // steps: a power of two

@@ -10,6 +10,10 @@ struct Capture::Store {
   std::mutex mutex;
   std::vector<std::vector<detail::Record>> events;  // the inner vectors never move their records
   std::size_t missed = 0;
+  unsigned forks = core::Runtime::instance().forks();
+
+  // In the child of a fork() the mutex may be locked for good.
+  bool is_usable() const { return forks == core::Runtime::instance().forks(); }
 };
 
 Capture::Capture(Monitor& monitor, EventPatterns events, std::size_t limit)
@@ -28,6 +32,7 @@ Capture::Capture(Monitor& monitor, EventPatterns events, std::size_t limit)
 Capture::~Capture() = default;
 
 std::vector<Event> Capture::events() const {
+  if (!store_->is_usable()) return {};
   monitor_.flush();
   const std::lock_guard lock{store_->mutex};
   std::vector<Event> views;
@@ -38,6 +43,7 @@ std::vector<Event> Capture::events() const {
 }
 
 std::size_t Capture::missed() const {
+  if (!store_->is_usable()) return 0;
   monitor_.flush();
   const std::lock_guard lock{store_->mutex};
   return store_->missed;

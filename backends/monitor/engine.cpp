@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 #include "core/diagnostics.hpp"
 #include "core/encode.hpp"
@@ -18,19 +17,15 @@ using core::Runtime;
 using exporters::BackendThread;
 using Clock = std::chrono::steady_clock;
 
-// The engine that exit() must drain. Guarded by the runtime's lock, and never destroyed.
-std::weak_ptr<Engine>& latest_engine() {
-  static auto* const engine = new std::weak_ptr<Engine>;
-  return *engine;
-}
-
 Clock::time_point deadline_after(std::chrono::nanoseconds timeout) {
   constexpr std::chrono::nanoseconds forever = std::chrono::hours{24 * 365};  // and no overflow
   return Clock::now() + std::clamp(timeout, {}, forever);
 }
 
-bool wait_for_all(const std::vector<BackendThread::Mark>& marks, Clock::time_point deadline) {
-  return std::all_of(marks.begin(), marks.end(), [&](const auto& mark) { return mark.wait_until(deadline); });
+bool wait_until_written(const std::vector<BackendThread::Mark>& marks, Clock::time_point deadline) {
+  return std::all_of(marks.begin(), marks.end(),
+                     [&](const auto& mark) { return mark.wait_until(deadline); }) &&
+         core::wait_for_warnings(deadline);
 }
 
 }  // namespace
@@ -57,8 +52,6 @@ std::shared_ptr<Engine> Engine::start(const Options& options) {
     throw;
   }
   try {
-    [[maybe_unused]] static const int registered = std::atexit(stop_at_exit);
-    runtime.locked([&] { latest_engine() = engine; });
     if (options.log_level) engine->attach_logger(*options.log_level, {"*"}).release();
   } catch (...) {
     engine->stop();
@@ -70,26 +63,33 @@ std::shared_ptr<Engine> Engine::start(const Options& options) {
   return engine;
 }
 
-// exit() unwinds no stack, so a Monitor in main() is still alive. What users' handlers captured may not be.
-void Engine::stop_at_exit() {
-  const std::shared_ptr<Engine> engine = Runtime::instance().locked([] { return latest_engine().lock(); });
-  if (!engine || engine->is_orphaned()) return;
-  engine->pipeline_.dispatcher().silence_users();
-  engine->stop();
+void Engine::silence_users() noexcept {
+  if (pipeline_.dispatcher().silence_users()) return;
+  try {
+    consumer_.post([] {}, deadline_after(Monitor::default_timeout));
+  } catch (const std::exception&) {  // out of memory: a call in progress goes unwaited for
+  }
 }
 
 void Engine::stop() noexcept {
-  if (stopped_.exchange(true)) return;
-  Runtime::instance().end_run();
-  consumer_.stop();
-  if (consumer_.is_this_thread()) {
-    // Ended by a handler. The thread holds the engine, and finishes by itself once that returns.
-    thread_.detach();
-    return;
+  const bool is_first = !stopped_.exchange(true);
+  if (is_first) {
+    Runtime::instance().end_run();
+    consumer_.stop();
   }
-  thread_.join();
   try {
-    flush(Monitor::default_timeout);
+    if (consumer_.is_this_thread()) {
+      // A handler ended the Monitor, or called exit(). The thread holds the engine, and finishes by
+      // itself if the handler returns.
+      silence_users();
+      if (is_first) thread_.detach();
+      wait_until_written(flush_backends(), deadline_after(Monitor::default_timeout));
+    } else if (is_first) {
+      thread_.join();
+      flush(Monitor::default_timeout);
+    } else {
+      consumer_.post([] {});  // returns when the thread has ended
+    }
   } catch (const std::exception&) {  // out of memory: the backends finish unwaited for
   }
 }
@@ -143,10 +143,8 @@ Status Engine::flush(std::chrono::nanoseconds timeout) {
   if (consumer_.is_this_thread()) return Status::in_handler;
   const Clock::time_point deadline = deadline_after(timeout);
   const auto marks = std::make_shared<Marks>();  // shared, as the task outlives a wait that times out
-  std::future<void> handled = consumer_.post([this, marks] { *marks = flush_backends(); });
-  if (handled.wait_until(deadline) != std::future_status::ready) return Status::timed_out;
-  handled.get();
-  return wait_for_all(*marks, deadline) ? Status::ok : Status::timed_out;
+  const bool handled = consumer_.post([this, marks] { *marks = flush_backends(); }, deadline);
+  return handled && wait_until_written(*marks, deadline) ? Status::ok : Status::timed_out;
 }
 
 }  // namespace ringtap::inline RINGTAP_ABI::detail

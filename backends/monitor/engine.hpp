@@ -19,8 +19,13 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Engine(const Options& options, boost::intrusive_ptr<core::RingPool> pool, core::ExperimentId experiment);
   static std::shared_ptr<Engine> start(const Options& options);
 
-  // Ends the run, and waits for all that was emitted to be delivered. Only the first call does anything.
+  // Ends the run, and waits for all that was emitted to be delivered.
   void stop() noexcept;
+
+  // From now on no user's handler is called. Waits for a call in progress.
+  void silence_users() noexcept;
+
+  bool is_consumer_thread() const noexcept { return consumer_.is_this_thread(); }
 
   // True in the child of a fork(). There the engine has no threads, and nothing of it may be touched.
   bool is_orphaned() const noexcept;
@@ -30,10 +35,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   auto call(Task&& task) {
     using Result = decltype(task(pipeline_));
     if constexpr (std::is_void_v<Result>) {
-      consumer_.post([&] { task(pipeline_); }).get();
+      consumer_.post([&] { task(pipeline_); });
     } else {
       Result result{};
-      consumer_.post([&] { result = task(pipeline_); }).get();
+      consumer_.post([&] { result = task(pipeline_); });
       return result;
     }
   }
@@ -48,7 +53,6 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   void feed(std::span<const core::Record> records);
   Marks flush_backends();
-  static void stop_at_exit();
 
   const unsigned forks_at_birth_;
   std::atomic<bool> stopped_{false};

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "monitor/engine.hpp"
+#include "monitor/exit.hpp"
 #include "producer/runtime.hpp"
 
 namespace ringtap {
@@ -11,9 +12,12 @@ namespace {
 
 using monitor::Pipeline;
 
+// Returns whether there is an engine to attach a user's function to.
 template <class Function>
-void require_callable(const Function& function) {
+bool prepare_to_attach(const detail::Engine* engine, const Function& function) {
   if (!function) throw std::invalid_argument{"ringtap: cannot attach an empty function"};
+  if (engine != nullptr) monitor::silence_early_at_exit();
+  return engine != nullptr;
 }
 
 }  // namespace
@@ -35,17 +39,26 @@ Subscription& Subscription::operator=(Subscription&& other) noexcept {
 // attached whose captures are about to die.
 // NOLINTNEXTLINE(bugprone-exception-escape)
 void Subscription::detach() noexcept {
-  const std::shared_ptr<detail::Engine> engine = std::exchange(engine_, {}).lock();
+  const std::shared_ptr<detail::Engine> engine = engine_.lock();
   if (!engine || engine->is_orphaned()) return;
-  engine->call([&](Pipeline& pipeline) { return pipeline.dispatcher().detach(id_, serial_); });
+  // Copies, because this subscription may belong to the very handler that it detaches.
+  engine->call(
+      [id = id_, serial = serial_](Pipeline& pipeline) { pipeline.dispatcher().detach(id, serial); });
 }
 
 Monitor::Monitor(const Options* options)
-    : engine_{options != nullptr ? detail::Engine::start(*options) : nullptr} {}
+    : engine_{options != nullptr ? detail::Engine::start(*options) : nullptr} {
+  if (engine_) monitor::watch_exit(engine_);
+}
 
 // An orphaned engine is never destroyed: the closure of its lost thread still holds a reference.
+// NOLINTNEXTLINE(bugprone-exception-escape): as Subscription::detach()
 Monitor::~Monitor() {
-  if (engine() != nullptr) engine_->stop();
+  if (engine() == nullptr) return;
+  engine_->stop();
+  // While the Monitor still works: what the handlers captured may use it as it dies.
+  if (!engine_->is_consumer_thread())
+    engine_->call([](Pipeline& pipeline) { pipeline.dispatcher().detach_all(); });
 }
 
 detail::Engine* Monitor::engine() const noexcept {
@@ -70,17 +83,15 @@ Snapshot Monitor::snapshot(std::string_view series) const {
 }
 
 Subscription Monitor::on_anomaly(std::function<void(const Anomaly&)> callback) {
-  require_callable(callback);
-  if (engine() == nullptr) return {};
+  if (!prepare_to_attach(engine(), callback)) return {};
   return engine_->call(
       [&](Pipeline& pipeline) { return engine_->attach(pipeline.anomaly_handler(std::move(callback))); });
 }
 
 Subscription Monitor::attach(EventPatterns events, Handler handler, std::string id) {
-  require_callable(handler);
   if (events.empty())
     throw std::invalid_argument{"ringtap: a handler needs a pattern; \"*\" selects all events"};
-  if (engine() == nullptr) return {};
+  if (!prepare_to_attach(engine(), handler)) return {};
   return engine_->attach({std::move(id), std::move(events), std::move(handler)});
 }
 
@@ -100,8 +111,7 @@ void Monitor::attach_builtins(const std::vector<std::string>& categories) {
 }
 
 Subscription Monitor::attach_builtins(const std::vector<std::string>& categories, Handler observer) {
-  require_callable(observer);
-  if (engine() == nullptr) return {};
+  if (!prepare_to_attach(engine(), observer)) return {};
   return engine_->call([&](Pipeline& pipeline) {
     return engine_->attach(
         {"", pipeline.attach_builtins(categories), std::move(observer), core::HandlerRank::observer});

@@ -36,17 +36,19 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
 }
 
 void Pipeline::feed(std::span<const core::Record> records) {
-  core::for_each_event(records, [&](const core::Record& record) {
-    time_ = record.time;
-    if (RINGTAP_LIKELY(record.event != detail::tick_event)) {
-      router_.add(record);
+  while (!records.empty()) {
+    const core::Record& record = records.front();
+    std::size_t taken = 1;
+    if (record.event == detail::tick_event) {
+      table_.tick(static_cast<std::int64_t>(record.time), core::tick_settles(record));
+    } else if (dispatcher_.may_want(record.event)) {
+      taken = router_.add(records.first(record.continuations + std::size_t{1}));
       dispatcher_.dispatch(record);
-    } else if (core::tick_settles(record)) {
-      table_.settle();
     } else {
-      table_.tick(static_cast<std::int64_t>(record.time));
+      taken = router_.add(records);  // with no handler to call between them, all of this type at once
     }
-  });
+    records = records.subspan(taken);
+  }
   collect_anomalies();
   deliver_anomalies();
 }
@@ -81,7 +83,8 @@ void Pipeline::deliver_anomalies() {
                                     anomaly.value,
                                     anomaly.message};
     auto encoded = core::EncodedEvent::of(core::anomaly_event, event);
-    encoded.front().time = time_;
+    encoded.front().time =
+        anomaly.time ? static_cast<std::uint64_t>(anomaly.time->time_since_epoch().count()) : 0;
     being_delivered_ = &anomaly;
     dispatcher_.dispatch(encoded.front());
     being_delivered_ = nullptr;

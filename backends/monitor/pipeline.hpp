@@ -61,7 +61,6 @@ class Pipeline {
   std::uint64_t earlier_anomalies_ = 0;
   std::deque<Anomaly> undelivered_;
   const Anomaly* being_delivered_ = nullptr;
-  std::uint64_t time_ = 0;
 
   core::Dispatcher dispatcher_;  // last: its handlers refer to all of the above
 };

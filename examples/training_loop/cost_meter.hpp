@@ -17,7 +17,8 @@ class CostMeter {
     const auto start = Clock::now();
     work();
     const auto end = Clock::now();
-    nanoseconds_.push_back(std::chrono::duration<double, std::nano>{(end - start) - (start - before)}.count());
+    nanoseconds_.push_back(
+        std::chrono::duration<double, std::nano>{(end - start) - (start - before)}.count());
   }
 
   // The mean of the middle 90%, less the stopwatch's own time.

@@ -49,8 +49,8 @@ void announce_checkpoint(const State& state) {
   const demo::Gradient validation = demo::backpropagate(state.weights, 0, held_out);
   RINGTAP_EMIT(ringtap::training::Checkpoint{
       .step = state.step, .accuracy = validation.accuracy(), .val_loss = validation.mean_loss()});
-  std::printf("step %4ld: checkpoint; validation loss %.4f, accuracy %.1f%%\n", state.step, validation.mean_loss(),
-              100 * validation.accuracy());
+  std::printf("step %4ld: checkpoint; validation loss %.4f, accuracy %.1f%%\n", state.step,
+              validation.mean_loss(), 100 * validation.accuracy());
 }
 
 void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
@@ -69,7 +69,8 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
   while (state.step != steps) {
     if (state.step + 1 == faulty_step && std::exchange(fault_is_due, false)) {
       state.learning_rate = faulty_learning_rate;
-      std::printf("step %4ld: FAULT, the learning rate jumps from %g to %g\n", faulty_step, good_learning_rate, faulty_learning_rate);
+      std::printf("step %4ld: FAULT, the learning rate jumps from %g to %g\n", faulty_step,
+                  good_learning_rate, faulty_learning_rate);
     }
     take_step(state, workers, meter);
 
@@ -91,7 +92,8 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
 int main() try {
   ringtap::Options options = ringtap::Options::from_environment();
   // Timings on a shared machine jump about, and activations grow as the network learns.
-  options.rules.insert(options.rules.begin(), {{"*.duration", ringtap::Preset::none}, {"activation_max", ringtap::Preset::none}});
+  options.rules.insert(options.rules.begin(),
+                       {{"*.duration", ringtap::Preset::none}, {"activation_max", ringtap::Preset::none}});
   ringtap::Monitor monitor{options};
   ringtap::prepare_thread();
 
@@ -106,10 +108,11 @@ int main() try {
   const double each = meter.nanoseconds();
   const double all = each * static_cast<double>(snapshot.events.emitted) / 1e9;
   std::printf("\n%s", ringtap::to_string(snapshot).c_str());
-  std::printf("Cost: a step's emit took %.0f ns in place, with cold caches (clock %s, kernels %s).\n"
-              "      At that price all events took %.2f ms of the run's %.2f s, or %.3f%%.\n",
-              each, std::string{monitor.clock()}.c_str(), std::string{monitor.instruction_set()}.c_str(), all * 1e3,
-              took.count(), 100 * all / took.count());
+  std::printf(
+      "Cost: a step's emit took %.0f ns in place, with cold caches (clock %s, kernels %s).\n"
+      "      At that price all events took %.2f ms of the run's %.2f s, or %.3f%%.\n",
+      each, std::string{monitor.clock()}.c_str(), std::string{monitor.instruction_set()}.c_str(), all * 1e3,
+      took.count(), 100 * all / took.count());
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 2;

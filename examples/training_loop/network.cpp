@@ -27,7 +27,8 @@ Example draw(std::mt19937_64& random) {
 void add_example(const Weights& weights, const Example& example, Gradient& gradient) {
   std::array<double, hidden + 1> active{};
   for (std::size_t h = 0; h != hidden; ++h) {
-    const double sum = std::inner_product(example.point.begin(), example.point.end(), &weights[h * (inputs + 1)], 0.0);
+    const double sum =
+        std::inner_product(example.point.begin(), example.point.end(), &weights[h * (inputs + 1)], 0.0);
     active[h] = std::tanh(sum);
     gradient.largest_activation = std::max(gradient.largest_activation, std::abs(sum));
   }
@@ -35,7 +36,8 @@ void add_example(const Weights& weights, const Example& example, Gradient& gradi
 
   std::array<double, classes> logits{};
   for (std::size_t c = 0; c != classes; ++c) {
-    logits[c] = std::inner_product(active.begin(), active.end(), &weights[second_layer + c * (hidden + 1)], 0.0);
+    logits[c] =
+        std::inner_product(active.begin(), active.end(), &weights[second_layer + c * (hidden + 1)], 0.0);
   }
   const double top = *std::max_element(logits.begin(), logits.end());
   double total = 0;
@@ -89,7 +91,8 @@ Gradient backpropagate(const Weights& weights, std::uint64_t seed, std::size_t c
 }
 
 void descend(Weights& weights, const Gradient& gradient, double learning_rate) {
-  for (std::size_t i = 0; i != weights.size(); ++i) weights[i] -= learning_rate * gradient.slopes[i] / gradient.examples;
+  for (std::size_t i = 0; i != weights.size(); ++i)
+    weights[i] -= learning_rate * gradient.slopes[i] / gradient.examples;
 }
 
 }  // namespace demo

@@ -32,7 +32,8 @@ void Workers::work(std::size_t index) {
   for (barrier_.arrive_and_wait(); weights_ != nullptr; barrier_.arrive_and_wait()) {
     {
       RINGTAP_SCOPE("backward");
-      shards_[index] = backpropagate(*weights_, static_cast<std::uint64_t>(step_) * count + index, shard_size);
+      shards_[index] =
+          backpropagate(*weights_, static_cast<std::uint64_t>(step_) * count + index, shard_size);
       activation.sample(shards_[index].largest_activation, step_);
     }
     barrier_.arrive_and_wait();

@@ -49,17 +49,36 @@ void Consumer::run() noexcept {
     const std::int64_t last_drain = drain_.time();
     const std::uint64_t fullest = drain_.run(read_clocks());
     const auto nap = naps_.next(fullest, std::chrono::nanoseconds{drain_.time() - last_drain});
-    if (settles) drain_.run(read_clocks());
-    const Record tick = make_tick(drain_.time(), settles);
-    feed({&tick, 1});
+    if (settles) {
+      settle();
+    } else {
+      tick(false);
+    }
 
-    if (finished || drain_.time() >= next_housekeeping_) keep_house();
+    if (drain_.time() >= next_housekeeping_) keep_house();
+    if (settles) report_losses();
     for (const auto& task : tasks_) (*task)();
     tasks_.clear();
     if (!finished && !more_tasks && nap.count() != 0) pool_->doorbell().nap(nap);
   }
   current = nullptr;
   end_.set_value();
+}
+
+// The second drain takes what the first one left. Further ones take what handlers and callbacks emitted
+// meanwhile, up to a point: a handler can feed itself for ever.
+void Consumer::settle() noexcept {
+  constexpr int most_rounds = 8;
+  int round = 0;
+  do {
+    drain_.run(read_clocks());
+    tick(true);
+  } while (own_ring_has_records() && ++round != most_rounds);
+}
+
+void Consumer::tick(bool settles) noexcept {
+  const Record record = make_tick(drain_.time(), settles);
+  feed({&record, 1});
 }
 
 void Consumer::stop() noexcept {
@@ -69,19 +88,27 @@ void Consumer::stop() noexcept {
 
 bool Consumer::is_this_thread() const noexcept { return current == this; }
 
-std::future<void> Consumer::post(std::function<void()> task) {
+bool Consumer::post(std::function<void()> task,
+                    std::optional<std::chrono::steady_clock::time_point> deadline) {
+  const auto wait_for = [&](const auto& future) {
+    if (deadline) return future.wait_until(*deadline) == std::future_status::ready;
+    future.wait();
+    return true;
+  };
   auto packaged = std::make_unique<RequestQueue::Task>(std::move(task));
   std::future<void> done = packaged->get_future();
   if (is_this_thread()) {
     (*packaged)();
   } else if (requests_.post(packaged)) {
     pool_->doorbell().ring();
+    if (!wait_for(done)) return false;
   } else {
-    ended_.wait();
+    if (!wait_for(ended_)) return false;
     const std::lock_guard turn{after_end_};
     (*packaged)();
   }
-  return done;
+  done.get();
+  return true;
 }
 
 Counts Consumer::counts() const noexcept {
@@ -89,7 +116,13 @@ Counts Consumer::counts() const noexcept {
   const std::uint64_t failed = failed_.load(std::memory_order_acquire);
   const std::uint64_t strays = stray_drops() - earlier_stray_drops_;
   const Counts rings = pool_->counts();
-  return {rings.emitted + strays, delivered, rings.dropped + strays + failed};
+  const std::uint64_t dropped = rings.dropped + strays + failed;
+  // In the middle of a long event's emit the rings' count is too low, and a counter must not go back.
+  const std::uint64_t emitted = std::max(rings.emitted + strays, delivered + dropped);
+  std::uint64_t most = most_emitted_.load(std::memory_order_relaxed);
+  while (most < emitted && !most_emitted_.compare_exchange_weak(most, emitted, std::memory_order_relaxed)) {
+  }
+  return {std::max(most, emitted), delivered, dropped};
 }
 
 // Handlers' exceptions end in the dispatcher, so what comes here is a lack of memory.
@@ -107,14 +140,11 @@ bool Consumer::feed(std::span<const Record> records) noexcept {
 void Consumer::keep_house() noexcept {
   next_housekeeping_ = drain_.time() + housekeeping_nanoseconds;
   pool_->trim();
-  try {
-    report_losses();
-  } catch (const std::exception&) {  // out of memory; the counts still tell
-  }
+  report_losses();
 }
 
-// Producers only count. Saying so can block, and is left to this thread.
-void Consumer::report_losses() {
+// Producers only count, and leave the words to this thread.
+void Consumer::report_losses() noexcept try {
   Runtime& runtime = Runtime::instance();
   if (runtime.catalogue().has_warnings()) {
     for (const std::string& warning : runtime.with_catalogue(std::mem_fn(&Catalogue::take_warnings)))
@@ -130,6 +160,7 @@ void Consumer::report_losses() {
         "a ring was full, and events were dropped (Monitor::counts() has the number): raise "
         "Options::ring_bytes, make handlers quicker, or choose Overflow::block");
   }
+} catch (const std::exception&) {  // out of memory; the counts still tell
 }
 
 }  // namespace ringtap::core

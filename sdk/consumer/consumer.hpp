@@ -31,7 +31,8 @@ class Consumer {
 
   // Runs `task` in turn with the feed, once all that was emitted before this call has been fed. On the
   // consumer thread, that cannot be waited for, and it runs at once; after run() has returned, too.
-  std::future<void> post(std::function<void()> task);
+  // Throws what the task throws. Returns false if the deadline passes first: the task may still run.
+  bool post(std::function<void()> task, std::optional<std::chrono::steady_clock::time_point> deadline = {});
 
   bool is_this_thread() const noexcept;
 
@@ -39,9 +40,11 @@ class Consumer {
   Counts counts() const noexcept;
 
  private:
+  void settle() noexcept;
+  void tick(bool settles) noexcept;
   bool feed(std::span<const Record> records) noexcept;
   void keep_house() noexcept;
-  void report_losses();
+  void report_losses() noexcept;
 
   const boost::intrusive_ptr<RingPool> pool_;
   const Feed feed_;
@@ -55,6 +58,7 @@ class Consumer {
   const std::shared_future<void> ended_{end_.get_future()};
   std::recursive_mutex after_end_;  // takes the place of the thread in making tasks take turns
 
+  mutable std::atomic<std::uint64_t> most_emitted_{0};  // that counts() has returned
   std::atomic<std::uint64_t> delivered_{0};
   std::atomic<std::uint64_t> failed_{0};  // events in batches that the feed threw on
 

@@ -46,6 +46,13 @@ Status Dispatcher::detach(std::string_view id, std::optional<HandlerSerial> seri
   return Status::ok;
 }
 
+void Dispatcher::detach_all() noexcept {
+  for (const auto& entry : entries_) entry->attached = false;
+  has_detached_ = true;
+  invalidate_routes();
+  if (!dispatching_) destroy_detached();
+}
+
 std::vector<HandlerInfo> Dispatcher::list(std::string_view prefix) const {
   const auto overlaps = [&](std::string_view pattern) {
     const std::size_t star = pattern.find('*');
@@ -61,7 +68,7 @@ std::vector<HandlerInfo> Dispatcher::list(std::string_view prefix) const {
   return handlers;
 }
 
-void Dispatcher::call_handlers(const Record& record) {
+void Dispatcher::dispatch(const Record& record) {
   call_each(record);
   // Each failure detaches a handler, so failures on these events come to an end.
   while (!failures_.empty()) {

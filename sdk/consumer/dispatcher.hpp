@@ -42,19 +42,22 @@ class Dispatcher {
   // With a serial, only that attachment is meant.
   Status detach(std::string_view id, std::optional<HandlerSerial> serial = {}) noexcept;
 
+  void detach_all() noexcept;
+
   // The handlers that could get an event whose name starts with `prefix`.
   std::vector<HandlerInfo> list(std::string_view prefix) const;
 
-  // From any thread, and for good: from now on only built-in handlers are called.
-  void silence_users() noexcept { users_silenced_.store(true, std::memory_order_relaxed); }
+  // From any thread, and for good: from now on only built-in handlers are called. Returns whether that
+  // was so already.
+  bool silence_users() noexcept { return users_silenced_.exchange(true, std::memory_order_relaxed); }
+
+  // False only if dispatching such an event would do nothing.
+  bool may_want(EventId event) const noexcept {
+    return event >= routes_.size() || !routes_[event].is_current || !routes_[event].entries.empty();
+  }
 
   // `record` is followed in memory by its continuations.
-  void dispatch(const Record& record) {
-    if (record.event >= routes_.size() || !routes_[record.event].is_current ||
-        !routes_[record.event].entries.empty()) {
-      call_handlers(record);
-    }
-  }
+  void dispatch(const Record& record);
 
  private:
   struct Entry {
@@ -75,7 +78,6 @@ class Dispatcher {
     std::string reason;
   };
 
-  void call_handlers(const Record& record);
   void call_each(const Record& record);
   void fail(Entry& entry, std::string_view event, std::string_view reason);
   const Route& route_for(EventId event);

@@ -1,15 +1,14 @@
 #include "consumer/drain.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace ringtap::core {
 
 Drain::Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment, Sink sink)
     : pool_{pool},
-      calibration_{start},
-      unix_offset_{unix_offset},
-      experiment_{experiment},
       sink_{std::move(sink)},
+      window_{Calibration{start}, unix_offset, experiment},
       time_{start.nanoseconds + unix_offset},
       cursors_(pool.settings().max_rings) {
   open_.reserve(cursors_.size());
@@ -17,9 +16,9 @@ Drain::Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, Exper
 }
 
 std::uint64_t Drain::run(ClockReading now) {
-  calibration_.observe(now);
-  cutoff_ = now.ticks;
-  previous_time_ = std::exchange(time_, now.nanoseconds + unix_offset_);
+  window_.calibration.observe(now);
+  window_.cutoff = now.ticks;
+  window_.previous_time = std::exchange(time_, now.nanoseconds + window_.unix_offset);
   const std::uint64_t fullest = open_cursors();
 
   const auto later = [](const Cursor* a, const Cursor* b) { return b->precedes(*a); };
@@ -38,10 +37,7 @@ std::uint64_t Drain::run(ClockReading now) {
       heap_.pop_back();
     }
   }
-  if (!heap_.empty()) {
-    do take(*heap_.front());
-    while (peek(*heap_.front()));
-  }
+  if (!heap_.empty()) take_rest(*heap_.front());
   if (batch_size_ != 0) hand_over();
   return fullest;
 }
@@ -52,7 +48,7 @@ std::uint64_t Drain::open_cursors() {
   std::uint64_t fullest = 0;
   pool_.for_each_warm([&](RingIndex index, Ring& ring) {
     Cursor& cursor = cursors_[index];
-    // Acquire: pairs with the release in write() and write_long(), and makes the records visible.
+    // Acquire: pairs with the release in publish() and write_long(), and makes the records visible.
     cursor.overdue = std::exchange(cursor.end, ring.head.load(std::memory_order_acquire));
     const std::uint64_t waiting = cursor.end - cursor.position;
     if (waiting == 0) return;
@@ -68,48 +64,80 @@ std::uint64_t Drain::open_cursors() {
   return fullest;
 }
 
-// Returns whether the cursor has an event for this run, and if so sets its time.
-RINGTAP_INLINE bool Drain::peek(Cursor& cursor) const noexcept {
-  if (cursor.position == cursor.end) return false;
-  const std::uint64_t ticks = cursor.ring->at(cursor.position).time;
-  if (ticks == 0) {
-    cursor.time = std::max(cursor.time, previous_time_);
+// Returns whether the event at the cursor, stamped `ticks`, is for this run, and if so sets the cursor's
+// time.
+RINGTAP_INLINE bool Drain::Window::admit(Cursor& cursor, std::uint64_t ticks) const noexcept {
+  if (ticks == detail::no_stamp) {
+    cursor.time = std::max(cursor.time, previous_time);
     return true;
   }
   // Stamped after the cutoff, it may follow an event that came too late for a head already read. It
   // waits one run and no more, because a core whose counter runs ahead must not stall its ring.
-  if (static_cast<std::int64_t>(ticks - cutoff_) > 0 && cursor.position >= cursor.overdue) return false;
-  cursor.time = std::max(cursor.time, calibration_.time_of(ticks) + unix_offset_);
+  if (static_cast<std::int64_t>(ticks - cutoff) > 0 && cursor.position >= cursor.overdue) return false;
+  cursor.time = std::max(cursor.time, calibration.time_of(ticks) + unix_offset);
   return true;
 }
 
-RINGTAP_INLINE void Drain::take(Cursor& cursor) {
-  constexpr std::uint64_t records_ahead = 16;  // the lines are in the producer's cache, a long way off
-  Ring& ring = *cursor.ring;
-  // Beyond `end` the producer is still writing, and a prefetch would take its line away.
-  if (cursor.end - cursor.position > records_ahead)
-    __builtin_prefetch(&ring.at(cursor.position + records_ahead));
-
-  const Record& source = ring.at(cursor.position);
-  Record* const copy = &batch_[batch_size_];
-  *copy = source;
-  copy->time = static_cast<std::uint64_t>(cursor.time);
-  if (source.experiment == 0) copy->experiment = experiment_;
-  if (source.tick_slots != 0) {
-    for (unsigned slots = source.tick_slots; slots != 0; slots &= slots - 1) {
-      const int slot = std::countr_zero(slots);
-      copy->slots[slot] = static_cast<std::uint64_t>(calibration_.duration_of(source.slots[slot]));
+// Turns a copy of the record at the cursor into what the stream carries, and moves the cursor past its
+// event. Returns the number of records in that.
+RINGTAP_INLINE std::size_t Drain::Window::convert(Cursor& cursor, Record& copy) const noexcept {
+  copy.time = static_cast<std::uint64_t>(cursor.time);
+  if (copy.experiment == 0) copy.experiment = experiment;
+  if (copy.tick_slots != 0) {
+    for (unsigned slots = std::exchange(copy.tick_slots, 0); slots != 0; slots &= slots - 1) {
+      std::uint64_t& slot = copy.slots[std::countr_zero(slots)];
+      slot = static_cast<std::uint64_t>(calibration.duration_of(slot));
     }
-    copy->tick_slots = 0;
   }
-  const std::size_t records = source.continuations + std::size_t{1};
-  for (std::size_t i = 1; i != records; ++i) copy[i] = ring.at(cursor.position + i);
-
+  std::size_t records = 1;
+  if (RINGTAP_UNLIKELY(copy.continuations != 0)) {
+    for (; records <= copy.continuations; ++records)
+      (&copy)[records] = cursor.ring->at(cursor.position + records);
+  }
   cursor.position += records;
+  return records;
+}
+
+RINGTAP_INLINE bool Drain::peek(Cursor& cursor) const noexcept {
+  return cursor.position != cursor.end && window_.admit(cursor, cursor.ring->at(cursor.position).time);
+}
+
+RINGTAP_INLINE void Drain::take(Cursor& cursor) {
+  // The lines are in the producer's cache, a long way off. Beyond `end` it is still writing, and a
+  // prefetch would take its line away.
+  constexpr std::uint64_t records_ahead = 16;
+  if (cursor.end - cursor.position > records_ahead)
+    __builtin_prefetch(&cursor.ring->at(cursor.position + records_ahead));
+  const std::size_t records = window_.convert(cursor, batch_[batch_size_] = cursor.ring->at(cursor.position));
   cursor.progress += cursor.stride * records;
   ++batch_events_;
   batch_size_ += records;
   if (batch_size_ >= batch_records) hand_over();
+}
+
+// With one ring there is nothing to merge. Copying first and converting after keeps many more cache
+// misses in flight than going record by record.
+void Drain::take_rest(Cursor& shared) {
+  for (bool has_more = true; has_more && shared.position != shared.end;) {
+    Ring& ring = *shared.ring;
+    const std::size_t before_wrap = ring.capacity() - shared.position % ring.capacity();
+    const std::size_t count =
+        std::min({shared.end - shared.position, batch_records - batch_size_, before_wrap});
+    Record* copy = &batch_[batch_size_];
+    const Record* const end = std::copy_n(&ring.at(shared.position), count, copy);
+
+    // Locals, which the stores to the records cannot alias.
+    const Window window = window_;
+    Cursor cursor = shared;
+    std::size_t events = 0;
+    for (; copy < end && (has_more = window.admit(cursor, copy->time)); ++events)
+      copy += window.convert(cursor, *copy);
+    shared = cursor;
+
+    batch_events_ += events;
+    batch_size_ = static_cast<std::size_t>(copy - batch_.data());
+    if (batch_size_ >= batch_records) hand_over();
+  }
 }
 
 void Drain::hand_over() {

@@ -48,20 +48,28 @@ class Drain {
     }
   };
 
+  // The stretch of time that one run covers, and how its records are converted.
+  struct Window {
+    Calibration calibration;
+    std::int64_t unix_offset;
+    ExperimentId experiment;
+    std::uint64_t cutoff = 0;        // ticks
+    std::int64_t previous_time = 0;  // of the run before
+
+    bool admit(Cursor& cursor, std::uint64_t ticks) const noexcept;
+    std::size_t convert(Cursor& cursor, Record& copy) const noexcept;
+  };
+
   std::uint64_t open_cursors();
   bool peek(Cursor& cursor) const noexcept;
   void take(Cursor& cursor);
+  void take_rest(Cursor& shared);
   void hand_over();
 
   RingPool& pool_;
-  Calibration calibration_;
-  const std::int64_t unix_offset_;
-  const ExperimentId experiment_;
   const Sink sink_;
-
-  std::uint64_t cutoff_ = 0;  // ticks
+  Window window_;
   std::int64_t time_;
-  std::int64_t previous_time_ = 0;
 
   std::vector<Cursor> cursors_;
   std::vector<Cursor*> open_;

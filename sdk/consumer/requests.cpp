@@ -19,7 +19,9 @@ bool RequestQueue::post(std::unique_ptr<Task>& task) {
   do {
     if ((state & closed_bit) != 0) return false;
   } while (!state_.compare_exchange_weak(state, state + 1));
-  if (!queue_->enqueue(task.get())) {
+  // A token's sub-queue is recycled. Without one, each thread that ever posts would get its own for good.
+  const moodycamel::ProducerToken token{*queue_};
+  if (!token.valid() || !queue_->enqueue(token, task.get())) {
     --state_;
     throw std::bad_alloc{};
   }

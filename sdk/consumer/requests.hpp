@@ -21,7 +21,7 @@ class RequestQueue {
   void close() noexcept { state_ |= closed_bit; }
   bool is_closed() const noexcept { return (state_.load() & closed_bit) != 0; }
 
-  // For the consumer: fills the spare capacity of `tasks`. Tasks from one thread keep their order.
+  // For the consumer: fills the spare capacity of `tasks`, in no particular order.
   void take(std::vector<std::unique_ptr<Task>>& tasks) noexcept;
 
   // Closed, with every accepted task taken.

@@ -1,30 +1,15 @@
-// Lines for standard error. This is the only part of ringtap that includes spdlog.
+// Telling the user of a problem in ringtap itself, without ever waiting for standard error.
 #pragma once
 
-#include <memory>
+#include <chrono>
 #include <string_view>
-
-#include <ringtap/event.hpp>
-
-namespace spdlog {
-class logger;
-}
 
 namespace ringtap::core {
 
-// Not in spdlog's registry, so it neither sees nor changes the host's loggers. For one thread at a time.
-class Console {
- public:
-  Console();
-  ~Console();
-
-  void write(Time time, LogLevel level, std::string_view line);
-
- private:
-  std::unique_ptr<spdlog::logger> logger_;
-};
-
-// Tells the user of a problem in ringtap itself. It can block: callers say each thing once.
+// Callers say each thing once. A thread is started to write it, and ends when there is nothing to write.
 void warn(std::string_view message) noexcept;
+
+// Returns whether all warnings so far were written in time.
+bool wait_for_warnings(std::chrono::steady_clock::time_point deadline);
 
 }  // namespace ringtap::core

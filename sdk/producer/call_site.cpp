@@ -1,10 +1,9 @@
-// The out-of-line half of the public headers: registering call sites and names, and long events.
+// The out-of-line half of the public headers: registering call sites and names.
 #include <ringtap/detail/call_site.hpp>
 
 #include <algorithm>
 #include <cerrno>
 
-#include "core/encode.hpp"
 #include "producer/runtime.hpp"
 
 namespace ringtap::inline RINGTAP_ABI {
@@ -43,30 +42,6 @@ EventId admit_event(std::atomic<EventId>& site, const Schema& schema) noexcept {
 
 NameId admit_name(std::atomic<NameId>& site, const char* name) noexcept {
   return fill_site(site, [&] { return intern_series(name, nullptr, 0); });
-}
-
-void write_long(EventId event, const LongContents& contents) noexcept {
-  if (producer.busy) return count_stray_drop();
-  core::EncodedEvent encoded{event, contents};
-  const auto records = encoded.records();
-  set_busy(true);
-  Ring* ring = producer.ring;
-  if (ring == nullptr || ring->head.load(std::memory_order_relaxed) + records.size() >
-                             ring->limit.load(std::memory_order_relaxed)) {
-    ring = make_room(static_cast<std::uint32_t>(records.size()));
-  }
-  if (ring != nullptr) {
-    encoded.front().time = read_clock();
-    encoded.front().experiment = producer.experiment;
-    std::uint64_t head = ring->head.load(std::memory_order_relaxed);
-    for (const Record& record : records) ring->at(head++) = record;
-    // Release: pairs with the acquire in Drain::open_cursors(), and publishes all the records at once.
-    ring->head.store(head, std::memory_order_release);
-    // Release: pairs with the acquire in RingPool::counts(), which must see the head no later than this.
-    ring->continuations.store(ring->continuations.load(std::memory_order_relaxed) + records.size() - 1,
-                              std::memory_order_release);
-  }
-  set_busy(false);
 }
 
 NameId intern_label(std::string_view text) {

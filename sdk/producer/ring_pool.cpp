@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 #include <new>
@@ -104,7 +105,7 @@ std::optional<RingIndex> RingPool::create() noexcept {
     }
   } while (!reserved_.compare_exchange_weak(index, index + 1));
   Ring* ring = new (memory) Ring{};
-  ring->mask = settings_.records - 1;
+  ring->byte_mask = settings_.records * sizeof(detail::Record) - 1;
   rings_[index].store(ring);
   set_warm(static_cast<RingIndex>(index), true);
   return static_cast<RingIndex>(index);
@@ -123,7 +124,9 @@ void RingPool::set_warm(RingIndex index, bool warm) noexcept {
 // limit, or set_limit() sees that the pool is closed.
 bool RingPool::set_limit(Ring& ring, std::uint64_t limit) const noexcept {
   ring.limit.store(limit);
-  return !closed_.load();
+  if (!closed_.load()) return true;
+  ring.limit.store(0);
+  return false;
 }
 
 void RingPool::close() noexcept {
@@ -150,11 +153,11 @@ void RingPool::trim() noexcept {
 Counts RingPool::counts() const noexcept {
   Counts counts;
   for_each_ring([&](const Ring& ring) {
-    // Acquire: pairs with the release in write_long(). Read before the head, it never counts records
-    // that the head does not, so a count taken in mid-emit errs upward and never below `delivered`.
-    const std::uint64_t continuations = ring.continuations.load(std::memory_order_acquire);
+    // Acquire: pairs with the release in write_long(). The head then counts no record that
+    // `continuations` does not, so in mid-emit the difference errs downward, and never counts too many.
+    const std::uint64_t head = ring.head.load(std::memory_order_acquire);
     const std::uint64_t dropped = ring.dropped.load(std::memory_order_relaxed);
-    counts.emitted += ring.head.load(std::memory_order_relaxed) - continuations + dropped;
+    counts.emitted += head - std::min(head, ring.continuations.load(std::memory_order_relaxed)) + dropped;
     counts.dropped += dropped;
   });
   return counts;

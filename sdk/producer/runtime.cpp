@@ -15,6 +15,10 @@ namespace core {
 
 using detail::Gate;
 
+namespace {
+__thread bool wants_lock __attribute__((tls_model("initial-exec")));  // or holds it
+}
+
 void require_category(std::string_view category) {
   if (detail::is_name(category, false)) return;
   throw std::invalid_argument{
@@ -34,6 +38,7 @@ Runtime::Runtime() {
 
 void Runtime::lock() noexcept {
   const bool was_busy = detail::producer.busy;
+  wants_lock = true;
   detail::set_busy(true);
   mutex_.lock();
   holder_was_busy_ = was_busy;
@@ -43,7 +48,10 @@ void Runtime::unlock() noexcept {
   const bool was_busy = holder_was_busy_;
   mutex_.unlock();
   detail::set_busy(was_busy);
+  wants_lock = false;
 }
+
+bool Runtime::is_locked_by_this_thread() noexcept { return wants_lock; }
 
 EventId Runtime::add_event(const Schema& schema) {
   const Lock lock{*this};

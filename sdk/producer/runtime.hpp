@@ -51,6 +51,9 @@ class Runtime {
   void set_enabled(std::string_view category, bool enabled);
   bool is_enabled(std::string_view category);
 
+  // True only in a signal handler that interrupted one of these calls.
+  static bool is_locked_by_this_thread() noexcept;
+
   // Goes up in the child of a fork(), where all that the parent started has lost its threads.
   unsigned forks() const noexcept { return forks_; }
 

@@ -11,11 +11,16 @@
 
 #include <ringtap/emit.hpp>
 
+#include "core/encode.hpp"
 #include "producer/runtime.hpp"
 
 namespace ringtap {
 
-__thread detail::Producer detail::producer __attribute__((tls_model("initial-exec")));
+namespace {
+detail::Ring always_full;  // its head and its limit stay 0
+}
+
+__thread detail::Producer detail::producer __attribute__((tls_model("initial-exec"))){&always_full, 0, false};
 
 namespace core {
 namespace {
@@ -25,7 +30,8 @@ using detail::producer;
 // What the hot path does not need to see. Changed only while the thread is marked busy.
 struct ThreadState {
   RingPool* pool;  // holds a reference
-  RingIndex ring;  // meaningful while producer.ring is set
+  Ring* ring;      // leased from it, or null
+  RingIndex index;
   bool never_wakes;
   bool is_consumer;
 };
@@ -49,7 +55,8 @@ class ErrnoKept {
 
 void leave_pool() noexcept {
   const boost::intrusive_ptr<RingPool> pool{std::exchange(self.pool, nullptr), false};
-  if (std::exchange(producer.ring, nullptr) != nullptr) pool->release(self.ring);
+  producer.ring = &always_full;
+  if (std::exchange(self.ring, nullptr) != nullptr) pool->release(self.index);
 }
 
 // A key's destructor runs after those of all thread_local objects. If another key's destructor emits
@@ -68,10 +75,11 @@ bool join_run() noexcept {
     if (self.pool == nullptr) return false;
     pthread_setspecific(exit_key, &self);
   }
-  if (producer.ring == nullptr) {
+  if (self.ring == nullptr) {
     if (const auto index = self.pool->acquire()) {
-      self.ring = *index;
-      producer.ring = &self.pool->ring(*index);
+      self.index = *index;
+      self.ring = &self.pool->ring(*index);
+      if (detail::use_cpu_counter.load(std::memory_order_relaxed)) producer.ring = self.ring;
     }
   }
   return true;
@@ -105,6 +113,44 @@ std::uint64_t next_limit(std::uint64_t tail, std::uint64_t end, std::uint64_t ca
   return end <= quarter_full ? quarter_full : std::min(tail + capacity, end + capacity / 16);
 }
 
+void add_as_only_writer(std::atomic<std::uint64_t>& counter, std::uint64_t amount) noexcept {
+  counter.store(counter.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+}
+
+// Raises the limit of the thread's ring by at least `records`, or counts a drop and returns false.
+bool make_room(std::uint64_t records) noexcept {
+  const ErrnoKept errno_kept;
+  while (join_run()) {
+    if (self.ring == nullptr) {
+      detail::count_stray_drop();
+      break;
+    }
+    Ring& ring = *self.ring;
+    RingPool& pool = *self.pool;
+    const std::uint64_t capacity = ring.capacity();
+    const std::uint64_t end = ring.head.load(std::memory_order_relaxed) + records;
+    // Acquire: pairs with the release in Drain::hand_over(). The consumer has read all before the tail.
+    const std::uint64_t tail = ring.tail.load(std::memory_order_acquire);
+    if (end - tail > capacity / 4 && !self.never_wakes) pool.doorbell().nudge();
+
+    if (end - tail <= capacity) {
+      if (pool.set_limit(ring, next_limit(tail, end, capacity))) return true;
+    } else if (pool.settings().overflow == Overflow::drop || self.is_consumer ||
+               !wait_for_room(pool, ring, end - capacity)) {
+      add_as_only_writer(ring.dropped, 1);
+      break;
+    }
+  }
+  return false;
+}
+
+// Null if the event is to be dropped, which has then been counted.
+Ring* ring_with_room(std::uint64_t records) noexcept {
+  const bool has_room = self.ring != nullptr && self.ring->head.load(std::memory_order_relaxed) + records <=
+                                                    self.ring->limit.load(std::memory_order_relaxed);
+  return has_room || make_room(records) ? self.ring : nullptr;
+}
+
 }  // namespace
 
 void watch_thread_exits() {
@@ -115,8 +161,13 @@ void watch_thread_exits() {
 
 void mark_consumer_thread() noexcept { self.is_consumer = true; }
 
+bool own_ring_has_records() noexcept {
+  return self.ring != nullptr && self.ring->head.load() != self.ring->tail.load();
+}
+
 void abandon_ring() noexcept {
-  producer.ring = nullptr;
+  producer.ring = &always_full;
+  self.ring = nullptr;
   self.pool = nullptr;
   self.is_consumer = false;
 }
@@ -127,32 +178,33 @@ std::uint64_t stray_drops() noexcept { return strays.load(std::memory_order_rela
 
 void detail::count_stray_drop() noexcept { core::strays.fetch_add(1, std::memory_order_relaxed); }
 
-detail::Ring* detail::make_room(std::uint32_t records) noexcept {
-  using core::self;
-  const core::ErrnoKept errno_kept;
-  while (core::join_run()) {
-    Ring* const ring = producer.ring;
-    if (ring == nullptr) {
-      count_stray_drop();
-      break;
-    }
-    core::RingPool& pool = *self.pool;
-    const std::uint64_t capacity = ring->mask + 1;
-    const std::uint64_t end = ring->head.load(std::memory_order_relaxed) + records;
-    // Acquire: pairs with the release in Drain::hand_over(). The consumer has read all before the tail.
-    const std::uint64_t tail = ring->tail.load(std::memory_order_acquire);
-    if (end - tail > capacity / 4 && !self.never_wakes) pool.doorbell().nudge();
-
-    if (end - tail <= capacity) {
-      if (pool.set_limit(*ring, core::next_limit(tail, end, capacity))) return ring;
-    } else if (pool.settings().overflow == Overflow::drop || self.is_consumer ||
-               !core::wait_for_room(pool, *ring, end - capacity)) {
-      // This thread is the only writer, so no read-modify-write is needed.
-      ring->dropped.store(ring->dropped.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-      break;
-    }
+void detail::write_past_limit(const Contents& contents, std::uint64_t stamp) noexcept {
+  if (Ring* ring = core::ring_with_room(1)) {
+    publish(*ring, ring->head.load(std::memory_order_relaxed), contents,
+            stamp == stamp_now ? read_clock() : stamp);
   }
-  return nullptr;
+  set_busy(false);
+}
+
+void detail::write_long(EventId event, const LongContents& contents) noexcept {
+  if (producer.busy) return count_stray_drop();
+  core::EncodedEvent encoded{event, contents};
+  const auto records = encoded.records();
+  set_busy(true);
+  if (Ring* ring = core::ring_with_room(records.size())) {
+    encoded.front().time = read_clock();
+    encoded.front().experiment = producer.experiment;
+    std::uint64_t head = ring->head.load(std::memory_order_relaxed);
+    for (const Record& record : records) {
+      prefetch_for_write(ring->at(head));
+      ring->at(head++) = record;
+    }
+    core::add_as_only_writer(ring->continuations, records.size() - 1);
+    // Release: pairs with the acquires in Drain::open_cursors() and RingPool::counts(), and publishes all
+    // the records at once, with their count.
+    ring->head.store(head, std::memory_order_release);
+  }
+  set_busy(false);
 }
 
 void detail::prepare_producer(const ThreadOptions& options) noexcept {

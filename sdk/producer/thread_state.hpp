@@ -11,6 +11,8 @@ void watch_thread_exits();
 // This thread drains the rings, so its own emits must never wait for room.
 void mark_consumer_thread() noexcept;
 
+bool own_ring_has_records() noexcept;
+
 // In the child of a fork(): forgets the parent's ring without touching it.
 void abandon_ring() noexcept;
 

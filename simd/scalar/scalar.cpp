@@ -9,7 +9,8 @@ namespace {
 
 Extremes extremes(const double* values, std::size_t size) {
   Extremes range{Moments{}.min, Moments{}.max};
-  for (std::size_t i = 0; i != size; ++i) range = {std::min(range.min, values[i]), std::max(range.max, values[i])};
+  for (std::size_t i = 0; i != size; ++i)
+    range = {std::min(range.min, values[i]), std::max(range.max, values[i])};
   return range;
 }
 
@@ -51,7 +52,8 @@ Line fit_line(const double* x, const double* y, std::size_t size) {
     yy += (y[i] - mean_y) * (y[i] - mean_y);
   }
   const Real slope = xx > 0 ? xy / xx : 0;
-  return {static_cast<double>(slope), static_cast<double>(mean_y - slope * mean_x), static_cast<double>(yy > 0 ? slope * xy / yy : 0)};
+  return {static_cast<double>(slope), static_cast<double>(mean_y - slope * mean_x),
+          static_cast<double>(yy > 0 ? slope * xy / yy : 0)};
 }
 
 template <class Real>
@@ -92,7 +94,8 @@ void scores_by_running_sums(const Rolling& input, double* mean, double* variance
     sum += sign * (value - pivot);
     squares += sign * (value - pivot) * (value - pivot);
   };
-  for (std::size_t i = input.first - std::min(input.first, input.window); i != input.first; ++i) add(input.values[i], 1);
+  for (std::size_t i = input.first - std::min(input.first, input.window); i != input.first; ++i)
+    add(input.values[i], 1);
   for (std::size_t i = input.first; i < input.size; ++i) {
     const auto count = static_cast<double>(std::min(i, input.window));
     const double offset = sum / count;
@@ -128,8 +131,16 @@ void extremes_by_queues(const Rolling& input, double* min, double* max) {
 
 }  // namespace
 
-const Kernels scalar_oracle{"oracle", moments<long double>, extremes, scores_by_definition, extremes_by_definition, fit_line<long double>, bucket_indices<long double>};
+const Kernels scalar_oracle{"oracle",
+                            moments<long double>,
+                            extremes,
+                            scores_by_definition,
+                            extremes_by_definition,
+                            fit_line<long double>,
+                            bucket_indices<long double>};
 
-const Kernels scalar_baseline{"scalar", moments<double>, extremes, scores_by_running_sums, extremes_by_queues, fit_line<double>, bucket_indices<double>};
+const Kernels scalar_baseline{
+    "scalar",         moments<double>,       extremes, scores_by_running_sums, extremes_by_queues,
+    fit_line<double>, bucket_indices<double>};
 
 }  // namespace ringtap::simd

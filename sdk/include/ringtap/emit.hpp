@@ -16,11 +16,11 @@
 
 /// Adds a number to the series `name`, a string literal.
 #define RINGTAP_VALUE(name, ...) \
-  RINGTAP_DETAIL_VALUE(RINGTAP_DETAIL_UNIQUE, name, ::ringtap::detail::Now{}, __VA_ARGS__)
+  RINGTAP_DETAIL_VALUE(RINGTAP_DETAIL_UNIQUE, name, ::ringtap::detail::stamp_now, __VA_ARGS__)
 
 /// As RINGTAP_VALUE, without reading the clock. The sample's time is good to the consumer's nap.
 #define RINGTAP_SAMPLE(name, ...) \
-  RINGTAP_DETAIL_VALUE(RINGTAP_DETAIL_UNIQUE, name, ::ringtap::detail::At{0}, __VA_ARGS__)
+  RINGTAP_DETAIL_VALUE(RINGTAP_DETAIL_UNIQUE, name, ::ringtap::detail::no_stamp, __VA_ARGS__)
 
 /// Times the rest of the block, into the series `name.duration`.
 #define RINGTAP_SCOPE(name) RINGTAP_DETAIL_SCOPE(name)

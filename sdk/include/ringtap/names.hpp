@@ -35,8 +35,7 @@ RINGTAP_INLINE std::uint64_t bits_of(double value) noexcept {
 }
 
 // A user::Value, packed by hand because its schema needs Series. events/user.hpp checks the layout.
-template <class Stamp>
-RINGTAP_INLINE void write_value(NameId series, Real value, Int step, Stamp stamp) noexcept {
+RINGTAP_INLINE void write_value(NameId series, Real value, Int step, std::uint64_t stamp) noexcept {
   const auto present =
       static_cast<std::uint16_t>(1U | (value.has_value() ? 2U : 0U) | (step.has_value() ? 4U : 0U));
   write({value_event, present, 0, {bits_of(value.value()), static_cast<std::uint64_t>(step.value()), series}},
@@ -95,12 +94,12 @@ class Series {
 
   /// As RINGTAP_VALUE, and with the step that the value belongs to, if you have one.
   RINGTAP_INLINE void record(Real value, Int step = {}) const noexcept {
-    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, value, step, detail::Now{});
+    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, value, step, detail::stamp_now);
   }
 
   /// As RINGTAP_SAMPLE: the same without reading the clock.
   RINGTAP_INLINE void sample(Real value, Int step = {}) const noexcept {
-    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, value, step, detail::At{0});
+    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, value, step, detail::no_stamp);
   }
 
   constexpr bool has_value() const noexcept { return id_ != 0; }

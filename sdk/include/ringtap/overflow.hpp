@@ -10,7 +10,7 @@ inline namespace RINGTAP_ABI {
 
 enum class Overflow : std::uint8_t {
   drop,   ///< discard the new event, and count it
-  block,  ///< wait for room; an emit that cannot wait (in a handler, in a signal handler) still drops
+  block,  ///< wait for room; an emit from a handler, or one that interrupts an emit, still drops
 };
 
 /// The application's events. After a flush, with producers quiet, emitted = delivered + dropped.

@@ -9,8 +9,9 @@ inline namespace RINGTAP_ABI {
 namespace detail {
 
 // The cold halves of admit(). They fill `site`, and return the id to emit under, or 0 for no emit.
-RINGTAP_API EventId admit_event(std::atomic<EventId>& site, const Schema& schema) noexcept;
-RINGTAP_API NameId admit_name(std::atomic<NameId>& site, const char* name) noexcept;
+RINGTAP_API __attribute__((cold)) EventId admit_event(std::atomic<EventId>& site,
+                                                      const Schema& schema) noexcept;
+RINGTAP_API __attribute__((cold)) NameId admit_name(std::atomic<NameId>& site, const char* name) noexcept;
 
 // RINGTAP_EMIT learns its argument's type from this, in a branch that is never taken.
 template <class E>
@@ -23,9 +24,11 @@ RINGTAP_INLINE EventId admit(const E* /*for deduction*/) noexcept {
   // Acquire: pairs with the release in admit_event(), so that the consumer in turn sees the schema.
   const EventId event = EventType<E>::id.load(std::memory_order_acquire);
   const Gate gate = gate_of(event);
-  if (RINGTAP_LIKELY(gate == Gate::open)) return event;
-  return RINGTAP_LIKELY(gate == Gate::closed) ? EventId{0}
-                                              : admit_event(EventType<E>::id, EventType<E>::schema);
+  if (RINGTAP_LIKELY(gate == Gate::open)) {
+    if (event == unregistered_event) __builtin_unreachable();  // its gate never opens; this saves a test
+    return event;
+  }
+  return gate == Gate::closed ? EventId{0} : admit_event(EventType<E>::id, EventType<E>::schema);
 }
 
 RINGTAP_INLINE NameId admit(EventId event, std::atomic<NameId>& site, const char* name) noexcept {
@@ -40,7 +43,7 @@ RINGTAP_INLINE void emit(EventId id, const E& event) noexcept {
   if constexpr (EventType<E>::fits_one_record) {
     Contents contents{id, 0, 0, {}};
     pack(event, contents);
-    write(contents, Now{});
+    write(contents, stamp_now);
   } else {
     LongContents contents;
     pack(event, contents);
@@ -57,7 +60,7 @@ class ScopeTimer {
   RINGTAP_INLINE ~ScopeTimer() {
     if (series_ == 0 || gate_of(scope_event) != Gate::open) return;
     const std::uint64_t end = read_clock();
-    write({scope_event, 0b11, 0b1, {end - start_, series_}}, At{end});
+    write({scope_event, 0b11, 0b1, {end - start_, series_}}, end);
   }
 
   ScopeTimer(const ScopeTimer&) = delete;

@@ -169,7 +169,8 @@ RINGTAP_INLINE void pack(const E& event, Out& out) noexcept {
 }
 
 template <class E, auto... members>
-E unpack_fields(const Record& record, [[maybe_unused]] const Description<members...>& description) noexcept {
+RINGTAP_INLINE E unpack_fields(const Record& record,
+                               [[maybe_unused]] const Description<members...>& description) noexcept {
   E event{};
   [[maybe_unused]] std::size_t index = 0;
   [[maybe_unused]] const unsigned present = record.present;
@@ -183,7 +184,7 @@ E unpack_fields(const Record& record, [[maybe_unused]] const Description<members
 
 // `record` is followed in memory by its continuations, and the result's texts point into them.
 template <class E>
-E unpack(const Record& record) noexcept {
+RINGTAP_INLINE E unpack(const Record& record) noexcept {
   return unpack_fields<E>(record, EventType<E>::description);
 }
 

@@ -22,7 +22,9 @@ RINGTAP_INLINE Gate gate_of(EventId event) noexcept {
 }
 
 struct Producer {
-  Ring* ring;  // null until the thread's first emit
+  // Never null. Where the inline path will not do (the thread has no ring yet, or the clock is not the
+  // CPU's counter), it is a ring that is always full, so that one test covers every case.
+  Ring* ring;
   ExperimentId experiment;
   bool busy;  // inside ringtap: an emit that sees this comes from a signal handler
 };
@@ -30,27 +32,10 @@ struct Producer {
 // `__thread` has no initialisation guard, and initial-exec no call to __tls_get_addr.
 RINGTAP_API extern __thread Producer producer __attribute__((tls_model("initial-exec")));
 
-// Returns the thread's ring with room for `records` more, or counts a drop and returns null.
-RINGTAP_API Ring* make_room(std::uint32_t records) noexcept;
-
-// Counts an event that could not even be offered to a ring.
-RINGTAP_API void count_stray_drop() noexcept;
-
 RINGTAP_INLINE void set_busy(bool busy) noexcept {
   std::atomic_signal_fence(std::memory_order_seq_cst);
   producer.busy = busy;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-}
-
-// The consumer read these lines a lap ago. Asking for them early hides the cost of taking them back.
-RINGTAP_INLINE void prefetch_for_write(Ring& ring, std::uint64_t head) noexcept {
-  constexpr std::uint64_t records_ahead = 16;
-#if defined(__x86_64__)
-  // __builtin_prefetch would need the host to be compiled with -mprfchw.
-  __asm__ volatile("prefetchw %0" : : "m"(ring.at(head + records_ahead).time));
-#else
-  __builtin_prefetch(&ring.at(head + records_ahead), 1);
-#endif
 }
 
 // What a record holds besides its time and experiment.
@@ -61,21 +46,35 @@ struct Contents {
   std::uint64_t slots[record_slots];
 };
 
-// Reserves, fills in place and publishes one record. `stamp` gives its time, and is called after any
-// wait for room.
-template <class Stamp>
-RINGTAP_INLINE void write(const Contents& contents, Stamp stamp) noexcept {
-  if (RINGTAP_UNLIKELY(producer.busy)) return count_stray_drop();
-  set_busy(true);
-  Ring* ring = producer.ring;
-  if (RINGTAP_UNLIKELY(ring == nullptr || ring->head.load(std::memory_order_relaxed) >=
-                                              ring->limit.load(std::memory_order_relaxed))) {
-    ring = make_room(1);
-    if (ring == nullptr) return set_busy(false);
-  }
-  const std::uint64_t head = ring->head.load(std::memory_order_relaxed);
-  Record& record = ring->at(head);
-  prefetch_for_write(*ring, head);
+// A record's time is ticks that the caller has read, or one of these.
+inline constexpr std::uint64_t stamp_now = ~std::uint64_t{0};
+inline constexpr std::uint64_t no_stamp = 0;  // left to the drain
+
+// write(), for when the ring's limit is reached: finds room, or counts a drop. Clears `busy`.
+RINGTAP_API __attribute__((cold)) void write_past_limit(const Contents& contents,
+                                                        std::uint64_t stamp) noexcept;
+
+// Counts an event that could not even be offered to a ring.
+RINGTAP_API __attribute__((cold)) void count_stray_drop() noexcept;
+
+// The consumer read these lines a lap ago. Asking for them early hides the cost of taking them back.
+// Near the ring's end this asks for memory beyond it, which is harmless and cheaper than wrapping.
+RINGTAP_INLINE void prefetch_for_write(const Record& record) noexcept {
+  constexpr std::size_t bytes_ahead = 16 * sizeof(Record);
+#if defined(__x86_64__)
+  // __builtin_prefetch would need the host to be compiled with -mprfchw.
+  __asm__ volatile("prefetchw %c1(%0)" : : "r"(&record), "i"(bytes_ahead));
+#else
+  __asm__ volatile("prfm pstl1keep, [%0, %1]" : : "r"(&record), "i"(bytes_ahead));
+#endif
+}
+
+// Fills the record at `head` in place, and publishes it.
+RINGTAP_INLINE void publish(Ring& ring, std::uint64_t head, const Contents& contents,
+                            std::uint64_t time) noexcept {
+  Record& record = ring.at(head);
+  prefetch_for_write(record);
+  record.time = time;
   record.event = contents.event;
   record.experiment = producer.experiment;
   record.present = contents.present;
@@ -88,20 +87,29 @@ RINGTAP_INLINE void write(const Contents& contents, Stamp stamp) noexcept {
   record.slots[3] = contents.slots[3];
   record.slots[4] = contents.slots[4];
   record.slots[5] = contents.slots[5];
-  record.time = stamp();
   // Release: pairs with the acquire in Drain::open_cursors(), and publishes the record's bytes.
-  ring->head.store(head + 1, std::memory_order_release);
-  set_busy(false);
+  ring.head.store(head + 1, std::memory_order_release);
 }
 
-struct Now {
-  RINGTAP_INLINE std::uint64_t operator()() const noexcept { return read_clock(); }
-};
-
-struct At {
-  std::uint64_t ticks;  // 0 leaves the stamp to the drain
-  RINGTAP_INLINE std::uint64_t operator()() const noexcept { return ticks; }
-};
+// About 40 instructions can hide in the shadow of a read of the counter, and each one beyond them is
+// paid for in full. So nothing returns here from a cold path, and no register is saved for one.
+RINGTAP_INLINE void write(const Contents& contents, std::uint64_t stamp) noexcept {
+  if (RINGTAP_UNLIKELY(producer.busy)) return count_stray_drop();
+  set_busy(true);
+  Ring& ring = *producer.ring;
+  const std::uint64_t head = ring.head.load(std::memory_order_relaxed);
+  if (RINGTAP_UNLIKELY(head >= ring.limit.load(std::memory_order_relaxed))) {
+    // A copy made here, so that `contents` itself has no address and stays in registers.
+    const std::uint64_t* slots = contents.slots;
+    return write_past_limit({contents.event,
+                             contents.present,
+                             contents.tick_slots,
+                             {slots[0], slots[1], slots[2], slots[3], slots[4], slots[5]}},
+                            stamp);
+  }
+  publish(ring, head, contents, stamp == stamp_now ? read_cpu_counter() : stamp);
+  set_busy(false);
+}
 
 }  // namespace detail
 }  // namespace RINGTAP_ABI

@@ -2,14 +2,14 @@
 //
 //   0                              128           256
 //   +------------------------------+-------------+----------+----------+-- ... --+
-//   | head limit mask dropped      | tail        | record 0 | record 1 |         |  mask + 1 records
+//   | head limit byte_mask dropped | tail        | record 0 | record 1 |         |  `capacity` records
 //   | continuations     (producer) |  (consumer) |          |          |         |
 //   +------------------------------+-------------+----------+----------+-- ... --+
 //
-// Positions count records for ever, and `position & mask` is the place. Records in [tail, head) belong
+// Positions count records for ever, and `position % capacity` is the place. Records in [tail, head) belong
 // to the consumer, all others to the producer:
 //
-//   tail <= head <= tail + mask + 1        limit <= tail + mask + 1
+//   tail <= head <= tail + capacity        limit <= tail + capacity
 //
 // `limit` is the producer's cached view of how far it may write, and the only test on the hot path.
 // Whatever else needs the producer's attention (waking the consumer, the end of the Monitor) lowers it.
@@ -31,14 +31,17 @@ inline constexpr std::size_t false_sharing_bytes = 128;
 struct Ring {
   alignas(false_sharing_bytes) std::atomic<std::uint64_t> head;
   std::atomic<std::uint64_t> limit;          // RingPool::close() also writes it, to 0
-  std::uint64_t mask;                        // fixed before the ring is shared
+  std::uint64_t byte_mask;                   // capacity * 64 - 1; fixed before the ring is shared
   std::atomic<std::uint64_t> dropped;        // events that found no room
   std::atomic<std::uint64_t> continuations;  // head - continuations = events written
 
   alignas(false_sharing_bytes) std::atomic<std::uint64_t> tail;
 
+  std::uint64_t capacity() const noexcept { return byte_mask / sizeof(Record) + 1; }
+
   RINGTAP_INLINE Record& at(std::uint64_t position) noexcept {
-    return reinterpret_cast<Record*>(this + 1)[position & mask];
+    return *reinterpret_cast<Record*>(reinterpret_cast<char*>(this + 1) +
+                                      (position * sizeof(Record) & byte_mask));
   }
 };
 

@@ -18,11 +18,18 @@ constexpr std::int64_t burst = 1024;
 constexpr std::int64_t bursts = 4000;
 constexpr std::uint64_t most_waiting = 2 * burst;  // events: the next burst waits for the consumer
 
+const std::array<double, burst> noise = [] {
+  std::mt19937_64 random{1};
+  std::array<double, burst> values{};
+  for (double& value : values) value = std::normal_distribution{3.0, 0.1}(random);
+  return values;
+}();
+
 // Flattened, so that the macro stands in the loop itself, as it does in a program.
 template <class Call>
 [[gnu::noinline, gnu::flatten]] double time_burst(std::int64_t first, Call call) {
   return perf::seconds_for([&] {
-    for (std::int64_t i = first; i != first + burst; ++i) call(i);
+    for (std::size_t i = 0; i != burst; ++i) call(first + static_cast<std::int64_t>(i), noise[i]);
   });
 }
 
@@ -31,7 +38,9 @@ void measure(benchmark::State& state, bool is_on, Call call) {
   Monitor monitor{Options{}};
   monitor.set_enabled("training", is_on);
   prepare_thread();
-  const auto read_counter = [](std::int64_t) { benchmark::DoNotOptimize(detail::read_cpu_counter()); };
+  const auto read_counter = [](std::int64_t, double) {
+    benchmark::DoNotOptimize(detail::read_cpu_counter());
+  };
 
   perf::Pairs pairs;
   std::int64_t next = 0;
@@ -59,18 +68,8 @@ void measure(benchmark::State& state, bool is_on, Call call) {
   state.SetLabel(std::string{monitor.clock()});
 }
 
-const std::array<double, burst> noise = [] {
-  std::mt19937_64 random{1};
-  std::array<double, burst> values{};
-  for (double& value : values) value = std::normal_distribution{3.0, 0.1}(random);
-  return values;
-}();
-
-// One load, which stands for the program's having the number at hand.
-double measured(std::int64_t i) { return noise[static_cast<std::size_t>(i) % noise.size()]; }
-
-constexpr auto emit_step = [](std::int64_t i) {
-  RINGTAP_EMIT(training::Step{.step = i, .epoch = 1, .loss = measured(i), .grad_norm = measured(i)});
+constexpr auto emit_step = [](std::int64_t step, double x) {
+  RINGTAP_EMIT(training::Step{.step = step, .epoch = 1, .loss = x, .grad_norm = x});
 };
 
 void emit(benchmark::State& state) { measure(state, true, emit_step); }
@@ -78,26 +77,26 @@ void emit(benchmark::State& state) { measure(state, true, emit_step); }
 void emit_switched_off(benchmark::State& state) { measure(state, false, emit_step); }
 
 void emit_with_text(benchmark::State& state) {
-  measure(state, true, [](std::int64_t) {
+  measure(state, true, [](std::int64_t, double) {
     RINGTAP_EMIT(training::Exception{"out of memory while allocating 2.00 GiB on device 0"});
   });
 }
 
 void value(benchmark::State& state) {
-  measure(state, true, [](std::int64_t i) { RINGTAP_VALUE("queue_depth", measured(i)); });
+  measure(state, true, [](std::int64_t, double x) { RINGTAP_VALUE("queue_depth", x); });
 }
 
 void series_record(benchmark::State& state) {
   const Series depth{"queue_depth", {{"gpu", "0"}}};
-  measure(state, true, [depth](std::int64_t i) { depth.record(measured(i)); });
+  measure(state, true, [depth](std::int64_t, double x) { depth.record(x); });
 }
 
 void sample(benchmark::State& state) {
-  measure(state, true, [](std::int64_t i) { RINGTAP_SAMPLE("activation_max", measured(i)); });
+  measure(state, true, [](std::int64_t, double x) { RINGTAP_SAMPLE("activation_max", x); });
 }
 
 void scope(benchmark::State& state) {
-  measure(state, true, [](std::int64_t) { RINGTAP_SCOPE("train_step"); });
+  measure(state, true, [](std::int64_t, double) { RINGTAP_SCOPE("train_step"); });
 }
 
 void in_bursts(benchmark::internal::Benchmark* benchmark) {

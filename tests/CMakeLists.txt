@@ -1,0 +1,50 @@
+include(GoogleTest)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+function(ringtap_add_test_program name)
+  add_executable(${name} ${ARGN})
+  ringtap_configure(${name})
+  target_include_directories(${name} PRIVATE .)
+  target_compile_options(${name} PRIVATE -O1)
+  target_link_libraries(${name} PRIVATE GTest::gmock)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endfunction()
+
+ringtap_add_test_program(ringtap_tests
+  backends/backend_thread_test.cpp
+  backends/detectors_test.cpp
+  backends/exit_test.cpp
+  backends/live_analysis_test.cpp
+  backends/log_test.cpp
+  backends/monitor_test.cpp
+  backends/series_test.cpp
+  backends/training_test.cpp
+  sdk/drain_test.cpp
+  sdk/events_test.cpp
+  sdk/handlers_test.cpp
+  sdk/rings_test.cpp
+  simd/kernels_test.cpp
+  support/main.cpp
+  support/support.cpp)
+target_link_libraries(ringtap_tests PRIVATE ringtap_scalar ringtap_tools rapidcheck)
+
+# Again with the other choices that a process makes once.
+add_test(NAME WithTheSystemClock COMMAND ringtap_tests --gtest_filter=Events.*:Rings.*:Monitor.*)
+set_tests_properties(WithTheSystemClock PROPERTIES ENVIRONMENT RINGTAP_CLOCK=system)
+
+function(ringtap_add_python_test name script)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}" -v)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT
+    "RINGTAP_BUILD=${PROJECT_BINARY_DIR};RINGTAP_SOURCE=${PROJECT_SOURCE_DIR};CXX=${CMAKE_CXX_COMPILER}")
+endfunction()
+
+ringtap_add_python_test(Command tools/test_analyze.py)
+ringtap_add_python_test(Examples examples/test_examples.py)
+
+# A sanitizer has its own malloc, and its library links only into programs built the same way.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  ringtap_add_test_program(allocation_tests sdk/allocation_test.cpp)
+  target_link_libraries(allocation_tests PRIVATE ringtap::ringtap GTest::gmock_main)
+  ringtap_add_python_test(Package package/test_package.py)
+  set_tests_properties(Package PROPERTIES TIMEOUT 900)
+endif()

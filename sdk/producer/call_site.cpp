@@ -17,7 +17,7 @@ template <class Id, class Add>
 Id fill_site(std::atomic<Id>& site, Add add) noexcept {
   const int saved_errno = errno;
   try {
-    if (!producer.busy) {
+    if (!is_busy()) {
       const Id id = add();
       // Release: pairs with the acquire in admit(), and publishes the catalogue's entry.
       site.store(id, std::memory_order_release);

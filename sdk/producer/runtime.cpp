@@ -37,17 +37,17 @@ Runtime::Runtime() {
 }
 
 void Runtime::lock() noexcept {
-  const bool was_busy = detail::producer.busy;
+  const std::uint32_t tag = detail::producer.tag;
   wants_lock = true;
   detail::set_busy(true);
   mutex_.lock();
-  holder_was_busy_ = was_busy;
+  holders_tag_ = tag;
 }
 
 void Runtime::unlock() noexcept {
-  const bool was_busy = holder_was_busy_;
+  const std::uint32_t tag = holders_tag_;
   mutex_.unlock();
-  detail::set_busy(was_busy);
+  detail::set_tag(tag);
   wants_lock = false;
 }
 

@@ -79,7 +79,7 @@ class Runtime {
   void forget_parent() noexcept;
 
   std::mutex mutex_;
-  bool holder_was_busy_ = false;
+  std::uint32_t holders_tag_ = 0;  // its Producer::tag from before
   Catalogue catalogue_;
   boost::intrusive_ptr<RingPool> pool_;
   std::set<std::string, std::less<>> disabled_;

@@ -20,7 +20,7 @@ namespace {
 detail::Ring always_full;  // its head and its limit stay 0
 }
 
-__thread detail::Producer detail::producer __attribute__((tls_model("initial-exec"))){&always_full, 0, false};
+__thread detail::Producer detail::producer __attribute__((tls_model("initial-exec"))){&always_full, 0};
 
 namespace core {
 namespace {
@@ -180,20 +180,20 @@ void detail::count_stray_drop() noexcept { core::strays.fetch_add(1, std::memory
 
 void detail::write_past_limit(const Contents& contents, std::uint64_t stamp) noexcept {
   if (Ring* ring = core::ring_with_room(1)) {
-    publish(*ring, ring->head.load(std::memory_order_relaxed), contents,
+    publish(*ring, ring->head.load(std::memory_order_relaxed), producer.tag, contents,
             stamp == stamp_now ? read_clock() : stamp);
   }
   set_busy(false);
 }
 
 void detail::write_long(EventId event, const LongContents& contents) noexcept {
-  if (producer.busy) return count_stray_drop();
+  if (is_busy()) return count_stray_drop();
   core::EncodedEvent encoded{event, contents};
   const auto records = encoded.records();
   set_busy(true);
   if (Ring* ring = core::ring_with_room(records.size())) {
     encoded.front().time = read_clock();
-    encoded.front().experiment = producer.experiment;
+    encoded.front().experiment = current_experiment();
     std::uint64_t head = ring->head.load(std::memory_order_relaxed);
     for (const Record& record : records) {
       prefetch_for_write(ring->at(head));
@@ -208,7 +208,7 @@ void detail::write_long(EventId event, const LongContents& contents) noexcept {
 }
 
 void detail::prepare_producer(const ThreadOptions& options) noexcept {
-  if (producer.busy) return;
+  if (is_busy()) return;
   set_busy(true);
   core::self.never_wakes = !options.wakes_consumer;
   // This gate is closed only between runs, and then the runtime may not exist yet.

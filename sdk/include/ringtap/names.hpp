@@ -38,7 +38,7 @@ RINGTAP_INLINE std::uint64_t bits_of(double value) noexcept {
 RINGTAP_INLINE void write_value(NameId series, Real value, Int step, std::uint64_t stamp) noexcept {
   const auto present =
       static_cast<std::uint16_t>(1U | (value.has_value() ? 2U : 0U) | (step.has_value() ? 4U : 0U));
-  write({value_event, present, 0, {bits_of(value.value()), static_cast<std::uint64_t>(step.value()), series}},
+  write(value_event, {present, 0, {bits_of(value.value()), static_cast<std::uint64_t>(step.value()), series}},
         stamp);
 }
 
@@ -133,14 +133,14 @@ class ExperimentScope {
  public:
   RINGTAP_INLINE explicit ExperimentScope(Experiment experiment) noexcept {
     if (!RINGTAP_ENABLED) return;
-    outer_ = detail::producer.experiment;
-    detail::producer.experiment = experiment.id_;
+    outer_ = detail::current_experiment();
+    detail::set_experiment(experiment.id_);
   }
   /// Interns the name each time: in a hot loop, keep an Experiment.
   RINGTAP_INLINE explicit ExperimentScope(std::string_view name) : ExperimentScope{Experiment{name}} {}
 
   RINGTAP_INLINE ~ExperimentScope() {
-    if (RINGTAP_ENABLED) detail::producer.experiment = outer_;
+    if (RINGTAP_ENABLED) detail::set_experiment(outer_);
   }
 
   ExperimentScope(const ExperimentScope&) = delete;

@@ -41,9 +41,9 @@ RINGTAP_INLINE NameId admit(EventId event, std::atomic<NameId>& site, const char
 template <class E>
 RINGTAP_INLINE void emit(EventId id, const E& event) noexcept {
   if constexpr (EventType<E>::fits_one_record) {
-    Contents contents{id, 0, 0, {}};
+    Contents contents{};
     pack(event, contents);
-    write(contents, stamp_now);
+    write(id, contents, stamp_now);
   } else {
     LongContents contents;
     pack(event, contents);
@@ -60,7 +60,7 @@ class ScopeTimer {
   RINGTAP_INLINE ~ScopeTimer() {
     if (series_ == 0 || gate_of(scope_event) != Gate::open) return;
     const std::uint64_t end = read_clock();
-    write({scope_event, 0b11, 0b1, {end - start_, series_}}, end);
+    write(scope_event, {0b11, 0b1, {end - start_, series_}}, end);
   }
 
   ScopeTimer(const ScopeTimer&) = delete;

@@ -25,22 +25,38 @@ struct Producer {
   // Never null. Where the inline path will not do (the thread has no ring yet, or the clock is not the
   // CPU's counter), it is a ring that is always full, so that one test covers every case.
   Ring* ring;
-  ExperimentId experiment;
-  bool busy;  // inside ringtap: an emit that sees this comes from a signal handler
+  // Laid out as a record's `event` and `experiment`. The event half is 0, except while the thread is
+  // busy inside ringtap: an emit that finds it set comes from a signal handler.
+  std::uint32_t tag;
 };
 
 // `__thread` has no initialisation guard, and initial-exec no call to __tls_get_addr.
 RINGTAP_API extern __thread Producer producer __attribute__((tls_model("initial-exec")));
 
-RINGTAP_INLINE void set_busy(bool busy) noexcept {
+inline constexpr std::uint32_t event_half = 0xffff;
+inline constexpr unsigned experiment_shift = 16;
+static_assert(offsetof(Record, experiment) == offsetof(Record, event) + experiment_shift / 8);
+
+RINGTAP_INLINE void set_tag(std::uint32_t tag) noexcept {
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  producer.busy = busy;
+  producer.tag = tag;
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
-// What a record holds besides its time and experiment.
+RINGTAP_INLINE bool is_busy() noexcept { return (producer.tag & event_half) != 0; }
+RINGTAP_INLINE void set_busy(bool busy) noexcept {
+  set_tag((producer.tag & ~event_half) | (busy ? event_half : 0));
+}
+
+RINGTAP_INLINE ExperimentId current_experiment() noexcept {
+  return static_cast<ExperimentId>(producer.tag >> experiment_shift);
+}
+RINGTAP_INLINE void set_experiment(ExperimentId experiment) noexcept {
+  producer.tag = (producer.tag & event_half) | std::uint32_t{experiment} << experiment_shift;
+}
+
+// What a record holds besides its time and its tag.
 struct Contents {
-  EventId event;
   std::uint16_t present;
   std::uint8_t tick_slots;
   std::uint64_t slots[record_slots];
@@ -50,7 +66,7 @@ struct Contents {
 inline constexpr std::uint64_t stamp_now = ~std::uint64_t{0};
 inline constexpr std::uint64_t no_stamp = 0;  // left to the drain
 
-// write(), for when the ring's limit is reached: finds room, or counts a drop. Clears `busy`.
+// write(), for when the ring's limit is reached: finds room, or counts a drop. Clears the busy mark.
 RINGTAP_API __attribute__((cold)) void write_past_limit(const Contents& contents,
                                                         std::uint64_t stamp) noexcept;
 
@@ -69,46 +85,51 @@ RINGTAP_INLINE void prefetch_for_write(const Record& record) noexcept {
 #endif
 }
 
+RINGTAP_INLINE void store_pair(std::uint64_t* to, std::uint64_t first, std::uint64_t second) noexcept {
+  if (__builtin_constant_p(first | second) && (first | second) == 0) {
+    __builtin_memset(to, 0, 2 * sizeof *to);  // one store
+  } else {
+    to[0] = first;
+    to[1] = second;
+  }
+}
+
 // Fills the record at `head` in place, and publishes it.
-RINGTAP_INLINE void publish(Ring& ring, std::uint64_t head, const Contents& contents,
+RINGTAP_INLINE void publish(Ring& ring, std::uint64_t head, std::uint32_t tag, const Contents& contents,
                             std::uint64_t time) noexcept {
   Record& record = ring.at(head);
   prefetch_for_write(record);
   record.time = time;
-  record.event = contents.event;
-  record.experiment = producer.experiment;
+  __builtin_memcpy(reinterpret_cast<char*>(&record) + offsetof(Record, event), &tag, sizeof tag);
   record.present = contents.present;
   record.continuations = 0;
   record.tick_slots = contents.tick_slots;
   // Spelled out, because a loop makes GCC copy the contents through the stack.
-  record.slots[0] = contents.slots[0];
-  record.slots[1] = contents.slots[1];
-  record.slots[2] = contents.slots[2];
-  record.slots[3] = contents.slots[3];
-  record.slots[4] = contents.slots[4];
-  record.slots[5] = contents.slots[5];
+  store_pair(record.slots, contents.slots[0], contents.slots[1]);
+  store_pair(record.slots + 2, contents.slots[2], contents.slots[3]);
+  store_pair(record.slots + 4, contents.slots[4], contents.slots[5]);
   // Release: pairs with the acquire in Drain::open_cursors(), and publishes the record's bytes.
   ring.head.store(head + 1, std::memory_order_release);
 }
 
-// About 40 instructions can hide in the shadow of a read of the counter, and each one beyond them is
-// paid for in full. So nothing returns here from a cold path, and no register is saved for one.
-RINGTAP_INLINE void write(const Contents& contents, std::uint64_t stamp) noexcept {
-  if (RINGTAP_UNLIKELY(producer.busy)) return count_stray_drop();
-  set_busy(true);
+// Some 30 instructions can hide in the shadow of a read of the counter, and each one beyond them is paid
+// for. So nothing returns here from a cold path, and no register is saved for one.
+RINGTAP_INLINE void write(std::uint32_t event, const Contents& contents, std::uint64_t stamp) noexcept {
+  const std::uint32_t idle = producer.tag;
+  if (RINGTAP_UNLIKELY((idle & event_half) != 0)) return count_stray_drop();
+  const std::uint32_t tag = idle | event;
+  set_tag(tag);
   Ring& ring = *producer.ring;
   const std::uint64_t head = ring.head.load(std::memory_order_relaxed);
   if (RINGTAP_UNLIKELY(head >= ring.limit.load(std::memory_order_relaxed))) {
     // A copy made here, so that `contents` itself has no address and stays in registers.
     const std::uint64_t* slots = contents.slots;
-    return write_past_limit({contents.event,
-                             contents.present,
-                             contents.tick_slots,
-                             {slots[0], slots[1], slots[2], slots[3], slots[4], slots[5]}},
-                            stamp);
+    return write_past_limit(
+        {contents.present, contents.tick_slots, {slots[0], slots[1], slots[2], slots[3], slots[4], slots[5]}},
+        stamp);
   }
-  publish(ring, head, contents, stamp == stamp_now ? read_cpu_counter() : stamp);
-  set_busy(false);
+  publish(ring, head, tag, contents, stamp == stamp_now ? read_cpu_counter() : stamp);
+  set_tag(idle);
 }
 
 }  // namespace detail

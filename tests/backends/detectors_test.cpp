@@ -1,0 +1,192 @@
+// What each preset finds and what it leaves alone, on series made for the purpose.
+#include <cmath>
+#include <random>
+
+#include <rapidcheck.h>
+
+#include "simd/scalar.hpp"
+#include "support/support.hpp"
+
+namespace ringtap {
+namespace {
+
+using test::gaussian;
+using test::loss_curve;
+using test::Replay;
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::Field;
+using testing::Ge;
+using testing::IsEmpty;
+using testing::Le;
+
+std::vector<Anomaly> anomalies_in(const std::vector<double>& values, Preset preset) {
+  Replay replay{{.rules = {{"*", preset}}, .history = 100'000}};
+  replay.values("v", values);
+  return replay.snapshot().anomalies;
+}
+
+auto is(AnomalyKind kind, std::uint64_t first_row, std::uint64_t last_row) {
+  return AllOf(Field("kind", &Anomaly::kind, kind),
+               Field("row", &Anomaly::row, AllOf(Ge(first_row), Le(last_row))));
+}
+
+std::vector<double> raised(std::vector<double> values, std::size_t first, std::size_t count, double by) {
+  for (std::size_t i = first; i != first + count; ++i) values[i] += by;
+  return values;
+}
+
+TEST(Loss, AHealthyCurveRaisesNothingHoweverNoisy) {
+  for (std::uint64_t seed = 0; seed != 10; ++seed) {
+    EXPECT_THAT(anomalies_in(loss_curve(20'000, seed, seed % 2 == 0 ? 0.02 : 0.6), Preset::loss), IsEmpty())
+        << seed;
+  }
+  EXPECT_THAT(anomalies_in(loss_curve(20'000, 0, 1e-30), Preset::loss), IsEmpty());
+  EXPECT_THAT(anomalies_in(gaussian(20'000, 1), Preset::loss), IsEmpty());
+}
+
+TEST(Loss, ASustainedRiseOrOneHugeStepIsASpikeAndABlipIsNot) {
+  const std::vector<double> curve = loss_curve(4000, 1);
+  EXPECT_THAT(anomalies_in(raised(curve, 2000, 40, 0.12), Preset::loss),
+              ElementsAre(is(AnomalyKind::spike, 2000, 2010)));
+  EXPECT_THAT(anomalies_in(raised(curve, 2000, 2, 0.12), Preset::loss), IsEmpty());
+
+  const std::vector<Anomaly> found = anomalies_in(raised(curve, 2000, 1, 1), Preset::loss);
+  ASSERT_THAT(found, ElementsAre(is(AnomalyKind::spike, 2000, 2000)));
+  EXPECT_EQ(found[0].severity, Severity::critical);
+  EXPECT_EQ(found[0].value, curve[2000] + 1);
+  EXPECT_NEAR(found[0].expected.low, 2 - 0.06, 0.03);
+  EXPECT_NEAR(found[0].expected.high, 2 + 0.06, 0.03);
+  EXPECT_THAT(found[0].message, testing::MatchesRegex("v spiked to [0-9.]+ at row 2000 .expected .*"));
+}
+
+TEST(Loss, AJumpThatStaysIsOneAnomalyAndADropIsNone) {
+  const std::vector<double> curve = loss_curve(6000, 2);
+  EXPECT_THAT(anomalies_in(raised(curve, 2000, 4000, 9), Preset::loss),
+              ElementsAre(is(AnomalyKind::spike, 2000, 2000)));
+  EXPECT_THAT(anomalies_in(raised(curve, 2000, 4000, -0.7), Preset::loss), IsEmpty());
+}
+
+TEST(Loss, ASlowRiseIsOneDrift) {
+  std::vector<double> values = loss_curve(20'000, 3);
+  for (std::size_t i = 10'000; i != values.size(); ++i) values[i] += static_cast<double>(i - 10'000) * 4e-5;
+  EXPECT_THAT(anomalies_in(values, Preset::loss), ElementsAre(is(AnomalyKind::drift, 11'000, 12'000)));
+}
+
+TEST(Loss, ARollbackIsNoSpikeAndTheNextFaultIsStillFound) {
+  const std::vector<double> curve = loss_curve(3000, 4);
+  Replay replay;
+  const auto run = [&](std::size_t first, std::size_t end, std::size_t fault) {
+    for (std::size_t step = first; step != end; ++step)
+      replay.emit(training::Step{.step = step, .loss = curve[step] + (step >= fault ? 3 : 0)});
+  };
+  run(0, 1000, 1000);
+  run(200, 1510, 1500);  // back to a loss that is 100 sigmas higher
+  run(1450, 1490, 1480);
+  run(1000, 3000, 3000);
+  EXPECT_THAT(replay.snapshot().anomalies,
+              ElementsAre(Field(&Anomaly::step, 1500), Field(&Anomaly::step, 1480)));
+}
+
+TEST(Loss, StepsThatArriveOutOfOrderDoNotBlindIt) {
+  const std::vector<double> curve = raised(loss_curve(3000, 5), 2000, 40, 0.12);
+  Replay replay;
+  for (std::size_t i = 0; i != curve.size(); ++i) replay.value("loss", curve[i], i ^ 1U);
+  EXPECT_THAT(replay.snapshot().anomalies, ElementsAre(is(AnomalyKind::spike, 2000, 2010)));
+}
+
+TEST(General, FindsASpikeEitherWayAndAChangeOfSpread) {
+  const std::vector<double> noise = gaussian(20'000, 1, 100);
+  const auto late = [](const std::vector<double>& values) {
+    std::vector<Anomaly> found = anomalies_in(values, Preset::general);
+    std::erase_if(found, [](const Anomaly& anomaly) { return anomaly.row < 10'000; });
+    return found;
+  };
+  EXPECT_THAT(late(noise), IsEmpty());
+  EXPECT_THAT(late(raised(noise, 15'000, 1, 12)), ElementsAre(is(AnomalyKind::spike, 15'000, 15'000)));
+  EXPECT_THAT(late(raised(noise, 15'000, 1, -12)), ElementsAre(is(AnomalyKind::spike, 15'000, 15'000)));
+  std::vector<double> stuck = noise;
+  std::fill(stuck.begin() + 15'000, stuck.end(), 100);
+  EXPECT_THAT(late(stuck), Contains(is(AnomalyKind::shift, 15'000, 15'064)));
+}
+
+TEST(General, IsQuietOnALongStretchOfNoise) {
+  EXPECT_LE(anomalies_in(gaussian(1'000'000, 1), Preset::general).size(), 25);
+}
+
+TEST(ZScore, EqualsTheClassicRuleSampleForSample) {
+  std::vector<double> values = raised(gaussian(5000, 1, 50, 3), 1500, 1, 1e30);
+  std::fill_n(values.begin(), 8, 50);
+  const std::vector<Anomaly> found = anomalies_in(values, Preset::zscore);
+  auto next = found.begin();
+  for (std::size_t row = 5; row != values.size(); ++row) {
+    const std::size_t count = std::min<std::size_t>(row, 1000);
+    const simd::Moments before = simd::scalar_oracle.moments(&values[row - count], count);
+    const double z =
+        values[row] == before.mean() ? 0 : std::abs(values[row] - before.mean()) / before.stddev();
+    if (z <= 2) continue;
+    ASSERT_NE(next, found.end());
+    ASSERT_THAT(*next, is(AnomalyKind::outlier, row, row));
+    EXPECT_EQ(next->severity, z > 4     ? Severity::critical
+                              : z > 3   ? Severity::high
+                              : z > 2.5 ? Severity::medium
+                                        : Severity::low);
+    EXPECT_NEAR(next->confidence, std::min(1.0, (z - 2) / 2), 1e-9);
+    EXPECT_NEAR(next->expected.high, before.mean() + 2 * before.stddev(),
+                1e-9 * std::abs(next->expected.high));
+    ++next;
+  }
+  EXPECT_EQ(next, found.end());
+  EXPECT_GT(found.size(), 100);
+}
+
+TEST(EveryPreset, AJumpAfterAConstantHistoryIsAnAnomaly) {
+  for (const Preset preset : {Preset::loss, Preset::general, Preset::zscore}) {
+    for (const double jump : {0.001, -0.001}) {
+      const auto found = anomalies_in(raised(std::vector<double>(400, 0.7), 300, 1, jump), preset);
+      EXPECT_THAT(found, ElementsAre(Field(&Anomaly::row, 300))) << to_string(preset);
+    }
+  }
+  EXPECT_THAT(anomalies_in(raised(gaussian(400, 1), 300, 1, 1e6), Preset::none), IsEmpty());
+}
+
+TEST(EveryPreset, AHugeValueDoesNotBlindIt) {
+  for (const Preset preset : {Preset::loss, Preset::general, Preset::zscore}) {
+    for (const double huge : {1e30, -1e30, std::numeric_limits<double>::max()}) {
+      const std::vector<double> values =
+          raised(raised(gaussian(5000, 1, 2, 0.02), 2000, 1, huge), 3100, 1, 1);
+      EXPECT_THAT(anomalies_in(values, preset), Contains(Field(&Anomaly::row, 3100)))
+          << to_string(preset) << " after " << huge;
+    }
+  }
+}
+
+TEST(EveryPreset, VerdictsDependOnNeitherUnitNorBatchesNorInstructionSet) {
+  EXPECT_TRUE(rc::check([](std::uint64_t seed) {
+    const Preset preset = *rc::gen::element(Preset::loss, Preset::general, Preset::zscore);
+    std::mt19937_64 random{seed};
+    std::vector<double> values = raised(loss_curve(1500, seed), 600 + random() % 500, 1 + random() % 30, 1);
+    values[random() % values.size()] = std::numeric_limits<double>::quiet_NaN();
+
+    const auto verdicts = [&](double unit, const simd::Kernels& kernels, std::uint64_t cut_every) {
+      Replay replay{{.rules = {{"*", preset}}, .window = 200, .history = 10'000}, kernels};
+      for (std::size_t i = 0; i != values.size(); ++i) {
+        replay.value("v", values[i] * unit, i % 1300);
+        if (i % 3 == 0) replay.value("other", values[i] * unit);
+        if (random() % cut_every == 0) replay.tick(0, true);
+      }
+      std::vector<std::tuple<std::string, std::uint64_t, int, int>> found;
+      for (const Anomaly& a : replay.snapshot().anomalies)
+        found.emplace_back(a.series, a.row, static_cast<int>(a.kind), static_cast<int>(a.severity));
+      return found;
+    };
+    const auto expected = verdicts(1, simd::scalar_oracle, 1'000'000);
+    RC_ASSERT(!expected.empty());
+    RC_ASSERT(verdicts(*rc::gen::element(1.0, 1e-9, 1e6), **rc::gen::elementOf(simd::supported_kernels()),
+                       *rc::gen::element(1U, 7U, 300U)) == expected);
+  }));
+}
+
+}  // namespace
+}  // namespace ringtap

@@ -1,0 +1,99 @@
+// What only a whole process can show: exit(), fork() and a standard error that nobody reads.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "support/support.hpp"
+
+// NOLINTBEGIN(concurrency-mt-unsafe): exit() is the subject
+namespace ringtap {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ExitedWithCode;
+
+TEST(Exit, DeliversToTheLogWhatStaticDestructorsEmit) {
+  const auto program = [] {
+    static const Monitor monitor{Options{.log_level = LogLevel::info}};
+    static const struct Farewell {
+      ~Farewell() { RINGTAP_VALUE("farewell", 2); }
+    } farewell;
+    RINGTAP_VALUE("greeting", 1);
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ExitedWithCode(0), "greeting = 1.*farewell = 2");
+}
+
+void exit_with_a_dying_capture(bool on_another_thread) {
+  Monitor monitor{Options{.log_level = LogLevel::info}};
+  static struct Captured {
+    std::atomic<bool> is_dead{false};
+    ~Captured() {
+      is_dead = true;
+      RINGTAP_VALUE("last", 1);
+    }
+  } captured;
+  const auto handler = monitor.attach({"user"}, [](const Event&) {
+    if (captured.is_dead) _exit(1);
+  });
+  if (on_another_thread) std::thread{[] { std::exit(0); }}.join();
+  std::exit(0);
+}
+
+TEST(Exit, RunsNoUsersHandlerOnceStaticsBeginToDie) {
+  EXPECT_EXIT(exit_with_a_dying_capture(false), ExitedWithCode(0), "last = 1");
+  EXPECT_EXIT(exit_with_a_dying_capture(true), ExitedWithCode(0), "last = 1");
+}
+
+TEST(Exit, FromACallbackKeepsItsStatusAndTheLog) {
+  const auto program = [] {
+    Monitor monitor{Options{.log_level = LogLevel::info}};
+    monitor.on_anomaly([](const Anomaly&) { std::exit(3); }).release();
+    RINGTAP_VALUE("loss", std::numeric_limits<double>::quiet_NaN());
+    monitor.flush(1min);
+  };
+  EXPECT_EXIT(program(), ExitedWithCode(3), "loss = NaN.*critical nonfinite");
+}
+
+TEST(Exit, AStalledStandardErrorDelaysNeitherDetectionNorProducers) {
+  const auto program = [] {
+    std::array<int, 2> unread{};
+    if (pipe(unread.data()) != 0 || dup2(unread[1], STDERR_FILENO) < 0) _exit(2);
+    Monitor monitor{Options{.overflow = Overflow::block, .log_level = LogLevel::info}};
+    for (int i = 0; i != 100'000; ++i) RINGTAP_VALUE("v", 1);
+    const auto warns = monitor.attach({"user"}, [](const Event&) { throw std::runtime_error{"a warning"}; });
+    RINGTAP_VALUE("v", 2);
+    const Snapshot snapshot = monitor.snapshot();
+    const bool went_on = snapshot.events.delivered == 100'001 && snapshot.anomalies.size() == 1;
+    _exit(went_on && monitor.flush(1ms) == Status::timed_out ? 0 : 1);
+  };
+  EXPECT_EXIT(program(), ExitedWithCode(0), "");
+}
+
+TEST(Fork, TheChildIsInertAndTheParentUnharmed) {
+  std::optional<Monitor> monitor{std::in_place, Options{.overflow = Overflow::block, .ring_bytes = 4096}};
+  std::optional<Capture> capture{std::in_place, *monitor, EventPatterns{"training"}};
+  constexpr int forks = 20;
+  for (int i = 0; i != forks; ++i) {
+    RINGTAP_EMIT(training::Step{.step = i});
+    const pid_t child = fork();
+    if (child == 0) {
+      for (int j = 0; j != 1000; ++j) RINGTAP_EMIT(training::Step{.step = -1});
+      const bool is_inert =
+          monitor->flush() == Status::ok && monitor->counts().emitted == 0 && capture->events().empty();
+      capture.reset();
+      monitor.reset();
+      _exit(is_inert ? 0 : 1);
+    }
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    ASSERT_EQ(status, 0);
+  }
+  EXPECT_EQ(capture->events().size(), forks);
+}
+
+}  // namespace
+}  // namespace ringtap
+// NOLINTEND(concurrency-mt-unsafe)

@@ -1,0 +1,161 @@
+// The training summary.
+#include <map>
+#include <random>
+
+#include <rapidcheck.h>
+
+#include "support/support.hpp"
+
+namespace ringtap {
+namespace {
+
+using test::Replay;
+using training::Step;
+
+constexpr std::int64_t second = 1'000'000'000;
+
+TrainingSummary summary_of(Replay& replay) { return replay.snapshot().training.at(0); }
+
+TEST(Training, SummarisesStepsCheckpointsAndRates) {
+  Replay replay;
+  const std::array losses{3.0, 1.0, 2.0, 2.5};
+  for (std::int64_t i = 0; i != 4; ++i) {
+    replay.emit(
+        Step{.step = 10 * i, .epoch = i / 2, .loss = losses.at(static_cast<std::size_t>(i)), .tokens = 100},
+        (i + 1) * second / 2);
+  }
+  replay.emit(training::Checkpoint{.step = 30, .val_loss = 2.7});
+  const Snapshot snapshot = replay.snapshot();
+  const TrainingSummary& summary = snapshot.training.at(0);
+  EXPECT_EQ(summary.steps, 4);
+  EXPECT_EQ(summary.highest_epoch, 1);
+  EXPECT_EQ(summary.final_loss, 2.5);
+  EXPECT_EQ(summary.best_loss, 1.0);
+  EXPECT_EQ(summary.best_step, 10);
+  EXPECT_EQ(summary.steps_per_second, 2);
+  EXPECT_EQ(summary.tokens_per_second, 200);
+  EXPECT_EQ(summary.checkpoints, 1);
+  EXPECT_EQ(summary.recent_checkpoints.at(0).val_loss, 2.7);
+  EXPECT_EQ(summary.recent_checkpoints.at(0).loss, std::nullopt);
+  EXPECT_EQ(summary.recent_steps_of(1).at(0).step, 20);
+  EXPECT_EQ(snapshot.find("training.step_time")->total.mean, 0.5);
+  EXPECT_EQ(snapshot.find("training.tokens_per_second")->total.mean, 200);
+}
+
+TEST(Training, AMissingLossIsNeverZeroAndARatioOverNothingIs) {
+  Replay replay;
+  replay.emit(Step{.step = 1});
+  EXPECT_EQ(summary_of(replay).best_loss, std::nullopt);
+  EXPECT_EQ(summary_of(replay).steps_per_second, 0);
+  replay.emit(Step{.step = 2, .loss = 5});
+  replay.emit(Step{.step = 3, .loss = -std::numeric_limits<double>::infinity()});
+  replay.emit(Step{.step = 4});
+  EXPECT_EQ(summary_of(replay).final_loss, std::nullopt);
+  EXPECT_EQ(summary_of(replay).best_loss, 5);
+}
+
+TEST(Training, StatusFollowsEachExperimentOnItsOwn) {
+  Replay replay;
+  replay.emit(training::Start{}, 0, "a");
+  replay.emit(training::Start{}, 0, "b");
+  replay.emit(training::Start{}, 0, "c");
+  replay.emit(training::Stop{.epoch = 9}, 0, "b");
+  replay.emit(training::Exception{"out of memory"}, 0, "c");
+  replay.emit(training::Stop{}, 0, "c");
+  const std::vector<TrainingSummary> runs = replay.snapshot().training;
+  ASSERT_EQ(runs.size(), 3);
+  EXPECT_EQ(runs[0].status, ExperimentStatus::running);
+  EXPECT_EQ(runs[1].status, ExperimentStatus::completed);
+  EXPECT_EQ(runs[1].highest_epoch, 9);
+  EXPECT_EQ(runs[2].status, ExperimentStatus::failed);
+  EXPECT_EQ(runs[2].failure, "out of memory");
+}
+
+TEST(Training, EventsThatShareAStepAreOneStep) {
+  Replay replay;
+  for (std::int64_t i = 0; i != 12; ++i)
+    replay.emit(Step{.step = i / 4, .loss = i, .tokens = 10}, (i + 1) * second);
+  const TrainingSummary summary = summary_of(replay);
+  EXPECT_EQ(summary.steps, 3);
+  EXPECT_EQ(summary.final_loss, 9.5);
+  EXPECT_EQ(summary.recent_steps.back().tokens, 40);
+  EXPECT_EQ(summary.steps_per_second, 0.25);
+  EXPECT_EQ(summary.tokens_per_second, 10);
+}
+
+TEST(Training, AStepCounterThatRestartsEachEpochIsNoRollback) {
+  Replay replay;
+  for (int i = 0; i != 30; ++i) replay.emit(Step{.step = i % 10, .epoch = i / 10});
+  EXPECT_EQ(summary_of(replay).steps, 30);
+  EXPECT_EQ(summary_of(replay).rollbacks, 0);
+}
+
+TEST(Training, ValuesTakeTheLatestStepOfTheirExperiment) {
+  Replay replay;
+  replay.emit(Step{.step = 41});
+  replay.emit(Step{.step = 900}, 0, "another");
+  replay.value("v", std::numeric_limits<double>::quiet_NaN());
+  EXPECT_EQ(replay.snapshot().anomalies.at(0).step, 41);
+}
+
+// The oracle keeps every step. The handler keeps `history`, and must agree wherever it promises to.
+TEST(Training, ARollbackSupersedesLaterStepsHoweverFarBackItsCheckpointIs) {
+  EXPECT_TRUE(rc::check([](std::uint64_t seed) {
+    std::mt19937_64 random{seed};
+    const auto history = *rc::gen::element<std::size_t>(1, 20, 5000);
+    Replay replay{{.history = history}};
+    std::map<std::int64_t, double> losses;
+    std::vector<std::int64_t> checkpoints;
+    std::uint64_t rollbacks = 0;
+    std::int64_t step = 0;
+    for (int i = *rc::gen::inRange(1, 3000); i != 0; --i) {
+      if (step > 2 && random() % 300 == 0) {
+        const bool anywhere = history == 5000;
+        const std::int64_t kept = anywhere
+                                      ? static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(step))
+                                  : checkpoints.empty() ? 0
+                                                        : checkpoints[random() % checkpoints.size()];
+        if (kept < step - 1) {
+          step = kept;
+          losses.erase(losses.upper_bound(step), losses.end());
+          std::erase_if(checkpoints, [&](std::int64_t at) { return at > step; });
+          ++rollbacks;
+        }
+      }
+      ++step;
+      replay.emit(Step{.step = step,
+                       .epoch = step / 100,
+                       .loss = losses[step] = std::uniform_real_distribution{}(random)});
+      if (random() % 70 == 0) {
+        replay.emit(training::Checkpoint{.step = step});
+        checkpoints.push_back(step);
+      }
+    }
+    const TrainingSummary summary = summary_of(replay);
+    const auto best =
+        std::min_element(losses.begin(), losses.end(), [](auto a, auto b) { return a.second < b.second; });
+    RC_ASSERT(summary.steps == losses.size());
+    RC_ASSERT(summary.rollbacks == rollbacks);
+    RC_ASSERT(summary.checkpoints == checkpoints.size());
+    RC_ASSERT(summary.best_step.value() == best->first);
+    RC_ASSERT(summary.best_loss.value() == best->second);
+    RC_ASSERT(summary.final_loss.value() == losses[step]);
+    RC_ASSERT(summary.highest_epoch.value() == step / 100);
+    RC_ASSERT(summary.recent_steps.size() <= history);
+    for (const StepSummary& recent : summary.recent_steps)
+      RC_ASSERT(recent.loss.value() == losses.at(recent.step));
+  }));
+}
+
+TEST(Training, ARollbackFarBackToNoCheckpointStillCountsEvenlySpacedSteps) {
+  Replay replay{{.history = 10}};
+  for (int i = 1; i <= 200'000; ++i)
+    replay.emit(Step{.step = 5 * i, .loss = i == 1234 ? 0.5 : 1.0 - i * 1e-6});
+  replay.emit(Step{.step = 5 * 77'777, .loss = 2});
+  const TrainingSummary summary = summary_of(replay);
+  EXPECT_EQ(summary.steps, 77'777);
+  EXPECT_EQ(summary.best_step, 5 * 1234);
+}
+
+}  // namespace
+}  // namespace ringtap

@@ -1,0 +1,49 @@
+"""The examples do what they say, and the docs quote them exactly."""
+
+import os
+import re
+import subprocess
+import unittest
+from pathlib import Path
+
+BIN = Path(os.environ["RINGTAP_BUILD"]) / "bin"
+SOURCE = Path(os.environ["RINGTAP_SOURCE"])
+
+
+def run(name):
+    return subprocess.run([BIN / name], capture_output=True, text=True, check=True)
+
+
+class Examples(unittest.TestCase):
+    def test_the_training_loop_rolls_back_once_and_finishes(self):
+        output = run("training_loop").stdout
+        (alarm,) = re.findall(r"ALARM: training.step.loss spiked to \S+ at step (\d+)", output)
+        self.assertIn(int(alarm), range(1100, 1110))
+        (rolled_back_at,) = re.findall(r"step +(\d+): rolling back to the checkpoint of step 1000", output)
+        # Every anomaly, of any series, belongs to the faulty steps: the rollback itself raised none.
+        for step in re.findall(r" at step (\d+)[ ,]", output):
+            self.assertIn(int(step), range(1100, int(rolled_back_at) + 1))
+        self.assertIn("2,000 steps to epoch 4, 8 checkpoints, 1 rollback", output)
+        self.assertGreater(float(re.findall(r"accuracy ([\d.]+)%", output)[-1]), 88)
+        self.assertIn('activation_max{worker="1"}', output)
+        self.assertRegex(output, r"Events: ([\d,]+) emitted, \1 delivered, 0 dropped\nCost: ")
+
+    def test_the_quick_start_prints_what_the_readme_shows(self):
+        done = run("quick_start")
+        (line,) = done.stdout.splitlines()
+        self.assertIn("at step 700", line)
+        self.assertIn(line, (SOURCE / "README.md").read_text())
+        self.assertEqual(done.stderr, "")
+
+    def test_the_custom_event_is_handled_analysed_and_logged(self):
+        done = run("custom_event")
+        self.assertEqual(done.stdout, "1024 rows; longest wait 0.012 s\n")
+        self.assertIn("loaded 512 rows of wiki in 80 µs (cached)", done.stderr)
+
+    def test_the_docs_quote_the_examples(self):
+        for example, page in (("quick_start.cpp", "README.md"), ("custom_event.cpp", "docs/events.md")):
+            self.assertIn((SOURCE / "examples" / example).read_text(), (SOURCE / page).read_text())
+
+
+if __name__ == "__main__":
+    unittest.main()

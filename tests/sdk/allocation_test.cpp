@@ -1,0 +1,66 @@
+// A warm emit allocates nothing. This program replaces malloc to see that.
+#include <chrono>
+#include <string>
+
+#include <gtest/gtest.h>
+
+#include <ringtap/ringtap.hpp>
+
+namespace {
+thread_local std::size_t allocations = 0;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+extern "C" {
+void* __libc_malloc(std::size_t size);
+void* __libc_calloc(std::size_t count, std::size_t size);
+void* __libc_realloc(void* memory, std::size_t size);
+void* __libc_memalign(std::size_t alignment, std::size_t size);
+
+RINGTAP_API void* malloc(std::size_t size) noexcept { return ++allocations, __libc_malloc(size); }
+RINGTAP_API void* calloc(std::size_t count, std::size_t size) noexcept {
+  return ++allocations, __libc_calloc(count, size);
+}
+RINGTAP_API void* realloc(void* memory, std::size_t size) noexcept {
+  return ++allocations, __libc_realloc(memory, size);
+}
+RINGTAP_API void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+  return ++allocations, __libc_memalign(alignment, size);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+
+namespace ringtap {
+namespace {
+
+class Allocation : public testing::TestWithParam<Overflow> {};
+INSTANTIATE_TEST_SUITE_P(, Allocation, testing::Values(Overflow::drop, Overflow::block),
+                         [](const auto& each) { return each.param == Overflow::drop ? "drop" : "block"; });
+
+TEST_P(Allocation, NoneInAWarmEmitOfAnyKindEvenWhenTheRingIsFull) {
+  Monitor monitor{Options{.overflow = GetParam(), .ring_bytes = 4096}};
+  const std::size_t at_first = allocations;
+  const Series depth{"depth", {{"overflow", GetParam() == Overflow::drop ? "drop" : "block"}}};
+  ASSERT_GT(allocations, at_first) << "the library's allocations are not being counted";
+  const Experiment experiment{"warm"};
+  const std::string reason(900, 'x');
+
+  const auto emit_each_kind = [&](int i) {
+    const ExperimentScope scope{experiment};
+    RINGTAP_SCOPE("scope");
+    RINGTAP_EMIT(training::Step{.step = i, .loss = 1.0});
+    RINGTAP_EMIT(training::Exception{reason});
+    RINGTAP_VALUE("value", i);
+    RINGTAP_SAMPLE("sample", i);
+    depth.record(i);
+  };
+  emit_each_kind(0);
+  const std::size_t when_warm = allocations;
+  constexpr int rounds = 5000;
+  for (int i = 1; i != rounds; ++i) emit_each_kind(i);
+  EXPECT_EQ(allocations, when_warm);
+  EXPECT_EQ(monitor.counts().emitted, 6 * rounds);
+}
+
+}  // namespace
+}  // namespace ringtap

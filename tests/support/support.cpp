@@ -1,0 +1,71 @@
+#include "support/support.hpp"
+
+#include <cmath>
+#include <cstdlib>
+#include <random>
+#include <thread>
+
+namespace ringtap::test {
+namespace {
+
+struct Stall {
+  static constexpr auto schema() { return describe("test.stall"); }
+};
+
+}  // namespace
+
+std::optional<std::filesystem::path> data_folder() {
+  const char* folder = std::getenv("RINGTAP_TEST_DATA");  // NOLINT(concurrency-mt-unsafe)
+  return folder != nullptr && *folder != '\0' ? std::optional<std::filesystem::path>{folder} : std::nullopt;
+}
+
+std::vector<double> gaussian(std::size_t count, std::uint64_t seed, double mean, double sigma) {
+  std::mt19937_64 random{seed};
+  std::normal_distribution distribution{mean, sigma};
+  std::vector<double> values(count);
+  for (double& value : values) value = distribution(random);
+  return values;
+}
+
+std::vector<double> loss_curve(std::size_t count, std::uint64_t seed, double sigma) {
+  std::vector<double> values = gaussian(count, seed, 2, sigma);
+  for (std::size_t i = 0; i != count; ++i) values[i] += 4 * std::exp(-static_cast<double>(i) / 300);
+  return values;
+}
+
+void wait_until(const std::function<bool()>& condition) {
+  while (!condition()) std::this_thread::sleep_for(std::chrono::microseconds{100});
+}
+
+Replay::Replay(const Options& options, const simd::Kernels& kernels)
+    : pipeline_{catalogue_, options, kernels} {}
+
+void Replay::value(std::string_view name, double value, Int step) {
+  emit(user::Value{detail::Codec<Series>::from_id(catalogue_.add_series(name)), value, step});
+}
+
+void Replay::values(std::string_view name, const std::vector<double>& values) {
+  for (const double each : values) value(name, each);
+}
+
+void Replay::tick(std::int64_t time, bool settles) {
+  const core::Record record = core::make_tick(time, settles);
+  pipeline_.feed({&record, 1});
+}
+
+Snapshot Replay::snapshot() { return pipeline_.snapshot().finish(); }
+
+StalledConsumer::StalledConsumer(Monitor& monitor) {
+  const auto entered = std::make_shared<std::promise<void>>();
+  std::future<void> inside = entered->get_future();
+  subscription_ = monitor.attach<Stall>([entered, resumed = resume_.get_future().share()](const Stall&) {
+    entered->set_value();
+    resumed.wait();
+  });
+  std::thread{[] { RINGTAP_EMIT(Stall{}); }}.join();  // so that it takes no room in this thread's ring
+  inside.wait();
+}
+
+StalledConsumer::~StalledConsumer() { resume_.set_value(); }
+
+}  // namespace ringtap::test

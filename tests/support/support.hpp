@@ -1,0 +1,68 @@
+// What several test files need: data, noise, a pipeline to feed by hand, and a way to hold the consumer.
+#pragma once
+
+#include <filesystem>
+#include <future>
+#include <optional>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include <ringtap/ringtap.hpp>
+
+#include "core/encode.hpp"
+#include "monitor/pipeline.hpp"
+
+#define REQUIRE_TEST_DATA() \
+  if (!::ringtap::test::data_folder()) GTEST_SKIP() << "set RINGTAP_TEST_DATA to the folder of real data"
+
+namespace ringtap::test {
+
+std::optional<std::filesystem::path> data_folder();
+
+std::vector<double> gaussian(std::size_t count, std::uint64_t seed, double mean = 0, double sigma = 1);
+
+// Falls from 6 towards 2, with noise.
+std::vector<double> loss_curve(std::size_t count, std::uint64_t seed, double sigma = 0.02);
+
+// Polls. A condition that never comes is ended by the test's time limit.
+void wait_until(const std::function<bool()>& condition);
+
+// A pipeline with no thread and no clock.
+class Replay {
+ public:
+  explicit Replay(const Options& options = {}, const simd::Kernels& kernels = simd::kernels());
+
+  template <class E>
+  void emit(const E& event, std::int64_t time = 0, std::string_view experiment = {}) {
+    auto encoded = core::EncodedEvent::of(catalogue_.add_event(detail::EventType<E>::schema), event);
+    encoded.front().time = static_cast<std::uint64_t>(time);
+    encoded.front().experiment = catalogue_.add_experiment(experiment);
+    pipeline_.feed(encoded.records());
+  }
+
+  void value(std::string_view name, double value, Int step = {});
+  void values(std::string_view name, const std::vector<double>& values);
+  void tick(std::int64_t time, bool settles);
+  Snapshot snapshot();
+
+  core::Catalogue& catalogue() { return catalogue_; }
+  monitor::Pipeline& pipeline() { return pipeline_; }
+
+ private:
+  core::Catalogue catalogue_;
+  monitor::Pipeline pipeline_;
+};
+
+// While it lives, the consumer is inside a handler and drains nothing. That takes one event.
+class StalledConsumer {
+ public:
+  explicit StalledConsumer(Monitor& monitor);
+  ~StalledConsumer();
+
+ private:
+  std::promise<void> resume_;
+  Subscription subscription_;
+};
+
+}  // namespace ringtap::test

@@ -1,0 +1,242 @@
+"""`ringtap analyze`, run as a user runs it."""
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+RINGTAP = Path(os.environ["RINGTAP_BUILD"]) / "bin" / "ringtap"
+DATA = os.environ.get("RINGTAP_TEST_DATA")
+needs_data = unittest.skipUnless(DATA, "set RINGTAP_TEST_DATA to the folder of real data")
+
+CLEAN = "step,loss,tokens\n10,2.5,1000\n20,2.25,2500\n30,nan,1234567\n40,-1.5,4000\n"
+
+
+def ringtap(*arguments, **environment):
+    return subprocess.run(
+        [RINGTAP, *arguments], capture_output=True, text=True, env=os.environ | environment, check=False
+    )
+
+
+class Case(unittest.TestCase):
+    def run_on(self, content, *arguments):
+        with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            return ringtap("analyze", file.name, *arguments)
+
+    def report(self, done):
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return json.loads(done.stdout, parse_constant=self.fail)
+
+    def analyze(self, content, *arguments):
+        return self.report(self.run_on(content, "--json", *arguments))
+
+    def assert_refused(self, done, cause):
+        self.assertEqual((done.returncode, done.stdout), (2, ""))
+        self.assertIn(cause, done.stderr)
+
+
+@needs_data
+class RealRuns(Case):
+    def loss_alarms(self, name, **environment):
+        report = self.report(ringtap("analyze", f"{DATA}/training/{name}.csv", "--json", **environment))
+        return [a["step"] for a in report["anomalies"] if a["series"] == "loss"]
+
+    def test_a_loss_spike_is_found_in_time(self):
+        self.assertTrue(any(1300 <= step <= 1325 for step in self.loss_alarms("pythia-160m-seed4")))
+
+    def test_a_healthy_run_raises_no_loss_alarm(self):
+        self.assertEqual(self.loss_alarms("llmc-gpt2-124m"), [])
+
+    @unittest.skipUnless(os.uname().machine == "x86_64", "needs a second instruction set")
+    def test_a_forced_instruction_set_gives_the_same_alarms(self):
+        name = "pythia-160m-seed4"
+        self.assertEqual(self.loss_alarms(name, RINGTAP_SIMD="SSE2"), self.loss_alarms(name))
+
+    def test_a_real_divergence_is_nonfinite(self):
+        report = self.report(ringtap("analyze", f"{DATA}/exports/lightning_metrics_nan.csv", "--json"))
+        found = {(a["series"], a["kind"], a["step"]) for a in report["anomalies"]}
+        self.assertEqual(found, {("train_gen_loss", "nonfinite", 0), ("train_disc_loss", "nonfinite", 1)})
+
+
+class Output(Case):
+    def test_statistics_equal_an_independent_computation_on_a_file_longer_than_one_read(self):
+        generator = random.Random(1)
+        values = [generator.lognormvariate(0, 2) for _ in range(200_000)]
+        report = self.analyze("x\n" + "".join(f"{value!r}\n" for value in values))
+        (series,) = report["series"]
+        self.assertEqual(report["events"], {"emitted": 200_000, "delivered": 200_000, "dropped": 0})
+        self.assertEqual((series["count"], series["min"], series["max"]), (200_000, min(values), max(values)))
+        self.assertAlmostEqual(series["mean"] / statistics.fmean(values), 1, 12)
+        self.assertAlmostEqual(series["stddev"] / statistics.stdev(values), 1, 12)
+        for percent in (50, 95, 99):
+            self.assertAlmostEqual(series[f"p{percent}"] / sorted(values)[2000 * percent - 1], 1, delta=0.01)
+
+    def test_an_anomaly_has_its_row_step_and_time_and_null_for_what_is_not_finite(self):
+        text = "Step,Time,a,b\n5,1700000000,1,\n6,1700000001,,\n7,1700000002.5,inf,nan\n"
+        report = self.analyze(text)
+        self.assertEqual(
+            [(s["name"], s["count"], s["nonfinite"]) for s in report["series"]], [("a", 1, 1), ("b", 0, 1)]
+        )
+        self.assertIsNone(report["series"][0]["stddev"])
+        self.assertIsNone(report["series"][1]["mean"])
+        expected = {
+            "series": "a",
+            "labels": {},
+            "kind": "nonfinite",
+            "severity": "critical",
+            "row": 1,
+            "step": 7,
+        }
+        expected |= {"time": 1700000002.5, "value": None, "expected": [None, None], "confidence": 1}
+        self.assertEqual({key: report["anomalies"][0][key] for key in expected}, expected)
+
+    def test_a_trend_is_a_pattern(self):
+        (pattern,) = self.analyze("x\n9\n8\n7\n6\n")["patterns"]
+        self.assertEqual(
+            (pattern["type"], pattern["direction"], pattern["period"]), ("trend", "decreasing", None)
+        )
+
+    def test_a_preset_applies_to_every_series(self):
+        text = "loss,lr\n" + "1,1\n2,2\n" * 5 + "9,9\n"
+        self.assertEqual(self.analyze(text)["anomalies"], [])
+        found = self.analyze(text, "--preset", "ZScore")["anomalies"]
+        self.assertEqual(
+            [(a["series"], a["kind"], a["row"]) for a in found],
+            [("loss", "outlier", 10), ("lr", "outlier", 10)],
+        )
+
+    def test_the_readable_report_starts_with_what_went_wrong(self):
+        lines = self.run_on(CLEAN).stdout.splitlines()
+        self.assertEqual(lines[0], "1 anomaly")
+        self.assertIn("loss is NaN at step 30", lines[1])
+
+    def test_any_name_stays_text(self):
+        content = b'"a ""b"",\n\x1b[2J\xff",x,x\n1,2,3\n'
+        names = [series["name"] for series in self.analyze(content)["series"]]
+        self.assertEqual(names, ['a "b",\n\x1b[2J\ufffd', "x", "x (3)"])
+        self.assertIn(r'a "b",\x0a\x1b[2J\xff', self.run_on(content).stdout)
+
+
+class FilesAsPeopleSaveThem(Case):
+    def test_each_gives_the_result_of_the_clean_file(self):
+        european = CLEAN.replace(",", ";").replace(".", ",")
+        variants = {
+            "CRLF and a byte order mark": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+            "CR, and no last line ending": CLEAN.strip().replace("\n", "\r"),
+            "tabs": CLEAN.replace(",", "\t"),
+            "bars": CLEAN.replace(",", " | "),
+            "spaces": CLEAN.replace(",", "   "),
+            "semicolons and decimal commas": european,
+            "thousands marks": european.replace("1234567", "1.234.567").replace("2500", "2 500"),
+            "quoted thousands": CLEAN.replace("1234567", '"1,234,567"').replace("1000", '"1,000"'),
+            "a separator hint": "sep=;\n" + european,
+            "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+            "a title": "My run, 3 March\n\n" + CLEAN,
+            "padded titles and settings": "My run,,\nseed,42,\n,,\n" + CLEAN,
+            "comments": "# made by train.py, v2\n" + CLEAN + "# 1,2,3\n",
+            "a commented header": "# " + CLEAN,
+            "a row of units": CLEAN.replace("tokens\n", "tokens\n[count],[nats],[count]\n"),
+            "a repeated header": CLEAN.replace("30,", "step,loss,tokens\n30,"),
+            "a row of totals": CLEAN + "Total,3.25,1242067\n",
+            "another case": CLEAN.replace("step", "STEP").replace("nan", "NaN"),
+            "trailing separators": CLEAN.replace("\n", ",\n"),
+            "other spellings": CLEAN.replace("-1.5", "\u22121.5")
+            .replace("2.5", "+25E-1")
+            .replace("30,", "30.0,"),
+            "words for nothing": CLEAN + "50,NA,null\n60,-,#N/A\n",
+            "a pandas index": "".join(
+                f"{i - 1 if i else ''},{line}\n" for i, line in enumerate(CLEAN.split())
+            ),
+        }
+        expected = self.analyze(CLEAN) | {"notes": []}
+        self.assertEqual([series["max"] for series in expected["series"]], [2.5, 1234567])
+        for name, text in variants.items():
+            with self.subTest(name):
+                self.assertEqual(self.analyze(text) | {"notes": []}, expected)
+
+    def test_with_no_header_columns_are_numbered(self):
+        report = self.analyze("1,2\n3,4\n")
+        self.assertEqual(
+            [(s["name"], s["count"]) for s in report["series"]], [("column_1", 2), ("column_2", 2)]
+        )
+
+    def test_dates_in_any_spelling_are_the_same_time(self):
+        for spelling in (
+            "2024-03-25 14:30:00",
+            "2024-03-25T14:30:00.000Z",
+            "2024-03-25T16:30:00+02:00",
+            "2024-03-25 09:30:00 -0500",
+            "2024/03/25 14:30",
+            "25.03.2024 14:30",
+            "25/03/2024 14:30:00",
+            "3/25/24 2:30 PM",
+            "25-Mar-2024 14:30",
+            '"March 25, 2024 14:30"',
+            "1711377000000",
+        ):
+            with self.subTest(spelling):
+                report = self.analyze(f"Timestamp,x\n{spelling},nan\n")
+                self.assertEqual([series["name"] for series in report["series"]], ["x"])
+                self.assertEqual(report["anomalies"][0]["time"], 1711377000)
+
+    def test_the_order_of_day_and_month_is_learned_or_else_not_guessed(self):
+        self.assertEqual(
+            self.analyze("when,x\n01/02/2024,nan\n13/02/2024,1\n")["anomalies"][0]["time"], 1706745600
+        )
+        report = self.analyze("when,x\n01/02/2024,nan\n")
+        self.assertIsNone(report["anomalies"][0]["time"])
+        self.assertIn("day or the month", report["notes"][0])
+
+    def test_an_ambiguous_mark_is_refused_until_the_user_says_which(self):
+        text = "step;x\n1;1,234\n"
+        self.assert_refused(self.run_on(text), 'line 2: "1,234" could have a decimal mark')
+        self.assertEqual(self.analyze(text, "--decimal", ",")["series"][0]["max"], 1.234)
+        self.assertEqual(self.analyze(text, "--decimal", ".")["series"][0]["max"], 1234)
+        self.assert_refused(self.run_on("x\n2,5\n2,4\n"), "--decimal")
+        self.assertEqual(self.analyze("x\n2,5\n2,4\n", "--decimal", ",")["series"][0]["max"], 2.5)
+
+    def test_what_is_left_out_is_named(self):
+        done = self.run_on("step,model,x,unused\n1,gpt,1,\n2,gpt,oops,\n3,gpt,3,\n4,gpt,4,\n", "--json")
+        report = self.report(done)
+        self.assertEqual([(series["name"], series["count"]) for series in report["series"]], [("x", 3)])
+        for note, words in zip(report["notes"], ('"model"', '"oops" on line 3', '"unused"'), strict=True):
+            self.assertIn(words, note)
+            self.assertIn(note, done.stderr)
+
+
+class BadInput(Case):
+    def test_a_file_that_cannot_be_read_names_the_cause(self):
+        self.assert_refused(
+            ringtap("analyze", "/no/such/file.csv"), "/no/such/file.csv: No such file or directory"
+        )
+        self.assert_refused(ringtap("analyze", tempfile.gettempdir()), "Is a directory")
+
+    def test_a_file_that_is_no_table_of_numbers_names_the_cause(self):
+        for content, cause in (
+            ("", "empty"),
+            ("step,loss\n", "no column of numbers"),
+            ("step\n1\n2\n", "no column of numbers"),
+            (CLEAN.encode("utf-16"), "not UTF-8"),
+            (CLEAN + '50,"2.5,1\n', "line 6: a quote is never closed"),
+            (CLEAN + "50,2,5,1\n", "line 6: the row has 4 cells"),
+            ("1," * 5000 + "\n", "4,096"),
+            (CLEAN + "1" * 5_000_000, "1 MiB"),
+        ):
+            with self.subTest(cause):
+                self.assert_refused(self.run_on(content), cause)
+
+    def test_bad_usage_names_the_cause(self):
+        self.assert_refused(ringtap(), "subcommand")
+        self.assert_refused(self.run_on(CLEAN, "--preset", "best"), "loss, general")
+        self.assert_refused(self.run_on(CLEAN, "--colour"), "--colour")
+        self.assert_refused(ringtap("analyze", "x.csv", RINGTAP_SIMD="mmx"), "RINGTAP_SIMD")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -12,12 +12,12 @@
 #define RINGTAP_KERNEL __attribute__((flatten))
 
 namespace ringtap::simd {
-namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): see above
+namespace {  // NOLINT(google-build-namespaces): see above
 
 using Batch = xsimd::batch<double, xsimd::RINGTAP_SIMD_ARCH>;
 using Bits = xsimd::batch<std::uint64_t, xsimd::RINGTAP_SIMD_ARCH>;
-constexpr std::size_t lanes = Batch::size;
-constexpr double infinity = __builtin_inf();
+inline constexpr std::size_t lanes = Batch::size;
+inline constexpr double infinity = __builtin_inf();
 
 // xsimd::bitwise_cast takes a batch type in version 8, and an element type in 14.
 inline Bits to_bits(Batch batch) { return __builtin_bit_cast(Bits, batch); }

@@ -8,7 +8,7 @@
 #include "simd/kernels.hpp"
 
 namespace ringtap::simd {
-namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): see batch.hpp
+namespace {  // NOLINT(google-build-namespaces): see batch.hpp
 
 inline Bits buckets_of(Batch values) {
   constexpr std::uint64_t one_bits = 0x3ff0'0000'0000'0000;

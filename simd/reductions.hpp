@@ -5,7 +5,7 @@
 #include "simd/kernels.hpp"
 
 namespace ringtap::simd {
-namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): see batch.hpp
+namespace {  // NOLINT(google-build-namespaces): see batch.hpp
 
 // An operation's running result in four chains: one would wait on each addition's latency.
 template <class Op>

@@ -14,9 +14,9 @@
 #include "simd/kernels.hpp"
 
 namespace ringtap::simd {
-namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): see batch.hpp
+namespace {  // NOLINT(google-build-namespaces): see batch.hpp
 
-constexpr std::size_t chunk_results = 256;  // the scratch arrays stay within the first-level cache
+inline constexpr std::size_t chunk_results = 256;  // the scratch arrays stay within the first-level cache
 
 // The results for values[begin] and the `count` - 1 after it.
 struct Chunk {

@@ -40,8 +40,8 @@ void RangeDetector::restart() noexcept {
 
 void RangeDetector::scan_within_period(std::span<const double> values, std::size_t offset,
                                        std::vector<Alarm>& alarms) {
-  std::array<double, period> capped;      // NOLINT(cppcoreguidelines-pro-type-member-init)
-  std::array<double, period> volatility;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<double, period> capped;
+  std::array<double, period> volatility;
   const std::size_t count = values.size();
   for (std::size_t i = 0; i != count; ++i)
     capped[i] = std::min(std::max(values[i], -largest_magnitude), largest_magnitude);

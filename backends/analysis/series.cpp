@@ -24,7 +24,7 @@ SeriesState::SeriesState(core::SeriesKey key, std::string_view unit, Preset pres
       detector_{make_detector(preset, kernels, window)} {}
 
 void SeriesState::add(std::span<const Sample> samples, std::vector<FoundAnomaly>& found) {
-  std::array<double, max_batch> finite;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<double, max_batch> finite;
   std::size_t count = 0;
   // The detector gets runs: a non-finite value or a step back ends one. Usually the batch is one run.
   for (std::size_t at = 0; at != samples.size();) {

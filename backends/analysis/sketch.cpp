@@ -21,7 +21,7 @@ std::uint64_t total(const Page& page) noexcept {
 
 void Sketch::add(std::span<const double> values, const simd::Kernels& kernels) {
   constexpr std::size_t chunk = 128;
-  std::array<std::int64_t, chunk> buckets;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<std::int64_t, chunk> buckets;
   for (std::size_t begin = 0; begin < values.size(); begin += chunk) {
     const std::size_t size = std::min(chunk, values.size() - begin);
     kernels.bucket_indices(&values[begin], size, buckets.data());

@@ -23,9 +23,8 @@ void ZScoreDetector::scan(std::span<const double> values, std::vector<Alarm>& al
   history_.insert(history_.end(), values.begin(), values.end());
 
   constexpr std::size_t chunk = 128;
-  using Results = std::array<double, chunk>;
-  Results mean, variance, z, min,
-      max;  // NOLINT(cppcoreguidelines-pro-type-member-init,readability-isolate-declaration)
+  std::array<std::array<double, chunk>, 5> results;
+  auto& [mean, variance, z, min, max] = results;
   for (std::size_t first = std::max(known, fewest_samples); first < history_.size(); first += chunk) {
     const simd::Rolling input{history_.data(), first, std::min(first + chunk, history_.size()), window_};
     kernels_.rolling_scores(input, mean.data(), variance.data(), z.data());

@@ -52,11 +52,13 @@ std::string anomalies_section(const Snapshot& snapshot) {
   const std::uint64_t all = snapshot.anomalies.size() + snapshot.earlier_anomalies;
   if (all == 0) return "No anomalies.\n";
   std::vector<const Anomaly*> worst;
+  worst.reserve(snapshot.anomalies.size());
   for (const Anomaly& anomaly : snapshot.anomalies) worst.push_back(&anomaly);
   std::stable_sort(worst.begin(), worst.end(),
                    [](const Anomaly* a, const Anomaly* b) { return a->severity > b->severity; });
   worst.resize(std::min(worst.size(), most_anomalies));
   std::vector<Row> rows;
+  rows.reserve(worst.size());
   for (const Anomaly* anomaly : worst) {
     rows.push_back(
         {std::string{to_string(anomaly->severity)}, std::string{to_string(anomaly->kind)}, anomaly->message});

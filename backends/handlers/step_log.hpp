@@ -40,7 +40,7 @@ class StepLog {
     std::int64_t epoch = none;
     std::int64_t step = none;
 
-    auto operator<=>(const Position&) const = default;
+    auto operator<=>(const Position&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
   };
 
   struct Totals {

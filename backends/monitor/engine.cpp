@@ -10,7 +10,9 @@
 #include "monitor/options.hpp"
 #include "producer/runtime.hpp"
 
-namespace ringtap::inline RINGTAP_ABI::detail {
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
 namespace {
 
 using core::Runtime;
@@ -42,7 +44,7 @@ std::shared_ptr<Engine> Engine::start(const Options& options) {
   Runtime& runtime = Runtime::instance();
   const boost::intrusive_ptr<core::RingPool> pool{new core::RingPool{
       {std::bit_ceil(options.ring_bytes) / sizeof(Record), options.max_threads, options.overflow}}};
-  const auto engine = std::make_shared<Engine>(options, pool, intern_experiment(options.name));
+  auto engine = std::make_shared<Engine>(options, pool, intern_experiment(options.name));
 
   runtime.begin_run(pool, {options.max_names, options.max_experiments}, options.disabled_categories);
   try {
@@ -147,4 +149,6 @@ Status Engine::flush(std::chrono::nanoseconds timeout) {
   return handled && wait_until_written(*marks, deadline) ? Status::ok : Status::timed_out;
 }
 
-}  // namespace ringtap::inline RINGTAP_ABI::detail
+}  // namespace detail
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

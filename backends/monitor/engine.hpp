@@ -11,7 +11,9 @@
 #include "export/backend_thread.hpp"
 #include "monitor/pipeline.hpp"
 
-namespace ringtap::inline RINGTAP_ABI::detail {
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
 
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
@@ -66,4 +68,6 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::thread thread_;
 };
 
-}  // namespace ringtap::inline RINGTAP_ABI::detail
+}  // namespace detail
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

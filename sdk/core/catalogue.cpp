@@ -30,7 +30,9 @@ std::string display_name(std::string_view name, const Labels& labels) {
 
 }  // namespace ringtap::core
 
-namespace ringtap::inline RINGTAP_ABI::detail {
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
 namespace {
 
 constexpr NameId other_id = 1;
@@ -135,4 +137,6 @@ std::vector<std::string> Catalogue::take_warnings() {
   return std::exchange(warnings_, {});
 }
 
-}  // namespace ringtap::inline RINGTAP_ABI::detail
+}  // namespace detail
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

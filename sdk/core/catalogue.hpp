@@ -54,7 +54,9 @@ std::string display_name(std::string_view name, const Labels& labels);
 
 }  // namespace ringtap::core
 
-namespace ringtap::inline RINGTAP_ABI::detail {
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
 
 // Calls that add to it must take turns. Looking up an id that one of them returned needs no lock.
 class Catalogue {
@@ -124,7 +126,9 @@ struct EventAccess {
   }
 };
 
-}  // namespace ringtap::inline RINGTAP_ABI::detail
+}  // namespace detail
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap
 
 namespace ringtap::core {
 using detail::Catalogue;

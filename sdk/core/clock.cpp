@@ -66,8 +66,7 @@ bool wants_counter() {
   const std::string asked = core::lower_case(core::trim(variable != nullptr ? variable : ""));
   if (asked == "system") return false;
   if (!asked.empty() && asked != "auto") {
-    throw std::invalid_argument{"ringtap: RINGTAP_CLOCK is " + core::quote(variable) +
-                                "; use auto or system"};
+    throw std::invalid_argument{"ringtap: RINGTAP_CLOCK is " + core::quote(asked) + "; use auto or system"};
   }
   if (counter_is_trustworthy()) return true;
   core::warn("this machine has no invariant TSC, so events are timed with clock_gettime, which costs more");

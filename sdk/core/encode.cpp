@@ -29,7 +29,6 @@ std::size_t longest_text(const LongContents& contents, std::size_t room) noexcep
 
 }  // namespace
 
-// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): zeroing a kilobyte for each emit would be waste
 EncodedEvent::EncodedEvent(detail::EventId event, const LongContents& contents) noexcept {
   char* const payload = reinterpret_cast<char*>(records_.data()) + detail::record_header_bytes;
   std::memcpy(payload, contents.slots, contents.fixed_bytes);

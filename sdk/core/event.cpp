@@ -3,7 +3,8 @@
 
 #include "core/catalogue.hpp"
 
-namespace ringtap::inline RINGTAP_ABI {
+namespace ringtap {
+inline namespace RINGTAP_ABI {
 
 using detail::load;
 using detail::NameId;
@@ -59,4 +60,5 @@ std::string_view to_string(Status status) noexcept {
   return {};
 }
 
-}  // namespace ringtap::inline RINGTAP_ABI
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

@@ -6,7 +6,8 @@
 
 #include "producer/runtime.hpp"
 
-namespace ringtap::inline RINGTAP_ABI {
+namespace ringtap {
+inline namespace RINGTAP_ABI {
 namespace detail {
 namespace {
 
@@ -82,4 +83,5 @@ std::vector<Schema> known_events() {
   return schemas;
 }
 
-}  // namespace ringtap::inline RINGTAP_ABI
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

@@ -59,7 +59,8 @@ class Package(unittest.TestCase):
         project.mkdir()
         (project / "CMakeLists.txt").write_text(
             f"cmake_minimum_required(VERSION 3.21)\nproject(user CXX)\n{lines}\n"
-            "add_executable(program ../program.cpp)\ntarget_link_libraries(program PRIVATE ringtap::ringtap)\n"
+            "add_executable(program ../program.cpp)\n"
+            "target_link_libraries(program PRIVATE ringtap::ringtap)\n"
         )
         self.output("cmake", "-G", "Ninja", "-S", project, "-B", project / "build", *options)
         self.output("cmake", "--build", project / "build", "--parallel", "2")
@@ -100,7 +101,9 @@ class Package(unittest.TestCase):
     @unittest.skipUnless(IS_SHARED, "it builds ringtap anew, so one configuration is enough")
     def test_fetch_content_in_a_project_with_fast_math(self):
         """FetchContent ends in add_subdirectory, so this is the test of both."""
-        lines = f"include(FetchContent)\nFetchContent_Declare(ringtap SOURCE_DIR {SOURCE})\nFetchContent_MakeAvailable(ringtap)"
+        lines = f"""include(FetchContent)
+            FetchContent_Declare(ringtap SOURCE_DIR {SOURCE})
+            FetchContent_MakeAvailable(ringtap)"""
         options = ("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0", "-DCMAKE_CXX_FLAGS=-ffast-math")
         self.assertEqual(self.cmake_program_output("fetched", lines, *options), EXPECTED)
         self.assertNotIn(
@@ -147,7 +150,8 @@ class Package(unittest.TestCase):
             done = self.attempt(CXX, "-std=c++17", "-fsyntax-only", "mistake.cpp", *self.flags("--cflags"))
             return done.stderr if done.returncode != 0 else None
 
-        event = 'struct E {{ static constexpr auto schema() {{ return ringtap::describe("{}"); }} }}; void f() {{ RINGTAP_EMIT(E{{}}); }}'
+        event = """struct E {{ static constexpr auto schema() {{ return ringtap::describe("{}"); }} }};
+            void f() {{ RINGTAP_EMIT(E{{}}); }}"""
         self.assertIsNone(errors(event.format("good.name")))
         self.assertIn("dotted words", errors(event.format("no_category")))
         self.assertIn("1 to 1,024 bytes", errors('void f() { RINGTAP_SCOPE(""); }'))

@@ -10,7 +10,7 @@ namespace {
 thread_local std::size_t allocations = 0;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 void* __libc_malloc(std::size_t size);
 void* __libc_calloc(std::size_t count, std::size_t size);
@@ -28,7 +28,7 @@ RINGTAP_API void* aligned_alloc(std::size_t alignment, std::size_t size) noexcep
   return ++allocations, __libc_memalign(alignment, size);
 }
 }
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 namespace ringtap {
 namespace {

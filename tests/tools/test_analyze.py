@@ -179,6 +179,7 @@ class FilesAsPeopleSaveThem(Case):
             "25-Mar-2024 14:30",
             '"March 25, 2024 14:30"',
             "1711377000000",
+            "45376.604166667",
         ):
             with self.subTest(spelling):
                 report = self.analyze(f"Timestamp,x\n{spelling},nan\n")

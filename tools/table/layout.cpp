@@ -208,7 +208,22 @@ void assign_roles(Layout& layout, Rows rows, const std::vector<int>& balance) {
       return;
     }
   }
-  if (const auto time = first_named(time_names); time != columns.end()) time->role = ColumnRole::time;
+  const auto time = first_named(time_names);
+  if (time == columns.end()) return;
+  time->role = ColumnRole::time;
+  // Under "time", the same numbers are more likely the seconds since a run began.
+  const std::string name = core::lower_case(time->name);
+  const auto column = static_cast<std::size_t>(time - columns.begin());
+  layout.has_serial_dates = (name == "timestamp" || name.starts_with("date")) &&
+                            std::all_of(rows.begin(), rows.end(), [&](const Row& row) {
+                              const auto number = column < row.cells.size()
+                                                      ? parse_number(row.cells[column], layout.decimal_mark)
+                                                      : std::nullopt;
+                              return !number || time_from_serial_date(*number);
+                            });
+  if (layout.has_serial_dates)
+    layout.notes.push_back("column " + core::quote(time->name) +
+                           " is read as a spreadsheet's dates, in days");
 }
 
 }  // namespace

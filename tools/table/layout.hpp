@@ -21,6 +21,7 @@ struct Layout {
   char separator = ',';
   char decimal_mark = '.';
   DateOrder date_order = DateOrder::unknown;
+  bool has_serial_dates = false;    // the time column counts days, as a spreadsheet does
   std::uint64_t header_line = 0;    // 0 if there is none
   std::vector<std::string> header;  // as it is written
   std::vector<Column> columns;

@@ -24,7 +24,8 @@ class RowReader {
   using Source = std::function<std::string_view()>;
 
   // A separator of ' ' stands for any run of blanks.
-  RowReader(Source source, char separator) : source_{std::move(source)}, separator_{separator} {}
+  RowReader(Source source, char separator)
+      : source_{std::move(source)}, separator_{static_cast<unsigned char>(separator)} {}
 
   // Skips empty rows, and returns false at the end. Throws InputError past a limit, for a quote that is
   // never closed, and for bytes that no text has.
@@ -41,7 +42,7 @@ class RowReader {
   bool ends_cell(int c) const noexcept;
 
   Source source_;
-  char separator_;
+  int separator_;
   std::string_view piece_;
   bool at_end_ = false;
   std::uint64_t line_ = 1;

@@ -144,8 +144,9 @@ class Converter {
   }
 
   std::optional<std::int64_t> time_of(const Row& row, std::size_t column) {
-    if (const auto number = parse_number(row.cells[column], layout_.decimal_mark))
-      return time_from_number(*number);
+    if (const auto number = parse_number(row.cells[column], layout_.decimal_mark)) {
+      return layout_.has_serial_dates ? time_from_serial_date(*number) : time_from_number(*number);
+    }
     const auto date = parse_date(row.cells[column], layout_.date_order);
     if (date && layout_.date_order == DateOrder::unknown) layout_.date_order = date->shows;
     if (!date || (date->is_ambiguous && layout_.date_order == DateOrder::unknown)) return std::nullopt;

@@ -83,6 +83,13 @@ std::optional<ParsedDate> parse_date(std::string_view cell, DateOrder order) {
   return std::nullopt;
 }
 
+std::optional<std::int64_t> time_from_serial_date(double days) noexcept {
+  constexpr double year_1970 = 25'569;  // days since 30 December 1899
+  constexpr double year_2100 = 73'051;
+  if (!(days >= year_1970 && days < year_2100)) return std::nullopt;
+  return std::llround((days - year_1970) * 86'400'000) * 1'000'000;  // spreadsheets keep milliseconds
+}
+
 std::optional<std::int64_t> time_from_number(double number) noexcept {
   for (const double per_second : {1.0, 1e3, 1e6, 1e9}) {
     if (std::abs(number) < latest_second * per_second) return std::llround(number * (1e9 / per_second));

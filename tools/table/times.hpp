@@ -19,6 +19,9 @@ struct ParsedDate {
 // A date, with or without a time of day. An ambiguous one is read in `order`.
 std::optional<ParsedDate> parse_date(std::string_view cell, DateOrder order);
 
+// Unix nanoseconds from a spreadsheet's serial date, in days, if that falls in the years 1970 to 2099.
+std::optional<std::int64_t> time_from_serial_date(double days) noexcept;
+
 // Unix nanoseconds from seconds, or from milli-, micro- or nanoseconds if it is too large to be seconds.
 std::optional<std::int64_t> time_from_number(double number) noexcept;
 

@@ -132,9 +132,10 @@ class Experiment {
 class ExperimentScope {
  public:
   RINGTAP_INLINE explicit ExperimentScope(Experiment experiment) noexcept {
-    if (!RINGTAP_ENABLED) return;
-    outer_ = detail::current_experiment();
-    detail::set_experiment(experiment.id_);
+    if (RINGTAP_ENABLED) {
+      outer_ = detail::current_experiment();
+      detail::set_experiment(experiment.id_);
+    }
   }
   /// Interns the name each time: in a hot loop, keep an Experiment.
   RINGTAP_INLINE explicit ExperimentScope(std::string_view name) : ExperimentScope{Experiment{name}} {}

@@ -82,7 +82,7 @@ template <>
 struct Codec<Duration> {
   struct Nanoseconds {  // as much of std::chrono::nanoseconds as Duration asks for
     using rep = std::int64_t;
-    struct period {
+    struct period {  // NOLINT(readability-identifier-naming)
       static constexpr rep num = 1;
       static constexpr rep den = 1'000'000'000;
     };

@@ -48,8 +48,10 @@ class RINGTAP_API Event {
   /// The event as its struct, or nothing if it is another event.
   template <class E>
   std::optional<E> as() const noexcept {
-    if (schema_->fingerprint != detail::EventType<E>::schema.fingerprint) return std::nullopt;
-    return detail::unpack<E>(*record_);
+    std::optional<E> fields;
+    if (schema_->fingerprint == detail::EventType<E>::schema.fingerprint)
+      detail::unpack(*record_, fields.emplace());
+    return fields;
   }
 
  private:

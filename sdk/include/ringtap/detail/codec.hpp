@@ -137,7 +137,7 @@ struct LongContents {
   std::uint64_t slots[max_fields] = {};
   std::size_t fixed_bytes = 0;
   std::size_t text_count = 0;
-  PendingText texts[max_fields] = {};
+  PendingText texts[max_fields];  // only the first text_count are initialised
 };
 
 RINGTAP_API void write_long(EventId event, const LongContents& contents) noexcept;
@@ -168,24 +168,25 @@ RINGTAP_INLINE void pack(const E& event, Out& out) noexcept {
   pack_fields(event, out, &Type::description, std::make_index_sequence<Type::schema.field_count>{});
 }
 
-template <class E, auto... members>
-RINGTAP_INLINE E unpack_fields(const Record& record,
-                               [[maybe_unused]] const Description<members...>& description) noexcept {
-  E event{};
-  [[maybe_unused]] std::size_t index = 0;
-  [[maybe_unused]] const unsigned present = record.present;
-  (((present >> index & 1U) != 0
-        ? void(event.*members = Codec<MemberType<members>>::read(record, description.fields[index].offset))
-        : void(),
-    ++index),
-   ...);
-  return event;
+template <class T>
+RINGTAP_INLINE void unpack_field(const Record& record, std::size_t index, std::size_t offset,
+                                 T& field) noexcept {
+  field = (record.present >> index & 1U) != 0 ? Codec<T>::read(record, offset) : T{};
 }
 
-// `record` is followed in memory by its continuations, and the result's texts point into them.
+template <class E, auto... members, std::size_t... index>
+RINGTAP_INLINE void unpack_fields([[maybe_unused]] const Record& record, [[maybe_unused]] E& event,
+                                  const Description<members...>* /*for deduction*/,
+                                  std::index_sequence<index...> /*for deduction*/) noexcept {
+  (unpack_field(record, index, EventType<E>::schema.fields[index].offset, event.*members), ...);
+}
+
+// `record` is followed in memory by its continuations, and the event's texts point into them. It fills
+// `event` in place, because copying a struct of flags just written stalls on each one.
 template <class E>
-RINGTAP_INLINE E unpack(const Record& record) noexcept {
-  return unpack_fields<E>(record, EventType<E>::description);
+RINGTAP_INLINE void unpack(const Record& record, E& event) noexcept {
+  using Type = EventType<E>;
+  unpack_fields(record, event, &Type::description, std::make_index_sequence<Type::schema.field_count>{});
 }
 
 }  // namespace detail

@@ -15,6 +15,15 @@ function(ringtap_configure target)
   endif()
 endfunction()
 
+# ringtap_add_program(name SOURCES ... LIBRARIES ...) puts it in bin/ of the build.
+function(ringtap_add_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  ringtap_configure(${name})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+endfunction()
+
 # A layer is an object library that can include only itself and what it links, which keeps includes
 # running one way. Its include/ folder is public; the rest is for the layers above.
 function(ringtap_add_layer target)

@@ -32,5 +32,6 @@ int main() {
       BatchLoaded{.dataset = wiki, .wait = std::chrono::microseconds{80}, .rows = 512, .cached = true});
 
   const ringtap::Snapshot snapshot = monitor.snapshot();
-  std::cout << rows << " rows; longest wait " << snapshot.find("data.batch_loaded.wait")->total.max << " s\n";
+  const auto* wait = snapshot.find("data.batch_loaded.wait", {{"dataset", "wiki"}});
+  std::cout << rows << " rows; longest wait " << wait->total.max << " s\n";
 }

@@ -13,9 +13,6 @@ target_link_libraries(ringtap_tools PUBLIC ringtap_internal PRIVATE ringtap_dep_
 set_source_files_properties(table/times.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
-add_executable(ringtap_command cli/main.cpp)
-ringtap_configure(ringtap_command)
-set_target_properties(ringtap_command PROPERTIES
-  OUTPUT_NAME ringtap RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+ringtap_add_program(ringtap_command SOURCES cli/main.cpp LIBRARIES ringtap_tools ringtap_dep_cli11)
+set_target_properties(ringtap_command PROPERTIES OUTPUT_NAME ringtap)
 target_compile_definitions(ringtap_command PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ringtap_command PRIVATE ringtap_tools ringtap_dep_cli11)

@@ -46,7 +46,7 @@ void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels,
             : statistics_of(data.moments, [&](std::uint64_t rank) { return data.sketch.value_at(rank); });
     snapshot.series.push_back(
         {data.key.name, data.key.labels, data.unit, data.preset, data.nonfinite, total, recent, direction});
-    if (trend) {
+    if (trend && data.preset != Preset::none) {  // that a counter rises is no finding
       trend->series = data.key.name;
       trend->labels = data.key.labels;
       snapshot.patterns.push_back(std::move(*trend));
@@ -58,11 +58,17 @@ void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels,
 }  // namespace analysis
 
 const SeriesSummary* Snapshot::find(std::string_view name, const Labels& labels) const& {
-  const auto found = std::find_if(series.begin(), series.end(), [&](const SeriesSummary& each) {
-    return each.name == name &&
-           std::includes(each.labels.begin(), each.labels.end(), labels.begin(), labels.end());
-  });
-  return found != series.end() ? &*found : nullptr;
+  const SeriesSummary* closest = nullptr;
+  bool is_tied = false;
+  for (const SeriesSummary& each : series) {
+    if (each.name != name ||
+        !std::includes(each.labels.begin(), each.labels.end(), labels.begin(), labels.end()))
+      continue;
+    if (closest != nullptr && each.labels.size() > closest->labels.size()) continue;
+    is_tied = closest != nullptr && each.labels.size() == closest->labels.size();
+    closest = &each;
+  }
+  return is_tied ? nullptr : closest;
 }
 
 }  // namespace ringtap

@@ -118,7 +118,12 @@ std::string log_line(const Event& event) {
     const std::size_t close = wording.find(']', open);
     if (close == std::string_view::npos) break;
     fill_in(wording.substr(0, open), event, line);
-    if (std::string part; fill_in(wording.substr(open + 1, close - open - 1), event, part)) line += part;
+    const std::string_view inside = wording.substr(open + 1, close - open - 1);
+    if (inside.find('{') == std::string_view::npos) {
+      line.append(wording.substr(open, close - open + 1));
+    } else if (std::string part; fill_in(inside, event, part)) {
+      line += part;
+    }
     wording.remove_prefix(close + 1);
   }
   fill_in(wording, event, line);

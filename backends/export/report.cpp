@@ -109,10 +109,10 @@ std::string patterns_section(const std::vector<Pattern>& all) {
   const auto percent = [](double share) { return format_number(std::round(share * 1000) / 10) + '%'; };
   std::vector<Row> rows;
   for (const Pattern& pattern : std::span{all}.first(std::min(all.size(), most_patterns))) {
-    rows.push_back(
-        {std::string{to_string(pattern.type)}, core::display_name(pattern.series, pattern.labels),
-         std::string{to_string(pattern.direction)} + " by " + percent(pattern.magnitude) + " of its level",
-         "confidence " + percent(pattern.confidence)});
+    rows.push_back({std::string{to_string(pattern.type)}, core::display_name(pattern.series, pattern.labels),
+                    std::string{to_string(pattern.direction)} + ", by " +
+                        format_number(std::round(pattern.magnitude * 1000) / 1000) + " times its mean level",
+                    "confidence " + percent(pattern.confidence)});
   }
   return "\nPatterns in the latest samples\n" + table(rows, "<<<<") + and_more(all.size(), most_patterns);
 }

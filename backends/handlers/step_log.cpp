@@ -32,6 +32,8 @@ StepLog::Move StepLog::add(const training::Step& event) {
   const Position last = recent_.empty() ? Position{} : recent_.back().position;
   Position position{event.epoch.value_or(last.epoch),
                     event.step.value_or(recent_.empty() ? 0 : plus(last.step, 1))};
+  if (std::exchange(epoch_begins_, false) && !event.epoch.has_value() && position < last)
+    position.epoch = plus(last.epoch, 1);
   // An epoch that goes back while the step goes on is a new phase, and no rollback.
   if (position.step > last.step) position.epoch = std::max(position.epoch, last.epoch);
 

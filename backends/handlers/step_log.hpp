@@ -26,6 +26,9 @@ class StepLog {
   Move add(const training::Step& event);
   void add(const training::Checkpoint& event);
 
+  // If the very next step goes back and names no epoch, its counter has started again.
+  void begin_epoch() noexcept { epoch_begins_ = true; }
+
   // Requires a step to have been added.
   std::int64_t last_step() const noexcept { return recent_.back().position.step; }
 
@@ -71,6 +74,7 @@ class StepLog {
   std::uint64_t milestone_interval_ = 256;  // steps: a power of two
   std::uint64_t checkpoints_before_steps_ = 0;
   std::uint64_t rollbacks_ = 0;
+  bool epoch_begins_ = false;
 };
 
 }  // namespace ringtap::handlers

@@ -12,7 +12,7 @@ struct Run {
   std::string experiment;
   ExperimentStatus status = ExperimentStatus::pending;
   std::string failure;
-  std::optional<std::int64_t> highest_announced_epoch;
+  std::optional<std::int64_t> last_announced_epoch;
   StepLog log;
 
   // A step is timed from the first event of the step before to its own first event. The tokens of that
@@ -37,7 +37,7 @@ class TrainingHandler final : public Builtin {
   void handle(const Event& event) override {
     if (const auto step = event.as<training::Step>()) return on_step(*step, event);
     if (const auto checkpoint = event.as<training::Checkpoint>()) return run_of(event).log.add(*checkpoint);
-    if (const auto epoch = event.as<training::Epoch>()) return announce(run_of(event), epoch->epoch);
+    if (const auto epoch = event.as<training::Epoch>()) return on_epoch(run_of(event), epoch->epoch);
     if (const auto start = event.as<training::Start>())
       return change(run_of(event), ExperimentStatus::running, start->epoch);
     if (const auto stop = event.as<training::Stop>())
@@ -56,7 +56,7 @@ class TrainingHandler final : public Builtin {
       summary.status = run->status;
       summary.failure = run->failure;
       run->log.summarise(summary);
-      summary.highest_epoch = std::max(summary.highest_epoch, run->highest_announced_epoch);
+      summary.highest_epoch = std::max(summary.highest_epoch, run->last_announced_epoch);
       summary.steps_per_second = ratio(static_cast<double>(run->timed_steps), run->timed_seconds);
       summary.tokens_per_second = ratio(run->timed_tokens, run->timed_seconds);
     }
@@ -75,8 +75,12 @@ class TrainingHandler final : public Builtin {
   }
 
   static void announce(Run& run, Int epoch) {
-    if (epoch.has_value())
-      run.highest_announced_epoch = std::max(run.highest_announced_epoch, {epoch.value()});
+    if (epoch.has_value()) run.last_announced_epoch = epoch.value();
+  }
+
+  static void on_epoch(Run& run, Int epoch) {
+    if (!epoch.has_value() || epoch.value() > run.last_announced_epoch) run.log.begin_epoch();
+    announce(run, epoch);
   }
 
   // The pause between a stop and the next start is no step's time. A stop does not hide a failure.
@@ -98,7 +102,7 @@ class TrainingHandler final : public Builtin {
     if (move == StepLog::Move::same_step) return;
 
     if (step.step.has_value()) context_.router.set_step(experiment_of(event), step.step.value());
-    if (move == StepLog::Move::back) run.highest_announced_epoch.reset();
+    if (move == StepLog::Move::back && step.epoch.has_value()) announce(run, step.epoch);
     if (move == StepLog::Move::forward && run.step_began) time_step(run, event);
     run.step_began = event.time();
     run.tokens_since.reset();

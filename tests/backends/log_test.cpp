@@ -20,7 +20,7 @@ struct Worded {
   static constexpr auto schema() {
     return describe("test.worded", field::attribute<&Worded::async>("async"),
                     field::attribute<&Worded::grad_norm>("grad_norm"))
-        .logged(LogLevel::info, "done {not a field}[ ({async})][, grad_norm {grad_norm}]");
+        .logged(LogLevel::info, "[ok] {not a field}[ ({async})][, grad_norm {grad_norm}]");
   }
 };
 
@@ -69,7 +69,7 @@ TEST(Log, HasOneReadableLineForEachEvent) {
   EXPECT_THAT(lines,
               ElementsAre("debug: training started", "info: step 7, loss 2.3457, learning_rate 3.000e-05",
                           "debug: training finished at epoch 2 after 1.5 min",
-                          "info: done {not a field} (async)", "info: done {not a field}, grad_norm 0.5000",
+                          "info: [ok] {not a field} (async)", "info: [ok] {not a field}, grad_norm 0.5000",
                           R"(info: test.unworded model="gpt" wait=1.25 ms hit=false)",
                           R"(info: [b] depth{gpu="0"} = 3.0000)",
                           R"(error: [b] training failed: line one\x0aline {two} \x1b[31m)"));

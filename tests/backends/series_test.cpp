@@ -167,6 +167,7 @@ TEST(Trend, HasADirectionAMagnitudeWithoutAUnitAndARank) {
     replay.value("steep_fall", 2000 - x + noise[i]);
     replay.value("steady", 100 + noise[i]);
     replay.value("jumpy", noise[i]);
+    replay.value("epoch", x);
   }
   const Snapshot snapshot = replay.snapshot();
   ASSERT_EQ(snapshot.patterns.size(), 2);

@@ -90,6 +90,17 @@ TEST(Training, AStepCounterThatRestartsEachEpochIsNoRollback) {
   EXPECT_EQ(summary_of(replay).rollbacks, 0);
 }
 
+TEST(Training, NorIsItWhenOnlyTheEpochEventSaysSo) {
+  Replay replay;
+  for (const int epoch : {0, 1, 2, 2}) {  // the last is done twice
+    replay.emit(training::Epoch{epoch});
+    for (int step = 0; step != 10; ++step) replay.emit(Step{.step = step});
+  }
+  EXPECT_EQ(summary_of(replay).steps, 30);
+  EXPECT_EQ(summary_of(replay).rollbacks, 1);
+  EXPECT_EQ(summary_of(replay).highest_epoch, 2);
+}
+
 TEST(Training, ValuesTakeTheLatestStepOfTheirExperiment) {
   Replay replay;
   replay.emit(Step{.step = 41});

@@ -154,6 +154,7 @@ class Package(unittest.TestCase):
             void f() {{ RINGTAP_EMIT(E{{}}); }}"""
         self.assertIsNone(errors(event.format("good.name")))
         self.assertIn("dotted words", errors(event.format("no_category")))
+        self.assertIn("no field", errors(event.format('a.b").logged(ringtap::LogLevel::info, "{typo}')))
         self.assertIn("1 to 1,024 bytes", errors('void f() { RINGTAP_SCOPE(""); }'))
         self.assertIsNotNone(errors("void f(const char* name) { RINGTAP_VALUE(name, 1); }"))
         self.assertIsNotNone(errors("void f() { RINGTAP_EMIT(ringtap::training::Step{0.5}); }"))

@@ -63,6 +63,7 @@ static_assert(detail::EventType<SevenSmallFields>::fits_one_record &&
 static_assert(!detail::EventType<Wide>::fits_one_record);
 static_assert(!std::is_convertible_v<double, Int> && !std::is_convertible_v<int, Duration> &&
               !std::is_convertible_v<const char*, Flag>);
+static_assert(std::is_assignable_v<Text&, std::string&> && !std::is_assignable_v<Text&, std::string>);
 static_assert(Duration{1500us}.value() == 1'500'000 && Duration{-1s}.value() == 0 &&
               Duration{0.25s}.value() == 250'000'000);
 
@@ -144,6 +145,15 @@ TEST_F(Events, TextPastTheLimitIsCutVisiblyAndBetweenCharacters) {
   EXPECT_EQ(fields.second.value(), "short and whole");
 }
 
+TEST_F(Events, AValueMayBeFollowedByItsStep) {
+  RINGTAP_VALUE("v", 2.5, 7);
+  RINGTAP_SAMPLE("v", std::max<int>(3, 1));
+  const auto values = capture_.all<user::Value>();
+  EXPECT_EQ(values.at(0).value.value(), 2.5);
+  EXPECT_EQ(values.at(0).step.value(), 7);
+  EXPECT_FALSE(values.at(1).step.has_value());
+}
+
 TEST_F(Events, AScopeIsTimedInNanoseconds) {
   const auto before = std::chrono::steady_clock::now();
   std::chrono::nanoseconds inside{};
@@ -182,7 +192,8 @@ TEST_F(Events, HandlesWithTheSameNameAndLabelsAreOneSeries) {
   ASSERT_EQ(snapshot.series.size(), 2);
   EXPECT_EQ(snapshot.series[0].labels, (Labels{{"experiment", "main"}, {"gpu", "0"}, {"queue", "a"}}));
   EXPECT_EQ(snapshot.series[0].total.mean, 2);
-  EXPECT_EQ(snapshot.series[1].total.mean, 20);
+  EXPECT_EQ(snapshot.find("depth")->total.mean, 20);
+  EXPECT_EQ(snapshot.find("depth", {{"gpu", "0"}})->total.mean, 2);
 }
 
 TEST_F(Events, ABadSeriesIsRefusedWithItsName) {
@@ -212,7 +223,9 @@ TEST_F(Events, ExperimentScopesNestAndBelongToTheirThread) {
   std::vector<std::string_view> experiments;
   for (const Event& event : capture_.events()) experiments.push_back(event.experiment());
   EXPECT_THAT(experiments, ElementsAre("outer", "inner", "main", "outer", "main"));
-  EXPECT_EQ(monitor_.snapshot("x").series.size(), 2);
+  const Snapshot snapshot = monitor_.snapshot("x");
+  EXPECT_EQ(snapshot.series.size(), 2);
+  EXPECT_EQ(snapshot.find("x"), nullptr) << "it could be either experiment's";
 }
 
 TEST_F(Events, ArgumentsAreEvaluatedOnceWhenOnAndNotAtAllWhenOff) {

@@ -202,6 +202,14 @@ class FilesAsPeopleSaveThem(Case):
         self.assert_refused(self.run_on("x\n2,5\n2,4\n"), "--decimal")
         self.assertEqual(self.analyze("x\n2,5\n2,4\n", "--decimal", ",")["series"][0]["max"], 2.5)
 
+    def test_a_time_column_of_durations_is_a_series(self):
+        report = self.analyze("time,x\n0.31,1\n0.29,1\n5.2,1\n0.3,1\n")
+        self.assertEqual([series["name"] for series in report["series"]], ["time", "x"])
+        self.assertEqual(len(self.analyze("time,x\n0.31,1\n0.6,1\n5.8,1\n")["series"]), 1)
+
+    def test_rows_that_come_newest_first_are_pointed_out(self):
+        self.assertIn("oldest first", self.analyze("step,x\n3,1\n2,1\n1,1\n")["notes"][0])
+
     def test_what_is_left_out_is_named(self):
         done = self.run_on("step,model,x,unused\n1,gpt,1,\n2,gpt,oops,\n3,gpt,3,\n4,gpt,4,\n", "--json")
         report = self.report(done)

@@ -187,6 +187,47 @@ bool has_row_numbers(const Layout& layout, Rows rows) {
          });
 }
 
+std::vector<double> numbers_in(Rows rows, std::size_t column, const Layout& layout) {
+  std::vector<double> numbers;
+  for (const Row& row : rows) {
+    if (row.is_comment || column >= row.cells.size()) continue;
+    if (const auto number = parse_number(row.cells[column], layout.decimal_mark)) numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+// The share of the changes from one number to the next that are falls.
+double share_of_falls(const std::vector<double>& numbers) {
+  double falls = 0;
+  double changes = 0;
+  for (std::size_t i = 1; i < numbers.size(); ++i) {
+    falls += numbers[i] < numbers[i - 1] ? 1 : 0;
+    changes += numbers[i] != numbers[i - 1] ? 1 : 0;
+  }
+  return falls / std::max(changes, 1.0);
+}
+
+// For a column of numbers that is named like a time.
+void consider_as_time(Layout& layout, Column& column, const std::vector<double>& numbers) {
+  constexpr double least_unix_time = 1e8;  // 1973
+  constexpr double up_and_down = 0.25;     // a clock falls only at a restart, or always
+  const std::string name = core::lower_case(column.name);
+  if (name == "timestamp" || name.starts_with("date")) {
+    layout.has_serial_dates =
+        !numbers.empty() && std::all_of(numbers.begin(), numbers.end(),
+                                        [](double days) { return time_from_serial_date(days).has_value(); });
+    if (layout.has_serial_dates)
+      layout.notes.push_back("column " + core::quote(column.name) +
+                             " is read as a spreadsheet's dates, in days");
+  } else if (const double falls = share_of_falls(numbers);
+             falls > up_and_down && falls < 1 - up_and_down && numbers[0] < least_unix_time) {
+    layout.notes.push_back("column " + core::quote(column.name) +
+                           " goes up and down, so it is a series and not the time");
+    return;
+  }
+  column.role = ColumnRole::time;
+}
+
 void assign_roles(Layout& layout, Rows rows, const std::vector<int>& balance) {
   std::vector<Column>& columns = layout.columns;
   for (std::size_t i = 0; i != balance.size(); ++i)
@@ -200,7 +241,13 @@ void assign_roles(Layout& layout, Rows rows, const std::vector<int>& balance) {
     }
     return found;
   };
-  if (const auto step = first_named(step_names); step != columns.end()) step->role = ColumnRole::step;
+  if (const auto step = first_named(step_names); step != columns.end()) {
+    step->role = ColumnRole::step;
+    if (share_of_falls(numbers_in(rows, static_cast<std::size_t>(step - columns.begin()), layout)) == 1) {
+      layout.notes.emplace_back(
+          "the steps go down, and rows are taken in the file's order: sort it, oldest first");
+    }
+  }
   if (has_row_numbers(layout, rows)) columns[0].role = ColumnRole::row_numbers;
   for (std::size_t i = 0; i != columns.size(); ++i) {
     if (columns[i].role == ColumnRole::text && learn_dates(rows, i, layout.date_order)) {
@@ -208,22 +255,10 @@ void assign_roles(Layout& layout, Rows rows, const std::vector<int>& balance) {
       return;
     }
   }
-  const auto time = first_named(time_names);
-  if (time == columns.end()) return;
-  time->role = ColumnRole::time;
-  // Under "time", the same numbers are more likely the seconds since a run began.
-  const std::string name = core::lower_case(time->name);
-  const auto column = static_cast<std::size_t>(time - columns.begin());
-  layout.has_serial_dates = (name == "timestamp" || name.starts_with("date")) &&
-                            std::all_of(rows.begin(), rows.end(), [&](const Row& row) {
-                              const auto number = column < row.cells.size()
-                                                      ? parse_number(row.cells[column], layout.decimal_mark)
-                                                      : std::nullopt;
-                              return !number || time_from_serial_date(*number);
-                            });
-  if (layout.has_serial_dates)
-    layout.notes.push_back("column " + core::quote(time->name) +
-                           " is read as a spreadsheet's dates, in days");
+  if (const auto time = first_named(time_names); time != columns.end()) {
+    consider_as_time(layout, *time,
+                     numbers_in(rows, static_cast<std::size_t>(time - columns.begin()), layout));
+  }
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ struct Snapshot {
   std::vector<Pattern> patterns;          ///< highest score first
   std::vector<TrainingSummary> training;  ///< one for each experiment that has training events
 
-  /// The first series of this name that has at least these labels, or null.
+  /// The series of this name that has these labels and the fewest others. Null if there is none, or a tie.
   RINGTAP_API const SeriesSummary* find(std::string_view name, const Labels& labels = {}) const&;
   const SeriesSummary* find(std::string_view name,
                             const Labels& labels = {}) const&& = delete;  // would dangle

@@ -14,7 +14,7 @@
 /// Emits an event: RINGTAP_EMIT(ringtap::training::Step{.step = step, .loss = loss});
 #define RINGTAP_EMIT(...) RINGTAP_DETAIL_EMIT(RINGTAP_DETAIL_UNIQUE, __VA_ARGS__)
 
-/// Adds a number to the series `name`, a string literal.
+/// Adds a number to the series `name`, a string literal. The step that it belongs to may follow.
 #define RINGTAP_VALUE(name, ...) \
   RINGTAP_DETAIL_VALUE(RINGTAP_DETAIL_UNIQUE, name, ::ringtap::detail::stamp_now, __VA_ARGS__)
 
@@ -51,7 +51,7 @@
   do {                                                                                              \
     const auto id = ::ringtap::detail::admit(::ringtap::detail::value_event, RINGTAP_DETAIL_SITE(), \
                                              RINGTAP_DETAIL_NAME(name));                            \
-    if (id != 0) ::ringtap::detail::write_value(id, (__VA_ARGS__), {}, stamp);                      \
+    if (id != 0) ::ringtap::detail::write_value(id, stamp, __VA_ARGS__);                            \
   } while (false)
 
 #define RINGTAP_DETAIL_SCOPE(name) \
@@ -61,9 +61,8 @@
 
 #define RINGTAP_DETAIL_EMIT(id, ...) \
   static_cast<void>(true ? nullptr : ::ringtap::detail::pointer_to(__VA_ARGS__))
-#define RINGTAP_DETAIL_VALUE(id, name, stamp, ...)   \
-  static_cast<void>(true ? RINGTAP_DETAIL_NAME(name) \
-                         : (static_cast<void>(::ringtap::Real{(__VA_ARGS__)}), ""))
+#define RINGTAP_DETAIL_VALUE(id, name, stamp, ...) \
+  static_cast<void>(true ? RINGTAP_DETAIL_NAME(name) : ::ringtap::detail::ignore_value(__VA_ARGS__))
 #define RINGTAP_DETAIL_SCOPE(name) static_cast<void>(RINGTAP_DETAIL_NAME(name))
 
 #endif

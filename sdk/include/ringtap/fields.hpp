@@ -85,6 +85,10 @@ struct Text : detail::Optional<std::string_view> {
   constexpr Text(const char* text) noexcept : Text{text != nullptr ? Text{std::string_view{text}} : Text{}} {}
   template <class T, detail::If<std::is_class_v<T> && std::is_convertible_v<const T&, std::string_view>> = 0>
   constexpr Text(const T& text) noexcept : Optional{std::string_view{text}} {}
+
+  /// A temporary string would be gone before the emit.
+  template <class T, detail::If<std::is_class_v<T> && !std::is_trivially_destructible_v<T>> = 0>
+  Text& operator=(T&& temporary) = delete;
 };
 
 }  // namespace RINGTAP_ABI

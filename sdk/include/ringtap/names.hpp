@@ -35,7 +35,7 @@ RINGTAP_INLINE std::uint64_t bits_of(double value) noexcept {
 }
 
 // A user::Value, packed by hand because its schema needs Series. events/user.hpp checks the layout.
-RINGTAP_INLINE void write_value(NameId series, Real value, Int step, std::uint64_t stamp) noexcept {
+RINGTAP_INLINE void write_value(NameId series, std::uint64_t stamp, Real value, Int step = {}) noexcept {
   const auto present =
       static_cast<std::uint16_t>(1U | (value.has_value() ? 2U : 0U) | (step.has_value() ? 4U : 0U));
   write(value_event, {present, 0, {bits_of(value.value()), static_cast<std::uint64_t>(step.value()), series}},
@@ -92,14 +92,14 @@ class Series {
     id_ = RINGTAP_ENABLED ? detail::intern_series(name, texts, count) : 0;
   }
 
-  /// As RINGTAP_VALUE, and with the step that the value belongs to, if you have one.
+  /// As RINGTAP_VALUE.
   RINGTAP_INLINE void record(Real value, Int step = {}) const noexcept {
-    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, value, step, detail::stamp_now);
+    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, detail::stamp_now, value, step);
   }
 
   /// As RINGTAP_SAMPLE: the same without reading the clock.
   RINGTAP_INLINE void sample(Real value, Int step = {}) const noexcept {
-    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, value, step, detail::no_stamp);
+    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, detail::no_stamp, value, step);
   }
 
   constexpr bool has_value() const noexcept { return id_ != 0; }

@@ -71,6 +71,9 @@ class ScopeTimer {
   std::uint64_t start_;
 };
 
+// Under RINGTAP_DISABLE, this checks the arguments that write_value() would get.
+constexpr const char* ignore_value(Real /*value*/, Int /*step*/ = {}) noexcept { return nullptr; }
+
 template <std::size_t size>
 constexpr const char* checked_name(const char (&name)[size]) noexcept {
   static_assert(size > 1 && size <= max_name_bytes + 1, "a name has 1 to 1,024 bytes");

@@ -30,6 +30,18 @@ constexpr bool has_good_field_names(const Schema& schema) noexcept {
   return true;
 }
 
+constexpr bool has_good_wording(const Schema& schema) noexcept {
+  std::string_view rest = schema.wording;
+  for (std::size_t open = 0; (open = rest.find('{')) != std::string_view::npos;) {
+    rest.remove_prefix(open + 1);
+    const std::string_view name = rest.substr(0, rest.find('}'));
+    bool is_good = !is_name(name, false);
+    for (const FieldSchema& field : schema) is_good = is_good || field.name == name;
+    if (!is_good) return false;
+  }
+  return true;
+}
+
 template <class Key>
 constexpr std::size_t count_fields(const Schema& schema, Key FieldSchema::*key, Key wanted) noexcept {
   std::size_t count = 0;
@@ -49,6 +61,7 @@ struct RINGTAP_LOCAL EventType {
 
   static_assert(is_name(schema.name, true), "an event's name is dotted words, as in \"data.batch_loaded\"");
   static_assert(has_good_field_names(schema), "field names are distinct, and of letters, digits and '_'");
+  static_assert(has_good_wording(schema), "a {name} in the wording is no field of the event");
   static_assert(count_fields(schema, &FieldSchema::role, FieldRole::step) <= 1,
                 "an event has one step at most");
   static_assert(count_fields(schema, &FieldSchema::role, FieldRole::label) <= max_label_fields,

@@ -98,6 +98,20 @@ void Engine::stop() noexcept {
 
 bool Engine::is_orphaned() const noexcept { return Runtime::instance().forks() != forks_at_birth_; }
 
+// An exception is handed over whole. Through the task's future the two threads would share it, by a
+// count inside the C++ runtime that ThreadSanitizer cannot see.
+void Engine::run(const std::function<void()>& task) {
+  std::exception_ptr error;
+  consumer_.post([&] {
+    try {
+      task();
+    } catch (...) {
+      error = std::current_exception();
+    }
+  });
+  if (error) std::rethrow_exception(error);
+}
+
 void Engine::feed(std::span<const core::Record> records) {
   pipeline_.feed(records);
   if (records.front().event != tick_event) return;

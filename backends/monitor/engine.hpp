@@ -37,10 +37,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   auto call(Task&& task) {
     using Result = decltype(task(pipeline_));
     if constexpr (std::is_void_v<Result>) {
-      consumer_.post([&] { task(pipeline_); });
+      run([&] { task(pipeline_); });
     } else {
       Result result{};
-      consumer_.post([&] { result = task(pipeline_); });
+      run([&] { result = task(pipeline_); });
       return result;
     }
   }
@@ -53,6 +53,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
  private:
   using Marks = std::vector<exporters::BackendThread::Mark>;
 
+  void run(const std::function<void()>& task);
   void feed(std::span<const core::Record> records);
   Marks flush_backends();
 

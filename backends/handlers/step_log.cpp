@@ -8,6 +8,7 @@ namespace ringtap::handlers {
 namespace {
 
 constexpr std::size_t max_milestones = 256;
+constexpr std::uint64_t exact_checkpoints = 32;  // the latest, whose milestones are never thinned
 
 template <class Field>
 auto optional_of(const Field& field) {
@@ -122,13 +123,16 @@ StepLog::Totals StepLog::roll_back(Position target) {
   return left;
 }
 
-// When there are too many, the older half is thinned, so the latest checkpoints are always there.
+// When there are too many, the older half is thinned.
 void StepLog::add_milestone(const Totals& totals) {
   if (!milestones_.empty() && milestones_.back().last == totals.last) milestones_.pop_back();
   if (milestones_.size() == max_milestones) {
     std::size_t kept = 2;  // the totals of no steps, and of the first
     for (std::size_t i = kept; i != max_milestones; ++i) {
-      if (i % 2 != 0 || i >= max_milestones / 2) milestones_[kept++] = milestones_[i];
+      const std::uint64_t checkpoints = milestones_[i].checkpoints;
+      const bool is_late_checkpoint = checkpoints != milestones_[i - 1].checkpoints &&
+                                      checkpoints + exact_checkpoints > totals.checkpoints;
+      if (i % 2 != 0 || i >= max_milestones / 2 || is_late_checkpoint) milestones_[kept++] = milestones_[i];
     }
     milestones_.resize(kept);
     if (milestone_interval_ * max_milestones < totals.steps) milestone_interval_ *= 2;

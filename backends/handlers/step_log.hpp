@@ -2,7 +2,7 @@
 //
 // A rollback must undo totals such as the best loss. So each recent step carries the totals of the
 // steps before it. For a rollback further than that there are milestones: the totals at each checkpoint
-// and at regular intervals. Going back to a checkpoint is exact; to any other old step, the count is
+// and at regular intervals. Going back to a late checkpoint is exact; to any other old step, the count is
 // interpolated (exact for evenly spaced steps), and a best loss since the last milestone can be missed.
 #pragma once
 

@@ -158,6 +158,19 @@ TEST(Training, ARollbackSupersedesLaterStepsHoweverFarBackItsCheckpointIs) {
   }));
 }
 
+TEST(Training, RareCheckpointsOfALongRunStayExact) {
+  Replay replay{{.history = 10}};
+  for (int step = 1; step <= 200'000; ++step) {
+    replay.emit(Step{.step = step, .loss = -step});
+    if (step % 10'000 == 0) replay.emit(training::Checkpoint{.step = step});
+  }
+  for (int checkpoint = 190'000; checkpoint != 0; checkpoint -= 10'000) {
+    replay.emit(Step{.step = checkpoint + 1, .loss = 0});
+    EXPECT_EQ(summary_of(replay).best_step, checkpoint);
+    EXPECT_EQ(summary_of(replay).checkpoints, checkpoint / 10'000);
+  }
+}
+
 TEST(Training, ARollbackFarBackToNoCheckpointStillCountsEvenlySpacedSteps) {
   Replay replay{{.history = 10}};
   for (int i = 1; i <= 200'000; ++i)

@@ -13,6 +13,7 @@ struct Run {
   ExperimentStatus status = ExperimentStatus::pending;
   std::string failure;
   std::optional<std::int64_t> last_announced_epoch;
+  std::optional<std::int64_t> highest_announced_epoch;  // that no rollback has undone
   StepLog log;
 
   // A step is timed from the first event of the step before to its own first event. The tokens of that
@@ -56,7 +57,7 @@ class TrainingHandler final : public Builtin {
       summary.status = run->status;
       summary.failure = run->failure;
       run->log.summarise(summary);
-      summary.highest_epoch = std::max(summary.highest_epoch, run->last_announced_epoch);
+      summary.highest_epoch = std::max(summary.highest_epoch, run->highest_announced_epoch);
       summary.steps_per_second = ratio(static_cast<double>(run->timed_steps), run->timed_seconds);
       summary.tokens_per_second = ratio(run->timed_tokens, run->timed_seconds);
     }
@@ -76,6 +77,7 @@ class TrainingHandler final : public Builtin {
 
   static void announce(Run& run, Int epoch) {
     if (epoch.has_value()) run.last_announced_epoch = epoch.value();
+    run.highest_announced_epoch = std::max(run.highest_announced_epoch, run.last_announced_epoch);
   }
 
   static void on_epoch(Run& run, Int epoch) {
@@ -102,7 +104,10 @@ class TrainingHandler final : public Builtin {
     if (move == StepLog::Move::same_step) return;
 
     if (step.step.has_value()) context_.router.set_step(experiment_of(event), step.step.value());
-    if (move == StepLog::Move::back && step.epoch.has_value()) announce(run, step.epoch);
+    if (move == StepLog::Move::back) {
+      run.highest_announced_epoch.reset();
+      announce(run, step.epoch);
+    }
     if (move == StepLog::Move::forward && run.step_began) time_step(run, event);
     run.step_began = event.time();
     run.tokens_since.reset();

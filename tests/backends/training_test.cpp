@@ -101,6 +101,19 @@ TEST(Training, NorIsItWhenOnlyTheEpochEventSaysSo) {
   EXPECT_EQ(summary_of(replay).highest_epoch, 2);
 }
 
+TEST(Training, TheHighestEpochFallsOnlyWithARollback) {
+  Replay replay;
+  replay.emit(Step{.step = 1});
+  replay.emit(training::Epoch{5});
+  replay.emit(Step{.step = 50});
+  replay.emit(training::Start{.epoch = 1});
+  replay.emit(Step{.step = 51});
+  EXPECT_EQ(summary_of(replay).highest_epoch, 5);
+  replay.emit(Step{.step = 20, .epoch = 2});
+  replay.emit(Step{.step = 10, .epoch = 1});
+  EXPECT_EQ(summary_of(replay).highest_epoch, 1);
+}
+
 TEST(Training, ValuesTakeTheLatestStepOfTheirExperiment) {
   Replay replay;
   replay.emit(Step{.step = 41});

@@ -13,6 +13,7 @@ ringtap_add_layer(ringtap_backends
   export/backend_thread.cpp
   export/log.cpp
   export/report.cpp
+  export/worker.cpp
   handlers/step_log.cpp
   handlers/training.cpp
   monitor/capture.cpp
@@ -20,6 +21,24 @@ ringtap_add_layer(ringtap_backends
   monitor/exit.cpp
   monitor/monitor.cpp
   monitor/options.cpp
-  monitor/pipeline.cpp)
+  monitor/pipeline.cpp
+  monitor/run.cpp
+  recording/block.cpp
+  recording/caretaker.cpp
+  recording/entries.cpp
+  recording/file.cpp
+  recording/leftover.cpp
+  recording/outbox.cpp
+  recording/properties.cpp
+  recording/recorder.cpp
+  recording/recovery.cpp
+  recording/run_directory.cpp
+  recording/scribe.cpp
+  recording/segment_scanner.cpp
+  recording/spool.cpp
+  recording/spool_reader.cpp
+  recording/stream_reader.cpp
+  recording/stream_writer.cpp
+  recording/translator.cpp)
 target_include_directories(ringtap_backends PUBLIC .)
-target_link_libraries(ringtap_backends PUBLIC ringtap_sdk ringtap_simd)
+target_link_libraries(ringtap_backends PUBLIC ringtap_sdk ringtap_simd PRIVATE ringtap_dep_xxhash ringtap_dep_zstd)

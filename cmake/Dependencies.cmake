@@ -1,5 +1,5 @@
 # Third-party libraries. Each is taken from the system if it is there, and otherwise fetched at a pinned
-# release. All that the library and the command use is header-only, so a fetched one is not built.
+# release. But for zstd, all that the library and the command use is header-only.
 include(FetchContent)
 if(POLICY CMP0135)
   cmake_policy(SET CMP0135 NEW)
@@ -64,6 +64,26 @@ ringtap_header_dependency(xsimd PACKAGE xsimd TARGET xsimd INCLUDE include FETCH
 ringtap_github(source gabime/spdlog v1.15.3)
 ringtap_header_dependency(spdlog PACKAGE spdlog TARGET spdlog::spdlog_header_only INCLUDE include FETCH ${source})
 target_compile_definitions(ringtap_dep_spdlog INTERFACE FMT_HEADER_ONLY spdlog=ringtap_spdlog)
+
+ringtap_github(source Cyan4973/xxHash v0.8.2)
+ringtap_header_dependency(xxhash HEADER xxhash.h INCLUDE . FETCH ${source})
+target_compile_definitions(ringtap_dep_xxhash INTERFACE XXH_INLINE_ALL)
+
+# The system's zstd is linked. A fetched one becomes part of the library, with its symbols hidden.
+ringtap_github(source facebook/zstd v1.5.6)
+ringtap_header_dependency(zstd HEADER zstd.h INCLUDE lib FETCH ${source})
+if(RINGTAP_zstd_INCLUDE_DIR)
+  find_library(RINGTAP_ZSTD_LIBRARY zstd REQUIRED)
+  set(RINGTAP_ZSTD_FLAG -lzstd)
+else()
+  enable_language(C)
+  FetchContent_GetProperties(ringtap_zstd SOURCE_DIR zstd)
+  file(GLOB sources "${zstd}/lib/common/*.c" "${zstd}/lib/compress/*.c" "${zstd}/lib/decompress/*.c")
+  add_library(ringtap_zstd OBJECT ${sources})
+  set_target_properties(ringtap_zstd PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_compile_definitions(ringtap_zstd PRIVATE ZSTD_DISABLE_ASM ZSTDLIB_VISIBLE= ZSTDERRORLIB_VISIBLE=)
+  target_compile_options(ringtap_zstd PRIVATE -O2)
+endif()
 
 if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_TESTS)
   ringtap_github(source CLIUtils/CLI11 v2.4.2)

@@ -17,5 +17,8 @@ install(FILES cmake/ringtap-config.cmake "${PROJECT_BINARY_DIR}/ringtap-config-v
 
 # Relative to the file itself, so that `cmake --install --prefix` and a moved tree both work.
 file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+if(RINGTAP_STATIC)
+  set(pc_static_libraries ${RINGTAP_ZSTD_FLAG})
+endif()
 configure_file(cmake/ringtap.pc.in ringtap.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/ringtap.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

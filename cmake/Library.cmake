@@ -4,6 +4,9 @@ set(objects $<TARGET_OBJECTS:ringtap_sdk> $<TARGET_OBJECTS:ringtap_simd> $<TARGE
 foreach(kernels IN LISTS RINGTAP_KERNEL_TARGETS)
   list(APPEND objects $<TARGET_OBJECTS:${kernels}>)
 endforeach()
+if(TARGET ringtap_zstd)
+  list(APPEND objects $<TARGET_OBJECTS:ringtap_zstd>)
+endif()
 
 if(RINGTAP_STATIC)
   add_library(ringtap STATIC ${objects})
@@ -22,7 +25,7 @@ endif()
 add_library(ringtap::ringtap ALIAS ringtap)
 set_target_properties(ringtap PROPERTIES LINKER_LANGUAGE CXX)
 target_compile_features(ringtap INTERFACE cxx_std_17)
-target_link_libraries(ringtap PUBLIC Threads::Threads)
+target_link_libraries(ringtap PUBLIC Threads::Threads PRIVATE ${RINGTAP_ZSTD_LIBRARY})
 target_include_directories(ringtap INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sdk/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/backends/include>
@@ -31,4 +34,4 @@ target_include_directories(ringtap INTERFACE
 # The command, the unit tests and some benchmarks need the private headers and the hidden symbols.
 add_library(ringtap_internal STATIC EXCLUDE_FROM_ALL ${objects})
 set_target_properties(ringtap_internal PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(ringtap_internal INTERFACE ringtap_backends)
+target_link_libraries(ringtap_internal INTERFACE ringtap_backends ${RINGTAP_ZSTD_LIBRARY})

@@ -15,6 +15,7 @@ ringtap_add_layer(ringtap_sdk
   core/thread.cpp
   producer/call_site.cpp
   producer/ring_pool.cpp
+  producer/run_memory.cpp
   producer/runtime.cpp
   producer/thread_state.cpp)
 target_include_directories(ringtap_sdk PUBLIC .)

@@ -1,4 +1,6 @@
-ringtap_add_layer(ringtap_simd dispatch.cpp moments.cpp)
+ringtap_add_layer(ringtap_simd dispatch.cpp moments.cpp transpose.cpp)
+target_link_libraries(ringtap_simd PRIVATE ringtap_dep_xsimd)
+set_source_files_properties(transpose.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 # kernels.cpp, once for each instruction set. Always optimised: see batch.hpp.
 macro(ringtap_add_kernels name xsimd_arch)

@@ -1,6 +1,13 @@
 add_library(ringtap_tools STATIC
   cli/analyze.cpp
+  cli/commands.cpp
+  cli/export.cpp
   cli/json_report.cpp
+  cli/printers.cpp
+  cli/recover.cpp
+  cli/replay.cpp
+  cli/run.cpp
+  cli/supervise.cpp
   table/layout.cpp
   table/numbers.cpp
   table/row_reader.cpp

@@ -17,6 +17,13 @@ constexpr std::uint64_t fewest_rows_between_rollbacks = 8;
 
 }  // namespace
 
+void SeriesData::append(const SeriesData& later) {
+  window.append(later.window.values());
+  nonfinite += later.nonfinite;
+  moments.merge(later.moments);
+  sketch.merge(later.sketch);
+}
+
 SeriesState::SeriesState(core::SeriesKey key, std::string_view unit, Preset preset, std::size_t window,
                          const simd::Kernels& kernels)
     : kernels_{kernels},

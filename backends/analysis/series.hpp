@@ -19,6 +19,9 @@ struct SeriesData {
   std::uint64_t nonfinite = 0;
   simd::Moments moments{};
   Sketch sketch{};
+
+  // Adds the samples of the same series in another process, as if they had come later.
+  void append(const SeriesData& later);
 };
 
 struct FoundAnomaly {

@@ -5,11 +5,12 @@
 // copied, and the backend is told the count. So it is of a block on which it threw.
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <span>
 
 #include <ringtap/detail/record.hpp>
+
+#include "export/worker.hpp"
 
 namespace ringtap::exporters {
 
@@ -30,20 +31,6 @@ class BackendThread {
   static constexpr std::size_t block_records = 1024;
   static constexpr std::size_t max_blocks = 64;  // 4 MiB: some 65,000 events can wait
 
-  struct Shared;
-
-  // A place in the stream that any thread can wait for the backend to reach.
-  class Mark {
-   public:
-    bool is_reached() const noexcept;
-    bool wait_until(std::chrono::steady_clock::time_point deadline) const;
-
-   private:
-    friend class BackendThread;
-    std::shared_ptr<Shared> shared_;
-    std::uint64_t number_ = 0;
-  };
-
   BackendThread(const char* name, std::unique_ptr<Backend> backend);
 
   // Does not wait: the thread writes what it has been given, and ends by itself.
@@ -61,14 +48,16 @@ class BackendThread {
   void tick();
 
   // Hands over all that was appended.
-  Mark flush();
+  Worker::Mark flush();
 
  private:
   struct Block;
+  struct Shared;
 
   void hand_over();
 
   std::shared_ptr<Shared> shared_;
+  Worker worker_;
   Block* filling_ = nullptr;
   std::uint64_t lost_ = 0;
 };

@@ -17,6 +17,7 @@ using core::format_number;
 
 // Of each list. A report is for reading, and the snapshot has the rest.
 constexpr std::size_t most_anomalies = 20;
+constexpr std::size_t most_runs = 20;
 constexpr std::size_t most_series = 100;
 constexpr std::size_t most_patterns = 10;
 
@@ -123,11 +124,15 @@ inline namespace RINGTAP_ABI {
 
 std::string to_string(const Snapshot& snapshot) {
   std::string out = anomalies_section(snapshot);
-  for (const TrainingSummary& run : snapshot.training) out += training_section(run);
+  for (const TrainingSummary& run :
+       std::span{snapshot.training}.first(std::min(snapshot.training.size(), most_runs)))
+    out += training_section(run);
+  out += and_more(snapshot.training.size(), most_runs);
   out += series_section(snapshot.series) + patterns_section(snapshot.patterns);
   const Counts& events = snapshot.events;
   return out + "\nEvents: " + format_count(events.emitted) + " emitted, " + format_count(events.delivered) +
-         " delivered, " + format_count(events.dropped) + " dropped\n";
+         " delivered, " + format_count(events.dropped) + " dropped" +
+         (events.unrecorded != 0 ? "; " + format_count(events.unrecorded) + " not recorded\n" : "\n");
 }
 
 }  // namespace RINGTAP_ABI

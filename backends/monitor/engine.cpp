@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <bit>
 
+#include <boost/algorithm/string/join.hpp>
+
 #include "core/diagnostics.hpp"
 #include "core/encode.hpp"
 #include "core/thread.hpp"
 #include "export/log.hpp"
-#include "monitor/options.hpp"
 #include "producer/runtime.hpp"
+#include "producer/thread_state.hpp"
+#include "recording/own_events.hpp"
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
@@ -17,50 +20,57 @@ namespace {
 
 using core::Runtime;
 using exporters::BackendThread;
-using Clock = std::chrono::steady_clock;
+using recording::Recorder;
 
-Clock::time_point deadline_after(std::chrono::nanoseconds timeout) {
+std::chrono::steady_clock::time_point deadline_after(std::chrono::nanoseconds timeout) {
   constexpr std::chrono::nanoseconds forever = std::chrono::hours{24 * 365};  // and no overflow
-  return Clock::now() + std::clamp(timeout, {}, forever);
-}
-
-bool wait_until_written(const std::vector<BackendThread::Mark>& marks, Clock::time_point deadline) {
-  return std::all_of(marks.begin(), marks.end(),
-                     [&](const auto& mark) { return mark.wait_until(deadline); }) &&
-         core::wait_for_warnings(deadline);
+  return std::chrono::steady_clock::now() + std::clamp(timeout, {}, forever);
 }
 
 }  // namespace
 
-Engine::Engine(const Options& options, boost::intrusive_ptr<core::RingPool> pool,
-               core::ExperimentId experiment)
+Engine::Engine(const Options& options, const core::RingSettings& rings, core::ExperimentId experiment,
+               const recording::Lineage& lineage)
     : forks_at_birth_{Runtime::instance().forks()},
+      recorder_{options.directory.empty() ? nullptr
+                                          : std::make_unique<Recorder>(options, rings, experiment, lineage)},
+      pool_{recorder_ ? new core::RingPool{rings, recorder_->memory()} : new core::RingPool{rings}},
       pipeline_{Runtime::instance().catalogue(), options, simd::kernels()},
-      consumer_{std::move(pool), {experiment, options.max_nap}, [this](auto records) { feed(records); }} {}
+      consumer_{pool_,
+                {experiment, options.max_nap},
+                [this](auto records) { feed(records); },
+                [this](auto records, std::size_t events) {
+                  if (recorder_) recorder_->keep(records, events, consumer_.drain());
+                }} {
+  if (recorder_) {
+    pipeline_.dispatcher().set_witness([this](const Record& event) {
+      recorder_->keep_own({&event, event.continuations + std::size_t{1}});
+    });
+  }
+  if (options.log_level) pipeline_.dispatcher().attach(make_logger(*options.log_level, {"*"}));
+}
 
-std::shared_ptr<Engine> Engine::start(const Options& options) {
-  monitor::validate(options);
-  core::choose_clock();
+std::shared_ptr<Engine> Engine::start(const Options& options, const recording::Lineage& lineage,
+                                      void (*resume)() noexcept) {
   Runtime& runtime = Runtime::instance();
-  const boost::intrusive_ptr<core::RingPool> pool{new core::RingPool{
-      {std::bit_ceil(options.ring_bytes) / sizeof(Record), options.max_threads, options.overflow}}};
-  auto engine = std::make_shared<Engine>(options, pool, intern_experiment(options.name));
+  runtime.require_no_run();
+  core::choose_clock();
+  simd::kernels();  // whatever is refused, is refused before a recording begins
+  const core::RingSettings rings{std::bit_ceil(options.ring_bytes) / sizeof(Record), options.max_threads,
+                                 options.overflow};
+  auto engine = std::make_shared<Engine>(options, rings, intern_experiment(options.name), lineage);
 
-  runtime.begin_run(pool, {options.max_names, options.max_experiments}, options.disabled_categories);
+  runtime.begin_run(engine->pool_, {options.max_names, options.max_experiments}, options.disabled_categories,
+                    resume);
   try {
-    engine->thread_ = core::start_thread("ringtap", [engine] { engine->consumer_.run(); });
+    engine->thread_ = core::start_thread("ringtap", [engine] {
+      engine->consumer_.run([&]() noexcept {
+        if (engine->recorder_) engine->recorder_->close();
+      });
+    });
   } catch (...) {
     runtime.end_run();
     throw;
-  }
-  try {
-    if (options.log_level) engine->attach_logger(*options.log_level, {"*"}).release();
-  } catch (...) {
-    engine->stop();
-    throw;
-  }
-  if (!options.directory.empty()) {
-    core::warn("this version records nothing: Options::directory (RINGTAP_DIR) has no effect");
   }
   return engine;
 }
@@ -68,54 +78,95 @@ std::shared_ptr<Engine> Engine::start(const Options& options) {
 void Engine::silence_users() noexcept {
   if (pipeline_.dispatcher().silence_users()) return;
   try {
-    consumer_.post([] {}, deadline_after(Monitor::default_timeout));
+    consumer_.post([] {}, std::min(stop_deadline_.load(), deadline_after(Monitor::default_timeout)));
   } catch (const std::exception&) {  // out of memory: a call in progress goes unwaited for
   }
 }
 
-void Engine::stop() noexcept {
-  const bool is_first = !stopped_.exchange(true);
+Status Engine::stop(std::chrono::nanoseconds timeout) noexcept try {
+  const Clock::time_point asked = deadline_after(timeout);
+  Clock::time_point deadline = Clock::time_point::max();
+  const bool is_first = stop_deadline_.compare_exchange_strong(deadline, asked);
+  deadline = std::min(deadline, asked);
   if (is_first) {
+    if (recorder_) recorder_->give_up_at(deadline);
     Runtime::instance().end_run();
     consumer_.stop();
+    core::leave_ended_run();
   }
-  try {
-    if (consumer_.is_this_thread()) {
-      // A handler ended the Monitor, or called exit(). The thread holds the engine, and finishes by
-      // itself if the handler returns.
-      silence_users();
-      if (is_first) thread_.detach();
-      wait_until_written(flush_backends(), deadline_after(Monitor::default_timeout));
-    } else if (is_first) {
-      thread_.join();
-      flush(Monitor::default_timeout);
-    } else {
-      consumer_.post([] {});  // returns when the thread has ended
-    }
-  } catch (const std::exception&) {  // out of memory: the backends finish unwaited for
+
+  // If the thread cannot be waited for, it holds the engine, and finishes by itself.
+  const bool has_ended = !consumer_.is_this_thread() && consumer_.wait_for_end(deadline);
+  if (is_first) has_ended ? thread_.join() : thread_.detach();
+  if (consumer_.is_this_thread()) {
+    silence_users();
+    wait_until_written(flush_backends(), deadline);
+    return Status::in_handler;
   }
+  return has_ended ? flush_by(deadline) : Status::timed_out;
+} catch (const std::exception&) {  // out of memory: the backends finish unwaited for
+  return Status::timed_out;
+}
+
+void Engine::stop_for_exit() noexcept {
+  if (recorder_ && consumer_.is_this_thread()) {
+    is_abandoned_ = true;
+    recorder_->give_up_at(deadline_after(Monitor::default_timeout));
+    consumer_.drain_from_within_feed();
+    recorder_->close();
+  }
+  stop(Monitor::default_timeout);
+}
+
+void Engine::shut_down() {
+  const bool was_running = stop_deadline_.load() == Clock::time_point::max();
+  const Status status = stop(Monitor::default_timeout);
+  if (status == Status::in_handler) return;
+  const bool handlers_were_slow = !consumer_.wait_for_end({});
+  // While the Monitor still works: what the handlers captured may use it as it dies.
+  call([](monitor::Pipeline& pipeline) { pipeline.dispatcher().detach_all(); });
+  constexpr std::chrono::seconds for_their_last_events{1};
+  if (was_running && handlers_were_slow) flush(for_their_last_events);
 }
 
 bool Engine::is_orphaned() const noexcept { return Runtime::instance().forks() != forks_at_birth_; }
 
-// An exception is handed over whole. Through the task's future the two threads would share it, by a
-// count inside the C++ runtime that ThreadSanitizer cannot see.
+// Such a call has no deadline, so a disk that never answers must not hold it for ever.
 void Engine::run(const std::function<void()>& task) {
-  std::exception_ptr error;
+  std::optional<Recorder::Impatience> impatience;
+  if (recorder_) impatience.emplace(*recorder_);
   consumer_.post([&] {
-    try {
-      task();
-    } catch (...) {
-      error = std::current_exception();
-    }
+    task();
+    if (recorder_) record_settings();
   });
-  if (error) std::rethrow_exception(error);
 }
 
 void Engine::feed(std::span<const core::Record> records) {
+  const bool is_tick = records.front().event == tick_event;
+  if (is_tick && recorder_) {
+    if (recorded_switches_ != Runtime::instance().switches()) record_settings();
+    recorder_->keep_tick(records.front(), consumer_);
+  }
+  if (is_abandoned_) return;
   pipeline_.feed(records);
-  if (records.front().event != tick_event) return;
+  if (!is_tick) return;
   for (BackendThread* backend : backends_) backend->tick();
+}
+
+void Engine::record_settings() {
+  Runtime& runtime = Runtime::instance();
+  const unsigned switches = runtime.switches();
+  recorded_switches_.reset();  // so that the next tick tries again
+  const Settings now{boost::join(pipeline_.detached_builtins(), ","),
+                     boost::join(runtime.disabled_categories(), ",")};
+  if (now != recorded_settings_) {
+    auto event = core::EncodedEvent::of(runtime.add_event(EventType<recording::Settings>::schema),
+                                        recording::Settings{now.detached, now.disabled});
+    event.front().time = static_cast<std::uint64_t>(consumer_.drain().time());
+    if (event.front().event != refused_event && !recorder_->keep_own(event.records())) return;
+  }
+  recorded_settings_ = now;
+  recorded_switches_ = switches;
 }
 
 Subscription Engine::attach(core::HandlerSpec handler) {
@@ -131,36 +182,53 @@ Subscription Engine::attach(core::HandlerSpec handler) {
 
 Subscription Engine::attach_logger(LogLevel level, EventPatterns events) {
   // All in one turn of the consumer, which alone may touch the lists of backends.
-  return call([&](monitor::Pipeline& /*pipeline*/) {
-    const auto close = [this](BackendThread* closing) {
-      const std::unique_ptr<BackendThread> owned{closing};
-      std::erase(backends_, closing);
-      std::erase_if(closed_backends_, [](const auto& mark) { return mark.is_reached(); });
-      closed_backends_.push_back(closing->flush());
-    };
-    const std::shared_ptr<BackendThread> backend{
-        new BackendThread{"ringtap-log", exporters::make_log_backend(Runtime::instance().catalogue())},
-        close};
-    backends_.push_back(backend.get());
-    const auto handler = [backend, level](const Event& event) {
-      if (event.schema().level >= level) backend->append(EventAccess::records(event));
-    };
-    return attach({"ringtap.logger", std::move(events), handler, core::HandlerRank::builtin});
-  });
+  return call([&](monitor::Pipeline& /*pipeline*/) { return attach(make_logger(level, std::move(events))); });
+}
+
+core::HandlerSpec Engine::make_logger(LogLevel level, EventPatterns events) {
+  const auto close = [this](BackendThread* closing) {
+    const std::unique_ptr<BackendThread> owned{closing};
+    std::erase(backends_, closing);
+    std::erase_if(closed_backends_, [](const auto& mark) { return mark.is_reached(); });
+    closed_backends_.push_back(closing->flush());
+  };
+  const std::shared_ptr<BackendThread> backend{
+      new BackendThread{"ringtap-log", exporters::make_log_backend(Runtime::instance().catalogue())}, close};
+  backends_.push_back(backend.get());
+  const auto handler = [backend, level](const Event& event) {
+    if (event.schema().level >= level) backend->append(EventAccess::records(event));
+  };
+  return {"ringtap.logger", std::move(events), handler, core::HandlerRank::builtin};
 }
 
 Engine::Marks Engine::flush_backends() {
   Marks marks = closed_backends_;
   for (BackendThread* backend : backends_) marks.push_back(backend->flush());
+  if (recorder_) recorder_->flush(marks);
   return marks;
 }
 
 Status Engine::flush(std::chrono::nanoseconds timeout) {
-  if (consumer_.is_this_thread()) return Status::in_handler;
-  const Clock::time_point deadline = deadline_after(timeout);
+  return consumer_.is_this_thread() ? Status::in_handler : flush_by(deadline_after(timeout));
+}
+
+Status Engine::flush_by(Clock::time_point deadline) {
   const auto marks = std::make_shared<Marks>();  // shared, as the task outlives a wait that times out
   const bool handled = consumer_.post([this, marks] { *marks = flush_backends(); }, deadline);
-  return handled && wait_until_written(*marks, deadline) ? Status::ok : Status::timed_out;
+  return handled ? wait_until_written(*marks, deadline) : Status::timed_out;
+}
+
+Status Engine::wait_until_written(const Marks& marks, Clock::time_point deadline) const {
+  const auto is_reached = [&](const auto& mark) { return mark.wait_until(deadline); };
+  if (!std::ranges::all_of(marks, is_reached) || !core::wait_for_warnings(deadline)) return Status::timed_out;
+  return recorder_ && recorder_->is_failing() ? Status::write_failed : Status::ok;
+}
+
+Counts Engine::counts() const noexcept {
+  Counts counts = consumer_.counts();
+  // The recorder sees a batch just before it is delivered.
+  if (recorder_) counts.unrecorded = std::min(recorder_->unrecorded(), counts.delivered);
+  return counts;
 }
 
 }  // namespace detail

@@ -1,5 +1,5 @@
-// What stands behind a Monitor: the consumer's thread, the pipeline and the backends, wired together.
-// It is shared, so that subscriptions can outlive the Monitor, and a handler can end it.
+// What stands behind a Monitor in one process: the consumer's thread, the pipeline and the backends, wired
+// together. It is shared, so that subscriptions can outlive the Monitor, and a handler can end it.
 #pragma once
 
 #include <memory>
@@ -10,6 +10,7 @@
 #include "consumer/consumer.hpp"
 #include "export/backend_thread.hpp"
 #include "monitor/pipeline.hpp"
+#include "recording/recorder.hpp"
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
@@ -18,19 +19,30 @@ namespace detail {
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
   // Takes valid options. Use start(), which also begins the run.
-  Engine(const Options& options, boost::intrusive_ptr<core::RingPool> pool, core::ExperimentId experiment);
-  static std::shared_ptr<Engine> start(const Options& options);
+  Engine(const Options& options, const core::RingSettings& rings, core::ExperimentId experiment,
+         const recording::Lineage& lineage);
 
-  // Ends the run, and waits for all that was emitted to be delivered.
-  void stop() noexcept;
+  // Under the runtime's lock. `resume` is the runtime's.
+  static std::shared_ptr<Engine> start(const Options& options, const recording::Lineage& lineage,
+                                       void (*resume)() noexcept);
+
+  // Ends the run, and waits for all that was emitted to be delivered and written. Later calls wait no
+  // longer than the first.
+  Status stop(std::chrono::nanoseconds timeout) noexcept;
+
+  // The same, for exit().
+  void stop_for_exit() noexcept;
+
+  // The same, and then detaches all handlers, however long they take to finish.
+  void shut_down();
 
   // From now on no user's handler is called. Waits for a call in progress.
   void silence_users() noexcept;
 
-  bool is_consumer_thread() const noexcept { return consumer_.is_this_thread(); }
-
-  // True in the child of a fork(). There the engine has no threads, and nothing of it may be touched.
+  // True in the child of a fork(). There the engine has no threads, and nothing of it may be touched,
+  // but for lineage().
   bool is_orphaned() const noexcept;
+  recording::Lineage lineage() const { return recorder_ ? recorder_->lineage() : recording::Lineage{}; }
 
   // Runs `task` with the pipeline, on the consumer's thread, and returns what it does or throws.
   template <class Task>
@@ -48,21 +60,40 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Subscription attach(core::HandlerSpec handler);
   Subscription attach_logger(LogLevel level, EventPatterns events);
   Status flush(std::chrono::nanoseconds timeout);
-  Counts counts() const noexcept { return consumer_.counts(); }
+  Counts counts() const noexcept;
 
  private:
-  using Marks = std::vector<exporters::BackendThread::Mark>;
+  using Clock = std::chrono::steady_clock;
+  using Marks = std::vector<exporters::Worker::Mark>;
+
+  struct Settings {
+    std::string detached;
+    std::string disabled;
+
+    bool operator==(const Settings&) const = default;
+  };
 
   void run(const std::function<void()>& task);
   void feed(std::span<const core::Record> records);
+  void record_settings();
+  core::HandlerSpec make_logger(LogLevel level, EventPatterns events);
   Marks flush_backends();
+  Status flush_by(Clock::time_point deadline);
+  Status wait_until_written(const Marks& marks, Clock::time_point deadline) const;
 
   const unsigned forks_at_birth_;
-  std::atomic<bool> stopped_{false};
+  std::atomic<Clock::time_point> stop_deadline_{Clock::time_point::max()};  // until stop() is called
 
-  // A backend belongs to its handler. Once that is detached, its last mark is waited for in its place.
+  const std::unique_ptr<recording::Recorder> recorder_;  // null with no directory
+  const boost::intrusive_ptr<core::RingPool> pool_;
+
+  // The consumer's own. A backend belongs to its handler, and once that is detached, its last mark is
+  // waited for in its place.
   std::vector<exporters::BackendThread*> backends_;
   Marks closed_backends_;
+  Settings recorded_settings_;
+  std::optional<unsigned> recorded_switches_;  // Runtime::switches() for those
+  bool is_abandoned_ = false;                  // the pipeline is inside a handler that will never return
 
   monitor::Pipeline pipeline_;
   core::Consumer consumer_;

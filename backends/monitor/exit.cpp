@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "monitor/run.hpp"
 #include "producer/runtime.hpp"
 
 namespace ringtap::monitor {
@@ -11,33 +12,27 @@ namespace {
 
 using core::Runtime;
 
-// Guarded by the runtime's lock, and never destroyed.
-std::weak_ptr<detail::Engine>& latest_engine() {
-  static auto* const engine = new std::weak_ptr<detail::Engine>;
-  return *engine;
-}
-
 // Null too for an exit() from a signal handler that interrupted the holder of the runtime's lock.
-std::shared_ptr<detail::Engine> live_engine() {
-  if (Runtime::is_locked_by_this_thread()) return nullptr;
-  auto engine = Runtime::instance().locked([] { return latest_engine().lock(); });
-  return engine && !engine->is_orphaned() ? engine : nullptr;
+std::shared_ptr<detail::Run> latest_run() {
+  return Runtime::is_locked_by_this_thread() ? nullptr : detail::Run::latest();
 }
 
 void silence() {
-  if (const auto engine = live_engine()) engine->silence_users();
+  const auto run = latest_run();
+  if (detail::Engine* engine = run ? run->engine() : nullptr) engine->silence_users();
 }
 
 void stop() {
   silence();
-  if (const auto engine = live_engine()) engine->stop();
+  const auto run = latest_run();
+  if (detail::Engine* engine = run ? run->end() : nullptr) engine->stop_for_exit();
 }
 
 }  // namespace
 
-void watch_exit(const std::shared_ptr<detail::Engine>& engine) {
-  [[maybe_unused]] static const int registered = std::atexit(stop);
-  Runtime::instance().locked([&] { latest_engine() = engine; });
+void watch_exit() {
+  // Under the lock, so that no fork() finds the static half made.
+  Runtime::instance().locked([] { [[maybe_unused]] static const int registered = std::atexit(stop); });
 }
 
 void silence_early_at_exit() {

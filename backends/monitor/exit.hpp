@@ -5,13 +5,9 @@
 // late as can be, the run is ended, so that what static destructors emit is still delivered.
 #pragma once
 
-#include <memory>
-
-#include "monitor/engine.hpp"
-
 namespace ringtap::monitor {
 
-void watch_exit(const std::shared_ptr<detail::Engine>& engine);
+void watch_exit();
 
 // Call it on attaching a user's handler: all that exists by now is to outlive the handler's last call.
 void silence_early_at_exit();

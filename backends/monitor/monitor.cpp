@@ -1,10 +1,10 @@
-// The public face of the engine. With none (under RINGTAP_DISABLE, or after a fork) it does nothing.
+// The public face of the engine. With none (as under RINGTAP_DISABLE) it does nothing.
 #include <ringtap/monitor.hpp>
 
 #include <stdexcept>
 
-#include "monitor/engine.hpp"
 #include "monitor/exit.hpp"
+#include "monitor/run.hpp"
 #include "producer/runtime.hpp"
 
 namespace ringtap {
@@ -46,37 +46,38 @@ void Subscription::detach() noexcept {
       [id = id_, serial = serial_](Pipeline& pipeline) { pipeline.dispatcher().detach(id, serial); });
 }
 
-Monitor::Monitor(const Options* options)
-    : engine_{options != nullptr ? detail::Engine::start(*options) : nullptr} {
-  if (engine_) monitor::watch_exit(engine_);
+Monitor::Monitor(const Options* options) : run_{options != nullptr ? detail::Run::begin(*options) : nullptr} {
+  if (run_) monitor::watch_exit();
 }
 
-// An orphaned engine is never destroyed: the closure of its lost thread still holds a reference.
 // NOLINTNEXTLINE(bugprone-exception-escape): as Subscription::detach()
 Monitor::~Monitor() {
-  if (engine() == nullptr) return;
-  engine_->stop();
-  // While the Monitor still works: what the handlers captured may use it as it dies.
-  if (!engine_->is_consumer_thread())
-    engine_->call([](Pipeline& pipeline) { pipeline.dispatcher().detach_all(); });
+  if (detail::Engine* running = run_ ? run_->end() : nullptr) running->shut_down();
 }
 
-detail::Engine* Monitor::engine() const noexcept {
-  return engine_ && !engine_->is_orphaned() ? engine_.get() : nullptr;
-}
+detail::Engine* Monitor::engine() const { return run_ ? run_->engine_on_demand() : nullptr; }
 
 Status Monitor::flush(std::chrono::nanoseconds timeout) {
-  return engine() != nullptr ? engine_->flush(timeout) : Status::ok;
+  detail::Engine* running = run_ ? run_->engine() : nullptr;
+  return running != nullptr ? running->flush(timeout) : Status::ok;
 }
 
-Counts Monitor::counts() const noexcept { return engine() != nullptr ? engine_->counts() : Counts{}; }
+Status Monitor::stop(std::chrono::nanoseconds timeout) noexcept {
+  detail::Engine* running = run_ ? run_->end() : nullptr;
+  return running != nullptr ? running->stop(timeout) : Status::ok;
+}
+
+Counts Monitor::counts() const noexcept {
+  const detail::Engine* running = run_ ? run_->engine() : nullptr;
+  return running != nullptr ? running->counts() : Counts{};
+}
 
 Snapshot Monitor::snapshot(std::string_view series) const {
   if (engine() == nullptr) return {};
-  return engine_
+  return engine()
       ->call([&](Pipeline& pipeline) {
         monitor::RawSnapshot raw = pipeline.snapshot(series);
-        raw.partial.events = engine_->counts();
+        raw.partial.events = engine()->counts();
         return raw;
       })
       .finish();
@@ -84,60 +85,58 @@ Snapshot Monitor::snapshot(std::string_view series) const {
 
 Subscription Monitor::on_anomaly(std::function<void(const Anomaly&)> callback) {
   if (!prepare_to_attach(engine(), callback)) return {};
-  return engine_->call(
-      [&](Pipeline& pipeline) { return engine_->attach(pipeline.anomaly_handler(std::move(callback))); });
+  return engine()->call(
+      [&](Pipeline& pipeline) { return engine()->attach(pipeline.anomaly_handler(std::move(callback))); });
 }
 
 Subscription Monitor::attach(EventPatterns events, Handler handler, std::string id) {
   if (events.empty())
     throw std::invalid_argument{"ringtap: a handler needs a pattern; \"*\" selects all events"};
   if (!prepare_to_attach(engine(), handler)) return {};
-  return engine_->attach({std::move(id), std::move(events), std::move(handler)});
+  return engine()->attach({std::move(id), std::move(events), std::move(handler)});
 }
 
 Status Monitor::detach(std::string_view id) {
   if (engine() == nullptr) return Status::not_found;
-  return engine_->call([&](Pipeline& pipeline) { return pipeline.dispatcher().detach(id); });
+  return engine()->call([&](Pipeline& pipeline) { return pipeline.dispatcher().detach(id); });
 }
 
 std::vector<HandlerInfo> Monitor::handlers(std::string_view prefix) const {
   if (engine() == nullptr) return {};
-  return engine_->call([&](Pipeline& pipeline) { return pipeline.dispatcher().list(prefix); });
+  return engine()->call([&](Pipeline& pipeline) { return pipeline.dispatcher().list(prefix); });
 }
 
 void Monitor::attach_builtins(const std::vector<std::string>& categories) {
   if (engine() != nullptr)
-    engine_->call([&](Pipeline& pipeline) { return pipeline.attach_builtins(categories); });
+    engine()->call([&](Pipeline& pipeline) { return pipeline.attach_builtins(categories); });
 }
 
 Subscription Monitor::attach_builtins(const std::vector<std::string>& categories, Handler observer) {
   if (!prepare_to_attach(engine(), observer)) return {};
-  return engine_->call([&](Pipeline& pipeline) {
-    return engine_->attach(
+  return engine()->call([&](Pipeline& pipeline) {
+    return engine()->attach(
         {"", pipeline.attach_builtins(categories), std::move(observer), core::HandlerRank::observer});
   });
 }
 
 void Monitor::detach_builtins(const std::vector<std::string>& categories) {
-  if (engine() != nullptr) engine_->call([&](Pipeline& pipeline) { pipeline.detach_builtins(categories); });
+  if (engine() != nullptr) engine()->call([&](Pipeline& pipeline) { pipeline.detach_builtins(categories); });
 }
 
 Subscription Monitor::attach_logger(LogLevel level, EventPatterns events) {
-  return engine() != nullptr ? engine_->attach_logger(level, std::move(events)) : Subscription{};
+  return engine() != nullptr ? engine()->attach_logger(level, std::move(events)) : Subscription{};
 }
 
 void Monitor::set_enabled(std::string_view category, bool enabled) {
-  if (engine() != nullptr) core::Runtime::instance().set_enabled(category, enabled);
+  if (run_ && !run_->has_ended()) core::Runtime::instance().set_enabled(category, enabled);
 }
 
 bool Monitor::is_enabled(std::string_view category) const {
-  return engine() != nullptr && core::Runtime::instance().is_enabled(category);
+  return run_ && !run_->has_ended() && core::Runtime::instance().is_enabled(category);
 }
 
-std::string_view Monitor::clock() const noexcept { return engine() != nullptr ? core::clock_name() : "none"; }
+std::string_view Monitor::clock() const noexcept { return run_ ? core::clock_name() : "none"; }
 
-std::string_view Monitor::instruction_set() const noexcept {
-  return engine() != nullptr ? simd::kernels().name : "none";
-}
+std::string_view Monitor::instruction_set() const noexcept { return run_ ? simd::kernels().name : "none"; }
 
 }  // namespace ringtap

@@ -20,6 +20,7 @@ struct Size {
   const char* variable;
   std::size_t least;
   std::size_t most;
+  bool zero_is_no_limit = false;
 };
 
 constexpr std::size_t ten_million = 10'000'000;
@@ -31,6 +32,8 @@ constexpr std::array sizes{
     Size{&Options::max_series, "max_series", "RINGTAP_MAX_SERIES", 1, ten_million},
     Size{&Options::max_names, "max_names", "RINGTAP_MAX_NAMES", 1, core::most_names},
     Size{&Options::max_experiments, "max_experiments", "RINGTAP_MAX_EXPERIMENTS", 1, core::most_experiments},
+    Size{&Options::max_recording_bytes, "max_recording_bytes", "RINGTAP_MAX_RECORDING_BYTES",
+         std::size_t{1} << 20U, std::size_t{1} << 60U, true},
 };
 
 constexpr double least_nap_ms = 0.02;
@@ -99,6 +102,7 @@ Options Options::from_environment() {
   Options options;
   read_variable("RINGTAP_NAME", [&](Text text) { options.name = text; });
   read_variable("RINGTAP_DIR", [&](Text text) { options.directory = text; });
+  read_variable("RINGTAP_SHM_DIR", [&](Text text) { options.shm_directory = text; });
   read_variable("RINGTAP_OVERFLOW", [&](Text text) {
     options.overflow = static_cast<Overflow>(parse_choice(text, {"drop", "block"}));
   });
@@ -127,11 +131,15 @@ Options Options::from_environment() {
 void monitor::validate(const Options& options) {
   for (const Size& size : sizes) {
     const std::size_t value = options.*size.member;
-    if (value >= size.least && value <= size.most) continue;
+    if ((value >= size.least && value <= size.most) || (value == 0 && size.zero_is_no_limit)) continue;
     throw std::invalid_argument{"ringtap: Options::" + std::string{size.name} + " (" + size.variable +
                                 ") is " + core::format_count(value) + "; it can be " +
-                                core::format_count(size.least) + " to " + core::format_count(size.most)};
+                                core::format_count(size.least) + " to " + core::format_count(size.most) +
+                                (size.zero_is_no_limit ? ", or 0 for no limit" : "")};
   }
+  if (options.shm_directory.empty())
+    throw std::invalid_argument{
+        "ringtap: Options::shm_directory (RINGTAP_SHM_DIR) is empty; name a tmpfs, such as /dev/shm"};
   check_nap(std::chrono::duration<double, std::milli>{options.max_nap}.count());
   for (const std::string& category : options.disabled_categories) core::require_category(category);
 }

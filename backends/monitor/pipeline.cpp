@@ -86,7 +86,7 @@ void Pipeline::deliver_anomalies() {
     encoded.front().time =
         anomaly.time ? static_cast<std::uint64_t>(anomaly.time->time_since_epoch().count()) : 0;
     being_delivered_ = &anomaly;
-    dispatcher_.dispatch(encoded.front());
+    dispatcher_.raise(encoded.front());
     being_delivered_ = nullptr;
   }
 }
@@ -131,6 +131,21 @@ EventPatterns Pipeline::attach_builtins(const std::vector<std::string>& categori
 
 void Pipeline::detach_builtins(const std::vector<std::string>& categories) {
   for (const handlers::Builtin* builtin : builtins_of(categories)) dispatcher_.detach(id_of(*builtin));
+}
+
+std::vector<std::string> Pipeline::detached_builtins() const {
+  std::vector<std::string> categories;
+  for (const auto& builtin : builtins_) {
+    if (!dispatcher_.is_attached(id_of(*builtin))) categories.emplace_back(builtin->category());
+  }
+  return categories;
+}
+
+void Pipeline::set_detached_builtins(const std::vector<std::string>& categories) {
+  attach_builtins({});
+  for (const auto& builtin : builtins_) {
+    if (std::ranges::count(categories, builtin->category()) != 0) dispatcher_.detach(id_of(*builtin));
+  }
 }
 
 RawSnapshot Pipeline::snapshot(std::string_view series_pattern) {

@@ -35,6 +35,9 @@ class Pipeline {
 
   core::Dispatcher& dispatcher() noexcept { return dispatcher_; }
 
+  // In place of Options::history.
+  void keep_anomalies(std::size_t most) noexcept { history_ = most; }
+
   // A handler to attach, which passes each anomaly on.
   core::HandlerSpec anomaly_handler(std::function<void(const Anomaly&)> callback);
 
@@ -42,6 +45,10 @@ class Pipeline {
   // attach_builtins() returns the categories.
   EventPatterns attach_builtins(const std::vector<std::string>& categories);
   void detach_builtins(const std::vector<std::string>& categories);
+
+  // As categories. Setting them passes over any that has no built-in handler.
+  std::vector<std::string> detached_builtins() const;
+  void set_detached_builtins(const std::vector<std::string>& categories);
 
   // Covers all that was fed. `events` is left for the feeder to fill.
   RawSnapshot snapshot(std::string_view series_pattern = "*");
@@ -52,7 +59,7 @@ class Pipeline {
   void deliver_anomalies();
 
   const simd::Kernels& kernels_;
-  const std::size_t history_;
+  std::size_t history_;
   analysis::SeriesTable table_;
   analysis::Router router_;
   std::vector<std::unique_ptr<handlers::Builtin>> builtins_;

@@ -21,20 +21,25 @@ thread_local const Consumer* current = nullptr;
 
 }  // namespace
 
-Consumer::Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& settings, Feed feed)
+Consumer::Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& settings, Feed feed,
+                   Drain::Sink keeper)
     : pool_{std::move(pool)},
       feed_{std::move(feed)},
       earlier_stray_drops_{stray_drops()},
-      drain_{*pool_, read_clocks(), unix_offset(), settings.experiment,
+      drain_{*pool_,
+             read_clocks(),
+             unix_offset(),
+             settings.experiment,
              [this](std::span<const Record> records, std::size_t events) {
                // Release: pairs with the acquire in counts(), which then sees heads at least this far on.
                (this->feed(records) ? delivered_ : failed_).fetch_add(events, std::memory_order_release);
-             }},
+             },
+             std::move(keeper)},
       naps_{pool_->settings().records, settings.max_nap} {
   tasks_.reserve(tasks_per_round);
 }
 
-void Consumer::run() noexcept {
+void Consumer::run(const std::function<void()>& at_end) noexcept {
   current = this;
   mark_consumer_thread();
   prctl(PR_SET_TIMERSLACK, timer_slack_nanoseconds);
@@ -61,6 +66,7 @@ void Consumer::run() noexcept {
     tasks_.clear();
     if (!finished && !more_tasks && nap.count() != 0) pool_->doorbell().nap(nap);
   }
+  at_end();
   current = nullptr;
   end_.set_value();
 }
@@ -86,6 +92,10 @@ void Consumer::stop() noexcept {
   pool_->doorbell().ring();
 }
 
+bool Consumer::wait_for_end(std::chrono::steady_clock::time_point deadline) const {
+  return ended_.wait_until(deadline) == std::future_status::ready;
+}
+
 bool Consumer::is_this_thread() const noexcept { return current == this; }
 
 bool Consumer::post(std::function<void()> task,
@@ -95,7 +105,16 @@ bool Consumer::post(std::function<void()> task,
     future.wait();
     return true;
   };
-  auto packaged = std::make_unique<RequestQueue::Task>(std::move(task));
+  // An exception is handed over whole. Through the future the two threads would share it, by a count
+  // inside the C++ runtime that ThreadSanitizer cannot see.
+  const auto error = std::make_shared<std::exception_ptr>();
+  auto packaged = std::make_unique<RequestQueue::Task>([error, task = std::move(task)] {
+    try {
+      task();
+    } catch (...) {
+      *error = std::current_exception();
+    }
+  });
   std::future<void> done = packaged->get_future();
   if (is_this_thread()) {
     (*packaged)();
@@ -107,14 +126,18 @@ bool Consumer::post(std::function<void()> task,
     const std::lock_guard turn{after_end_};
     (*packaged)();
   }
-  done.get();
+  if (*error) std::rethrow_exception(std::exchange(*error, nullptr));
   return true;
+}
+
+std::uint64_t Consumer::dropped_outside_rings() const noexcept {
+  return stray_drops() - earlier_stray_drops_;
 }
 
 Counts Consumer::counts() const noexcept {
   const std::uint64_t delivered = delivered_.load(std::memory_order_acquire);
   const std::uint64_t failed = failed_.load(std::memory_order_acquire);
-  const std::uint64_t strays = stray_drops() - earlier_stray_drops_;
+  const std::uint64_t strays = dropped_outside_rings();
   const Counts rings = pool_->counts();
   const std::uint64_t dropped = rings.dropped + strays + failed;
   // In the middle of a long event's emit the rings' count is too low, and a counter must not go back.
@@ -147,14 +170,13 @@ void Consumer::keep_house() noexcept {
 void Consumer::report_losses() noexcept try {
   Runtime& runtime = Runtime::instance();
   if (runtime.catalogue().has_warnings()) {
-    for (const std::string& warning : runtime.with_catalogue(std::mem_fn(&Catalogue::take_warnings)))
-      warn(warning);
+    for (const std::string& warning : runtime.take_warnings()) warn(warning);
   }
   if (pool_->ran_out_of_rings() && !std::exchange(warned_of_rings_, true)) {
     warn("a thread got no ring, and its events are dropped: Options::max_threads is " +
          std::to_string(pool_->settings().max_rings) + ", and each ring needs Options::ring_bytes of memory");
   }
-  if (!warned_of_drops_ && pool_->counts().dropped != 0) {
+  if (!warned_of_drops_ && dropped_in_rings() != 0) {
     warned_of_drops_ = true;
     warn(
         "a ring was full, and events were dropped (Monitor::counts() has the number): raise "

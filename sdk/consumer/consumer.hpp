@@ -23,11 +23,18 @@ class Consumer {
   // Gets the stream: batches of events in time order, and a tick after each drain.
   using Feed = std::function<void(std::span<const Record>)>;
 
-  Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& settings, Feed feed);
+  // The `keeper` is the drain's.
+  Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& settings, Feed feed,
+           Drain::Sink keeper = {});
 
   // The consumer thread's body. Returns after stop(), when all that was emitted before has been fed.
-  void run() noexcept;
+  // It calls `at_end` after the last feed.
+  void run(const std::function<void()>& at_end) noexcept;
   void stop() noexcept;
+  bool wait_for_end(std::chrono::steady_clock::time_point deadline) const;
+
+  // For a feed that will never return, as a handler has called exit(): takes what is left in the rings.
+  void drain_from_within_feed() noexcept { settle(); }
 
   // Runs `task` in turn with the feed, once all that was emitted before this call has been fed. On the
   // consumer thread, that cannot be waited for, and it runs at once; after run() has returned, too.
@@ -38,6 +45,11 @@ class Consumer {
 
   // From any thread, without waiting.
   Counts counts() const noexcept;
+  std::uint64_t dropped_in_rings() const noexcept { return pool_->counts().dropped; }
+  std::uint64_t dropped_outside_rings() const noexcept;
+
+  // For the feed and the keeper.
+  const Drain& drain() const noexcept { return drain_; }
 
  private:
   void settle() noexcept;

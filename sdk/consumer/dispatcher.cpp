@@ -77,10 +77,16 @@ void Dispatcher::dispatch(const Record& record) {
                                       self::HandlerFailure{failure.handler, failure.event, failure.reason});
       encoded.front().time = record.time;
       encoded.front().experiment = record.experiment;
+      if (witness_) witness_(encoded.front());
       call_each(encoded.front());
     }
   }
   if (has_detached_) destroy_detached();
+}
+
+void Dispatcher::raise(const Record& record) {
+  if (witness_) witness_(record);
+  dispatch(record);
 }
 
 void Dispatcher::call_each(const Record& record) {

@@ -59,6 +59,14 @@ class Dispatcher {
   // `record` is followed in memory by its continuations.
   void dispatch(const Record& record);
 
+  // The same for an event that ringtap raises itself, and that is therefore in no ring.
+  void raise(const Record& record);
+
+  // `witness` is shown each such event first, whatever is attached.
+  void set_witness(std::function<void(const Record&)> witness) { witness_ = std::move(witness); }
+
+  bool is_attached(std::string_view id) const noexcept { return find(id) != nullptr; }
+
  private:
   struct Entry {
     HandlerSpec spec;
@@ -89,6 +97,7 @@ class Dispatcher {
   std::vector<std::unique_ptr<Entry>> entries_;  // in calling order; detached ones stay while a handler runs
   std::vector<Route> routes_;                    // by event id
   std::vector<Failure> failures_;
+  std::function<void(const Record&)> witness_;
   HandlerSerial last_serial_ = 0;
   bool dispatching_ = false;
   bool has_detached_ = false;

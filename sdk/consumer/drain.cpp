@@ -5,9 +5,11 @@
 
 namespace ringtap::core {
 
-Drain::Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment, Sink sink)
+Drain::Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment, Sink sink,
+             Sink keeper)
     : pool_{pool},
       sink_{std::move(sink)},
+      keeper_{std::move(keeper)},
       window_{Calibration{start}, unix_offset, experiment},
       time_{start.nanoseconds + unix_offset},
       cursors_(pool.settings().max_rings) {
@@ -81,12 +83,12 @@ RINGTAP_INLINE bool Drain::Window::admit(Cursor& cursor, std::uint64_t ticks) co
 // Turns a copy of the record at the cursor into what the stream carries, and moves the cursor past its
 // event. Returns the number of records in that.
 RINGTAP_INLINE std::size_t Drain::Window::convert(Cursor& cursor, Record& copy) const noexcept {
-  copy.time = static_cast<std::uint64_t>(cursor.time);
+  const std::uint64_t stamp = std::exchange(copy.time, static_cast<std::uint64_t>(cursor.time));
   if (copy.experiment == 0) copy.experiment = experiment;
   if (copy.tick_slots != 0) {
     for (unsigned slots = std::exchange(copy.tick_slots, 0); slots != 0; slots &= slots - 1) {
       std::uint64_t& slot = copy.slots[std::countr_zero(slots)];
-      slot = static_cast<std::uint64_t>(calibration.duration_of(slot));
+      slot = static_cast<std::uint64_t>(calibration.between(stamp - slot, stamp));
     }
   }
   std::size_t records = 1;
@@ -141,13 +143,12 @@ void Drain::take_rest(Cursor& shared) {
 }
 
 void Drain::hand_over() {
-  sink_({batch_.data(), std::exchange(batch_size_, 0)}, std::exchange(batch_events_, 0));
-  for (const Cursor* cursor : open_) {
-    std::atomic<std::uint64_t>& tail = cursor->ring->tail;
-    // Release: pairs with the acquire in make_room(). These slots have been read, and may be overwritten.
-    if (tail.load(std::memory_order_relaxed) != cursor->position)
-      tail.store(cursor->position, std::memory_order_release);
-  }
+  const std::span<const Record> batch{batch_.data(), std::exchange(batch_size_, 0)};
+  const std::size_t events = std::exchange(batch_events_, 0);
+  if (keeper_) keeper_(batch, events);
+  // Release: pairs with the acquire in make_room(). These slots have been read, and may be overwritten.
+  for_each_new_tail([](Ring& ring, std::uint64_t tail) { ring.tail.store(tail, std::memory_order_release); });
+  sink_(batch, events);
 }
 
 }  // namespace ringtap::core

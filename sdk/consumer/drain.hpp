@@ -16,11 +16,13 @@ namespace ringtap::core {
 // published before another was stamped comes first.
 class Drain {
  public:
-  // Gets whole events, and their number. The rings' slots are released when it returns.
+  // Gets whole events, and their number.
   using Sink = std::function<void(std::span<const Record> records, std::size_t events)>;
 
-  // `unix_offset` is added to all times. Events of experiment 0 are given `experiment`.
-  Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment, Sink sink);
+  // `unix_offset` is added to all times. Events of experiment 0 are given `experiment`. A `keeper` gets
+  // each batch before the rings' slots are released, and the `sink` after.
+  Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment, Sink sink,
+        Sink keeper = {});
 
   // Hands over the records stamped up to `now`, which was read just before this call, and those that
   // the last call left. So two calls take all that was published before the first, whatever its stamp.
@@ -29,6 +31,19 @@ class Drain {
 
   // Unix nanoseconds of the last run(): no record handed over is later.
   std::int64_t time() const noexcept { return time_; }
+
+  // The ticks of that time, and their rate.
+  std::uint64_t ticks() const noexcept { return window_.cutoff; }
+  double nanoseconds_per_tick() const noexcept { return window_.calibration.nanoseconds_per_tick(); }
+
+  // For the keeper: calls visit(ring, tail) with the tail that each ring gets for this batch.
+  template <class Visit>
+  void for_each_new_tail(Visit&& visit) const {
+    for (const Cursor* cursor : open_) {
+      if (cursor->ring->tail.load(std::memory_order_relaxed) != cursor->position)
+        visit(*cursor->ring, cursor->position);
+    }
+  }
 
  private:
   // A batch and what the pipeline does with it stay in the first-level cache.
@@ -68,6 +83,7 @@ class Drain {
 
   RingPool& pool_;
   const Sink sink_;
+  const Sink keeper_;
   Window window_;
   std::int64_t time_;
 

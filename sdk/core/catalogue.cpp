@@ -66,6 +66,14 @@ Catalogue::Catalogue() {
   add_events<user::Value, user::Scope, self::HandlerFailure, self::AnomalyRaised>(*this);  // the fixed ids
   add_events<training::Start, training::Stop, training::Epoch, training::Exception, training::Step,
              training::Checkpoint>(*this);
+  builtin_events_ = events_.size();
+}
+
+std::optional<EventId> Catalogue::find_builtin(std::string_view name) const noexcept {
+  for (EventId id = value_event; id != builtin_events_; ++id) {
+    if (events_[id].name == name) return id;
+  }
+  return std::nullopt;
 }
 
 EventId Catalogue::add_event(const Schema& schema) {

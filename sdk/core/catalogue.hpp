@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -71,7 +72,14 @@ class Catalogue {
   NameId add_series(std::string_view name, std::span<const LabelText> labels = {});
   ExperimentId add_experiment(std::string_view name);
 
+  // One past the highest id. Not for use while another thread adds.
   std::size_t event_count() const noexcept { return events_.size(); }
+  std::size_t label_count() const noexcept { return labels_.keys.size(); }
+  std::size_t series_count() const noexcept { return series_.keys.size(); }
+  std::size_t experiment_count() const noexcept { return experiments_.keys.size(); }
+
+  // The event of this name that every catalogue starts with, if there is one.
+  std::optional<EventId> find_builtin(std::string_view name) const noexcept;
 
   // One warning for each cap that was reached since the last call. The flag needs no lock.
   bool has_warnings() const noexcept { return has_warnings_.load(std::memory_order_relaxed); }
@@ -108,6 +116,7 @@ class Catalogue {
   std::unordered_map<std::uint64_t, EventId> events_by_fingerprint_;
   std::deque<std::vector<FieldSchema>> schema_fields_;
   std::deque<std::string> schema_text_;
+  std::size_t builtin_events_ = 0;
 
   bool warned_of_names_ = false;
   bool warned_of_experiments_ = false;

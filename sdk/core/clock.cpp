@@ -121,10 +121,35 @@ std::int64_t unix_offset() noexcept {
   return nanoseconds_on(CLOCK_REALTIME) - nanoseconds_on(CLOCK_MONOTONIC);
 }
 
+// A suspend or a migration can move the counter and not the system's clock. A span across that would be
+// hours long, or 0, and raise an alarm.
+void Calibration::look_for_jump(ClockReading reading) noexcept {
+  constexpr double least_nanoseconds =
+      1e6;  // both bounds are far beyond the error of readings and of the rate
+  constexpr double least_share = 0.01;
+  if (last_measured_ == 0) return;
+  const auto elapsed = static_cast<double>(reading.nanoseconds - latest_.nanoseconds);
+  const auto ticks = static_cast<std::int64_t>(reading.ticks - latest_.ticks);
+  const double excess = static_cast<double>(ticks) * nanoseconds_per_tick_ - elapsed;
+  if (std::abs(excess) < least_nanoseconds + least_share * elapsed) return;
+  jump_ = {ticks - static_cast<std::int64_t>(elapsed / nanoseconds_per_tick_), latest_.ticks, reading.ticks};
+}
+
+std::int64_t Calibration::Jump::taken_out_of(std::uint64_t start, std::uint64_t end) const noexcept {
+  const auto difference = [](std::uint64_t a, std::uint64_t b) { return static_cast<std::int64_t>(a - b); };
+  const std::int64_t length = difference(end, start);
+  // After a jump back the same ticks come twice. A length holds it if it is more negative than skew explains.
+  const bool holds_it =
+      ticks < 0 ? length < ticks / 64 && length >= ticks
+                : length >= ticks && difference(after, start) >= ticks && difference(end, before) >= ticks;
+  return holds_it ? length - ticks : length;
+}
+
 void Calibration::observe(ClockReading reading) noexcept {
   constexpr std::int64_t measurement_nanoseconds = 1'000'000'000;  // readings good to 50 ns give 0.05 ppm
   constexpr double agreement = 0.001;                              // NTP slews by at most 0.0005
 
+  look_for_jump(reading);
   latest_ = reading;
   const auto ticks = static_cast<std::int64_t>(reading.ticks - baseline_.ticks);
   const std::int64_t nanoseconds = reading.nanoseconds - baseline_.nanoseconds;

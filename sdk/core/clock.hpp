@@ -25,6 +25,13 @@ ClockReading read_clocks() noexcept;
 // What to add to CLOCK_MONOTONIC to get Unix time. Taken once a run, so a run's times never go back.
 std::int64_t unix_offset() noexcept;
 
+// A negative difference (its end was read on a slower clock) gives 0.
+inline std::int64_t to_nanoseconds(std::int64_t ticks, double nanoseconds_per_tick) noexcept {
+  constexpr double longest = 1e18;  // 31 years: sums of times stay within an int64_t
+  const double nanoseconds = static_cast<double>(ticks) * nanoseconds_per_tick;
+  return static_cast<std::int64_t>(nanoseconds < 0 ? 0 : nanoseconds > longest ? longest : nanoseconds);
+}
+
 // Converts ticks to nanoseconds, counting back from the latest reading. Every tick that it is asked
 // about lies between two readings, so it needs no time to calibrate: while the rate is still rough,
 // the intervals are short.
@@ -34,21 +41,36 @@ class Calibration {
 
   void observe(ClockReading reading) noexcept;
 
+  double nanoseconds_per_tick() const noexcept { return nanoseconds_per_tick_; }
+
   // Never later than the latest reading.
   std::int64_t time_of(std::uint64_t ticks) const noexcept {
-    return latest_.nanoseconds - duration_of(latest_.ticks - ticks);
+    return latest_.nanoseconds - between(ticks, latest_.ticks);
   }
 
-  // `ticks` is a difference, and one that wrapped (its end was read on a slower clock) gives 0.
-  std::int64_t duration_of(std::uint64_t ticks) const noexcept {
-    constexpr double longest = 1e18;  // 31 years: sums of times stay within an int64_t
-    const double nanoseconds = static_cast<double>(static_cast<std::int64_t>(ticks)) * nanoseconds_per_tick_;
-    return static_cast<std::int64_t>(nanoseconds < 0 ? 0 : nanoseconds > longest ? longest : nanoseconds);
+  // Nanoseconds, less the counter's last jump if that lies between the two, and never negative.
+  std::int64_t between(std::uint64_t start, std::uint64_t end) const noexcept {
+    auto ticks = static_cast<std::int64_t>(end - start);
+    if (jump_.ticks != 0) [[unlikely]]
+      ticks = jump_.taken_out_of(start, end);
+    return to_nanoseconds(ticks, nanoseconds_per_tick_);
   }
 
  private:
+  // The counter moved by `ticks` more than the time that passed, between these two readings of it.
+  struct Jump {
+    std::int64_t ticks = 0;
+    std::uint64_t before = 0;
+    std::uint64_t after = 0;
+
+    std::int64_t taken_out_of(std::uint64_t start, std::uint64_t end) const noexcept;
+  };
+
+  void look_for_jump(ClockReading reading) noexcept;
+
   ClockReading baseline_;  // where the current measurement of the rate began
   ClockReading latest_;
+  Jump jump_;
   double nanoseconds_per_tick_ = 1;
   double last_measured_ = 0;  // 0 until a whole measurement has ended
 };

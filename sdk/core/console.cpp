@@ -1,8 +1,10 @@
 #include "core/console.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <array>
+#include <mutex>
 
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
@@ -11,12 +13,19 @@
 namespace ringtap::core {
 namespace {
 
+// Formatting calls localtime_r(), whose lock fork() does not release: a child made at that moment would
+// hang in its own first call. So a fork waits for this.
+std::mutex formatting;
+
 // spdlog's own stderr sink goes through stdio. Blocked on a full pipe, it would hold the stream's lock,
 // and with it the host's fflush(nullptr) and exit().
 class DescriptorSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
   void sink_it_(const spdlog::details::log_msg& message) override {
     spdlog::memory_buf_t line;
-    formatter_->format(message, line);
+    {
+      const std::lock_guard lock{formatting};
+      formatter_->format(message, line);
+    }
     for (std::size_t done = 0; done != line.size();) {
       const ssize_t written = ::write(STDERR_FILENO, line.data() + done, line.size() - done);
       if (written <= 0) return;  // an error could only be reported here
@@ -39,6 +48,11 @@ Console::Console() : logger_{std::make_unique<Logger>("ringtap", std::make_share
 }
 
 Console::~Console() = default;
+
+void Console::watch_forks() noexcept {
+  const auto unlock = [] { formatting.unlock(); };
+  pthread_atfork([] { formatting.lock(); }, unlock, unlock);
+}
 
 void Console::write(Time time, LogLevel level, std::string_view line) {
   constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,

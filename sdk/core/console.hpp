@@ -15,6 +15,9 @@ class Console {
   Console();
   ~Console();
 
+  // Once a process, before the first line.
+  static void watch_forks() noexcept;
+
   void write(Time time, LogLevel level, std::string_view line);
 
  private:

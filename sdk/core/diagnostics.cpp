@@ -48,12 +48,15 @@ struct Warnings {
 Warnings* warnings() {
   static Warnings* const instance = [] {
     pthread_atfork(nullptr, nullptr, [] { new (warnings()) Warnings; });
+    Console::watch_forks();
     return new Warnings;
   }();
   return instance;
 }
 
 }  // namespace
+
+void prepare_warnings() { warnings(); }
 
 void warn(std::string_view message) noexcept {
   try {

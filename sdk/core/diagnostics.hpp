@@ -6,6 +6,9 @@
 
 namespace ringtap::core {
 
+// Call it before any thread could warn or log, so that no fork() falls into the set-up.
+void prepare_warnings();
+
 // Callers say each thing once. A thread is started to write it, and ends when there is nothing to write.
 void warn(std::string_view message) noexcept;
 

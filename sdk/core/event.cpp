@@ -56,6 +56,7 @@ std::string_view to_string(Status status) noexcept {
     case Status::not_found: return "not_found";
     case Status::timed_out: return "timed_out";
     case Status::in_handler: return "in_handler";
+    case Status::write_failed: return "write_failed";
   }
   return {};
 }

@@ -1,10 +1,24 @@
 // Starting a thread that is a good guest in its host.
 #pragma once
 
+#include <csignal>
 #include <functional>
 #include <thread>
 
 namespace ringtap::core {
+
+// While it lives, this thread takes no signal but faults.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() noexcept;
+  ~SignalsBlocked();
+
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  sigset_t before_{};
+};
 
 // The thread has `name` (15 bytes at most), takes none of the host's signals, and does not inherit
 // its floating-point modes: a host built with -ffast-math flushes subnormals, and some trap on NaN.

@@ -46,17 +46,17 @@ NameId admit_name(std::atomic<NameId>& site, const char* name) noexcept {
 }
 
 NameId intern_label(std::string_view text) {
-  return runtime().with_catalogue([&](Catalogue& catalogue) { return catalogue.add_label(text); });
+  return runtime().add_name([&](Catalogue& catalogue) { return catalogue.add_label(text); });
 }
 
 NameId intern_series(std::string_view name, const LabelText* labels, std::size_t count) {
-  return runtime().with_catalogue([&](Catalogue& catalogue) {
+  return runtime().add_name([&](Catalogue& catalogue) {
     return catalogue.add_series(name, {labels, count});
   });
 }
 
 ExperimentId intern_experiment(std::string_view name) {
-  return runtime().with_catalogue([&](Catalogue& catalogue) { return catalogue.add_experiment(name); });
+  return runtime().add_name([&](Catalogue& catalogue) { return catalogue.add_experiment(name); });
 }
 
 std::string_view label_text(NameId label) noexcept {
@@ -73,7 +73,8 @@ void declare(const Schema& schema) { runtime().add_event(schema); }
 
 std::vector<Schema> known_events() {
   std::vector<Schema> schemas;
-  core::Runtime::instance().with_catalogue([&](const detail::Catalogue& catalogue) {
+  const detail::Catalogue& catalogue = core::Runtime::instance().catalogue();
+  core::Runtime::instance().locked([&] {
     for (std::size_t event = detail::value_event; event != catalogue.event_count(); ++event) {
       schemas.push_back(catalogue.event(static_cast<detail::EventId>(event)));
     }

@@ -1,11 +1,9 @@
 #include "producer/ring_pool.hpp"
 
 #include <sched.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
+
 #include <limits>
 #include <new>
 
@@ -29,8 +27,9 @@ struct RingPool::Queues {
   Queue cold;
 };
 
-RingPool::RingPool(const RingSettings& settings)
+RingPool::RingPool(const RingSettings& settings, std::shared_ptr<RunMemory> memory)
     : settings_{settings},
+      memory_{std::move(memory)},
       rings_(settings.max_rings),
       warm_((settings.max_rings + 63) / 64),
       queues_{std::make_unique<Queues>(settings.max_rings)} {}
@@ -43,7 +42,7 @@ void RingPool::for_each_ring(Visit&& visit) const {
 }
 
 RingPool::~RingPool() {
-  for_each_ring([&](Ring& ring) { munmap(&ring, mapped_bytes()); });
+  for_each_ring([&](Ring& ring) { RunMemory::unmap(&ring, mapped_bytes()); });
 }
 
 std::optional<RingIndex> RingPool::acquire() noexcept {
@@ -83,9 +82,11 @@ std::optional<RingIndex> RingPool::take_free(std::uint64_t most_backlog) noexcep
 std::optional<RingIndex> RingPool::take_cold() noexcept {
   RingIndex index = 0;
   if (!queues_->cold.pop(index)) return std::nullopt;
+  if (!memory_->refill_ring(&ring(index), mapped_bytes())) {
+    queues_->cold.bounded_push(index);
+    return std::nullopt;
+  }
   --spare_;
-  std::memset(&ring(index).at(0), 0,
-              mapped_bytes() - sizeof(Ring));  // the page faults, ahead of the hot path
   set_warm(index, true);
   return index;
 }
@@ -93,14 +94,11 @@ std::optional<RingIndex> RingPool::take_cold() noexcept {
 std::optional<RingIndex> RingPool::create() noexcept {
   std::size_t index = reserved_.load();
   if (index == settings_.max_rings) return std::nullopt;
-  void* memory = mmap(nullptr, mapped_bytes(), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  if (memory == MAP_FAILED) return std::nullopt;
-  // A fork would otherwise make every page copy-on-write, and the parent's emits would fault on them.
-  madvise(memory, mapped_bytes(), MADV_DONTFORK);
+  void* memory = memory_->map_ring(mapped_bytes());
+  if (memory == nullptr) return std::nullopt;
   do {
     if (index == settings_.max_rings) {
-      munmap(memory, mapped_bytes());
+      RunMemory::unmap(memory, mapped_bytes());
       return std::nullopt;
     }
   } while (!reserved_.compare_exchange_weak(index, index + 1));
@@ -135,7 +133,6 @@ void RingPool::close() noexcept {
 }
 
 void RingPool::trim() noexcept {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   RingIndex index = 0;
   for (std::size_t left = spare_.load(); left != 0 && queues_->free.pop(index); --left) {
     if (backlog(ring(index)) != 0) {
@@ -143,9 +140,7 @@ void RingPool::trim() noexcept {
       continue;
     }
     set_warm(index, false);
-    // The first page stays, for the ring's positions and counts.
-    if (mapped_bytes() > page)
-      madvise(reinterpret_cast<char*>(&ring(index)) + page, mapped_bytes() - page, MADV_DONTNEED);
+    RunMemory::empty_ring(&ring(index), mapped_bytes());
     queues_->cold.bounded_push(index);
   }
 }

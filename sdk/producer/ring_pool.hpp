@@ -23,6 +23,7 @@
 #include <ringtap/overflow.hpp>
 
 #include "core/doorbell.hpp"
+#include "producer/run_memory.hpp"
 
 namespace ringtap::core {
 
@@ -40,10 +41,12 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
  public:
   static constexpr std::size_t most_rings = 32'768;  // Boost.Lockfree's fixed-size nodes have 16-bit indices
 
-  explicit RingPool(const RingSettings& settings);
+  explicit RingPool(const RingSettings& settings,
+                    std::shared_ptr<RunMemory> memory = std::make_shared<RunMemory>());
   ~RingPool();
 
   const RingSettings& settings() const noexcept { return settings_; }
+  RunMemory& memory() const noexcept { return *memory_; }
   Doorbell& doorbell() noexcept { return doorbell_; }
   Ring& ring(RingIndex index) const noexcept { return *rings_[index].load(); }
 
@@ -93,6 +96,7 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
 
   // All of this is off the hot path, so unless an operation says otherwise it is sequentially consistent.
   const RingSettings settings_;
+  const std::shared_ptr<RunMemory> memory_;
   std::vector<std::atomic<Ring*>> rings_;         // [0, reserved_), where a null is being filled in
   std::vector<std::atomic<std::uint64_t>> warm_;  // a bit for each ring
   std::atomic<std::size_t> reserved_{0};

@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "core/diagnostics.hpp"
 #include "core/text.hpp"
 #include "producer/thread_state.hpp"
 
@@ -16,7 +17,7 @@ namespace core {
 using detail::Gate;
 
 namespace {
-__thread bool wants_lock __attribute__((tls_model("initial-exec")));  // or holds it
+__thread unsigned lock_depth __attribute__((tls_model("initial-exec")));  // counts a wait for it too
 }
 
 void require_category(std::string_view category) {
@@ -33,54 +34,89 @@ Runtime& Runtime::instance() {
 
 Runtime::Runtime() {
   watch_thread_exits();
-  pthread_atfork([] { instance().lock(); }, [] { instance().unlock(); }, [] { instance().forget_parent(); });
+  prepare_warnings();
+  const auto in_parent = [] {
+    instance().children_.fetch_add(1, std::memory_order_relaxed);
+    instance().unlock();
+  };
+  pthread_atfork([] { instance().lock(); }, in_parent, [] { instance().forget_parent(); });
 }
 
+// The holder may write to shared memory, and pthread_cancel() must not unwind it from that call.
 void Runtime::lock() noexcept {
+  if (lock_depth != 0) {
+    ++lock_depth;
+    return;
+  }
   const std::uint32_t tag = detail::producer.tag;
-  wants_lock = true;
   detail::set_busy(true);
+  lock_depth = 1;
   mutex_.lock();
   holders_tag_ = tag;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holders_cancel_state_);
 }
 
 void Runtime::unlock() noexcept {
+  if (lock_depth != 1) {
+    --lock_depth;
+    return;
+  }
   const std::uint32_t tag = holders_tag_;
+  pthread_setcancelstate(holders_cancel_state_, nullptr);
   mutex_.unlock();
+  lock_depth = 0;
   detail::set_tag(tag);
-  wants_lock = false;
 }
 
-bool Runtime::is_locked_by_this_thread() noexcept { return wants_lock; }
+bool Runtime::is_locked_by_this_thread() noexcept { return lock_depth != 0; }
 
 EventId Runtime::add_event(const Schema& schema) {
   const Lock lock{*this};
   const std::size_t known = catalogue_.event_count();
-  const EventId event = catalogue_.add_event(schema);
+  const EventId event = add_name([&](Catalogue& catalogue) { return catalogue.add_event(schema); });
   set_gates(known);
   return event;
 }
 
-void Runtime::begin_run(boost::intrusive_ptr<RingPool> pool, const NameLimits& limits,
-                        const std::vector<std::string>& disabled_categories) {
+std::vector<std::string> Runtime::take_warnings() {
+  const Lock lock{*this};
+  return catalogue_.take_warnings();
+}
+
+void Runtime::require_no_run() {
   const Lock lock{*this};
   if (pool_)
     throw std::logic_error{"ringtap: a Monitor already exists; share it, or end it before making another"};
+}
+
+void Runtime::begin_run(boost::intrusive_ptr<RingPool> pool, const NameLimits& limits,
+                        const std::vector<std::string>& disabled_categories, void (*resume)() noexcept) {
+  const Lock lock{*this};
+  require_no_run();
   disabled_ = {disabled_categories.begin(), disabled_categories.end()};
   catalogue_.set_limits(limits);
   pool_ = std::move(pool);
+  pool_->memory().keep_names(catalogue_);
+  resume_ = resume;
   set_gates();
 }
 
 void Runtime::end_run() noexcept {
   const Lock lock{*this};
   const boost::intrusive_ptr<RingPool> pool = std::move(pool_);
+  resume_ = nullptr;
   set_gates();
-  if (pool) pool->close();
+  if (!pool) return;
+  pool->close();
+  pool->memory().close();
 }
 
 boost::intrusive_ptr<RingPool> Runtime::pool() noexcept {
   const Lock lock{*this};
+  if (!pool_ && resume_ != nullptr) {
+    resume_();
+    if (!pool_) end_run();
+  }
   return pool_;
 }
 
@@ -92,6 +128,7 @@ void Runtime::set_enabled(std::string_view category, bool enabled) {
   } else {
     disabled_.emplace(category);
   }
+  switches_.fetch_add(1, std::memory_order_relaxed);
   set_gates();
 }
 
@@ -100,8 +137,13 @@ bool Runtime::is_enabled(std::string_view category) {
   return !disabled_.contains(category);
 }
 
+std::vector<std::string> Runtime::disabled_categories() {
+  const Lock lock{*this};
+  return {disabled_.begin(), disabled_.end()};
+}
+
 Gate Runtime::gate_for(EventId event) const noexcept {
-  if (!pool_) return Gate::closed;
+  if (resume_ == nullptr) return Gate::closed;
   if (event == detail::unregistered_event || event == detail::refused_event) return Gate::ask;
   return disabled_.contains(catalogue_.event(event).category()) ? Gate::closed : Gate::open;
 }
@@ -113,13 +155,12 @@ void Runtime::set_gates(std::size_t first) noexcept {
   }
 }
 
-// The child has neither the consumer nor the rings. It starts with no run, and frees nothing of the
+// The child has neither the consumer nor the rings, which are not mapped in it. It frees nothing of the
 // parent's: other threads were using that at the moment of the fork.
 void Runtime::forget_parent() noexcept {
   ++forks_;
-  pool_.detach();
+  if (RingPool* parents = pool_.detach()) parents->memory().close();
   abandon_ring();
-  set_gates();
   unlock();
 }
 

@@ -23,24 +23,32 @@ class Runtime {
   // For looking up ids, which needs no lock.
   const Catalogue& catalogue() const noexcept { return catalogue_; }
 
-  // Calls `use` under the runtime's lock, which unlike others is safe across a fork().
+  // Calls `use` under the runtime's lock, which unlike others is safe across a fork(). Calls may nest.
   template <class Use>
   auto locked(Use&& use) {
     const Lock lock{*this};
     return use();
   }
 
-  // Calls `use` with the catalogue, for adding names or listing events.
-  template <class Use>
-  auto with_catalogue(Use&& use) {
-    return locked([&] { return use(catalogue_); });
+  // Calls `add` with the catalogue, and returns the id that it does, once the run's memory has the name.
+  template <class Add>
+  auto add_name(Add&& add) {
+    const Lock lock{*this};
+    const auto id = add(catalogue_);
+    if (pool_) pool_->memory().keep_names(catalogue_);
+    return id;
   }
 
   EventId add_event(const Schema& schema);
+  std::vector<std::string> take_warnings();
 
-  // Opens the gates. Throws std::logic_error if a run is in progress.
+  // Throws std::logic_error if a run is in progress.
+  void require_no_run();
+
+  // Opens the gates. In the child of a fork() they stay open, and the first emit calls `resume`, under
+  // the lock, to begin the child's own run.
   void begin_run(boost::intrusive_ptr<RingPool> pool, const NameLimits& limits,
-                 const std::vector<std::string>& disabled_categories);
+                 const std::vector<std::string>& disabled_categories, void (*resume)() noexcept);
 
   // Closes the gates and the pool.
   void end_run() noexcept;
@@ -50,12 +58,19 @@ class Runtime {
 
   void set_enabled(std::string_view category, bool enabled);
   bool is_enabled(std::string_view category);
+  std::vector<std::string> disabled_categories();
+
+  // Goes up with each set_enabled().
+  unsigned switches() const noexcept { return switches_.load(std::memory_order_relaxed); }
 
   // True only in a signal handler that interrupted one of these calls.
   static bool is_locked_by_this_thread() noexcept;
 
   // Goes up in the child of a fork(), where all that the parent started has lost its threads.
   unsigned forks() const noexcept { return forks_; }
+
+  // Goes up in the parent.
+  unsigned children() const noexcept { return children_.load(std::memory_order_relaxed); }
 
  private:
   // Marks the thread busy too: an emit from a signal handler then drops, where it would deadlock.
@@ -80,10 +95,14 @@ class Runtime {
 
   std::mutex mutex_;
   std::uint32_t holders_tag_ = 0;  // its Producer::tag from before
+  int holders_cancel_state_ = 0;
   Catalogue catalogue_;
   boost::intrusive_ptr<RingPool> pool_;
   std::set<std::string, std::less<>> disabled_;
+  void (*resume_)() noexcept = nullptr;  // set during a run, and in a child that has yet to begin its own
   unsigned forks_ = 0;
+  std::atomic<unsigned> children_{0};
+  std::atomic<unsigned> switches_{0};
 };
 
 }  // namespace ringtap::core

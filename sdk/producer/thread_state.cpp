@@ -165,6 +165,13 @@ bool own_ring_has_records() noexcept {
   return self.ring != nullptr && self.ring->head.load() != self.ring->tail.load();
 }
 
+void leave_ended_run() noexcept {
+  if (detail::is_busy()) return;
+  detail::set_busy(true);
+  if (self.pool != nullptr && self.pool->is_closed()) leave_pool();
+  detail::set_busy(false);
+}
+
 void abandon_ring() noexcept {
   producer.ring = &always_full;
   self.ring = nullptr;

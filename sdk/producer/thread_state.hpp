@@ -13,6 +13,9 @@ void mark_consumer_thread() noexcept;
 
 bool own_ring_has_records() noexcept;
 
+// Lets go of the memory of a run that has ended. Other threads do so when they end, or join the next run.
+void leave_ended_run() noexcept;
+
 // In the child of a fork(): forgets the parent's ring without touching it.
 void abandon_ring() noexcept;
 

@@ -45,7 +45,7 @@ TEST(BackendThread, AStalledBackendHoldsABoundedQueueAndIsToldWhatItMissed) {
                                    seen, [resumed = resume.get_future().share()] { resumed.wait(); })};
   constexpr std::uint64_t room = BackendThread::max_blocks * BackendThread::block_records;
   append_numbers(thread, room + 500);
-  const BackendThread::Mark mark = thread.flush();
+  const Worker::Mark mark = thread.flush();
   EXPECT_FALSE(mark.wait_until(in(1ms)));
 
   resume.set_value();

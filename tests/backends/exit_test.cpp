@@ -1,5 +1,5 @@
-// What only a whole process can show: exit(), fork() and a standard error that nobody reads.
-#include <sys/wait.h>
+// What only a whole process can show: exit(), and a standard error that nobody reads.
+
 #include <unistd.h>
 
 #include <cstdlib>
@@ -70,28 +70,6 @@ TEST(Exit, AStalledStandardErrorDelaysNeitherDetectionNorProducers) {
     _exit(went_on && monitor.flush(1ms) == Status::timed_out ? 0 : 1);
   };
   EXPECT_EXIT(program(), ExitedWithCode(0), "");
-}
-
-TEST(Fork, TheChildIsInertAndTheParentUnharmed) {
-  std::optional<Monitor> monitor{std::in_place, Options{.overflow = Overflow::block, .ring_bytes = 4096}};
-  std::optional<Capture> capture{std::in_place, *monitor, EventPatterns{"training"}};
-  constexpr int forks = 20;
-  for (int i = 0; i != forks; ++i) {
-    RINGTAP_EMIT(training::Step{.step = i});
-    const pid_t child = fork();
-    if (child == 0) {
-      for (int j = 0; j != 1000; ++j) RINGTAP_EMIT(training::Step{.step = -1});
-      const bool is_inert =
-          monitor->flush() == Status::ok && monitor->counts().emitted == 0 && capture->events().empty();
-      capture.reset();
-      monitor.reset();
-      _exit(is_inert ? 0 : 1);
-    }
-    int status = -1;
-    ASSERT_EQ(waitpid(child, &status, 0), child);
-    ASSERT_EQ(status, 0);
-  }
-  EXPECT_EQ(capture->events().size(), forks);
 }
 
 }  // namespace

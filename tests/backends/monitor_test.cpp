@@ -166,11 +166,8 @@ TEST(Monitor, SnapshotsCanBeTakenFromAnyThreadWhileEventsFlow) {
   }
 }
 
-TEST(Monitor, SaysWhichClockItUsesAndThatItRecordsNothing) {
-  testing::internal::CaptureStderr();
-  Monitor monitor{Options{.directory = "runs/a"}};
-  monitor.flush();
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("records nothing"));
+TEST(Monitor, SaysWhichClockItUses) {
+  const Monitor monitor{Options{}};
   const bool is_forced = std::getenv("RINGTAP_CLOCK") != nullptr;  // NOLINT(concurrency-mt-unsafe)
   EXPECT_THAT(std::string{monitor.clock()},
               testing::MatchesRegex(is_forced ? "clock_gettime" : "tsc|cntvct|clock_gettime"));

@@ -101,7 +101,7 @@ TEST(Calibration, IgnoresAJumpAndFollowsALastingChangeOfRate) {
   const auto advance = [&](std::int64_t ticks) {
     now = {now.ticks + static_cast<std::uint64_t>(ticks), now.nanoseconds + second};
     calibration.observe(now);
-    return calibration.duration_of(4000);
+    return calibration.between(now.ticks - 4000, now.ticks);
   };
   EXPECT_EQ(advance(2 * second), 2000);
   EXPECT_EQ(advance(3600 * second), 2000);

@@ -224,7 +224,8 @@ class BadInput(Case):
         self.assert_refused(
             ringtap("analyze", "/no/such/file.csv"), "/no/such/file.csv: No such file or directory"
         )
-        self.assert_refused(ringtap("analyze", tempfile.gettempdir()), "Is a directory")
+        with tempfile.TemporaryDirectory() as empty:
+            self.assert_refused(ringtap("analyze", empty), "no recording")
 
     def test_a_file_that_is_no_table_of_numbers_names_the_cause(self):
         for content, cause in (

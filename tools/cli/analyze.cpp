@@ -15,6 +15,7 @@ Analysis analyze_table(const std::filesystem::path& path, const Options& options
                        std::optional<char> decimal_mark) {
   core::Catalogue catalogue;
   monitor::Pipeline pipeline{catalogue, options, simd::kernels()};
+  pipeline.keep_anomalies(most_anomalies);
   std::vector<Series> series;  // by column
   std::uint64_t events = 0;
 

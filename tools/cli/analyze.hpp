@@ -9,13 +9,25 @@
 #include <ringtap/options.hpp>
 #include <ringtap/snapshot.hpp>
 
+#include "recording/stream_reader.hpp"
+
 namespace ringtap::cli {
 
-struct Analysis {
-  Snapshot snapshot;               // each number in the file counts as one event
-  std::vector<std::string> notes;  // on what was left out of it
+// Kept in memory, at about 400 bytes each.
+inline constexpr std::size_t most_anomalies = 1'000'000;
+
+struct Process {
+  recording::Properties properties;
+  recording::StreamAccount account;
 };
 
+struct Analysis {
+  Snapshot snapshot{};
+  std::vector<std::string> notes{};  // on what was left out of it
+  std::vector<Process> processes{};  // of a recording
+};
+
+// Each number in the file counts as one event.
 // Throws table::InputError.
 Analysis analyze_table(const std::filesystem::path& path, const Options& options,
                        std::optional<char> decimal_mark = {});

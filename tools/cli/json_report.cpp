@@ -48,6 +48,17 @@ Json json_of(const Pattern& pattern) {
           {"period", or_null(pattern.period)}, {"score", pattern.score}};
 }
 
+Json json_of(const Process& process) {
+  const recording::StreamAccount& account = process.account;
+  Json lost;
+  for (std::size_t loss = 0; loss != account.lost.size(); ++loss)
+    lost[recording::loss_names[loss]] = account.lost[loss];
+  return {{"properties", process.properties},
+          {"ending", recording::ending_names[static_cast<std::size_t>(account.ending)]},
+          {"read", account.read},
+          {"lost", lost}};
+}
+
 Json json_of(const std::string& note) { return note; }
 
 std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
@@ -71,6 +82,7 @@ void write_json(const Analysis& analysis, std::ostream& out) {
   write_list("anomalies", snapshot.anomalies, out);
   out << ",\n \"earlier_anomalies\": " << snapshot.earlier_anomalies;
   write_list("patterns", snapshot.patterns, out);
+  write_list("processes", analysis.processes, out);
   write_list("notes", analysis.notes, out);
   out << "}\n";
 }

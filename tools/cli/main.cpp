@@ -3,61 +3,16 @@
 
 #include <CLI/CLI.hpp>
 
-#include "analysis/presets.hpp"
-#include "cli/analyze.hpp"
-#include "cli/json_report.hpp"
-#include "core/text.hpp"
-#include "monitor/options.hpp"
-#include "table/input_error.hpp"
+#include "cli/commands.hpp"
+#include "cli/run.hpp"
 
 namespace {
 
-using namespace ringtap;
+using namespace ringtap::cli;
 
-constexpr int bad_usage_or_input = 2;
-constexpr std::size_t most_anomalies = 1'000'000;  // kept in memory, at about 400 bytes each
-
-struct AnalyzeArguments {
-  std::string path;
-  std::string preset;
-  std::string decimal_mark;
-  bool json = false;
-};
-
-int analyze(const AnalyzeArguments& arguments) {
-  // The environment's rules and window apply, so a file is judged as the live run would be.
-  const Options live = Options::from_environment();
-  Options options{.rules = live.rules, .window = live.window, .history = most_anomalies};
-  monitor::validate(options);
-  if (!arguments.preset.empty()) options.rules.push_back({"*", analysis::parse_preset(arguments.preset)});
-  const auto decimal_mark =
-      arguments.decimal_mark.empty() ? std::nullopt : std::optional{arguments.decimal_mark[0]};
-
-  const std::string prefix = "ringtap: " + core::printable(arguments.path) + ": ";
-  try {
-    const cli::Analysis analysis = cli::analyze_table(arguments.path, options, decimal_mark);
-    for (const std::string& note : analysis.notes) std::cerr << prefix << note << '\n';
-    if (arguments.json) {
-      cli::write_json(analysis, std::cout);
-    } else {
-      std::cout << to_string(analysis.snapshot);
-    }
-  } catch (const table::InputError& error) {
-    std::cerr << prefix << error.what() << '\n';
-    return bad_usage_or_input;
-  }
-  if (!std::cout.flush()) throw std::runtime_error{"the report could not be written to standard output"};
-  return 0;
-}
-
-int run(int argc, char** argv) {
-  CLI::App app{"Finds anomalies and trends in training runs and services.", "ringtap"};
-  app.set_version_flag("--version", "ringtap " RINGTAP_VERSION);
-  app.require_subcommand(1);
-
-  AnalyzeArguments arguments;
-  CLI::App* command = app.add_subcommand("analyze", "Report on a CSV file: each numeric column is a series");
-  command->add_option("path", arguments.path, "The file")->required()->type_name("FILE");
+CLI::App* add_analyze(CLI::App& app, Arguments& arguments) {
+  CLI::App* command = app.add_subcommand("analyze", "Report on a recording, or on the columns of a CSV file");
+  command->add_option("path", arguments.path, "A run's directory, or a file")->required()->type_name("PATH");
   command->add_flag("--json", arguments.json, "Print one JSON object");
   command->add_option("--preset", arguments.preset, "Watch every series with loss, general, zscore or none")
       ->type_name("NAME");
@@ -66,18 +21,84 @@ int run(int argc, char** argv) {
                    "The decimal mark, . or , where the file leaves it open")
       ->check(CLI::IsMember({".", ","}).description(""))
       ->type_name("MARK");
+  return command;
+}
 
+CLI::App* add_export(CLI::App& app, Arguments& arguments) {
+  CLI::App* command = app.add_subcommand("export", "Print a recording's events, in time order");
+  command->add_option("path", arguments.path, "A run's directory")->required()->type_name("DIR");
+  command->add_option("--to", arguments.format, "text (the default), csv or jsonl")
+      ->transform(CLI::IsMember({"text", "csv", "jsonl"}, CLI::ignore_case).description(""))
+      ->type_name("FORMAT");
+  command
+      ->add_option("--name", arguments.names,
+                   "Only this event, category or series; * is any text. May be repeated")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN");
+  command
+      ->add_option("--since", arguments.since,
+                   "From this time on: 2026-03-02T09:15:04 in UTC, or Unix seconds")
+      ->type_name("TIME");
+  command->add_option("--until", arguments.until, "Before this time")->type_name("TIME");
+  command->add_option("--last", arguments.last, "Only the end of the run: 500ms, 10s, 5min")
+      ->type_name("DURATION");
+  return command;
+}
+
+CLI::App* add_recover(CLI::App& app, Arguments& arguments) {
+  CLI::App* command =
+      app.add_subcommand("recover", "Add to a recording what its dead processes left in shared memory");
+  command->add_option("path", arguments.path, "A run's directory")->required()->type_name("DIR");
+  return command;
+}
+
+void add_run(CLI::App& app, RunRequest& request) {
+  CLI::App* command =
+      app.add_subcommand("run", "Run a command with recording on, recover if it dies, and print a summary");
+  command
+      ->add_option("-o,--output", request.directory,
+                   "Where to record: else RINGTAP_DIR, or a new directory in runs/")
+      ->type_name("DIR");
+  command->add_flag("-q,--quiet", request.is_quiet, "Print no summary");
+  command->prefix_command();
+  command->footer("Then: -- COMMAND [ARGUMENT...]");
+}
+
+int run(int argc, char** argv) {
+  CLI::App app{"Finds anomalies and trends in training runs and services.", "ringtap"};
+  app.set_version_flag("--version", "ringtap " RINGTAP_VERSION);
+  app.require_subcommand(1);
+  Arguments arguments;
+  RunRequest request;
+  const CLI::App* analyze = add_analyze(app, arguments);
+  const CLI::App* export_events = add_export(app, arguments);
+  const CLI::App* recover = add_recover(app, arguments);
+  add_run(app, request);
+
+  // The parser never sees the command: it would take its options for ours, and split "[a,b]" in two.
+  char** const end = argv + argc;
+  char** const dashes =
+      argc > 1 && std::string_view{argv[1]} == "run" ? std::find(argv, end, std::string_view{"--"}) : end;
+  if (dashes != end) request.command.assign(dashes + 1, end);
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : bad_usage_or_input;
   }
-  return analyze(arguments);
+
+  if (*analyze) return analyze_command(arguments);
+  if (*export_events) return export_command(arguments);
+  if (*recover) return recover_command(arguments);
+  if (request.command.empty() || !app.remaining(true).empty())
+    throw std::invalid_argument{
+        "write the command after two dashes: ringtap run [-o DIR] [-q] -- COMMAND [ARGUMENT...]"};
+  return run_recorded(request);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  std::ios::sync_with_stdio(false);
   try {
     return run(argc, argv);
   } catch (const std::exception& error) {

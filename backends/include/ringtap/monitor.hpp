@@ -18,7 +18,8 @@ inline namespace RINGTAP_ABI {
 
 namespace detail {
 class Engine;
-}
+class Run;
+}  // namespace detail
 
 /// Keeps a handler attached, and detaches it when it dies. It may outlive its Monitor.
 class [[nodiscard]] Subscription {
@@ -51,6 +52,8 @@ class [[nodiscard]] Subscription {
 /// switches take a turn on the consumer thread, so they are for set-up and reports, not for hot loops.
 ///
 /// Handlers and callbacks run on the consumer thread, one at a time: while one runs, no ring is drained.
+/// In the child of a fork(), the Monitor stands for the child's own events, and starts with no handler of
+/// yours.
 class RINGTAP_API Monitor {
  public:
   static constexpr std::chrono::seconds default_timeout{10};
@@ -59,7 +62,7 @@ class RINGTAP_API Monitor {
   RINGTAP_INLINE explicit Monitor(const Options& options) : Monitor{RINGTAP_ENABLED ? &options : nullptr} {}
   RINGTAP_INLINE Monitor() : Monitor{RINGTAP_ENABLED ? Options::from_environment() : Options{}} {}
 
-  /// Delivers all that was emitted, then stops.
+  /// Calls stop(), and then waits for the handlers however long they take.
   ~Monitor();
 
   Monitor(const Monitor&) = delete;
@@ -67,6 +70,10 @@ class RINGTAP_API Monitor {
 
   /// Waits until all that was emitted so far is handled and written, and its anomalies are delivered.
   Status flush(std::chrono::nanoseconds timeout = default_timeout);
+
+  /// Flushes and ends the run: later emits are ignored, and another Monitor can be made. Counts and
+  /// snapshots can still be taken. What a stalled disk has not taken by then is left for `ringtap recover`.
+  Status stop(std::chrono::nanoseconds timeout = default_timeout) noexcept;
 
   Counts counts() const noexcept;
 
@@ -122,9 +129,9 @@ class RINGTAP_API Monitor {
 
  private:
   explicit Monitor(const Options* options);  // null: do nothing at all
-  detail::Engine* engine() const noexcept;
+  detail::Engine* engine() const;
 
-  std::shared_ptr<detail::Engine> engine_;
+  std::shared_ptr<detail::Run> run_;
 };
 
 }  // namespace RINGTAP_ABI

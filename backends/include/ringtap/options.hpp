@@ -22,7 +22,7 @@ struct SeriesRule {
 struct Options {
   /// NAME: the experiment that events belong to, outside an ExperimentScope.
   std::string name{};
-  /// DIR: where to record. This version records nothing, and warns if it is set.
+  /// DIR: where to record. It is made if need be. Empty records nothing.
   std::string directory{};
   /// OVERFLOW: drop or block.
   Overflow overflow = Overflow::drop;
@@ -48,6 +48,11 @@ struct Options {
   std::size_t max_series = 16'384;
   std::size_t max_names = 65'536;
   std::size_t max_experiments = 16'384;
+
+  /// MAX_RECORDING_BYTES: for each process. Past it, its oldest events are deleted. 0 is no limit.
+  std::size_t max_recording_bytes = std::size_t{16} << 30U;
+  /// SHM_DIR: a tmpfs, in which a recording's last events outlive a crash.
+  std::string shm_directory = "/dev/shm";
 
   /// The defaults, and what the environment changes. Throws std::invalid_argument for a bad value.
   RINGTAP_API static Options from_environment();

@@ -24,6 +24,8 @@
 namespace ringtap {
 inline namespace RINGTAP_ABI {
 
+// Recordings store these four enumerations by number, so new values go at the end.
+
 enum class FieldType : std::uint8_t { integer, real, duration, flag, text, label, series };
 
 enum class FieldRole : std::uint8_t {
@@ -117,6 +119,27 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::string_view text, std::uint
   return (hash ^ terminator) * prime;
 }
 
+constexpr std::uint64_t fingerprint_of(const Schema& schema) noexcept {
+  std::uint64_t hash = mix(0xcbf29ce484222325, schema.name, 0);
+  for (const FieldSchema& field : schema)
+    hash = mix(hash, field.name, static_cast<std::uint64_t>(field.type));
+  return hash;
+}
+
+// Sets the offsets, and returns the bytes that the fields take. Widest first: every field is aligned, and
+// none straddles two slots. Recordings depend on this rule.
+constexpr std::size_t lay_out(FieldSchema* fields, std::size_t count) noexcept {
+  std::size_t bytes = 0;
+  for (const std::size_t width : {8U, 4U, 1U}) {
+    for (std::size_t i = 0; i != count; ++i) {
+      if (width_of(fields[i].type) != width) continue;
+      fields[i].offset = static_cast<std::uint16_t>(bytes);
+      bytes += width;
+    }
+  }
+  return bytes;
+}
+
 // What describe() returns: the members as a type, for the packer, and all else as constants.
 template <auto... members>
 struct Description {
@@ -138,11 +161,9 @@ struct Description {
   }
 
   constexpr Schema view() const noexcept {
-    std::uint64_t hash = mix(0xcbf29ce484222325, name, 0);
-    for (std::size_t i = 0; i != field_count; ++i) {
-      hash = mix(hash, fields[i].name, static_cast<std::uint64_t>(fields[i].type));
-    }
-    return {name, fields, field_count, level, wording, hash};
+    Schema schema{name, fields, field_count, level, wording, 0};
+    schema.fingerprint = fingerprint_of(schema);
+    return schema;
   }
 };
 
@@ -187,14 +208,7 @@ template <auto... members>
 constexpr auto describe(std::string_view name, detail::Field<members>... fields) noexcept {
   static_assert(sizeof...(members) <= detail::max_fields, "an event has at most 16 fields");
   detail::Description<members...> description{name, {fields.schema...}};
-  // Widest first: every field is aligned, and none straddles two slots.
-  for (const std::size_t width : {8U, 4U, 1U}) {
-    for (std::size_t i = 0; i != sizeof...(members); ++i) {
-      if (detail::width_of(description.fields[i].type) != width) continue;
-      description.fields[i].offset = static_cast<std::uint16_t>(description.fixed_bytes);
-      description.fixed_bytes += width;
-    }
-  }
+  description.fixed_bytes = detail::lay_out(description.fields, sizeof...(members));
   return description;
 }
 

@@ -3,7 +3,8 @@
 //   0                              128           256
 //   +------------------------------+-------------+----------+----------+-- ... --+
 //   | head limit byte_mask dropped | tail        | record 0 | record 1 |         |  `capacity` records
-//   | continuations     (producer) |  (consumer) |          |          |         |
+//   | continuations     (producer) | next_tail   |          |          |         |
+//   |                              |  (consumer) |          |          |         |
 //   +------------------------------+-------------+----------+----------+-- ... --+
 //
 // Positions count records for ever, and `position % capacity` is the place. Records in [tail, head) belong
@@ -36,6 +37,9 @@ struct Ring {
   std::atomic<std::uint64_t> continuations;  // head - continuations = events written
 
   alignas(false_sharing_bytes) std::atomic<std::uint64_t> tail;
+  // For recovery after a crash: the tail counts as `next_tail` once the recording has made this commit.
+  std::atomic<std::uint64_t> next_tail;
+  std::atomic<std::uint64_t> next_tail_commit;
 
   std::uint64_t capacity() const noexcept { return byte_mask / sizeof(Record) + 1; }
 

@@ -1,0 +1,101 @@
+#include "monitor/run.hpp"
+
+#include <filesystem>
+
+#include "core/diagnostics.hpp"
+#include "monitor/options.hpp"
+#include "producer/runtime.hpp"
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
+namespace {
+
+using core::Runtime;
+
+// Guarded by the runtime's lock, and never destroyed.
+std::weak_ptr<Run>& latest_run() {
+  static auto* const run = new std::weak_ptr<Run>;
+  return *run;
+}
+
+// Now, because the host may change its working directory. If that is gone, the first write says so.
+void make_absolute(std::string& path) {
+  std::error_code error;
+  const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  if (!error) path = (absolute / "").parent_path();
+}
+
+}  // namespace
+
+Run::Run(Options options) : options_{std::move(options)}, forks_at_birth_{Runtime::instance().forks()} {
+  make_absolute(options_.directory);
+  make_absolute(options_.shm_directory);
+}
+
+// A child must never destroy its parent's engine, which would unmap what is by now someone else's memory.
+// While the parent's consumer ran, the closure of that lost thread sees to it; this is for one that had
+// stopped.
+Run::~Run() {
+  if (owned_ && owned_->is_orphaned()) new (&owned_) std::shared_ptr<Engine>;
+}
+
+std::shared_ptr<Run> Run::begin(const Options& options) {
+  monitor::validate(options);
+  Runtime& runtime = Runtime::instance();
+  if (const auto previous = latest(); previous && previous->forks_at_birth_ != runtime.forks()) {
+    if (Engine* inherited = previous->end()) inherited->stop(Monitor::default_timeout);
+  }
+  auto run = std::make_shared<Run>(options);
+  runtime.locked([&] {
+    run->start({});
+    latest_run() = run;
+  });
+  return run;
+}
+
+std::shared_ptr<Run> Run::latest() {
+  return Runtime::instance().locked([] { return latest_run().lock(); });
+}
+
+void Run::start(const recording::Lineage& lineage) {
+  owned_ = Engine::start(options_, lineage, resume_latest);
+  engine_.store(owned_.get());
+}
+
+Engine* Run::engine() const noexcept {
+  Engine* engine = engine_.load();
+  return engine->is_orphaned() ? nullptr : engine;
+}
+
+Engine* Run::engine_on_demand() {
+  if (Engine* running = engine()) return running;
+  Runtime& runtime = Runtime::instance();
+  runtime.locked([&] {
+    if (engine() != nullptr || has_ended()) return;
+    options_.disabled_categories = runtime.disabled_categories();
+    start(owned_->lineage());
+  });
+  return engine();
+}
+
+Engine* Run::end() noexcept {
+  Runtime& runtime = Runtime::instance();
+  return runtime.locked([&] {
+    if (!has_ended_.exchange(true) && engine() == nullptr) runtime.end_run();
+    return engine();
+  });
+}
+
+void Run::resume_latest() noexcept {
+  try {
+    if (const auto run = latest()) run->engine_on_demand();
+  } catch (const std::exception&) {
+    core::warn(
+        "a forked process has no memory or no thread for a runtime of its own, so its events are ignored");
+  }
+}
+
+}  // namespace detail
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

@@ -1,0 +1,53 @@
+// A Monitor's run, across fork(). The process that made the Monitor has an engine from the start. A child
+// gets one of its own when it first needs it, with the same options and none of the parent's handlers.
+#pragma once
+
+#include <memory>
+
+#include "monitor/engine.hpp"
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
+
+class Run {
+ public:
+  // Takes valid options. Use begin().
+  explicit Run(Options options);
+  ~Run();
+
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+
+  // Throws as the Monitor's constructor does. A run that this process has only inherited is ended first.
+  static std::shared_ptr<Run> begin(const Options& options);
+
+  // The last to begin, while its Monitor lives.
+  static std::shared_ptr<Run> latest();
+
+  // This process's. Null in a child that has none yet, or whose run ended before it had one.
+  Engine* engine() const noexcept;
+
+  // Gives a child its engine, unless the run has ended.
+  Engine* engine_on_demand();
+
+  // From now on no engine is started. Returns the one that there is to stop.
+  Engine* end() noexcept;
+  bool has_ended() const noexcept { return has_ended_.load(); }
+
+ private:
+  static void resume_latest() noexcept;
+  void start(const recording::Lineage& lineage);
+
+  Options options_;
+  const unsigned forks_at_birth_;
+
+  // Changed under the runtime's lock.
+  std::shared_ptr<Engine> owned_;
+  std::atomic<Engine*> engine_{nullptr};
+  std::atomic<bool> has_ended_{false};
+};
+
+}  // namespace detail
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

@@ -1,0 +1,59 @@
+// Packing records or entries into a block, and unpacking one.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "recording/format.hpp"
+
+struct ZSTD_CCtx_s;
+struct ZSTD_DCtx_s;
+
+namespace ringtap::recording {
+
+std::uint64_t hash_of(std::string_view bytes) noexcept;
+
+template <class Layout>
+std::string_view bytes_of(const Layout& layout) noexcept {
+  return {reinterpret_cast<const char*>(&layout), sizeof layout};
+}
+
+class BlockEncoder {
+ public:
+  BlockEncoder();
+
+  // Appends a block of `content` to `out`. The caller gives the header's kind and its counts of events.
+  void add(BlockHeader header, std::string_view content, std::string& out);
+
+  // The same for whole events, whose times it spoils.
+  void add_records(BlockHeader header, std::span<Record> records, std::string& out);
+
+ private:
+  std::shared_ptr<ZSTD_CCtx_s> context_;
+  std::string columns_;
+  std::string frame_;
+};
+
+// Nothing unless `bytes` begin with a header whose hash is right and whose sizes are within the limit.
+std::optional<BlockHeader> read_block_header(std::string_view bytes) noexcept;
+
+// What it returns lasts until its next call, and is nothing for a damaged block.
+class BlockDecoder {
+ public:
+  BlockDecoder();
+
+  std::optional<std::string_view> content(const BlockHeader& header, std::string_view frame);
+
+  // No event runs past their end. All else about them is the Translator's to check.
+  std::optional<std::span<const Record>> records(const BlockHeader& header, std::string_view frame);
+
+ private:
+  std::shared_ptr<ZSTD_DCtx_s> context_;
+  std::string content_;
+  std::vector<Record> records_;
+};
+
+}  // namespace ringtap::recording

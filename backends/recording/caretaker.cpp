@@ -1,0 +1,71 @@
+#include "recording/caretaker.hpp"
+
+#include <fcntl.h>
+
+#include "core/diagnostics.hpp"
+#include "core/text.hpp"
+#include "producer/runtime.hpp"
+#include "recording/recovery.hpp"
+#include "recording/stream_writer.hpp"
+
+namespace ringtap::recording {
+namespace {
+
+constexpr std::chrono::milliseconds sync_interval{500};
+
+// Nothing tells us of a child's end: its status, and SIGCHLD, are the host's.
+constexpr std::chrono::seconds children_interval{1};
+
+}  // namespace
+
+Caretaker::Caretaker(const Properties& properties, std::filesystem::path shm_folder, bool is_forked)
+    : directory_{text_of(properties, key::directory)},
+      stream_{text_of(properties, key::stream)},
+      shm_folder_{std::move(shm_folder)},
+      earlier_children_{core::Runtime::instance().children()},
+      next_sync_{Clock::now() + sync_interval},
+      must_sweep_{!is_forked} {}
+
+bool Caretaker::note_write(std::uint64_t segment) noexcept {
+  last_segment_.store(segment);
+  return !is_dirty_.exchange(true);
+}
+
+bool Caretaker::has_children() const noexcept {
+  return core::Runtime::instance().children() != earlier_children_;
+}
+
+std::chrono::nanoseconds Caretaker::work(exporters::Worker::Round /*round*/) noexcept {
+  for (const auto job : {&Caretaker::tidy, &Caretaker::sync}) {
+    try {
+      (this->*job)();
+    } catch (const std::exception&) {  // the Scribe and the Spool tell of a failing disk or shared memory
+    }
+  }
+  if (is_dirty_) return std::max(next_sync_ - Clock::now(), {});
+  return has_children() ? children_interval : exporters::Worker::until_woken;
+}
+
+void Caretaker::sync() {
+  if (Clock::now() < next_sync_ || !is_dirty_.exchange(false)) return;
+  next_sync_ = Clock::now() + sync_interval;
+  const std::uint64_t last = last_segment_.load();
+  for (std::uint64_t segment = std::exchange(first_unsynced_, last); segment <= last; ++segment) {
+    if (const auto file = File::if_exists(segment_path(directory_, stream_, segment), O_WRONLY | O_NOFOLLOW))
+      file->sync();
+  }
+}
+
+void Caretaker::tidy() {
+  const bool must_sweep = std::exchange(must_sweep_, false);
+  if (!must_sweep && !has_children()) return;
+  const bool recovered_all = recover_in_passing(shm_folder_, directory_);
+  if (recovered_all && !must_sweep) return;
+  for (const std::string& directory : sweep(shm_folder_)) {
+    if (std::exchange(has_warned_, true)) break;
+    core::warn("the last events of a dead process were deleted from " + core::quote(shm_folder_.native()) +
+               " to free it, as they could not be recovered into " + core::quote(directory));
+  }
+}
+
+}  // namespace ringtap::recording

@@ -1,0 +1,87 @@
+// The layout of a recording on disk. docs/format.md specifies it, and every later release reads it.
+//
+// A process writes one stream, as a sequence of segment files that each open on their own:
+//
+//   +----------+--------------+------------+--------------+------------+-- ... --+
+//   | Preamble | BlockHeader  | zstd frame | BlockHeader  | zstd frame |         |
+//   +----------+--------------+------------+--------------+------------+-- ... --+
+//
+// A block holds records or entries. Entries are the stream's properties, and the schemas and names that
+// the records after them use. Each block of entries is written twice, so that no block is needed to
+// read another.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <stdexcept>
+#include <string_view>
+
+#include "core/catalogue.hpp"
+
+namespace ringtap::recording {
+
+using core::Record;
+
+inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::string_view segment_extension = ".ringtap";
+
+struct Preamble {
+  std::array<char, 8> magic{'r', 'i', 'n', 'g', 't', 'a', 'p', '\0'};
+  std::uint32_t version = format_version;
+};
+
+enum class BlockKind : std::uint32_t { entries = 1, records = 2 };
+
+struct BlockHeader {
+  std::array<char, 4> magic{'\x89', 'B', 'L', 'K'};
+  BlockKind kind = BlockKind::records;
+  std::uint32_t stored_bytes = 0;   // of the frame that follows
+  std::uint32_t raw_bytes = 0;      // of its content
+  std::uint64_t events_before = 0;  // the application's events in all earlier blocks of the stream
+  std::uint64_t frame_hash = 0;     // XXH3, 64 bits
+  std::uint32_t events = 0;         // the application's events in this block
+  std::uint32_t header_hash = 0;    // XXH3 of the bytes before it: the low 32 bits
+};
+
+static_assert(sizeof(Preamble) == 12 && sizeof(BlockHeader) == 40);
+
+// What a reader must allow for either size of a block.
+inline constexpr std::size_t max_block_bytes = std::size_t{4} << 20U;
+
+// What we write. It fits the second-level cache, and as it is no power of two, the 64 columns of a
+// transposed block do not compete for the same cache sets.
+inline constexpr std::size_t block_records = 4000;
+
+enum class EntryKind : std::uint8_t { property = 1, schema = 2, label = 3, series = 4, experiment = 5 };
+
+// Ticks are drained, so byte 15 of a stored record has another use: it marks ringtap's own events.
+inline bool is_own(const Record& record) noexcept { return record.tick_slots != 0; }
+inline void mark_as_own(Record& record) noexcept { record.tick_slots = 1; }
+
+inline bool is_applications(const Record& record) noexcept {
+  return record.event != detail::tick_event && !is_own(record);
+}
+
+// The events that are in no block, since the stream began. Each tick has them in its slots 1 and 2.
+struct Shortfall {
+  std::uint64_t dropped = 0;     // never drained
+  std::uint64_t unrecorded = 0;  // delivered, while the recording had no room
+
+  static Shortfall at(const Record& tick) noexcept { return {tick.slots[1], tick.slots[2]}; }
+  void add_to(Record& tick) const noexcept {
+    tick.slots[1] = dropped;
+    tick.slots[2] = unrecorded;
+  }
+
+  bool operator==(const Shortfall&) const = default;
+};
+
+// Stored times (Unix nanoseconds) and counts are below this, so that a sum of a few cannot overflow.
+inline constexpr std::uint64_t number_limit = std::uint64_t{1} << 62U;
+
+// A newer format, or something that is no recording. Damage is no error: it is counted and noted.
+struct FormatError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace ringtap::recording

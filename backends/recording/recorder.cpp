@@ -1,0 +1,174 @@
+#include "recording/recorder.hpp"
+
+#include <ringtap/monitor.hpp>
+
+#include "core/diagnostics.hpp"
+#include "core/encode.hpp"
+#include "producer/runtime.hpp"
+#include "recording/scribe.hpp"
+
+namespace ringtap::recording {
+namespace {
+
+using exporters::Worker;
+
+// Events leave this much of the outbox free, so that the tick of a flush can still say what was lost.
+constexpr std::uint64_t reserve_records = 64;
+
+// Under Overflow::drop: a few blocks' worth of the writer's time. One that is merely behind in a burst
+// makes room sooner, and one that waits for its disk is not waited for.
+constexpr std::chrono::milliseconds patience{2};
+
+// Past a shutdown's deadline, a writer that still makes progress is allowed to finish.
+constexpr std::chrono::milliseconds patience_past_deadline{100};
+
+// Counting drops reads every ring, also the cold ones.
+constexpr std::int64_t count_interval_nanoseconds = 10'000'000;
+
+}  // namespace
+
+Recorder::Recorder(const Options& options, const core::RingSettings& rings, core::ExperimentId experiment,
+                   const Lineage& lineage)
+    : overflow_{options.overflow},
+      knew_of_disk_trouble_{lineage.knows_of_disk_trouble},
+      properties_{describe_process(options, lineage.parent)},
+      spool_{std::make_shared<Spool>(SpoolSettings{options.shm_directory, rings.records, rings.max_rings,
+                                                   experiment, lineage.knows_of_shm_trouble},
+                                     properties_)},
+      outbox_{std::make_shared<Outbox>(spool_)},
+      caretaker_{std::make_shared<Caretaker>(properties_, options.shm_directory, !lineage.parent.empty())},
+      state_{spool_->header().drained.get()},
+      children_{core::Runtime::instance().children()} {
+  try {
+    caretakers_thread_.emplace("ringtap-tidy", std::bind_front(&Caretaker::work, caretaker_));
+    const auto wrote = [caretaker = caretaker_, thread = *caretakers_thread_](std::uint64_t segment) {
+      if (caretaker->note_write(segment)) thread.wake();
+    };
+    const auto scribe = std::make_shared<Scribe>(outbox_, properties_, options.max_recording_bytes,
+                                                 knew_of_disk_trouble_, wrote);
+    scribes_thread_.emplace("ringtap-record", std::bind_front(&Scribe::work, scribe));
+  } catch (...) {
+    if (caretakers_thread_) caretakers_thread_->finish();
+    spool_->remove();
+    throw;
+  }
+}
+
+Recorder::~Recorder() { close(); }
+
+Lineage Recorder::lineage() const {
+  return {std::string{text_of(properties_, key::id)}, spool_->has_warned(),
+          knew_of_disk_trouble_ || is_failing()};
+}
+
+void Recorder::keep(std::span<const Record> records, std::size_t events, const core::Drain& drain) noexcept {
+  if (is_closed_.load(std::memory_order_relaxed)) return;
+  const bool has_room = make_room(records.size());
+  if (has_room && state_.shortfall.unrecorded != told_.unrecorded)  // marks the end of a gap
+    push_tick(core::make_tick(static_cast<std::int64_t>(records.front().time), false));
+
+  const std::uint64_t commit = spool_->header().drained.next_commit();
+  drain.for_each_new_tail([&](core::Ring& ring, std::uint64_t tail) {
+    ring.next_tail_commit.store(commit, std::memory_order_relaxed);
+    // Release: for recovery, which must not find the new tail beside the number of an earlier commit.
+    ring.next_tail.store(tail, std::memory_order_release);
+  });
+  if (has_room) {
+    state_.events += events;
+    push(records);
+  } else {
+    state_.shortfall.unrecorded += events;
+    outbox_->unrecorded += events;
+    push({});
+  }
+}
+
+bool Recorder::keep_own(std::span<const Record> event) noexcept {
+  if (is_closed_.load(std::memory_order_relaxed) || !make_room(event.size())) return false;
+  std::array<Record, 1 + detail::max_continuations> copy;
+  std::ranges::copy(event, copy.data());
+  mark_as_own(copy.front());
+  push({copy.data(), event.size()});
+  return true;
+}
+
+// A tick that has nothing to tell is left out, so an idle process writes nothing.
+void Recorder::keep_tick(Record tick, const core::Consumer& consumer) noexcept {
+  if (is_closed_.load(std::memory_order_relaxed)) return;
+  const core::Drain& drain = consumer.drain();
+  state_.ticks = drain.ticks();
+  state_.time = drain.time();
+  state_.nanoseconds_per_tick = drain.nanoseconds_per_tick();
+  state_.dropped_outside_rings = consumer.dropped_outside_rings();
+  const bool settles = core::tick_settles(tick);
+  if (settles || drain.time() >= next_count_) {
+    state_.shortfall.dropped = state_.dropped_outside_rings + consumer.dropped_in_rings();
+    next_count_ = drain.time() + count_interval_nanoseconds;
+  }
+  const bool has_news = state_.position != ticked_at_ || state_.shortfall != told_;
+  if (has_news && outbox_->room() > (settles ? 0 : reserve_records)) {
+    push_tick(tick);
+  } else {
+    push({});
+  }
+
+  const unsigned children = core::Runtime::instance().children();
+  if (std::exchange(children_, children) != children) caretakers_thread_->wake();
+}
+
+void Recorder::push_tick(Record tick) noexcept {
+  told_ = state_.shortfall;
+  told_.add_to(tick);
+  push({&tick, 1});
+  ticked_at_ = state_.position;
+}
+
+void Recorder::push(std::span<const Record> records) noexcept {
+  if (outbox_->push(records, state_)) scribes_thread_->wake();
+}
+
+// Once it has had to discard, it goes on until half the outbox is free: gaps are few, and whole blocks wide.
+bool Recorder::make_room(std::uint64_t records) noexcept {
+  is_discarding_ =
+      is_discarding_ ? outbox_->room() < outbox_->capacity() / 2 : !wait_for_room(records + reserve_records);
+  if (is_discarding_ && !is_failing() && !std::exchange(has_warned_, true)) {
+    core::warn(
+        "the recording cannot keep up, and leaves events out (Monitor::counts() has the number): record to a "
+        "faster disk, raise Options::ring_bytes, or choose Overflow::block");
+  }
+  return !is_discarding_;
+}
+
+bool Recorder::wait_for_room(std::uint64_t records) noexcept {
+  if (outbox_->room() >= records) return true;
+  for (const Clock::time_point since = Clock::now(); outbox_->room() < records;) {
+    if (is_failing() || has_waited_enough(since)) return false;
+    outbox_->nap(overflow_ == Overflow::drop ? patience : patience_past_deadline);
+  }
+  return true;
+}
+
+bool Recorder::has_waited_enough(Clock::time_point since) const noexcept {
+  const Clock::time_point now = Clock::now();
+  if (overflow_ == Overflow::drop) return now - since >= patience;
+  return (now >= deadline_.load() && now - since >= patience_past_deadline) ||
+         (impatient_.load() != 0 && now - since >= Monitor::default_timeout);
+}
+
+void Recorder::close() noexcept {
+  scribes_thread_->finish();
+  caretakers_thread_->finish();
+  is_closed_.store(true);
+}
+
+void Recorder::flush(Marks& marks) const {
+  const bool is_closed = is_closed_.load();
+  marks.push_back(is_closed ? scribes_thread_->finish() : scribes_thread_->ask());
+  if (is_closed) {
+    marks.push_back(caretakers_thread_->finish());
+  } else if (caretaker_->has_children()) {
+    marks.push_back(caretakers_thread_->ask());
+  }
+}
+
+}  // namespace ringtap::recording

@@ -1,0 +1,121 @@
+#include "recording/recovery.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "recording/leftover.hpp"
+#include "recording/spool.hpp"
+
+namespace ringtap::recording {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A process locks its spool just after it creates it, and until then the spool looks dead.
+constexpr std::chrono::minutes time_to_make{1};
+
+Time last_change(const File& file) { return Time{std::chrono::seconds{file.status().st_mtime}}; }
+
+struct Corpse {
+  fs::path path;
+  Time time;
+  std::uint64_t bytes;
+};
+
+// Nothing if it has gone, or lives, or may yet come to life.
+std::optional<Corpse> examine(const fs::path& path, Time now) {
+  constexpr std::uint64_t stat_block_bytes = 512;
+  const auto leftover = Leftover::open(path);
+  if (!leftover || leftover->is_alive()) return std::nullopt;
+  Corpse corpse{path, last_change(leftover->file()),
+                static_cast<std::uint64_t>(leftover->file().status().st_blocks) * stat_block_bytes};
+  if (!SpoolReader::is_made(leftover->file())) {
+    if (now - corpse.time < time_to_make) return std::nullopt;
+    corpse.time = {};
+  } else {
+    try {
+      corpse.time =
+          leftover->reader().last_sign_of_life();  // stores to a mapping leave the file's own time alone
+    } catch (const FormatError&) {
+    }
+  }
+  return corpse;
+}
+
+// Returns the directory, if its recording is there and could not be completed.
+std::optional<std::string> bury(const fs::path& path) {
+  const auto leftover = Leftover::open(path);
+  if (!leftover || leftover->is_alive() || !leftover->claim(false)) return std::nullopt;
+  std::string directory;
+  try {
+    directory = text_of(leftover->reader().properties(), key::directory);
+    if (fs::is_directory(directory) && leftover->belongs_in(directory)) leftover->fold_into(directory);
+    directory.clear();
+  } catch (const std::runtime_error&) {
+  }
+  leftover->free();
+  return directory.empty() ? std::nullopt : std::optional{directory};
+}
+
+}  // namespace
+
+std::vector<fs::path> list_spools(const fs::path& folder, uid_t owner) {
+  const std::size_t name_bytes = spool_prefix_for("").size() + to_hex(0).size();
+  std::vector<fs::path> spools;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder, ignored}) {
+    const std::string name = entry.path().filename();
+    struct stat status {};
+    if (name.size() == name_bytes && name.starts_with(spool_prefix) &&
+        name.find_first_not_of("0123456789abcdef-", spool_prefix.size()) == std::string::npos &&
+        lstat(entry.path().c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+        (status.st_uid == geteuid() || status.st_uid == owner))
+      spools.push_back(entry.path());
+  }
+  return spools;
+}
+
+bool recover_in_passing(const fs::path& folder, const std::string& directory) {
+  const std::string prefix = spool_prefix_for(directory);
+  bool recovered_all = true;
+  for (const fs::path& path : list_spools(folder, geteuid())) {
+    if (!path.filename().native().starts_with(prefix)) continue;
+    try {
+      const auto leftover = Leftover::open(path);
+      // In this order: a spool that is made and then found unlocked is dead for good.
+      if (!leftover || !SpoolReader::is_made(leftover->file()) || leftover->is_alive()) continue;
+      if (!leftover->belongs_in(directory)) {
+        recovered_all = false;
+      } else if (leftover->claim(false)) {
+        leftover->fold_into(directory);
+      }
+    } catch (const std::runtime_error&) {
+      recovered_all = false;
+    }
+  }
+  return recovered_all;
+}
+
+std::vector<std::string> sweep(const fs::path& folder, const LeftoverBounds& bounds) {
+  const Time now = std::chrono::system_clock::now();
+  std::vector<Corpse> corpses;
+  std::uint64_t total = 0;
+  for (const fs::path& path : list_spools(folder, geteuid())) {
+    if (const auto corpse = examine(path, now)) total += corpses.emplace_back(*corpse).bytes;
+  }
+  if (corpses.empty()) return {};
+  std::ranges::sort(corpses, {}, &Corpse::time);
+
+  const std::uint64_t capacity = fs::space(folder).capacity;  // 0: it has no limit
+  const std::uint64_t allowed = capacity != 0 ? std::min(bounds.bytes, capacity / 8) : bounds.bytes;
+  std::vector<std::string> failed;
+  for (const Corpse& corpse : corpses) {
+    if (total <= allowed && now - corpse.time < bounds.age) break;
+    total -= corpse.bytes;
+    if (auto directory = bury(corpse.path)) failed.push_back(std::move(*directory));
+  }
+  return failed;
+}
+
+}  // namespace ringtap::recording

@@ -1,0 +1,71 @@
+// A process's own spool. It grows by an extent at a time, and each page is allocated before it is mapped,
+// so a full file system is an error here and never a SIGBUS. What does not fit goes into private memory.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "producer/run_memory.hpp"
+#include "recording/spool_layout.hpp"
+
+namespace ringtap::recording {
+
+// "ringtap-", a hash of the run's directory, "-" and the stream's id.
+inline constexpr std::string_view spool_prefix = "ringtap-";
+std::string spool_prefix_for(std::string_view directory);
+
+struct SpoolSettings {
+  std::filesystem::path folder;
+  std::size_t ring_records = 0;
+  std::size_t max_rings = 0;
+  core::ExperimentId experiment = 0;
+  bool is_quiet = false;  // the parent process has said that there is no room
+};
+
+class Spool final : public core::RunMemory {
+ public:
+  // Under the runtime's lock, so that no fork() inherits the file. It adds its path to `properties`.
+  Spool(const SpoolSettings& settings, Properties& properties);
+  ~Spool() override;
+
+  Spool(const Spool&) = delete;
+  Spool& operator=(const Spool&) = delete;
+
+  SpoolHeader& header() const noexcept { return *reinterpret_cast<SpoolHeader*>(fixed_.data()); }
+  std::span<Record> outbox() const noexcept {
+    return {reinterpret_cast<Record*>(&fixed_[header().outbox_offset]), header().outbox_records};
+  }
+
+  bool has_warned() const noexcept { return has_warned_; }
+
+  // For when nothing is left to recover. The memory is freed once the last ring is unmapped.
+  void remove() noexcept;
+
+  void* map_ring(std::size_t bytes) noexcept override;
+  bool refill_ring(void* ring, std::size_t bytes) noexcept override;
+  void keep_names(const core::Catalogue& catalogue) noexcept override;
+  void close() noexcept override { file_.reset(); }
+
+ private:
+  void create(std::size_t fixed_bytes);
+  void allocate(std::uint64_t offset, std::uint64_t bytes) const;
+  Extent& add_extent(std::uint64_t bytes);
+  void add_entries(std::string_view entries);
+  bool attempt(const std::function<void()>& step) noexcept;
+
+  std::filesystem::path path_;
+  std::span<char> fixed_;  // the header, the table of extents and the outbox
+
+  // Guarded by the runtime's lock.
+  std::optional<File> file_;
+  bool has_warned_;
+  std::uint64_t size_ = 0;
+  std::size_t extents_ = 0;
+  std::unordered_map<void*, Extent*> rings_;
+  Extent* names_ = nullptr;
+  std::uint64_t names_capacity_ = 0;
+  std::array<std::size_t, 4> names_kept_{detail::value_event, 1, 1, 1};  // the next id of each kind
+  bool has_lost_names_ = false;
+};
+
+}  // namespace ringtap::recording

@@ -1,0 +1,59 @@
+// From stored entries and records to those of a catalogue of our own. Nothing that was stored is trusted:
+// a record that has come through here is safe for the pipeline and for Event.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "recording/format.hpp"
+#include "recording/properties.hpp"
+
+namespace ringtap::recording {
+
+class Translator {
+ public:
+  // It lifts the catalogue's limits to the most that a process can have.
+  explicit Translator(core::Catalogue& catalogue);
+
+  // Takes in definitions, and puts properties into `properties`. Returns false if any entry is malformed.
+  bool read_entries(std::string_view entries, Properties& properties);
+
+  // Appends one event or tick to `out`. Returns false, and appends nothing, if it is malformed or uses an
+  // id that is not defined. A built-in event that has gained fields since gets its present layout.
+  bool translate(std::span<const Record> event, std::vector<Record>& out) const;
+
+ private:
+  class Cursor;
+
+  struct StoredSchema {
+    core::EventId id = detail::unregistered_event;  // ours
+    std::vector<FieldSchema> fields;                // without their texts
+    std::size_t fixed_bytes = 0;
+    bool has_gained_fields = false;
+  };
+
+  // Our id for each stored one. 0 stands for itself.
+  class IdMap {
+   public:
+    void define(std::uint32_t stored, std::uint32_t ours);
+    std::optional<std::uint32_t> find(std::uint32_t stored) const noexcept;
+
+   private:
+    std::vector<std::uint32_t> ours_;  // 0: not defined
+  };
+
+  void read_entry(EntryKind kind, Cursor body, Properties& properties);
+  void read_schema(Cursor& body);
+  void read_series(Cursor& body);
+  bool translate_fields(const StoredSchema& schema, Record& first) const noexcept;
+  void repack(const StoredSchema& stored, std::size_t first, std::vector<Record>& out) const;
+
+  core::Catalogue* catalogue_;
+  std::vector<StoredSchema> schemas_;
+  IdMap labels_;
+  IdMap series_;
+  IdMap experiments_;
+};
+
+}  // namespace ringtap::recording

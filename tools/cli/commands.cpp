@@ -1,0 +1,133 @@
+#include "cli/commands.hpp"
+
+#include <cstdlib>
+#include <iostream>
+
+#include "analysis/presets.hpp"
+#include "cli/export.hpp"
+#include "cli/json_report.hpp"
+#include "cli/recover.hpp"
+#include "cli/replay.hpp"
+#include "core/format.hpp"
+#include "core/text.hpp"
+#include "monitor/options.hpp"
+
+namespace ringtap::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+void say(const Arguments& arguments, const std::vector<std::string>& sentences) {
+  for (const std::string& sentence : sentences)
+    std::cerr << "ringtap: " + core::printable(arguments.path) + ": " + sentence + '\n';
+}
+
+// Errors in the input gain its path.
+template <class Work>
+int with_input(const Arguments& arguments, Work work) {
+  try {
+    const int status = work();
+    if (!std::cout.flush()) throw std::runtime_error{"the output could not be written"};
+    return status;
+  } catch (const fs::filesystem_error& error) {
+    say(arguments, {error.code().message()});
+  } catch (const std::runtime_error& error) {
+    say(arguments, {error.what()});
+  }
+  return bad_usage_or_input;
+}
+
+void require_existing(const fs::path& path) {
+  if (!fs::exists(path)) throw std::system_error{std::make_error_code(std::errc::no_such_file_or_directory)};
+}
+
+recording::StoredRun open_recording(const fs::path& path, const Options& environment) {
+  recording::StoredRun run = recording::open_run(path, environment.shm_directory);
+  if (!run.streams.empty()) return run;
+  if (!run.dead_spools.empty() || !run.live_spools.empty()) return run;
+  require_existing(path);
+  throw std::runtime_error{"there is no recording (a *.ringtap file) in this directory"};
+}
+
+Analysis analyze(const Arguments& arguments, const Options& environment,
+                 const std::vector<SeriesRule>& rules) {
+  if (recording::is_recording(arguments.path) || !fs::exists(arguments.path)) {
+    const char* window = std::getenv("RINGTAP_WINDOW");  // NOLINT(concurrency-mt-unsafe)
+    const bool has_window = window != nullptr && !core::trim(window).empty();
+    return analyze_recording(open_recording(arguments.path, environment),
+                             {rules, has_window ? std::optional{environment.window} : std::nullopt});
+  }
+  return analyze_table(
+      arguments.path, {.rules = rules, .window = environment.window},
+      arguments.decimal_mark.empty() ? std::nullopt : std::optional{arguments.decimal_mark[0]});
+}
+
+Filter parse_filter(const Arguments& arguments) {
+  Filter filter{arguments.names};
+  if (!arguments.since.empty()) filter.since = parse_time(arguments.since);
+  if (!arguments.until.empty()) filter.until = parse_time(arguments.until);
+  if (!arguments.last.empty()) filter.last = parse_duration(arguments.last);
+  if (filter.until < filter.since) throw std::invalid_argument{"--until is before --since"};
+  return filter;
+}
+
+}  // namespace
+
+int analyze_command(const Arguments& arguments) {
+  // The environment's rules and window apply, so a file is judged as the live run would be.
+  const Options environment = Options::from_environment();
+  monitor::validate({.window = environment.window});
+  std::vector<SeriesRule> rules = environment.rules;
+  if (!arguments.preset.empty()) rules.push_back({"*", analysis::parse_preset(arguments.preset)});
+
+  return with_input(arguments, [&] {
+    const Analysis analysis = analyze(arguments, environment, rules);
+    say(arguments, analysis.notes);
+    if (arguments.json) {
+      write_json(analysis, std::cout);
+    } else {
+      std::cout << to_string(analysis.snapshot);
+    }
+    return 0;
+  });
+}
+
+int export_command(const Arguments& arguments) {
+  const Options environment = Options::from_environment();
+  const Filter filter = parse_filter(arguments);
+  const Format format = arguments.format == "csv"     ? Format::csv
+                        : arguments.format == "jsonl" ? Format::jsonl
+                                                      : Format::text;
+  return with_input(arguments, [&] {
+    if (fs::exists(arguments.path) && !recording::is_recording(arguments.path))
+      throw std::runtime_error{"this is no recording: name a run's directory, or one of its *.ringtap files"};
+    const std::vector<std::string> notes =
+        export_events(open_recording(arguments.path, environment), filter, format, std::cout);
+    std::cout.flush();
+    say(arguments, notes);
+    return 0;
+  });
+}
+
+int recover_command(const Arguments& arguments) {
+  const Options environment = Options::from_environment();
+  return with_input(arguments, [&] {
+    if (fs::exists(arguments.path) && !fs::is_directory(arguments.path))
+      throw std::runtime_error{"this is a file: name the run's directory"};
+    const Recovery recovery = recover(arguments.path, environment.shm_directory);
+    for (const std::string& sentence : recovery.done) std::cout << sentence << '\n';
+    say(arguments, recovery.failures);
+    if (!recovery.failures.empty()) return bad_usage_or_input;
+    if (recovery.still_running != 0) {
+      std::cout << core::count_of(recovery.still_running, "process is still running, and was",
+                                  "processes are still running, and were")
+                << " left alone\n";
+    } else if (recovery.done.empty()) {
+      require_existing(arguments.path);
+      std::cout << "nothing to recover\n";
+    }
+    return 0;
+  });
+}
+
+}  // namespace ringtap::cli

@@ -1,0 +1,30 @@
+// What each subcommand does with its arguments. They print, and return the exit status or throw.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ringtap::cli {
+
+inline constexpr int bad_usage_or_input = 2;
+
+// As they were typed. One that was not given is empty.
+struct Arguments {
+  std::string path;
+  // analyze
+  std::string preset;
+  std::string decimal_mark;
+  bool json = false;
+  // export
+  std::string format = "text";
+  std::vector<std::string> names;
+  std::string since;
+  std::string until;
+  std::string last;
+};
+
+int analyze_command(const Arguments& arguments);
+int export_command(const Arguments& arguments);
+int recover_command(const Arguments& arguments);
+
+}  // namespace ringtap::cli

@@ -1,0 +1,193 @@
+#include "cli/printers.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <unordered_set>
+
+#include <date/date.h>
+#include <nlohmann/json.hpp>
+
+#include "core/catalogue.hpp"
+#include "core/text.hpp"
+#include "export/log.hpp"
+
+namespace ringtap::cli {
+namespace {
+
+using recording::Properties;
+using recording::text_of;
+namespace key = recording::key;
+
+template <class... Visitors>
+struct Overloaded : Visitors... {
+  using Visitors::operator()...;
+};
+template <class... Visitors>
+Overloaded(Visitors...) -> Overloaded<Visitors...>;
+
+// The shortest that reads back as the same number.
+std::string exact(double value) {
+  if (std::isnan(value)) return "nan";  // whatever its sign
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
+double in_seconds(std::chrono::nanoseconds duration) {
+  return std::chrono::duration<double>{duration}.count();
+}
+
+// ISO 8601 in UTC. Formatting a date is slow, so it is done once for each second.
+class TimeFormatter {
+ public:
+  std::string operator()(Time time) {
+    const auto second = std::chrono::floor<std::chrono::seconds>(time);
+    if (std::exchange(second_, second) != second) prefix_ = date::format("%FT%T.", second);
+    const auto padded = std::chrono::seconds{1} + (time - second);
+    return prefix_ + std::to_string(padded.count()).substr(1) + 'Z';
+  }
+
+ private:
+  std::optional<std::chrono::sys_seconds> second_;
+  std::string prefix_;
+};
+
+// Those that are in no field and no column of their own.
+Labels series_labels(const Event& event) {
+  const auto is_series = [](const FieldSchema& field) { return field.type == FieldType::series; };
+  if (std::none_of(event.schema().begin(), event.schema().end(), is_series)) return {};
+  Labels labels = event.labels();
+  if (const auto found = labels.find("experiment");
+      found != labels.end() && found->second == event.experiment())
+    labels.erase(found);
+  return labels;
+}
+
+class TextPrinter final : public Printer {
+ public:
+  explicit TextPrinter(std::ostream& out) : out_{out} {}
+
+  void print(const Event& event, const Properties& process) override {
+    std::string line = time_(event.time()).append("  ").append(text_of(process, key::pid));
+    if (process.contains(key::rank)) line.append(" rank ").append(text_of(process, key::rank));
+    line.append("  ");
+    if (!event.schema().wording.empty()) line.append(event.name()).append(": ");
+    out_ << core::printable(line + exporters::log_line(event)) << '\n';
+  }
+
+ private:
+  std::ostream& out_;
+  TimeFormatter time_;
+};
+
+class CsvPrinter final : public Printer {
+ public:
+  explicit CsvPrinter(std::ostream& out) : out_{out} {}
+
+  bool needs_survey() const noexcept override { return true; }
+
+  void survey(const Schema& schema) override {
+    if (!surveyed_.insert(&schema).second) return;
+    for (const FieldSchema& field : schema) {
+      if (std::ranges::count(fields_, field.name) == 0) fields_.push_back(field.name);
+    }
+  }
+
+  void begin() override {
+    for (const std::string_view column : fixed_columns)
+      out_ << (column == fixed_columns.front() ? "" : ",") << column;
+    for (const std::string_view field : fields_)
+      out_ << (std::ranges::count(fixed_columns, field) != 0 ? ",field." : ",") << field;
+    out_ << '\n';
+  }
+
+  void print(const Event& event, const Properties& process) override {
+    std::string labels;
+    for (const auto& [name, value] : series_labels(event))
+      labels.append(labels.empty() ? "" : ", ").append(name).append("=").append(value);
+    std::string line = time_(event.time());
+    for (const std::string_view text : {text_of(process, key::stream), text_of(process, key::rank),
+                                        event.experiment(), event.name(), std::string_view{labels}})
+      line += ',' + cell(text);
+    const Overloaded to_cell{[](std::monostate) { return std::string{}; },
+                             [](std::int64_t number) { return std::to_string(number); },
+                             [](double number) { return exact(number); },
+                             [](std::chrono::nanoseconds duration) { return exact(in_seconds(duration)); },
+                             [](bool flag) { return std::string{flag ? "true" : "false"}; },
+                             [](std::string_view text) { return cell(text); }};
+    for (const std::string_view field : fields_) line += ',' + std::visit(to_cell, event.field(field));
+    out_ << line << '\n';
+  }
+
+ private:
+  static constexpr std::array<std::string_view, 6> fixed_columns{"time",       "stream", "rank",
+                                                                 "experiment", "event",  "labels"};
+
+  // A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe before it keeps it
+  // text. One that splits at semicolons ignores our quotes, so what follows a semicolon is guarded too.
+  static std::string cell(std::string_view text) {
+    const std::string safe = core::printable(text);
+    std::string out;
+    bool starts_cell = true;
+    for (const char c : safe) {
+      if (starts_cell && (c == '=' || c == '+' || c == '-' || c == '@')) out += '\'';
+      starts_cell = c == ';' || (starts_cell && (c == ' ' || c == '"'));
+      out.append(c == '"' ? 2 : 1, c);
+    }
+    return safe.find_first_of(",;\" ") != std::string::npos ? '"' + out + '"' : out;
+  }
+
+  std::ostream& out_;
+  TimeFormatter time_;
+  std::unordered_set<const Schema*> surveyed_;
+  std::vector<std::string_view> fields_;
+};
+
+class JsonPrinter final : public Printer {
+ public:
+  explicit JsonPrinter(std::ostream& out) : out_{out} {}
+
+  void print(const Event& event, const Properties& process) override {
+    Json line{{"time", time_(event.time())}, {"stream", text_of(process, key::stream)}};
+    if (process.contains(key::rank)) line["rank"] = text_of(process, key::rank);
+    if (!event.experiment().empty()) line["experiment"] = event.experiment();
+    line["event"] = event.name();
+    if (const Labels labels = series_labels(event); !labels.empty()) line["labels"] = labels;
+
+    Json fields = Json::object();
+    Json nonfinite;
+    for (const FieldSchema& field : event.schema()) {
+      const std::string name{field.name};
+      const FieldValue value = event.field(field.name);
+      std::visit(Overloaded{[](std::monostate) {},
+                            [&](std::chrono::nanoseconds duration) { fields[name] = in_seconds(duration); },
+                            [&](auto other) { fields[name] = other; }},
+                 value);
+      if (const auto* number = std::get_if<double>(&value); number != nullptr && !std::isfinite(*number))
+        nonfinite[name] = exact(*number);
+    }
+    line["fields"] = std::move(fields);
+    if (!nonfinite.is_null()) line["nonfinite"] = std::move(nonfinite);
+    out_ << line.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+  }
+
+ private:
+  using Json = nlohmann::ordered_json;
+
+  std::ostream& out_;
+  TimeFormatter time_;
+};
+
+}  // namespace
+
+std::unique_ptr<Printer> make_printer(Format format, std::ostream& out) {
+  switch (format) {
+    case Format::csv: return std::make_unique<CsvPrinter>(out);
+    case Format::jsonl: return std::make_unique<JsonPrinter>(out);
+    case Format::text: break;
+  }
+  return std::make_unique<TextPrinter>(out);
+}
+
+}  // namespace ringtap::cli

@@ -1,0 +1,55 @@
+#include "cli/recover.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "core/format.hpp"
+#include "core/text.hpp"
+#include "recording/leftover.hpp"
+#include "recording/run_directory.hpp"
+
+namespace ringtap::cli {
+namespace {
+
+using recording::Leftover;
+
+// `kill -9` returns before its victim has let go of its memory, so the living get a moment to die.
+void wait_for_the_dying(const std::vector<std::filesystem::path>& spools) {
+  constexpr std::chrono::milliseconds interval{10};
+  constexpr int attempts = 25;
+  const auto is_alive = [](const std::filesystem::path& path) {
+    const auto leftover = Leftover::open(path);
+    return leftover && leftover->is_alive();
+  };
+  for (int attempt = 0; attempt != attempts && std::ranges::any_of(spools, is_alive); ++attempt)
+    std::this_thread::sleep_for(interval);
+}
+
+}  // namespace
+
+Recovery recover(const std::filesystem::path& directory, const std::filesystem::path& shm_folder) {
+  recording::StoredRun run = recording::open_run(directory, shm_folder);
+  wait_for_the_dying(run.live_spools);
+  std::vector<std::filesystem::path> spools = std::move(run.dead_spools);
+  spools.insert(spools.end(), run.live_spools.begin(), run.live_spools.end());
+
+  Recovery recovery;
+  for (const std::filesystem::path& path : spools) {
+    try {
+      const auto leftover = Leftover::open(path);
+      if (leftover && leftover->is_alive()) {
+        ++recovery.still_running;
+      } else if (leftover && leftover->claim(true)) {
+        const std::uint64_t events = leftover->fold_into(directory);
+        recovery.done.push_back("recovered " + core::count_of(events, "event", "events") + " of " +
+                                recording::process_name(leftover->reader().properties()));
+      }
+    } catch (const std::runtime_error& error) {
+      recovery.failures.push_back("cannot recover " + core::printable(path.native()) +
+                                  ", which is kept: " + core::printable(error.what()));
+    }
+  }
+  return recovery;
+}
+
+}  // namespace ringtap::cli

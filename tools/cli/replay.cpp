@@ -1,0 +1,149 @@
+#include "cli/replay.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+
+#include "core/format.hpp"
+#include "core/text.hpp"
+#include "monitor/options.hpp"
+#include "monitor/pipeline.hpp"
+#include "recording/own_events.hpp"
+
+namespace ringtap::cli {
+namespace {
+
+using recording::Record;
+namespace key = recording::key;
+
+void apply_settings(std::string_view detached, monitor::Pipeline& pipeline) {
+  std::vector<std::string> categories;
+  pipeline.set_detached_builtins(boost::split(categories, detached, boost::is_any_of(",")));
+}
+
+// Of ringtap's own events only settings count: the pipeline raises the anomalies anew.
+void feed(std::span<const Record> records, const core::Catalogue& catalogue, monitor::Pipeline& pipeline) {
+  std::size_t start = 0;
+  for (std::size_t at = 0; at != records.size();) {
+    const Record& record = records[at];
+    const std::size_t next = at + record.continuations + 1;
+    if (record.event != detail::tick_event && recording::is_own(record)) {
+      pipeline.feed(records.subspan(start, at - start));
+      start = next;
+      if (const auto settings = core::EventAccess::view(record, catalogue).as<recording::Settings>())
+        apply_settings(settings->detached.value(), pipeline);
+    }
+    at = next;
+  }
+  pipeline.feed(records.subspan(start));
+}
+
+monitor::RawSnapshot replay(recording::StreamReader& reader, const recording::Properties& properties,
+                            const core::Catalogue& catalogue, const Overrides& overrides) {
+  Options options = recording::analysis_options(properties);
+  options.rules.insert(options.rules.end(), overrides.rules.begin(), overrides.rules.end());
+  options.window = overrides.window.value_or(options.window);
+  monitor::validate(options);
+
+  monitor::Pipeline pipeline{catalogue, options, simd::kernels()};
+  pipeline.keep_anomalies(most_anomalies);
+  apply_settings(recording::text_of(properties, key::detached), pipeline);
+  for (auto records = reader.next(); !records.empty(); records = reader.next())
+    feed(records, catalogue, pipeline);
+  return pipeline.snapshot();
+}
+
+void add_rank(const std::string& rank, monitor::RawSnapshot& process) {
+  for (analysis::SeriesData& series : process.series) series.key.labels.emplace(key::rank, rank);
+  for (Anomaly& anomaly : process.partial.anomalies) {
+    if (anomaly.labels.emplace(key::rank, rank).second)
+      anomaly.message.insert(0, "On rank " + core::printable(rank) + ", ");
+  }
+}
+
+class Merger {
+ public:
+  // In the order in which they began.
+  void add(monitor::RawSnapshot process) {
+    for (analysis::SeriesData& series : process.series) {
+      const auto [place, is_new] = places_.emplace(series.key, all_.series.size());
+      if (is_new) {
+        all_.series.push_back(std::move(series));
+      } else {
+        all_.series[place->second].append(series);
+      }
+    }
+    std::ranges::move(process.partial.training, std::back_inserter(all_.partial.training));
+    add_anomalies(std::move(process.partial.anomalies));
+    all_.partial.earlier_anomalies += process.partial.earlier_anomalies;
+  }
+
+  Snapshot finish() && { return std::move(all_).finish(); }
+
+ private:
+  // By time, and those of one process in its order, whatever their times.
+  void add_anomalies(std::vector<Anomaly> added) {
+    std::vector<Anomaly>& kept = all_.partial.anomalies;
+    if (added.empty()) return;
+    std::vector<Anomaly> merged;
+    merged.reserve(kept.size() + added.size());
+    auto next = kept.begin();
+    for (Anomaly& anomaly : added) {
+      for (; next != kept.end() && next->time <= anomaly.time; ++next) merged.push_back(std::move(*next));
+      merged.push_back(std::move(anomaly));
+    }
+    std::move(next, kept.end(), std::back_inserter(merged));
+    const std::size_t excess = merged.size() - std::min(merged.size(), most_anomalies);
+    merged.erase(merged.begin(), merged.begin() + static_cast<std::ptrdiff_t>(excess));
+    all_.partial.earlier_anomalies += excess;
+    kept = std::move(merged);
+  }
+
+  monitor::RawSnapshot all_{{}, {}, &simd::kernels()};
+  std::unordered_map<core::SeriesKey, std::size_t, core::SeriesKeyHash> places_;
+};
+
+}  // namespace
+
+Analysis analyze_recording(const recording::StoredRun& run, const Overrides& overrides) {
+  Analysis analysis{.notes = notes_on_spools(run)};
+  Counts events;
+  Merger merger;
+  recording::BlockDecoder decoder;
+  for (const recording::StoredStream& stream : run.streams) {
+    core::Catalogue catalogue;
+    recording::StreamReader reader{stream, catalogue, decoder};
+    monitor::RawSnapshot process = replay(reader, stream.properties, catalogue, overrides);
+    if (const auto rank = stream.properties.find(key::rank); rank != stream.properties.end())
+      add_rank(rank->second, process);
+    merger.add(std::move(process));
+
+    const recording::StreamAccount& account = reader.account();
+    events.delivered += account.read;
+    events.dropped += account.all_lost();
+    analysis.notes.insert(analysis.notes.end(), account.notes.begin(), account.notes.end());
+    analysis.processes.push_back({stream.properties, account});
+  }
+  analysis.snapshot = std::move(merger).finish();
+  events.emitted = events.delivered + events.dropped;
+  analysis.snapshot.events = events;
+  return analysis;
+}
+
+std::vector<std::string> notes_on_spools(const recording::StoredRun& run) {
+  std::vector<std::string> notes;
+  if (!run.dead_spools.empty()) {
+    notes.push_back(core::count_of(run.dead_spools.size(), "process has died and left its",
+                                   "processes have died and left their") +
+                    " last events in shared memory: `ringtap recover` on this directory adds them");
+  }
+  if (!run.live_spools.empty()) {
+    notes.push_back(core::count_of(run.live_spools.size(), "process is", "processes are") +
+                    " still running, and the last second may not be written yet");
+  }
+  return notes;
+}
+
+}  // namespace ringtap::cli

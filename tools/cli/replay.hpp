@@ -1,0 +1,19 @@
+// `ringtap analyze` of a recording: each process through a pipeline of its own, and the results merged.
+#pragma once
+
+#include "cli/analyze.hpp"
+
+namespace ringtap::cli {
+
+// What is to differ from the options that each process ran with.
+struct Overrides {
+  std::vector<SeriesRule> rules{};  // they come after its own
+  std::optional<std::size_t> window{};
+};
+
+Analysis analyze_recording(const recording::StoredRun& run, const Overrides& overrides = {});
+
+// What a reader of the run should know of processes that live, or that wait to be recovered.
+std::vector<std::string> notes_on_spools(const recording::StoredRun& run);
+
+}  // namespace ringtap::cli

@@ -1,0 +1,96 @@
+#include "cli/run.hpp"
+
+#include <cstdlib>
+#include <cstring>
+#include <iostream>
+#include <set>
+
+#include "cli/recover.hpp"
+#include "cli/replay.hpp"
+#include "cli/supervise.hpp"
+#include "core/text.hpp"
+
+namespace ringtap::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+void say(const std::string& sentence) { std::cerr << "ringtap: " + sentence + '\n'; }
+
+// Several jobs may start in one second.
+fs::path make_new_directory() {
+  const std::string stem = "runs/" + recording::utc_stamp(std::chrono::system_clock::now());
+  std::error_code error;
+  fs::path path = stem;
+  for (int attempt = 2; !fs::create_directories(path, error) && !error; ++attempt)
+    path = stem + '-' + std::to_string(attempt);
+  return path;
+}
+
+void recover_and_say(const fs::path& directory, const fs::path& shm_folder) {
+  const Recovery recovery = recover(directory, shm_folder);
+  for (const std::string& sentence : recovery.done) say(sentence);
+  for (const std::string& sentence : recovery.failures) say(sentence);
+}
+
+std::string name_of(const recording::StoredStream& stream) {
+  return std::string{recording::text_of(stream.properties, recording::key::stream)};
+}
+
+void summarise(const fs::path& directory, const fs::path& shm_folder, const std::set<std::string>& earlier) {
+  recording::StoredRun run = recording::open_run(directory, shm_folder);
+  std::erase_if(run.streams, [&](const auto& stream) { return earlier.contains(name_of(stream)); });
+  if (run.streams.empty()) {
+    return say("nothing was recorded in " + core::printable(directory.native()) +
+               ": a program needs a ringtap::Monitor whose options come from the environment");
+  }
+  const Analysis analysis = analyze_recording(run);
+  std::cerr << '\n' + to_string(analysis.snapshot);
+  for (const std::string& note : analysis.notes) say(note);
+  say("the recording is in " + core::printable(directory.native()));
+}
+
+// A fault of ours neither keeps the command from running nor changes its status.
+template <class Step>
+void attempt(Step step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    say(core::printable(error.what()));
+  }
+}
+
+}  // namespace
+
+int run_recorded(const RunRequest& request) {
+  const Options options = Options::from_environment();
+  const fs::path directory = !request.directory.empty()   ? fs::path{request.directory}
+                             : !options.directory.empty() ? fs::path{options.directory}
+                                                          : make_new_directory();
+  setenv("RINGTAP_DIR", fs::absolute(directory).c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread yet
+
+  std::set<std::string> earlier;
+  attempt([&] {
+    const recording::StoredRun before = recording::open_run(directory, options.shm_directory);
+    if (!before.dead_spools.empty()) recover_and_say(directory, options.shm_directory);
+    for (const auto& stream : recording::open_run(directory, options.shm_directory).streams)
+      earlier.insert(name_of(stream));
+  });
+
+  const Outcome outcome = supervise(request.command);
+  const std::string name = core::quote(request.command.front());
+  if (outcome.error != 0) {
+    say("cannot run " + name + ": " + std::generic_category().message(outcome.error));
+    return outcome.status;
+  }
+  if (outcome.signal != 0) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread yet
+    say(name + " died of signal " + std::to_string(outcome.signal) + " (" + strsignal(outcome.signal) + ')');
+  }
+  attempt([&] { recover_and_say(directory, options.shm_directory); });
+  accept_signals();
+  if (!request.is_quiet) attempt([&] { summarise(directory, options.shm_directory, earlier); });
+  return outcome.status;
+}
+
+}  // namespace ringtap::cli

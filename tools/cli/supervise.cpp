@@ -1,0 +1,111 @@
+#include "cli/supervise.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <system_error>
+
+namespace ringtap::cli {
+namespace {
+
+constexpr int cannot_execute = 126;
+constexpr int not_found = 127;
+constexpr int killed_by = 128;
+
+int checked(int result) {
+  if (result < 0) throw std::system_error{errno, std::generic_category(), "cannot start a process"};
+  return result;
+}
+
+// All but our own faults, and job control, with which the terminal stops both of us.
+sigset_t signals_to_pass_on() noexcept {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGTSTP, SIGTTIN, SIGTTOU})
+    sigdelset(&signals, own);
+  return signals;
+}
+
+// The terminal sends these to the whole foreground group, and many programs take a second Ctrl-C badly.
+bool has_reached_child(const siginfo_t& info, pid_t child) noexcept {
+  return info.si_code == SI_KERNEL &&
+         (info.si_signo == SIGINT || info.si_signo == SIGQUIT || info.si_signo == SIGWINCH) &&
+         getpgid(child) == getpgrp();
+}
+
+// Sets `error` if the command cannot be run.
+pid_t spawn(const std::vector<std::string>& command, const sigset_t& mask, int& error) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
+  arguments.push_back(nullptr);
+
+  std::array<int, 2> report{};
+  checked(pipe2(report.data(), O_CLOEXEC));
+  const auto callers_sigchld = std::signal(SIGCHLD, SIG_DFL);  // ignored, it would leave us no status
+  const pid_t child = checked(fork());
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // the one signal that we cannot pass on by hand
+    std::signal(SIGCHLD, callers_sigchld);
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    execvp(arguments[0], arguments.data());
+    error = errno;
+    _exit(write(report[1], &error, sizeof error) > 0 && error == ENOENT ? not_found : cannot_execute);
+  }
+  close(report[1]);
+  if (read(report[0], &error, sizeof error) <= 0) error = 0;
+  close(report[0]);
+  return child;
+}
+
+int wait_for(pid_t child, const sigset_t& signals) {
+  for (;;) {
+    siginfo_t info{};
+    if (sigwaitinfo(&signals, &info) < 0) continue;
+    if (info.si_signo != SIGCHLD && !has_reached_child(info, child)) kill(child, info.si_signo);
+    int status = 0;
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended == child) return status;
+    }
+  }
+}
+
+// The kernel kills all in a container when its first process ends. If we do it first, what the command's
+// workers leave can still be recovered.
+void empty_container() noexcept {
+  kill(-1, SIGKILL);
+  while (wait(nullptr) > 0) {
+  }
+}
+
+}  // namespace
+
+Outcome supervise(const std::vector<std::string>& command) {
+  const sigset_t signals = signals_to_pass_on();
+  sigset_t callers_mask;
+  pthread_sigmask(SIG_BLOCK, &signals, &callers_mask);
+  Outcome outcome;
+  const int status = wait_for(spawn(command, callers_mask, outcome.error), signals);
+  if (getpid() == 1) empty_container();
+  outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  outcome.status = outcome.signal != 0 ? killed_by + outcome.signal : WEXITSTATUS(status);
+  return outcome;
+}
+
+// Those that came meanwhile were meant for the command. And a closed pipe must not cost its exit status.
+void accept_signals() {
+  sigset_t signals = signals_to_pass_on();
+  sigdelset(&signals, SIGPIPE);
+  const timespec now{};
+  while (sigtimedwait(&signals, nullptr, &now) > 0) {
+  }
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
+}  // namespace ringtap::cli

@@ -1,6 +1,8 @@
 include(GoogleTest)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
+string(REGEX MATCH "-fsanitize" is_sanitized "${CMAKE_CXX_FLAGS}")
+
 function(ringtap_add_test_program name)
   add_executable(${name} ${ARGN})
   ringtap_configure(${name})
@@ -16,19 +18,27 @@ ringtap_add_test_program(ringtap_tests
   backends/backend_thread_test.cpp
   backends/detectors_test.cpp
   backends/exit_test.cpp
+  backends/fork_test.cpp
+  backends/host_test.cpp
   backends/live_analysis_test.cpp
   backends/log_test.cpp
   backends/monitor_test.cpp
   backends/series_test.cpp
   backends/training_test.cpp
+  recording/crash_test.cpp
+  recording/format_test.cpp
+  recording/recorder_test.cpp
   sdk/drain_test.cpp
   sdk/events_test.cpp
   sdk/handlers_test.cpp
   sdk/rings_test.cpp
   simd/kernels_test.cpp
   support/main.cpp
+  support/recordings.cpp
   support/support.cpp)
 target_link_libraries(ringtap_tests PRIVATE ringtap_scalar ringtap_tools rapidcheck)
+target_link_options(ringtap_tests PRIVATE "LINKER:--wrap=pwrite")  # for test::FaultyDisk
+target_compile_definitions(ringtap_tests PRIVATE RINGTAP_IS_SANITIZED=$<BOOL:${is_sanitized}>)
 
 # Again with the other choices that a process makes once.
 add_test(NAME WithTheSystemClock COMMAND ringtap_tests --gtest_filter=Events.*:Rings.*:Monitor.*)
@@ -44,7 +54,7 @@ ringtap_add_python_test(Command tools/test_analyze.py)
 ringtap_add_python_test(Examples examples/test_examples.py)
 
 # A sanitizer has its own malloc, and its library links only into programs built the same way.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(NOT is_sanitized)
   ringtap_add_test_program(allocation_tests sdk/allocation_test.cpp)
   target_link_libraries(allocation_tests PRIVATE ringtap::ringtap GTest::gmock_main)
   ringtap_add_python_test(Package package/test_package.py)

@@ -75,6 +75,11 @@ std::shared_ptr<Engine> Engine::start(const Options& options, const recording::L
   return engine;
 }
 
+void Engine::prepare_for_exit() noexcept {
+  if (consumer_.is_this_thread()) exits_from_handler_ = true;
+  silence_users();
+}
+
 void Engine::silence_users() noexcept {
   if (pipeline_.dispatcher().silence_users()) return;
   try {
@@ -99,6 +104,7 @@ Status Engine::stop(std::chrono::nanoseconds timeout) noexcept try {
   const bool has_ended = !consumer_.is_this_thread() && consumer_.wait_for_end(deadline);
   if (is_first) has_ended ? thread_.join() : thread_.detach();
   if (consumer_.is_this_thread()) {
+    if (exits_from_handler_ && recorder_ && !is_abandoned_) record_the_rest();
     silence_users();
     wait_until_written(flush_backends(), deadline);
     return Status::in_handler;
@@ -108,14 +114,11 @@ Status Engine::stop(std::chrono::nanoseconds timeout) noexcept try {
   return Status::timed_out;
 }
 
-void Engine::stop_for_exit() noexcept {
-  if (recorder_ && consumer_.is_this_thread()) {
-    is_abandoned_ = true;
-    recorder_->give_up_at(deadline_after(Monitor::default_timeout));
-    consumer_.drain_from_within_feed();
-    recorder_->close();
-  }
-  stop(Monitor::default_timeout);
+// The pipeline is inside a handler that will never return, but the recording can still have the rest.
+void Engine::record_the_rest() noexcept {
+  is_abandoned_ = true;
+  consumer_.drain_from_within_feed();
+  recorder_->close();
 }
 
 void Engine::shut_down() {

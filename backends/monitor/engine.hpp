@@ -30,14 +30,11 @@ class Engine : public std::enable_shared_from_this<Engine> {
   // longer than the first.
   Status stop(std::chrono::nanoseconds timeout) noexcept;
 
-  // The same, for exit().
-  void stop_for_exit() noexcept;
-
   // The same, and then detaches all handlers, however long they take to finish.
   void shut_down();
 
-  // From now on no user's handler is called. Waits for a call in progress.
-  void silence_users() noexcept;
+  // For the thread in exit(). From now on no user's handler is called. Waits for a call in progress.
+  void prepare_for_exit() noexcept;
 
   // True in the child of a fork(). There the engine has no threads, and nothing of it may be touched,
   // but for lineage().
@@ -75,6 +72,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   void run(const std::function<void()>& task);
   void feed(std::span<const core::Record> records);
+  void silence_users() noexcept;
+  void record_the_rest() noexcept;
   void record_settings();
   core::HandlerSpec make_logger(LogLevel level, EventPatterns events);
   Marks flush_backends();
@@ -93,7 +92,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Marks closed_backends_;
   Settings recorded_settings_;
   std::optional<unsigned> recorded_switches_;  // Runtime::switches() for those
-  bool is_abandoned_ = false;                  // the pipeline is inside a handler that will never return
+  bool exits_from_handler_ = false;
+  bool is_abandoned_ = false;  // the pipeline gets nothing more
 
   monitor::Pipeline pipeline_;
   core::Consumer consumer_;

@@ -19,13 +19,13 @@ std::shared_ptr<detail::Run> latest_run() {
 
 void silence() {
   const auto run = latest_run();
-  if (detail::Engine* engine = run ? run->engine() : nullptr) engine->silence_users();
+  if (detail::Engine* engine = run ? run->engine() : nullptr) engine->prepare_for_exit();
 }
 
 void stop() {
   silence();
   const auto run = latest_run();
-  if (detail::Engine* engine = run ? run->end() : nullptr) engine->stop_for_exit();
+  if (detail::Engine* engine = run ? run->end() : nullptr) engine->stop(Monitor::default_timeout);
 }
 
 }  // namespace

@@ -36,11 +36,17 @@ bool Caretaker::has_children() const noexcept {
 }
 
 std::chrono::nanoseconds Caretaker::work(exporters::Worker::Round /*round*/) noexcept {
-  for (const auto job : {&Caretaker::tidy, &Caretaker::sync}) {
-    try {
-      (this->*job)();
-    } catch (const std::exception&) {  // the Scribe and the Spool tell of a failing disk or shared memory
-    }
+  try {
+    tidy();
+  } catch (const std::exception&) {  // the Spool tells of shared memory that fails
+  }
+  try {
+    sync();
+  } catch (const std::system_error& error) {
+    if (!std::exchange(has_warned_of_disk_, true))
+      core::warn("the disk has not taken all of the recording in " + core::quote(directory_) + " (" +
+                 error.code().message() + "), so parts of it may be missing");
+  } catch (const std::exception&) {  // out of memory
   }
   if (is_dirty_) return std::max(next_sync_ - Clock::now(), {});
   return has_children() ? children_interval : exporters::Worker::until_woken;
@@ -62,7 +68,7 @@ void Caretaker::tidy() {
   const bool recovered_all = recover_in_passing(shm_folder_, directory_);
   if (recovered_all && !must_sweep) return;
   for (const std::string& directory : sweep(shm_folder_)) {
-    if (std::exchange(has_warned_, true)) break;
+    if (std::exchange(has_warned_of_leftovers_, true)) break;
     core::warn("the last events of a dead process were deleted from " + core::quote(shm_folder_.native()) +
                " to free it, as they could not be recovered into " + core::quote(directory));
   }

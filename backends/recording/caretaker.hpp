@@ -40,7 +40,8 @@ class Caretaker {
   std::uint64_t first_unsynced_ = 0;
   Clock::time_point next_sync_;
   bool must_sweep_;
-  bool has_warned_ = false;
+  bool has_warned_of_disk_ = false;
+  bool has_warned_of_leftovers_ = false;
 };
 
 }  // namespace ringtap::recording

@@ -81,14 +81,14 @@ void File::truncate(std::uint64_t size) const {
 }
 
 void File::sync() const {
-  checked([&] { return fdatasync(descriptor_); });
+  checked([&] { return fdatasync(descriptor_) == 0 || errno == EINVAL ? 0 : -1; });  // EINVAL: it has no sync
 }
 
-bool File::lock(off_t byte, bool wait) const {
+bool File::try_lock(off_t byte) const {
   const struct flock lock = range(F_WRLCK, byte);
-  if (!wait && fcntl(descriptor_, F_OFD_SETLK, &lock) != 0 && errno == EAGAIN) return false;
-  checked([&] { return fcntl(descriptor_, F_OFD_SETLKW, &lock); });
-  return true;
+  if (fcntl(descriptor_, F_OFD_SETLK, &lock) == 0) return true;
+  if (errno != EAGAIN) throw std::system_error{errno, std::generic_category()};
+  return false;
 }
 
 void File::unlock(off_t byte) const noexcept {

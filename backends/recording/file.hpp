@@ -24,6 +24,9 @@ class File {
   }
   ~File();
 
+  // Gives the descriptor up without closing it.
+  void forget() noexcept { descriptor_ = -1; }
+
   int descriptor() const noexcept { return descriptor_; }
   struct stat status() const;
   std::uint64_t size() const { return static_cast<std::uint64_t>(status().st_size); }
@@ -36,7 +39,7 @@ class File {
 
   // Locks on single bytes. They belong to the open file and not to a process, so they mean the same in
   // every container, and last until its last descriptor and its last mapping are gone.
-  bool lock(off_t byte, bool wait) const;
+  bool try_lock(off_t byte) const;
   void unlock(off_t byte) const noexcept;
   bool is_locked_elsewhere(off_t byte) const;
 

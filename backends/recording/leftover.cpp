@@ -40,8 +40,6 @@ bool Leftover::belongs_in(const fs::path& directory) {
   });
 }
 
-bool Leftover::claim(bool wait) { return file_.lock(recovery_lock, wait) && file_.status().st_nlink != 0; }
-
 // The spool is not changed until it is freed, and all else is a function of it: whatever follows its
 // place on disk (a block that it also has, or an earlier attempt at this) is written anew.
 std::uint64_t Leftover::fold_into(const fs::path& directory) {
@@ -61,12 +59,14 @@ std::uint64_t Leftover::fold_into(const fs::path& directory) {
                     {key::unrecorded, std::to_string(remainder.shortfall.unrecorded)}};
   if (remainder.is_incomplete) ending.emplace(key::incomplete, "1");
   writer.end(ending);
-  // Some file systems tell of a full disk only now.
-  File{segment_path(directory, stream, writer.place().segment), O_WRONLY | O_NOFOLLOW}.sync();
   free();
   return writer.place().events - start.events;
 }
 
-void Leftover::free() const { fs::remove(path_); }
+// A child that the host has forked meanwhile holds the file open, and would keep its memory.
+void Leftover::free() const {
+  fs::remove(path_);
+  file_.truncate(0);
+}
 
 }  // namespace ringtap::recording

@@ -33,8 +33,9 @@ class Leftover {
   // will not do: a run may have been moved, or deleted and begun anew.
   bool belongs_in(const std::filesystem::path& directory);
 
-  // Makes it ours alone. Returns false if another has freed it, or has claimed it and we are not to wait.
-  bool claim(bool wait);
+  // Makes it ours alone. Returns false if another has claimed it, or freed it.
+  bool claim() const { return file_.try_lock(recovery_lock) && !is_freed(); }
+  bool is_freed() const { return file_.status().st_nlink == 0; }
 
   // For one that is claimed. Completes the stream and frees the spool, and returns the events that it
   // added. If it throws or is killed, doing it again gives the same result.

@@ -43,19 +43,23 @@ std::optional<Corpse> examine(const fs::path& path, Time now) {
   return corpse;
 }
 
-// Returns the directory, if its recording is there and could not be completed.
-std::optional<std::string> bury(const fs::path& path) {
+// Returns whether it is freed. If its events are lost with it, it adds their directory to `lost`.
+bool bury(const fs::path& path, bool may_lose_events, std::vector<std::string>& lost) {
   const auto leftover = Leftover::open(path);
-  if (!leftover || leftover->is_alive() || !leftover->claim(false)) return std::nullopt;
-  std::string directory;
+  if (!leftover || leftover->is_alive() || !leftover->claim()) return true;
+  std::string directory = "an unknown directory";
   try {
     directory = text_of(leftover->reader().properties(), key::directory);
-    if (fs::is_directory(directory) && leftover->belongs_in(directory)) leftover->fold_into(directory);
-    directory.clear();
+    if (fs::is_directory(directory) && leftover->belongs_in(directory)) {
+      leftover->fold_into(directory);
+      return true;
+    }
   } catch (const std::runtime_error&) {
   }
+  if (!may_lose_events) return false;
+  if (SpoolReader::is_made(leftover->file())) lost.push_back(directory);
   leftover->free();
-  return directory.empty() ? std::nullopt : std::optional{directory};
+  return true;
 }
 
 }  // namespace
@@ -87,7 +91,7 @@ bool recover_in_passing(const fs::path& folder, const std::string& directory) {
       if (!leftover || !SpoolReader::is_made(leftover->file()) || leftover->is_alive()) continue;
       if (!leftover->belongs_in(directory)) {
         recovered_all = false;
-      } else if (leftover->claim(false)) {
+      } else if (leftover->claim()) {
         leftover->fold_into(directory);
       }
     } catch (const std::runtime_error&) {
@@ -109,13 +113,12 @@ std::vector<std::string> sweep(const fs::path& folder, const LeftoverBounds& bou
 
   const std::uint64_t capacity = fs::space(folder).capacity;  // 0: it has no limit
   const std::uint64_t allowed = capacity != 0 ? std::min(bounds.bytes, capacity / 8) : bounds.bytes;
-  std::vector<std::string> failed;
+  std::vector<std::string> lost;
   for (const Corpse& corpse : corpses) {
     if (total <= allowed && now - corpse.time < bounds.age) break;
-    total -= corpse.bytes;
-    if (auto directory = bury(corpse.path)) failed.push_back(std::move(*directory));
+    if (bury(corpse.path, now - corpse.time >= bounds.grace, lost)) total -= corpse.bytes;
   }
-  return failed;
+  return lost;
 }
 
 }  // namespace ringtap::recording

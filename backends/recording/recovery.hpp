@@ -20,10 +20,12 @@ bool recover_in_passing(const std::filesystem::path& folder, const std::string& 
 struct LeftoverBounds {
   std::chrono::seconds age = std::chrono::hours{24};
   std::uint64_t bytes = std::uint64_t{256} << 20U;  // of all together; or an eighth of the file system
+  // Until then none is freed unrecovered: its directory may be in another container, which is restarting.
+  std::chrono::seconds grace = std::chrono::minutes{10};
 };
 
 // Frees the current user's leftovers that are past the bounds, the oldest first. Each is folded into its
-// recording if that is still where it was. Returns the directories for which that failed.
+// recording if that is still where it was. Returns the directories whose last events were lost.
 std::vector<std::string> sweep(const std::filesystem::path& folder, const LeftoverBounds& bounds = {});
 
 }  // namespace ringtap::recording

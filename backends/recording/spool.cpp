@@ -44,12 +44,28 @@ std::string spool_prefix_for(std::string_view directory) {
   return std::string{spool_prefix} + to_hex(hash_of(directory)) + '-';
 }
 
+template <class Step>
+bool Spool::attempt(const Step& step) noexcept {
+  try {
+    try {
+      if (file_ && !is_descriptor_ours()) check(EBADF);
+      step();
+      return true;
+    } catch (const std::system_error& error) {
+      give_up(error);
+    }
+  } catch (const std::exception&) {  // out of memory
+  }
+  if (!fixed_.empty()) header().is_incomplete.store(1);
+  return false;
+}
+
 Spool::Spool(const SpoolSettings& settings, Properties& properties)
     : path_{settings.folder / (spool_prefix_for(properties[key::directory]) + properties[key::id])},
       has_warned_{settings.is_quiet} {
   const core::ClockReading began = core::read_clocks();
-  // Twice the rings, as threads that race for the last one may each take an extent.
-  const std::size_t slots = 2 * settings.max_rings + most_names_extents;
+  const std::size_t slots = settings.max_rings + most_names_extents;
+  rings_.resize(slots);
   const std::size_t outbox_offset = whole_pages(sizeof(SpoolHeader) + slots * sizeof(Extent));
   const std::size_t outbox_records =
       std::clamp(rings_per_outbox * settings.ring_records, least_outbox_records, most_outbox_records);
@@ -75,6 +91,7 @@ Spool::Spool(const SpoolSettings& settings, Properties& properties)
   calibration.observe(now);
   made.drained.commit(
       {0, 0, {}, 0, now.ticks, now.nanoseconds + core::unix_offset(), calibration.nanoseconds_per_tick()});
+  made.written.commit({});
   if (!file_) return;
 
   properties[key::spool] = path_;
@@ -91,11 +108,27 @@ Spool::Spool(const SpoolSettings& settings, Properties& properties)
   }
 }
 
-Spool::~Spool() { unmap(fixed_.data(), fixed_.size()); }
+Spool::~Spool() {
+  close();
+  unmap(fixed_.data(), fixed_.size());
+}
+
+// A daemon may close all descriptors, and get this number back for a file of its own.
+bool Spool::is_descriptor_ours() const noexcept {
+  struct stat status {};
+  return fstat(file_->descriptor(), &status) == 0 && status.st_dev == identity_.st_dev &&
+         status.st_ino == identity_.st_ino;
+}
+
+void Spool::close() noexcept {
+  if (file_ && !is_descriptor_ours()) file_->forget();
+  file_.reset();
+}
 
 void Spool::create(std::size_t fixed_bytes) {
   file_.emplace(path_, O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
-  file_->lock(life_lock, true);
+  identity_ = file_->status();
+  if (!file_->try_lock(life_lock)) check(EAGAIN);
   allocate(0, fixed_bytes);
   void* memory = map_shared(fixed_bytes, file_->descriptor(), 0);
   if (memory == nullptr) check(errno);
@@ -123,7 +156,7 @@ void Spool::allocate(std::uint64_t offset, std::uint64_t bytes) const {
 Extent& Spool::add_extent(std::uint64_t bytes) {
   if (extents_ == header().slots) check(ENOSPC);
   allocate(size_, whole_pages(bytes));
-  Extent& extent = reinterpret_cast<Extent*>(&header() + 1)[extents_++];
+  Extent& extent = extents()[extents_++];
   extent.offset = std::exchange(size_, size_ + whole_pages(bytes));
   return extent;
 }
@@ -137,7 +170,7 @@ void* Spool::map_ring(std::size_t bytes) noexcept {
       if (ring == nullptr) check(errno);
       extent.bytes.store(bytes);
       extent.kind.store(Extent::Kind::ring);
-      rings_[ring] = &extent;
+      rings_[extents_ - 1] = ring;
     };
     if (file_) attempt(map);
     return ring != nullptr ? ring : map_private(bytes);
@@ -147,13 +180,13 @@ void* Spool::map_ring(std::size_t bytes) noexcept {
 bool Spool::refill_ring(void* ring, std::size_t bytes) noexcept {
   const std::span pages = past_first_page(ring, bytes);
   const bool has_memory = core::Runtime::instance().locked([&] {
-    const auto found = rings_.find(ring);
+    const auto found = std::ranges::find(rings_, ring);
     if (found == rings_.end() || pages.empty()) return true;
-    Extent& extent = *found->second;
+    Extent& extent = extents()[found - rings_.begin()];
     if (file_ && attempt([&] { allocate(extent.offset + core::page_bytes(), pages.size()); })) return true;
     if (map_private(pages.size(), pages.data()) == nullptr) return false;
     extent.kind.store(Extent::Kind::unused);
-    rings_.erase(found);
+    *found = nullptr;
     return true;
   });
   return has_memory && RunMemory::refill_ring(ring, bytes);
@@ -186,24 +219,13 @@ void Spool::add_entries(std::string_view entries) {
   names_->bytes += entries.size();
 }
 
-bool Spool::attempt(const std::function<void()>& step) noexcept {
-  try {
-    try {
-      step();
-      return true;
-    } catch (const std::system_error& error) {
-      if (std::exchange(has_warned_, true)) throw;
-      const bool is_full = error.code() == std::errc::no_space_on_device;
-      core::warn("the shared memory in " + core::quote(path_.parent_path().native()) +
-                 (is_full ? " is too small" : " cannot be used (" + error.code().message() + ')') +
-                 ". Recording goes on, but a crash may lose its last second: " +
-                 (is_full ? "enlarge it" : "provide it") +
-                 ", or set Options::shm_directory (RINGTAP_SHM_DIR)");
-    }
-  } catch (const std::exception&) {  // said already, or out of memory
-  }
-  if (!fixed_.empty()) header().is_incomplete.store(1);
-  return false;
+void Spool::give_up(const std::system_error& error) {
+  if (std::exchange(has_warned_, true)) return;
+  const bool is_full = error.code() == std::errc::no_space_on_device;
+  core::warn("the shared memory in " + core::quote(path_.parent_path().native()) +
+             (is_full ? " is too small" : " cannot be used (" + error.code().message() + ')') +
+             ". Recording goes on, but a crash or _exit() may lose its last second: " +
+             (is_full ? "enlarge it" : "provide it") + ", or set Options::shm_directory (RINGTAP_SHM_DIR)");
 }
 
 }  // namespace ringtap::recording

@@ -2,8 +2,7 @@
 // so a full file system is an error here and never a SIGBUS. What does not fit goes into private memory.
 #pragma once
 
-#include <functional>
-#include <unordered_map>
+#include <vector>
 
 #include "producer/run_memory.hpp"
 #include "recording/spool_layout.hpp"
@@ -44,24 +43,30 @@ class Spool final : public core::RunMemory {
   void* map_ring(std::size_t bytes) noexcept override;
   bool refill_ring(void* ring, std::size_t bytes) noexcept override;
   void keep_names(const core::Catalogue& catalogue) noexcept override;
-  void close() noexcept override { file_.reset(); }
+  void close() noexcept override;
 
  private:
   void create(std::size_t fixed_bytes);
+  bool is_descriptor_ours() const noexcept;
   void allocate(std::uint64_t offset, std::uint64_t bytes) const;
+  Extent* extents() const noexcept { return reinterpret_cast<Extent*>(&header() + 1); }
   Extent& add_extent(std::uint64_t bytes);
   void add_entries(std::string_view entries);
-  bool attempt(const std::function<void()>& step) noexcept;
+  template <class Step>
+  bool attempt(const Step& step) noexcept;
+  void give_up(const std::system_error& error);
 
   std::filesystem::path path_;
   std::span<char> fixed_;  // the header, the table of extents and the outbox
 
   // Guarded by the runtime's lock.
   std::optional<File> file_;
+  struct stat identity_ {};
   bool has_warned_;
   std::uint64_t size_ = 0;
   std::size_t extents_ = 0;
-  std::unordered_map<void*, Extent*> rings_;
+  std::vector<void*>
+      rings_;  // by extent. A thread's first emit, even in a signal handler, calls no malloc().
   Extent* names_ = nullptr;
   std::uint64_t names_capacity_ = 0;
   std::array<std::size_t, 4> names_kept_{detail::value_event, 1, 1, 1};  // the next id of each kind

@@ -35,17 +35,24 @@ inline constexpr std::uint32_t spool_version = 1;
 inline constexpr off_t life_lock = 0;
 inline constexpr off_t recovery_lock = 1;
 
-// A value of several words that changes by one store. For one thread.
+// A value of several words that changes by one store. For one thread. Recovery cuts a recording back to
+// what these say, so they have a checksum.
 template <class T>
 struct Committed {
-  std::atomic<std::uint64_t> commits;
-  std::array<T, 2> copies;
+  struct Copy {
+    T value;
+    std::uint64_t check;
+  };
 
-  const T& get() const noexcept { return copies[commits.load(std::memory_order_relaxed) % 2]; }
+  std::atomic<std::uint64_t> commits;
+  std::array<Copy, 2> copies;
+
+  const T& get() const noexcept { return copies[commits.load(std::memory_order_relaxed) % 2].value; }
   std::uint64_t next_commit() const noexcept { return commits.load(std::memory_order_relaxed) + 1; }
+  bool is_sound() const noexcept { return copies[commits % 2].check == hash_of(bytes_of(get())) + commits; }
 
   void commit(const T& value) noexcept {
-    copies[next_commit() % 2] = value;
+    copies[next_commit() % 2] = {value, hash_of(bytes_of(value)) + next_commit()};
     std::atomic_signal_fence(std::memory_order_seq_cst);
     commits.store(next_commit(), std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);

@@ -43,6 +43,7 @@ SpoolReader::SpoolReader(const File& file) : file_{file}, size_{file.size()} {
                       ", and this ringtap reads up to " + std::to_string(spool_version) +
                       ": use a newer one"};
   }
+  require(header_.drained.is_sound() && header_.written.is_sound());
   const Drained& drained = header_.drained.get();
   require(std::max({place().segment, place().bytes, place().events, drained.events, drained.shortfall.dropped,
                     drained.shortfall.unrecorded, static_cast<std::uint64_t>(drained.time)}) < number_limit &&

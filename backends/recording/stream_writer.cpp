@@ -53,7 +53,7 @@ void StreamWriter::end(const Properties& ending) {
   add_properties(ending);
   seal_entries();
   commit(0);
-  file_.reset();
+  std::exchange(file_, std::nullopt)->sync();  // some file systems tell of a full disk only now
 }
 
 void StreamWriter::prepare() {

@@ -39,7 +39,7 @@ class StreamWriter {
   // One block of whole events, whose times it spoils. With none, it only sees that there is a segment.
   void write(std::span<Record> records);
 
-  // Ends the stream with these properties.
+  // Ends the stream with these properties, and waits until the disk has its last segment.
   void end(const Properties& ending);
 
   // Closes the file until the next call. A host may then fork, or close descriptors that are not its own.

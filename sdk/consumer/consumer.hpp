@@ -34,7 +34,10 @@ class Consumer {
   bool wait_for_end(std::chrono::steady_clock::time_point deadline) const;
 
   // For a feed that will never return, as a handler has called exit(): takes what is left in the rings.
-  void drain_from_within_feed() noexcept { settle(); }
+  void drain_from_within_feed() noexcept {
+    drain_.run(read_clocks());
+    settle();
+  }
 
   // Runs `task` in turn with the feed, once all that was emitted before this call has been fed. On the
   // consumer thread, that cannot be waited for, and it runs at once; after run() has returned, too.

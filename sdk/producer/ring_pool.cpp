@@ -93,15 +93,15 @@ std::optional<RingIndex> RingPool::take_cold() noexcept {
 
 std::optional<RingIndex> RingPool::create() noexcept {
   std::size_t index = reserved_.load();
-  if (index == settings_.max_rings) return std::nullopt;
-  void* memory = memory_->map_ring(mapped_bytes());
-  if (memory == nullptr) return std::nullopt;
   do {
-    if (index == settings_.max_rings) {
-      RunMemory::unmap(memory, mapped_bytes());
-      return std::nullopt;
-    }
+    if (index == settings_.max_rings) return std::nullopt;
   } while (!reserved_.compare_exchange_weak(index, index + 1));
+  void* memory = memory_->map_ring(mapped_bytes());
+  if (memory == nullptr) {
+    std::size_t if_last = index + 1;
+    reserved_.compare_exchange_strong(if_last, index);
+    return std::nullopt;
+  }
   Ring* ring = new (memory) Ring{};
   ring->byte_mask = settings_.records * sizeof(detail::Record) - 1;
   rings_[index].store(ring);

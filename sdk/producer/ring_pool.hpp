@@ -97,7 +97,8 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
   // All of this is off the hot path, so unless an operation says otherwise it is sequentially consistent.
   const RingSettings settings_;
   const std::shared_ptr<RunMemory> memory_;
-  std::vector<std::atomic<Ring*>> rings_;         // [0, reserved_), where a null is being filled in
+  std::vector<std::atomic<Ring*>>
+      rings_;  // [0, reserved_), where a null is being filled in, or found no memory
   std::vector<std::atomic<std::uint64_t>> warm_;  // a bit for each ring
   std::atomic<std::size_t> reserved_{0};
   std::atomic<std::size_t> spare_{0};  // rings that are free or cold, also while outside their queue

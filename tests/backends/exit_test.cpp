@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "support/support.hpp"
+#include "support/recordings.hpp"
 
 // NOLINTBEGIN(concurrency-mt-unsafe): exit() is the subject
 namespace ringtap {
@@ -55,6 +55,34 @@ TEST(Exit, FromACallbackKeepsItsStatusAndTheLog) {
     monitor.flush(1min);
   };
   EXPECT_EXIT(program(), ExitedWithCode(3), "loss = NaN.*critical nonfinite");
+}
+
+TEST(Exit, WithALiveMonitorRecordsEverythingAlsoFromAHandler) {
+  constexpr std::int64_t events = 5000;
+  for (const bool is_static : {false, true}) {
+    for (const bool from_handler : {false, true}) {
+      const test::Scratch scratch;
+      test::Child child{[&] {
+        static std::optional<Monitor> lasting;
+        std::optional<Monitor> local;
+        Monitor& monitor = (is_static ? lasting : local).emplace(scratch.options());
+        std::atomic<bool> has_emitted{false};
+        const auto leave = [&](const Event&) {
+          test::wait_until([&] { return has_emitted.load(); });
+          std::exit(3);
+        };
+        if (from_handler) monitor.attach({"test"}, leave).release();
+        test::emit_numbered(0, 0, events);
+        has_emitted = true;
+        if (from_handler) pause();
+        std::exit(3);
+      }};
+      ASSERT_EQ(child.wait(), 3);
+      const test::ReadStream stream = scratch.read().at(0);
+      EXPECT_EQ(stream.sources.at(0), (test::Runs{{0, events}})) << is_static << from_handler;
+      EXPECT_EQ(stream.account.ending, recording::Ending::closed);
+    }
+  }
 }
 
 TEST(Exit, AStalledStandardErrorDelaysNeitherDetectionNorProducers) {

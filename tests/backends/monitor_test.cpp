@@ -87,7 +87,7 @@ TEST(Monitor, EmitsWithNoneAreIgnoredAndEachRunStartsAfresh) {
 }
 
 TEST(Monitor, NoWakeUpIsLostInManyCycles) {
-  for (int cycle = 0; cycle != 1000; ++cycle) {
+  for (int cycle = 0; cycle != (test::is_sanitized ? 1000 : 10'000); ++cycle) {
     Monitor monitor{Options{.ring_bytes = 4096, .max_threads = 2}};
     RINGTAP_VALUE("v", cycle);
     ASSERT_EQ(monitor.flush(1min), Status::ok);

@@ -112,6 +112,24 @@ TEST(Calibration, IgnoresAJumpAndFollowsALastingChangeOfRate) {
   EXPECT_EQ(advance(4 * second), 1000);
 }
 
+TEST(Calibration, ASpanAcrossAJumpEitherWayKeepsItsLength) {
+  constexpr std::int64_t millisecond = 1'000'000;
+  for (const std::int64_t jump : {7'200'000 * millisecond, 20 * millisecond, -200'000 * millisecond}) {
+    ClockReading now{std::uint64_t{1} << 50U, 0};
+    Calibration calibration{now};
+    const auto advance = [&](std::int64_t nanoseconds, std::int64_t extra_ticks) {
+      now = {now.ticks + static_cast<std::uint64_t>(2 * nanoseconds + extra_ticks),
+             now.nanoseconds + nanoseconds};
+      calibration.observe(now);
+    };
+    advance(1000 * millisecond, 0);
+    const std::uint64_t start = now.ticks;
+    advance(3 * millisecond, jump);
+    EXPECT_EQ(calibration.between(start, now.ticks), 3 * millisecond) << jump;
+    EXPECT_EQ(calibration.between(now.ticks - 4000, now.ticks), 2000) << jump;
+  }
+}
+
 TEST(Naps, FollowTheRateOfEvents) {
   const auto settled_nap = [](double events_per_second) {
     NapSchedule naps{16384, 100ms};

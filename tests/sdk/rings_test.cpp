@@ -9,6 +9,7 @@
 
 #include "core/clock.hpp"
 #include "producer/runtime.hpp"
+#include "producer/thread_state.hpp"
 #include "support/support.hpp"
 
 namespace ringtap {
@@ -117,7 +118,7 @@ TEST(Rings, AQuarterFullRingWakesTheConsumerFromALongNap) {
   // No request and no timer can help here: only a producer's nudge ends the hour's nap.
   const boost::intrusive_ptr live{new core::RingPool{{64, 1, Overflow::drop}}};
   core::choose_clock();
-  core::Runtime::instance().begin_run(live, {}, {});
+  core::Runtime::instance().begin_run(live, {}, {}, []() noexcept {});
   std::atomic<bool> woken{false};
   sleeper = std::jthread{[&] {
     live->doorbell().nap(std::chrono::hours{1});
@@ -262,6 +263,9 @@ TEST(Rings, AWaitForRoomEndsWithTheMonitor) {
   std::promise<void> resume;
   monitor->attach<Numbered>([resumed = resume.get_future().share()](const Numbered&) { resumed.wait(); })
       .release();
+  RINGTAP_EMIT(Numbered{});
+  test::wait_until(
+      [] { return !core::own_ring_has_records(); });  // the consumer is on its way to the handler
   std::atomic<int> returned{0};
   const std::jthread producer{[&] {
     for (; returned != 1000; ++returned) RINGTAP_EMIT(Numbered{});

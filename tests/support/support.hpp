@@ -18,6 +18,9 @@
 
 namespace ringtap::test {
 
+// A sanitizer makes threads and allocations tens of times dearer, so the largest tests are smaller there.
+inline constexpr bool is_sanitized = RINGTAP_IS_SANITIZED;
+
 std::optional<std::filesystem::path> data_folder();
 
 std::vector<double> gaussian(std::size_t count, std::uint64_t seed, double mean = 0, double sigma = 1);

@@ -11,6 +11,7 @@
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "monitor/options.hpp"
+#include "simd/kernels.hpp"
 
 namespace ringtap::cli {
 namespace {
@@ -43,8 +44,7 @@ void require_existing(const fs::path& path) {
 
 recording::StoredRun open_recording(const fs::path& path, const Options& environment) {
   recording::StoredRun run = recording::open_run(path, environment.shm_directory);
-  if (!run.streams.empty()) return run;
-  if (!run.dead_spools.empty() || !run.live_spools.empty()) return run;
+  if (!run.streams.empty() || !run.dead_spools.empty() || !run.live_spools.empty()) return run;
   require_existing(path);
   throw std::runtime_error{"there is no recording (a *.ringtap file) in this directory"};
 }
@@ -77,6 +77,7 @@ int analyze_command(const Arguments& arguments) {
   // The environment's rules and window apply, so a file is judged as the live run would be.
   const Options environment = Options::from_environment();
   monitor::validate({.window = environment.window});
+  simd::kernels();  // refuses a bad RINGTAP_SIMD
   std::vector<SeriesRule> rules = environment.rules;
   if (!arguments.preset.empty()) rules.push_back({"*", analysis::parse_preset(arguments.preset)});
 

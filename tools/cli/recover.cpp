@@ -13,9 +13,10 @@ namespace {
 
 using recording::Leftover;
 
+constexpr std::chrono::milliseconds interval{10};
+
 // `kill -9` returns before its victim has let go of its memory, so the living get a moment to die.
 void wait_for_the_dying(const std::vector<std::filesystem::path>& spools) {
-  constexpr std::chrono::milliseconds interval{10};
   constexpr int attempts = 25;
   const auto is_alive = [](const std::filesystem::path& path) {
     const auto leftover = Leftover::open(path);
@@ -23,6 +24,17 @@ void wait_for_the_dying(const std::vector<std::filesystem::path>& spools) {
   };
   for (int attempt = 0; attempt != attempts && std::ranges::any_of(spools, is_alive); ++attempt)
     std::this_thread::sleep_for(interval);
+}
+
+// Returns false if another has recovered it meanwhile.
+bool wait_to_claim(const Leftover& leftover) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes{1};
+  for (; !leftover.claim(); std::this_thread::sleep_for(interval)) {
+    if (leftover.is_freed()) return false;
+    if (std::chrono::steady_clock::now() > deadline)
+      throw std::runtime_error{"another process has been recovering it for a minute"};
+  }
+  return true;
 }
 
 }  // namespace
@@ -39,7 +51,7 @@ Recovery recover(const std::filesystem::path& directory, const std::filesystem::
       const auto leftover = Leftover::open(path);
       if (leftover && leftover->is_alive()) {
         ++recovery.still_running;
-      } else if (leftover && leftover->claim(true)) {
+      } else if (leftover && wait_to_claim(*leftover)) {
         const std::uint64_t events = leftover->fold_into(directory);
         recovery.done.push_back("recovered " + core::count_of(events, "event", "events") + " of " +
                                 recording::process_name(leftover->reader().properties()));

@@ -63,6 +63,7 @@ void attempt(Step step) {
 }  // namespace
 
 int run_recorded(const RunRequest& request) {
+  const sigset_t callers_mask = hold_signals();
   const Options options = Options::from_environment();
   const fs::path directory = !request.directory.empty()   ? fs::path{request.directory}
                              : !options.directory.empty() ? fs::path{options.directory}
@@ -77,7 +78,7 @@ int run_recorded(const RunRequest& request) {
       earlier.insert(name_of(stream));
   });
 
-  const Outcome outcome = supervise(request.command);
+  const Outcome outcome = supervise(request.command, callers_mask);
   const std::string name = core::quote(request.command.front());
   if (outcome.error != 0) {
     say("cannot run " + name + ": " + std::generic_category().message(outcome.error));

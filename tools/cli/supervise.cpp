@@ -86,12 +86,16 @@ void empty_container() noexcept {
 
 }  // namespace
 
-Outcome supervise(const std::vector<std::string>& command) {
+sigset_t hold_signals() noexcept {
   const sigset_t signals = signals_to_pass_on();
   sigset_t callers_mask;
   pthread_sigmask(SIG_BLOCK, &signals, &callers_mask);
+  return callers_mask;
+}
+
+Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask) {
   Outcome outcome;
-  const int status = wait_for(spawn(command, callers_mask, outcome.error), signals);
+  const int status = wait_for(spawn(command, callers_mask, outcome.error), signals_to_pass_on());
   if (getpid() == 1) empty_container();
   outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   outcome.status = outcome.signal != 0 ? killed_by + outcome.signal : WEXITSTATUS(status);

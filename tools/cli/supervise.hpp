@@ -1,6 +1,7 @@
 // Running a command as if nothing stood between it and its caller, also as a container's first process.
 #pragma once
 
+#include <csignal>
 #include <string>
 #include <vector>
 
@@ -12,11 +13,13 @@ struct Outcome {
   int error = 0;   // errno, if it could not be run
 };
 
-// Passes signals on, and reaps orphans, until the command has ended. Signals then stay blocked, so that
-// a second SIGTERM cannot cut short the recovery that follows. Call it with no other thread running.
-Outcome supervise(const std::vector<std::string>& command);
-
-// Undoes that.
+// Keeps signals for the command, until accept_signals(): a container's first process would lose one that
+// came before the command, and a second SIGTERM would cut short the recovery after it. Returns the mask
+// that it found. Call it with no other thread running.
+sigset_t hold_signals() noexcept;
 void accept_signals();
+
+// Runs the command with that mask, passes signals on and reaps orphans, until the command has ended.
+Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask);
 
 }  // namespace ringtap::cli

@@ -44,13 +44,21 @@ target_compile_definitions(ringtap_tests PRIVATE RINGTAP_IS_SANITIZED=$<BOOL:${i
 add_test(NAME WithTheSystemClock COMMAND ringtap_tests --gtest_filter=Events.*:Rings.*:Monitor.*)
 set_tests_properties(WithTheSystemClock PROPERTIES ENVIRONMENT RINGTAP_CLOCK=system)
 
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
 function(ringtap_add_python_test name script)
   add_test(NAME ${name} COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}" -v)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT
-    "RINGTAP_BUILD=${PROJECT_BINARY_DIR};RINGTAP_SOURCE=${PROJECT_SOURCE_DIR};CXX=${CMAKE_CXX_COMPILER}")
+  set_property(TEST ${name} PROPERTY ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support"
+    "RINGTAP_BUILD=${PROJECT_BINARY_DIR}" "RINGTAP_SOURCE=${PROJECT_SOURCE_DIR}" "CXX=${CMAKE_CXX_COMPILER}")
 endfunction()
 
-ringtap_add_python_test(Command tools/test_analyze.py)
+ringtap_add_program(test_host SOURCES tools/host.cpp LIBRARIES ringtap::ringtap)
+ringtap_add_python_test(Command.Analyze tools/test_analyze.py)
+ringtap_add_python_test(Command.Replay tools/test_replay.py)
+ringtap_add_python_test(Command.Run tools/test_run.py)
+ringtap_add_python_test(StoredData recording/test_stored_data.py)
 ringtap_add_python_test(Examples examples/test_examples.py)
 
 # A sanitizer has its own malloc, and its library links only into programs built the same way.
@@ -59,4 +67,9 @@ if(NOT is_sanitized)
   target_link_libraries(allocation_tests PRIVATE ringtap::ringtap GTest::gmock_main)
   ringtap_add_python_test(Package package/test_package.py)
   set_tests_properties(Package PROPERTIES TIMEOUT 900)
+  ringtap_add_python_test(Model model/test_model.py)
+endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(fuzz)
 endif()

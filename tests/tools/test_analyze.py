@@ -1,44 +1,26 @@
 """`ringtap analyze`, run as a user runs it."""
 
-import json
 import os
 import random
 import statistics
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
-RINGTAP = Path(os.environ["RINGTAP_BUILD"]) / "bin" / "ringtap"
-DATA = os.environ.get("RINGTAP_TEST_DATA")
-needs_data = unittest.skipUnless(DATA, "set RINGTAP_TEST_DATA to the folder of real data")
+from command import DATA, CommandCase, needs_data, ringtap
 
 CLEAN = "step,loss,tokens\n10,2.5,1000\n20,2.25,2500\n30,nan,1234567\n40,-1.5,4000\n"
 
 
-def ringtap(*arguments, **environment):
-    return subprocess.run(
-        [RINGTAP, *arguments], capture_output=True, text=True, env=os.environ | environment, check=False
-    )
-
-
-class Case(unittest.TestCase):
+class Case(CommandCase):
     def run_on(self, content, *arguments):
         with tempfile.NamedTemporaryFile(suffix=".csv") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             return ringtap("analyze", file.name, *arguments)
 
-    def report(self, done):
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return json.loads(done.stdout, parse_constant=self.fail)
-
     def analyze(self, content, *arguments):
         return self.report(self.run_on(content, "--json", *arguments))
-
-    def assert_refused(self, done, cause):
-        self.assertEqual((done.returncode, done.stdout), (2, ""))
-        self.assertIn(cause, done.stderr)
 
 
 @needs_data

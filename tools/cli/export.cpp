@@ -67,8 +67,11 @@ bool passes(const Event& event, const Filter& filter) {
                                [&](const std::string& pattern) { return core::selects(pattern, name); });
   };
   if (filter.names.empty() || is_selected(event.name())) return true;
-  const FieldValue series = event.field("series");
-  return std::holds_alternative<std::string_view>(series) && is_selected(std::get<std::string_view>(series));
+  return std::any_of(event.schema().begin(), event.schema().end(), [&](const FieldSchema& field) {
+    const FieldValue series = field.type == FieldType::series ? event.field(field.name) : FieldValue{};
+    return std::holds_alternative<std::string_view>(series) &&
+           is_selected(std::get<std::string_view>(series));
+  });
 }
 
 }  // namespace

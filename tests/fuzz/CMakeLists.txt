@@ -1,0 +1,21 @@
+# The readers are compiled again, with libFuzzer's counters. In the link they come before the library's own.
+set(readers segment_scanner spool_reader stream_reader translator)
+list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/backends/recording/\\0.cpp")
+add_library(ringtap_fuzzed OBJECT EXCLUDE_FROM_ALL ${readers})
+ringtap_configure(ringtap_fuzzed)
+target_include_directories(ringtap_fuzzed PUBLIC ..)
+target_compile_options(ringtap_fuzzed PRIVATE -fsanitize=fuzzer-no-link)
+target_link_libraries(ringtap_fuzzed PUBLIC ringtap_tools)
+
+set(recording_seeds "${PROJECT_SOURCE_DIR}/tests/recording/format1/run")
+foreach(name recording spool)
+  ringtap_add_program(${name}_fuzzer SOURCES ${name}_fuzzer.cpp LIBRARIES ringtap_fuzzed)
+  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+    set_target_properties(${name}_fuzzer PROPERTIES EXCLUDE_FROM_ALL ON)
+    continue()
+  endif()
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}_corpus")
+  add_test(NAME Fuzz.${name} COMMAND ${name}_fuzzer -seed=1 -max_total_time=30 -timeout=20 ${name}_corpus
+           ${${name}_seeds})
+endforeach()

@@ -1,0 +1,48 @@
+// What both fuzzers do with a directory: all that the command can.
+#pragma once
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+#include "cli/export.hpp"
+#include "cli/json_report.hpp"
+#include "cli/replay.hpp"
+
+namespace ringtap::fuzz {
+
+// This process's own, which goes when it exits.
+inline const std::filesystem::path& folder() {
+  static const struct Folder {
+    std::filesystem::path path =
+        (access("/dev/shm", W_OK) == 0 ? "/dev/shm" : std::filesystem::temp_directory_path()) /
+        ("ringtap-fuzz-" + std::to_string(getpid()));
+    Folder() { create_directory(path); }
+    ~Folder() {
+      std::error_code ignored;
+      remove_all(path, ignored);
+    }
+  } own;
+  return own.path;
+}
+
+inline void write_file(const std::filesystem::path& path, std::string_view contents) {
+  std::ofstream{path, std::ios::binary} << contents;
+}
+
+// A refusal is in order. Any other exception, and whatever a sanitizer sees, is a finding.
+inline void replay(const std::filesystem::path& directory) try {
+  const recording::StoredRun run = recording::open_run(directory, {});
+  std::ostringstream out;
+  for (const cli::Format format : {cli::Format::text, cli::Format::csv, cli::Format::jsonl})
+    cli::export_events(run, {}, format, out);
+  const cli::Analysis analysis = cli::analyze_recording(run);
+  cli::write_json(analysis, out);
+  out << to_string(analysis.snapshot);
+} catch (const recording::FormatError&) {
+} catch (const std::invalid_argument&) {  // stored options that are out of range
+}
+
+}  // namespace ringtap::fuzz

@@ -1,0 +1,100 @@
+// Fuzzes recovery. A real spool takes megabytes, so an input is a list of changes to a tiny one: two bytes
+// of offset and a new value for each, and a last odd byte to cut it short.
+#include <cstring>
+
+#include <ringtap/events/self.hpp>
+#include <ringtap/events/user.hpp>
+
+#include "core/encode.hpp"
+#include "fuzz/replay.hpp"
+#include "recording/entries.hpp"
+#include "recording/leftover.hpp"
+
+namespace {
+
+using namespace ringtap;
+using namespace ringtap::recording;
+
+constexpr std::size_t queue_records = 4;
+
+struct TinySpool {
+  SpoolHeader header;
+  std::array<Extent, 2> extents;
+  std::array<Record, queue_records> outbox;
+  std::array<char, 1024> names;
+  detail::Ring ring;
+  std::array<Record, queue_records> ring_records;
+};
+
+std::string make_spool() {
+  core::Catalogue catalogue;
+  const core::EventId failure = catalogue.add_event(detail::EventType<self::HandlerFailure>::schema);
+  const core::NameId series = catalogue.add_series("loss");
+  std::string names;
+  add_property(key::stream, "a-1", names);
+  add_definition(EntryKind::schema, detail::value_event, catalogue, names);
+  add_definition(EntryKind::schema, failure, catalogue, names);
+  add_definition(EntryKind::series, series, catalogue, names);
+
+  TinySpool spool{
+      {spool_magic,
+       spool_version,
+       0,
+       2,
+       offsetof(TinySpool, outbox),
+       queue_records,
+       queue_records,
+       {},
+       {},
+       {}},
+      {{{Extent::Kind::names, offsetof(TinySpool, names), names.size()},
+        {Extent::Kind::ring, offsetof(TinySpool, ring), sizeof(TinySpool) - offsetof(TinySpool, ring)}}},
+      {},
+      {},
+      {},
+      {}};
+  names.copy(spool.names.data(), spool.names.size());
+  auto value =
+      core::EncodedEvent::of(detail::value_event, user::Value{detail::Codec<Series>::from_id(series), 1, 2});
+  const auto text =
+      core::EncodedEvent::of(failure, self::HandlerFailure{"handler", "event", std::string(50, 'r')});
+  spool.outbox = {value.front(), text.records()[0], text.records()[1], core::make_tick(5, true)};
+  spool.ring_records = {text.records()[1], value.front(), value.front(), text.records()[0]};
+  spool.ring.tail = spool.ring.next_tail = 1;
+  spool.ring.head = 1 + queue_records;
+  spool.header.drained.commit({queue_records, 2, {}, 0, 100, 100, 0.5});
+  spool.header.written.commit({});
+  return std::string{bytes_of(spool)};
+}
+
+// Or nearly every change to a position would end at its checksum.
+void reseal(std::string& spool) {
+  SpoolHeader header{};
+  spool.copy(reinterpret_cast<char*>(&header), sizeof header);
+  header.drained.commit(Drained{header.drained.get()});
+  header.written.commit(Written{header.written.get()});
+  spool.replace(0, sizeof header, bytes_of(header));
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const std::string sound = make_spool();
+  std::string spool = sound;
+  for (std::size_t at = 0; at + 3 <= size; at += 3)
+    spool[(data[at] + 256U * data[at + 1]) % spool.size()] = static_cast<char>(data[at + 2]);
+  reseal(spool);
+  if (size % 3 == 1) spool.resize(spool.size() * data[size - 1] / 255);
+
+  const std::filesystem::path directory = fuzz::folder() / "run";
+  remove_all(directory);
+  fuzz::write_file(fuzz::folder() / "spool", spool);
+  std::uint64_t events = 0;
+  try {
+    events = Leftover::open(fuzz::folder() / "spool")->fold_into(directory);
+    fuzz::replay(directory);
+  } catch (const FormatError&) {
+  }
+  if (size == 0 && events != 5) std::abort();  // the spool to start from is no longer sound
+  return 0;
+}

@@ -1,0 +1,91 @@
+// An instrumented program, for the tests of the command. It does what its arguments say, in their order.
+#include <csignal>
+#include <cstdio>
+#include <limits>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <ringtap/ringtap.hpp>
+
+namespace {
+
+using namespace ringtap;
+using namespace std::chrono_literals;
+
+struct Request {
+  Flag cached{};
+  Text note{};
+  Label model{};
+  Duration wait{};
+  Int size{};
+
+  static constexpr auto schema() {
+    return describe("shop.request", field::attribute<&Request::cached>("cached"),
+                    field::attribute<&Request::note>("note"), field::label<&Request::model>("model"),
+                    field::measurement<&Request::wait>("wait"),
+                    field::measurement<&Request::size>("size", "bytes"));
+  }
+};
+
+// A spike at step 700.
+void emit_steps(int count) {
+  for (int step = 0; step != count; ++step)
+    RINGTAP_EMIT(training::Step{.step = step, .loss = step == 700 ? 9 : 2 + step % 8 / 64.0});
+}
+
+void emit_every_type() {
+  const ExperimentScope scope{"trial"};
+  RINGTAP_EMIT(Request{true, std::string(100, 'n'), Label{"small"}, 1500us, -7});
+  RINGTAP_EMIT(Request{.size = 0});
+  Series{"depth", {{"queue", "a"}}}.record(0.1, 3);
+  RINGTAP_VALUE("odd", std::numeric_limits<double>::quiet_NaN());
+  RINGTAP_VALUE("odd", -std::numeric_limits<double>::infinity());
+}
+
+// Wherever a program can put text of its own.
+void emit_name(const std::string& name) {
+  const ExperimentScope scope{name};
+  Series{name, {{name, name}}}.record(1);
+  RINGTAP_EMIT(Request{.note = name, .model = Label{name}, .size = 1});
+}
+
+// Each holds a ring until all have one.
+void emit_from_threads(int count) {
+  emit_steps(100);
+  if (count > 1) std::thread{emit_from_threads, count - 1}.join();
+}
+
+// What does not fit its ring is dropped.
+void emit_from_a_handler(Monitor& monitor, int count) {
+  const auto handler = monitor.attach<training::Start>([count](const training::Start&) {
+    for (int i = 0; i != count; ++i) RINGTAP_SAMPLE("burst", i);
+  });
+  RINGTAP_EMIT(training::Start{});
+}
+
+void wait_for_input() {
+  std::puts("ready");
+  std::fflush(stdout);
+  std::getchar();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Monitor monitor;
+  for (const std::string& argument : std::vector<std::string>{argv + 1, argv + argc}) {
+    const std::string action = argument.substr(0, argument.find('='));
+    const std::string value = argument.substr(argument.find('=') + 1);
+    if (action == "steps") emit_steps(std::stoi(value));
+    if (action == "types") emit_every_type();
+    if (action == "name") emit_name(value);
+    if (action == "threads") emit_from_threads(std::stoi(value));
+    if (action == "burst") emit_from_a_handler(monitor, std::stoi(value));
+    if (action == "detach") monitor.detach_builtins();
+    if (action == "flush") std::puts(std::string{to_string(monitor.flush())}.c_str());
+    if (action == "wait") wait_for_input();
+    if (action == "abort") std::raise(SIGKILL);
+    if (action == "exit") return std::stoi(value);
+  }
+}

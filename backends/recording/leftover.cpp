@@ -40,6 +40,16 @@ bool Leftover::belongs_in(const fs::path& directory) {
   });
 }
 
+bool Leftover::was_copied_to(const fs::path& directory) {
+  const fs::path original = text_of(reader().properties(), key::directory);
+  std::error_code ignored;
+  return !original.empty() &&
+         fs::exists(
+             segment_path(original, text_of(reader().properties(), key::stream), reader().place().segment),
+             ignored) &&
+         !fs::equivalent(original, directory, ignored);
+}
+
 // The spool is not changed until it is freed, and all else is a function of it: whatever follows its
 // place on disk (a block that it also has, or an earlier attempt at this) is written anew.
 std::uint64_t Leftover::fold_into(const fs::path& directory) {

@@ -33,6 +33,9 @@ class Leftover {
   // will not do: a run may have been moved, or deleted and begun anew.
   bool belongs_in(const std::filesystem::path& directory);
 
+  // Whether its stream is also still where it was recorded, which is not `directory`.
+  bool was_copied_to(const std::filesystem::path& directory);
+
   // Makes it ours alone. Returns false if another has claimed it, or freed it.
   bool claim() const { return file_.try_lock(recovery_lock) && !is_freed(); }
   bool is_freed() const { return file_.status().st_nlink == 0; }

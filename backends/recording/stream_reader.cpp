@@ -62,6 +62,7 @@ std::optional<Piece> StreamReader::next_piece() {
     }
     if (!file) {
       cause_of_next_gap_ = Loss::deleted;
+      was_overtaken_ = segment_ + 1 == stream_.segments.size();
     } else if (auto piece = scanner_->next(*file)) {
       return piece;
     }
@@ -160,7 +161,9 @@ void StreamReader::add_notes() {
   }
   if (properties_.contains(key::incomplete))
     note("not all of its memory outlived it, so some of its last events may be missing");
-  if (account_.ending == Ending::unknown) {
+  if (was_overtaken_) {
+    note("its segments were deleted while they were read, so the rest of their events is missing here");
+  } else if (account_.ending == Ending::unknown) {
     note(
         "its recording has no end, so later events may be missing: it runs elsewhere, or its shared memory "
         "died with it, or a file is cut or missing");

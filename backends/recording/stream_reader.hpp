@@ -56,6 +56,7 @@ class StreamReader {
   std::optional<Translator> translator_;  // ids mean something only within a segment
   Properties properties_;
   bool is_finished_ = false;
+  bool was_overtaken_ = false;  // even the last segment has gone, so no later block counts what is missing
 
   std::uint64_t events_passed_ = 0;   // read or lost, of those that were in blocks
   std::uint64_t events_claimed_ = 0;  // by any block's header

@@ -17,6 +17,10 @@ using testing::SizeIs;
 
 class Fork : public testing::Test {
  protected:
+  void SetUp() override {
+    if (test::is_sanitized) GTEST_SKIP() << "a sanitizer's own allocator can be left locked by a fork";
+  }
+
   test::Scratch scratch_;
   Monitor monitor_{scratch_.options(Overflow::block, 4096)};
 };

@@ -7,7 +7,8 @@ target_include_directories(ringtap_fuzzed PUBLIC ..)
 target_compile_options(ringtap_fuzzed PRIVATE -fsanitize=fuzzer-no-link)
 target_link_libraries(ringtap_fuzzed PUBLIC ringtap_tools)
 
-set(recording_seeds "${PROJECT_SOURCE_DIR}/tests/recording/format1/run")
+set(spool_arguments -max_len=30)
+set(recording_arguments -max_len=2000 "${PROJECT_SOURCE_DIR}/tests/recording/format1/run")
 foreach(name recording spool)
   ringtap_add_program(${name}_fuzzer SOURCES ${name}_fuzzer.cpp LIBRARIES ringtap_fuzzed)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
@@ -16,6 +17,6 @@ foreach(name recording spool)
     continue()
   endif()
   file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}_corpus")
-  add_test(NAME Fuzz.${name} COMMAND ${name}_fuzzer -seed=1 -max_total_time=30 -timeout=20 ${name}_corpus
-           ${${name}_seeds})
+  add_test(NAME Fuzz.${name} COMMAND ${name}_fuzzer -seed=1 -max_total_time=30 -timeout=20 -len_control=0
+           ${name}_corpus ${${name}_arguments})
 endforeach()

@@ -50,6 +50,6 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ringtap::fuzz;
   write_file(folder() / "input.ringtap", {reinterpret_cast<const char*>(data), size});
-  replay(folder());
+  replay(folder(), size);
   return 0;
 }

@@ -33,11 +33,11 @@ inline void write_file(const std::filesystem::path& path, std::string_view conte
 }
 
 // A refusal is in order. Any other exception, and whatever a sanitizer sees, is a finding.
-inline void replay(const std::filesystem::path& directory) try {
+inline void replay(const std::filesystem::path& directory, std::size_t choice) try {
   const recording::StoredRun run = recording::open_run(directory, {});
   std::ostringstream out;
-  for (const cli::Format format : {cli::Format::text, cli::Format::csv, cli::Format::jsonl})
-    cli::export_events(run, {}, format, out);
+  cli::export_events(run, {}, std::array{cli::Format::text, cli::Format::csv, cli::Format::jsonl}[choice % 3],
+                     out);
   const cli::Analysis analysis = cli::analyze_recording(run);
   cli::write_json(analysis, out);
   out << to_string(analysis.snapshot);

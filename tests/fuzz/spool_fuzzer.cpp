@@ -92,7 +92,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::uint64_t events = 0;
   try {
     events = Leftover::open(fuzz::folder() / "spool")->fold_into(directory);
-    fuzz::replay(directory);
+    fuzz::replay(directory, size / 3);
   } catch (const FormatError&) {
   }
   if (size == 0 && events != 5) std::abort();  // the spool to start from is no longer sound

@@ -91,6 +91,7 @@ TEST(Crash, LikewiseAtTwoHundredRandomPoints) {
 
 // The window in which a wrong order of stores would show is a few instructions wide.
 TEST(Crash, AtEachInstructionOfADrainEveryEventIsInOnePlace) {
+  if (test::is_sanitized) GTEST_SKIP() << "most instructions would be the sanitizer's";
   const Scratch scratch;
   constexpr int cannot_be_traced = 77;
   Child child{[&] {

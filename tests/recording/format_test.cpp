@@ -257,6 +257,16 @@ TEST(Format, PastTheCapTheOldestSegmentsGoAndEachOneOpensAlone) {
   EXPECT_EQ(next, events);
 }
 
+TEST(Format, AReaderWhoseSegmentsAreDeletedSaysSo) {
+  Stream stream;
+  for (const int number : {0, 1}) {
+    stream.add(Numbered{0, number});
+    stream.end_block();
+  }
+  const auto streams = stream.scratch.read([&](const Event&) { fs::remove(stream.file()); });
+  EXPECT_THAT(streams.at(0).account.notes, ElementsAre(HasSubstr("deleted while they were read")));
+}
+
 // ringtap.anomaly, as if an earlier release had given it only its first four fields.
 struct EarlierAnomaly {
   Text series{};

@@ -23,7 +23,11 @@ def steps(*counts):
 
 
 TYPES = [
-    ("trial", "shop.request", {"cached": True, "note": "n" * 100, "model": "small", "wait": 0.0015, "size": -7}),
+    (
+        "trial",
+        "shop.request",
+        {"cached": True, "note": "n" * 100, "model": "small", "wait": 0.0015, "size": -7},
+    ),
     ("trial", "shop.request", {"size": 0}),
     ("trial", "user.value", {"series": "depth", "value": 0.1, "step": 3}),
     ("trial", "user.value", {"series": "odd", "value": "nan"}),
@@ -57,7 +61,9 @@ class Format1(RecordingCase):
     def test_what_ringtap_added_is_there_too(self):
         own = [event["fields"] for event in self.events("--name", "ringtap")]
         self.assertEqual([(a["kind"], a.get("step")) for a in own[:2]], [("spike", 700), ("nonfinite", None)])
-        self.assertEqual(own[2:], [{"events": 36, "cause": "dropped"}, {"detached": "training", "disabled": ""}])
+        self.assertEqual(
+            own[2:], [{"events": 36, "cause": "dropped"}, {"detached": "training", "disabled": ""}]
+        )
 
     def test_it_is_analysed_with_its_own_options(self):
         report = self.analyze()

@@ -225,6 +225,7 @@ class BadInput(Case):
 
     def test_bad_usage_names_the_cause(self):
         self.assert_refused(ringtap(), "subcommand")
+        self.assert_refused(ringtap("analyse"), "analyse")
         self.assert_refused(self.run_on(CLEAN, "--preset", "best"), "loss, general")
         self.assert_refused(self.run_on(CLEAN, "--colour"), "--colour")
         self.assert_refused(ringtap("analyze", "x.csv", RINGTAP_SIMD="mmx"), "RINGTAP_SIMD")

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import shutil
 import unittest
 
 from command import HOST, RecordingCase, execute, ringtap
@@ -59,7 +60,9 @@ class Analyze(RecordingCase):
         self.assert_refused(ringtap("analyze", self.directory), "no recording")
         (self.directory / "later.ringtap").write_bytes(b"ringtap\0\x02\0\0\0")
         for command in ["analyze", "export", "recover"]:
-            self.assert_refused(ringtap(command, self.directory), "later.ringtap: it has the recording format")
+            self.assert_refused(
+                ringtap(command, self.directory), "later.ringtap: it has the recording format"
+            )
 
 
 class Export(RecordingCase):
@@ -69,6 +72,7 @@ class Export(RecordingCase):
     def test_filters_by_name_and_time(self):
         execute(HOST, "steps=10", "types")
         self.assertEqual(len(self.events("--name", "shop", "--name", "dep*")), 3)
+        self.assertEqual(len(self.events("--name", "shop.request.wait", "--name", "*.loss")), 11)
         times = [event["time"] for event in self.events() if event["event"] != "ringtap.anomaly"]
         expected = [step for step in range(10) if times[3] <= times[step] < times[7]]
         self.assertEqual(self.steps("--since", times[3], "--until", times[7]), expected)
@@ -91,7 +95,9 @@ class Export(RecordingCase):
         self.assertEqual([cell["size"] for cell in cells], ["-7", "0", "", "", ""])
         self.assertEqual([cell["value"] for cell in cells], ["", "", "0.1", "nan", "-inf"])
         odd = self.events("--name", "user.value")[1:]
-        self.assertEqual([(e["fields"]["value"], e["nonfinite"]["value"]) for e in odd], [(None, "nan"), (None, "-inf")])
+        self.assertEqual(
+            [(e["fields"]["value"], e["nonfinite"]["value"]) for e in odd], [(None, "nan"), (None, "-inf")]
+        )
         self.assertIn("odd = NaN", self.export())
 
     def test_any_name_stays_text_in_every_format(self):
@@ -129,6 +135,13 @@ class Recover(RecordingCase):
         self.assertIn("left alone", ringtap("recover", self.directory).stdout)
         host.communicate()
         self.assertEqual(self.steps(), [*range(5), 0, 1])
+
+    def test_a_copy_does_not_take_the_events_of_its_original(self):
+        execute(HOST, "steps=1", "flush", "steps=3", "abort")
+        copy = shutil.copytree(self.directory, self.root / "copy")
+        self.assert_refused(ringtap("recover", copy), f"recover {self.directory}")
+        ringtap("recover", self.directory)
+        self.assertEqual(self.steps(), [0, 0, 1, 2])
 
     def test_a_run_that_was_moved_is_recovered_where_it_is_now(self):
         execute(HOST, "steps=1", "flush", "steps=3", "abort")

@@ -7,16 +7,25 @@ from pathlib import Path
 
 from command import HOST, RINGTAP, RecordingCase, execute, ringtap
 
-CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+CONTAINER = [
+    "unshare",
+    "--pid",
+    "--fork",
+    "--mount-proc",
+    *([] if os.geteuid() == 0 else ["--map-root-user"]),
+]
 needs_namespaces = unittest.skipUnless(
-    execute(*CONTAINER, "mount", "-t", "tmpfs", "none", "/tmp").returncode == 0, "namespaces are not allowed here"
+    execute(*CONTAINER, "mount", "-t", "tmpfs", "none", "/tmp").returncode == 0,
+    "namespaces are not allowed here",
 )
 
 
 class Run(RecordingCase):
     def test_output_and_status_are_the_commands_and_the_summary_covers_this_run_alone(self):
         execute(HOST, "name=earlier")
-        done = ringtap("run", "-o", self.directory, "--", HOST, "steps=800", "flush", "exit=3", RINGTAP_DIR="")
+        done = ringtap(
+            "run", "-o", self.directory, "--", HOST, "steps=800", "flush", "exit=3", RINGTAP_DIR=""
+        )
         self.assertEqual((done.returncode, done.stdout), (3, "ok\n"))
         self.assertIn("at step 700", done.stderr)
         self.assertNotIn("earlier", done.stderr)

@@ -46,7 +46,7 @@ recording::StoredRun open_recording(const fs::path& path, const Options& environ
   recording::StoredRun run = recording::open_run(path, environment.shm_directory);
   if (!run.streams.empty() || !run.dead_spools.empty() || !run.live_spools.empty()) return run;
   require_existing(path);
-  throw std::runtime_error{"there is no recording (a *.ringtap file) in this directory"};
+  throw std::runtime_error{"there is no recording (a *.ringtap file) in this directory itself"};
 }
 
 Analysis analyze(const Arguments& arguments, const Options& environment,

@@ -5,6 +5,8 @@
 #include <deque>
 #include <queue>
 
+#include <ringtap/events/user.hpp>
+
 #include "cli/replay.hpp"
 #include "consumer/dispatcher.hpp"
 #include "core/text.hpp"
@@ -59,6 +61,23 @@ std::vector<std::string> merge_streams(const recording::StoredRun& run, core::Ca
   return notes;
 }
 
+// The names of the series that it feeds.
+std::vector<std::string> series_of(const Event& event) {
+  std::string stem{event.name()};
+  for (const FieldSchema& field : event.schema()) {
+    const FieldValue series = field.type == FieldType::series ? event.field(field.name) : FieldValue{};
+    if (const auto* name = std::get_if<std::string_view>(&series)) stem = *name;
+  }
+  if (event.as<user::Value>()) return {stem};
+  std::vector<std::string> names;
+  for (const FieldSchema& field : event.schema()) {
+    if (field.role == FieldRole::measurement &&
+        !std::holds_alternative<std::monostate>(event.field(field.name)))
+      names.push_back((stem + '.').append(field.name));
+  }
+  return names;
+}
+
 bool passes(const Event& event, const Filter& filter) {
   const std::int64_t time = event.time().time_since_epoch().count();
   if (time < filter.since || time >= filter.until) return false;
@@ -67,11 +86,7 @@ bool passes(const Event& event, const Filter& filter) {
                                [&](const std::string& pattern) { return core::selects(pattern, name); });
   };
   if (filter.names.empty() || is_selected(event.name())) return true;
-  return std::any_of(event.schema().begin(), event.schema().end(), [&](const FieldSchema& field) {
-    const FieldValue series = field.type == FieldType::series ? event.field(field.name) : FieldValue{};
-    return std::holds_alternative<std::string_view>(series) &&
-           is_selected(std::get<std::string_view>(series));
-  });
+  return std::ranges::any_of(series_of(event), is_selected);
 }
 
 }  // namespace

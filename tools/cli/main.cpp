@@ -25,7 +25,7 @@ CLI::App* add_analyze(CLI::App& app, Arguments& arguments) {
 }
 
 CLI::App* add_export(CLI::App& app, Arguments& arguments) {
-  CLI::App* command = app.add_subcommand("export", "Print a recording's events, in time order");
+  CLI::App* command = app.add_subcommand("export", "Print a recording's events, merged by time");
   command->add_option("path", arguments.path, "A run's directory")->required()->type_name("DIR");
   command->add_option("--to", arguments.format, "text (the default), csv or jsonl")
       ->transform(CLI::IsMember({"text", "csv", "jsonl"}, CLI::ignore_case).description(""))
@@ -67,7 +67,7 @@ void add_run(CLI::App& app, RunRequest& request) {
 int run(int argc, char** argv) {
   CLI::App app{"Finds anomalies and trends in training runs and services.", "ringtap"};
   app.set_version_flag("--version", "ringtap " RINGTAP_VERSION);
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);  // with a least of 1, a mistyped one would go unnamed
   Arguments arguments;
   RunRequest request;
   const CLI::App* analyze = add_analyze(app, arguments);
@@ -86,6 +86,10 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : bad_usage_or_input;
   }
 
+  if (app.get_subcommands().empty()) {
+    std::cerr << "ringtap: name a subcommand\n\n" << app.help();
+    return bad_usage_or_input;
+  }
   if (*analyze) return analyze_command(arguments);
   if (*export_events) return export_command(arguments);
   if (*recover) return recover_command(arguments);

@@ -52,6 +52,10 @@ Recovery recover(const std::filesystem::path& directory, const std::filesystem::
       if (leftover && leftover->is_alive()) {
         ++recovery.still_running;
       } else if (leftover && wait_to_claim(*leftover)) {
+        if (leftover->was_copied_to(directory)) {
+          throw std::runtime_error{"this is a copy, and it can be recovered only once: recover " +
+                                   leftover->reader().properties().at(recording::key::directory)};
+        }
         const std::uint64_t events = leftover->fold_into(directory);
         recovery.done.push_back("recovered " + core::count_of(events, "event", "events") + " of " +
                                 recording::process_name(leftover->reader().properties()));

@@ -55,12 +55,20 @@ monitor::RawSnapshot replay(recording::StreamReader& reader, const recording::Pr
   return pipeline.snapshot();
 }
 
-void add_rank(const std::string& rank, monitor::RawSnapshot& process) {
-  for (analysis::SeriesData& series : process.series) series.key.labels.emplace(key::rank, rank);
+// Says whose its findings are. A rank is also a label, and keeps its series apart.
+void attribute(const recording::Properties& properties, bool is_alone, monitor::RawSnapshot& process) {
+  const std::string rank{recording::text_of(properties, key::rank)};
+  if (rank.empty() && is_alone) return;
+  const std::string who = core::printable(
+      rank.empty() ? "pid " + std::string{recording::text_of(properties, key::pid)} : "rank " + rank);
   for (Anomaly& anomaly : process.partial.anomalies) {
-    if (anomaly.labels.emplace(key::rank, rank).second)
-      anomaly.message.insert(0, "On rank " + core::printable(rank) + ", ");
+    if (rank.empty() || anomaly.labels.emplace(key::rank, rank).second)
+      anomaly.message.insert(0, "On " + who + ", ");
   }
+  for (TrainingSummary& training : process.partial.training)
+    training.experiment += training.experiment.empty() ? who : ", " + who;
+  if (rank.empty()) return;
+  for (analysis::SeriesData& series : process.series) series.key.labels.emplace(key::rank, rank);
 }
 
 class Merger {
@@ -116,8 +124,7 @@ Analysis analyze_recording(const recording::StoredRun& run, const Overrides& ove
     core::Catalogue catalogue;
     recording::StreamReader reader{stream, catalogue, decoder};
     monitor::RawSnapshot process = replay(reader, stream.properties, catalogue, overrides);
-    if (const auto rank = stream.properties.find(key::rank); rank != stream.properties.end())
-      add_rank(rank->second, process);
+    attribute(stream.properties, run.streams.size() == 1, process);
     merger.add(std::move(process));
 
     const recording::StreamAccount& account = reader.account();

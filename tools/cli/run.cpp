@@ -1,5 +1,7 @@
 #include "cli/run.hpp"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
@@ -9,6 +11,7 @@
 #include "cli/replay.hpp"
 #include "cli/supervise.hpp"
 #include "core/text.hpp"
+#include "monitor/options.hpp"
 
 namespace ringtap::cli {
 namespace {
@@ -42,7 +45,8 @@ void summarise(const fs::path& directory, const fs::path& shm_folder, const std:
   std::erase_if(run.streams, [&](const auto& stream) { return earlier.contains(name_of(stream)); });
   if (run.streams.empty()) {
     return say("nothing was recorded in " + core::printable(directory.native()) +
-               ": a program needs a ringtap::Monitor whose options come from the environment");
+               ". That takes a directory that can be written, and a ringtap::Monitor whose options come from "
+               "the environment");
   }
   const Analysis analysis = analyze_recording(run);
   std::cerr << '\n' + to_string(analysis.snapshot);
@@ -65,9 +69,9 @@ void attempt(Step step) {
 int run_recorded(const RunRequest& request) {
   const sigset_t callers_mask = hold_signals();
   const Options options = Options::from_environment();
-  const fs::path directory = !request.directory.empty()   ? fs::path{request.directory}
-                             : !options.directory.empty() ? fs::path{options.directory}
-                                                          : make_new_directory();
+  monitor::validate(options);
+  const std::string& named = request.directory.empty() ? options.directory : request.directory;
+  const fs::path directory = named.empty() ? make_new_directory() : fs::path{named};
   setenv("RINGTAP_DIR", fs::absolute(directory).c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread yet
 
   std::set<std::string> earlier;
@@ -80,17 +84,16 @@ int run_recorded(const RunRequest& request) {
 
   const Outcome outcome = supervise(request.command, callers_mask);
   const std::string name = core::quote(request.command.front());
-  if (outcome.error != 0) {
-    say("cannot run " + name + ": " + std::generic_category().message(outcome.error));
-    return outcome.status;
-  }
+  if (outcome.error != 0) say("cannot run " + name + ": " + std::generic_category().message(outcome.error));
   if (outcome.signal != 0) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread yet
     say(name + " died of signal " + std::to_string(outcome.signal) + " (" + strsignal(outcome.signal) + ')');
   }
   attempt([&] { recover_and_say(directory, options.shm_directory); });
   accept_signals();
-  if (!request.is_quiet) attempt([&] { summarise(directory, options.shm_directory, earlier); });
+  if (!request.is_quiet && outcome.error == 0)
+    attempt([&] { summarise(directory, options.shm_directory, earlier); });
+  if (named.empty()) rmdir(directory.c_str());  // if nothing is in it
   return outcome.status;
 }
 

@@ -5,7 +5,6 @@ import random
 import statistics
 import tempfile
 import unittest
-from pathlib import Path
 
 from command import DATA, CommandCase, needs_data, ringtap
 

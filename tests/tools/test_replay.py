@@ -36,7 +36,7 @@ class Analyze(RecordingCase):
     def test_processes_with_no_rank_share_their_series(self):
         execute(HOST, "steps=8")
         execute(HOST, "steps=1")
-        (loss,) = [series for series in self.analyze()["series"] if series["name"] == "training.step.loss"]
+        (loss,) = (series for series in self.analyze()["series"] if series["name"] == "training.step.loss")
         self.assertEqual(loss["count"], 9)
         self.assertAlmostEqual(loss["mean"], 2 + 28 / 64 / 9)
 

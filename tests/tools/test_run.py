@@ -64,7 +64,8 @@ class Containers(RecordingCase):
         self.assertEqual(self.steps(), [*range(9)])
 
     def test_as_the_first_process_it_recovers_the_workers_that_die_with_the_container(self):
-        script = f"mkfifo {self.root}/out; sleep 600 | {HOST} steps=9 wait > {self.root}/out & read _ < {self.root}/out"
+        out = self.root / "out"
+        script = f"mkfifo {out}; sleep 600 | {HOST} steps=9 wait > {out} & read _ < {out}"
         self.assertEqual(execute(*CONTAINER, RINGTAP, "run", "--", "sh", "-c", script).returncode, 0)
         self.assertEqual(self.analyze()["processes"][0]["ending"], "recovered")
         self.assertEqual(self.steps(), [*range(9)])
@@ -122,8 +123,9 @@ class Trouble(RecordingCase):
 
     @needs_namespaces
     def test_shared_memory_that_others_fill_meanwhile(self):
-        fill = f"read _ < {self.root}/out; cat /dev/zero > {self.shm}/hog 2> /dev/null; echo"
-        script = f"mkfifo {self.root}/out && ({fill}) | {HOST} steps=1 wait steps=99999 threads=3 > {self.root}/out"
+        out = self.root / "out"
+        fill = f"read _ < {out}; cat /dev/zero > {self.shm}/hog 2> /dev/null; echo"
+        script = f"mkfifo {out} && ({fill}) | {HOST} steps=1 wait steps=99999 threads=3 > {out}"
         done = self.with_tmpfs(self.shm, "size=64m", f"{script} && echo ok")
         self.assert_carries_on(done, "ok", "is too small")
         self.assertEqual(self.analyze()["events"]["delivered"], 100300)

@@ -1,13 +1,23 @@
 ringtap_add_layer(ringtap_backends
   analysis/anomaly.cpp
+  analysis/correlations.cpp
+  analysis/gauges.cpp
+  analysis/latency_detector.cpp
+  analysis/limit_watch.cpp
   analysis/loss_detector.cpp
+  analysis/loss_guard.cpp
   analysis/patterns.cpp
   analysis/presets.cpp
   analysis/range_detector.cpp
+  analysis/recent_losses.cpp
+  analysis/residuals.cpp
   analysis/router.cpp
+  analysis/rules.cpp
   analysis/series.cpp
+  analysis/series_names.cpp
   analysis/series_table.cpp
   analysis/sketch.cpp
+  analysis/stall.cpp
   analysis/summary.cpp
   analysis/zscore_detector.cpp
   export/backend_thread.cpp
@@ -16,6 +26,7 @@ ringtap_add_layer(ringtap_backends
   export/worker.cpp
   handlers/step_log.cpp
   handlers/training.cpp
+  monitor/analyzer.cpp
   monitor/capture.cpp
   monitor/engine.cpp
   monitor/exit.cpp

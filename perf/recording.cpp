@@ -1,47 +1,19 @@
 // What recording costs: an emit with it beside one without, the rate that it sustains, the bytes that a
 // training step takes, and the memory that reading it back takes.
-#include <fcntl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <cmath>
 #include <ctime>
-#include <filesystem>
-#include <fstream>
 #include <random>
 #include <thread>
 
 #include <ringtap/ringtap.hpp>
 
 #include "bursts.hpp"
+#include "command.hpp"
 
 namespace {
 
 using namespace ringtap;
-namespace fs = std::filesystem;
-
-// In the working directory, as /tmp may be no disk.
-class Directory {
- public:
-  Directory() = default;
-  ~Directory() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-  Directory(const Directory&) = delete;
-  Directory& operator=(const Directory&) = delete;
-
-  const std::string& path() const { return path_; }
-
-  double bytes() const {
-    std::uintmax_t sum = 0;
-    for (const fs::directory_entry& file : fs::directory_iterator{path_}) sum += file.file_size();
-    return static_cast<double>(sum);
-  }
-
- private:
-  std::string path_ = "ringtap-bench-" + std::to_string(getpid());
-};
+using perf::Directory;
 
 // Each is measured against the clock, in a Monitor of its own.
 void emit_with_and_without(benchmark::State& state) {
@@ -117,30 +89,14 @@ void training_step_bytes(benchmark::State& state) {
   }
 }
 
-// The peak resident memory of `ringtap analyze`, which is beside this program. GNU time reports it: a
-// child's own figure would start from this process's.
 void reading(benchmark::State& state) {
   const std::int64_t events = state.range(0) * 1'000'000;
   const Directory directory;
   run(state, directory.path(), events, value_emitter());
-  const std::string peak_file = directory.path() + "/peak";
-  const std::string command = fs::read_symlink("/proc/self/exe").replace_filename("ringtap");
-  const std::array<const char*, 9> arguments{
-      "time", "-f", "%M", "-o", peak_file.c_str(), command.c_str(), "analyze", directory.path().c_str()};
   for ([[maybe_unused]] auto iteration : state) {
-    const double seconds = perf::seconds_for([&] {
-      const pid_t child = fork();
-      if (child == 0) {
-        dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
-        _exit(execvp(arguments[0], const_cast<char* const*>(arguments.data())));
-      }
-      int status = 0;
-      if (waitpid(child, &status, 0) != child || status != 0) state.SkipWithError("ringtap analyze failed");
-    });
-    double kibibytes = 0;
-    std::ifstream{peak_file} >> kibibytes;
-    state.counters["peak_MiB"] = kibibytes / 1024;
-    state.counters["M_per_s"] = static_cast<double>(events) / seconds / 1e6;
+    const perf::Cost cost = perf::cost_of_analyze(state, directory.path(), directory);
+    state.counters["peak_MiB"] = cost.peak_mebibytes;
+    state.counters["M_per_s"] = static_cast<double>(events) / cost.seconds / 1e6;
   }
 }
 

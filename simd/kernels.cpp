@@ -9,7 +9,8 @@
 namespace ringtap::simd {
 
 extern const Kernels RINGTAP_SIMD_TABLE;
-const Kernels RINGTAP_SIMD_TABLE{RINGTAP_SIMD_NAME, moments,  extremes,      rolling_scores,
-                                 rolling_extremes,  fit_line, bucket_indices};
+const Kernels RINGTAP_SIMD_TABLE{RINGTAP_SIMD_NAME, moments,          extremes,
+                                 rolling_scores,    rolling_extremes, fit_line,
+                                 bucket_indices,    correlation,      autocorrelation};
 
 }  // namespace ringtap::simd

@@ -1,4 +1,5 @@
-// The kernels that reduce a span to a few numbers: moments, extremes and the least-squares line.
+// The kernels that reduce a span to a few numbers: moments, extremes, the least-squares line and
+// correlations.
 #pragma once
 
 #include "batch.hpp"
@@ -98,6 +99,25 @@ RINGTAP_KERNEL inline Line fit_line(const double* x, const double* y, std::size_
   const double r_squared = of_y.m2 > 0 ? slope * (co_moment / of_y.m2) : 0;
   const double intercept = (of_y.centre - slope * of_x.centre) + (of_y.residual - slope * of_x.residual);
   return {slope, intercept, r_squared > 1 ? 1 : r_squared};
+}
+
+RINGTAP_KERNEL inline double correlation(const double* x, const double* y, std::size_t size) {
+  const Line line = fit_line(x, y, size);
+  return __builtin_copysign(__builtin_sqrt(line.r_squared), line.slope);
+}
+
+RINGTAP_KERNEL inline void autocorrelation(const double* values, std::size_t size, std::size_t lags,
+                                           double* out) {
+  double squares = 0;
+  for (std::size_t lag = 0; lag != lags; ++lag) {
+    Accumulator<Sum> products;
+    for_each_vector(size - lag, [&](std::size_t chain, auto read) {
+      products.add(chain, read(values, 0) * read(values + lag, 0));
+    });
+    const double sum = products.result();
+    if (lag == 0) squares = sum;
+    out[lag] = squares > 0 ? sum / squares : 0;
+  }
 }
 
 }  // namespace

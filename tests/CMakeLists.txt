@@ -20,10 +20,14 @@ ringtap_add_test_program(ringtap_tests
   backends/exit_test.cpp
   backends/fork_test.cpp
   backends/host_test.cpp
+  backends/latency_test.cpp
   backends/live_analysis_test.cpp
   backends/log_test.cpp
   backends/monitor_test.cpp
+  backends/patterns_test.cpp
+  backends/rules_test.cpp
   backends/series_test.cpp
+  backends/stall_test.cpp
   backends/training_test.cpp
   recording/crash_test.cpp
   recording/format_test.cpp
@@ -51,11 +55,13 @@ endif()
 function(ringtap_add_python_test name script)
   add_test(NAME ${name} COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}" -v)
   set_property(TEST ${name} PROPERTY ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support"
-    "RINGTAP_BUILD=${PROJECT_BINARY_DIR}" "RINGTAP_SOURCE=${PROJECT_SOURCE_DIR}" "CXX=${CMAKE_CXX_COMPILER}")
+    "RINGTAP_BUILD=${PROJECT_BINARY_DIR}" "RINGTAP_SOURCE=${PROJECT_SOURCE_DIR}" "CXX=${CMAKE_CXX_COMPILER}"
+    "RINGTAP_FLAGS=${CMAKE_CXX_FLAGS_RELEASE}")
 endfunction()
 
 ringtap_add_program(test_host SOURCES tools/host.cpp LIBRARIES ringtap::ringtap)
 ringtap_add_python_test(Command.Analyze tools/test_analyze.py)
+ringtap_add_python_test(Command.Exports tools/test_exports.py)
 ringtap_add_python_test(Command.Replay tools/test_replay.py)
 ringtap_add_python_test(Command.Run tools/test_run.py)
 ringtap_add_python_test(StoredData recording/test_stored_data.py)

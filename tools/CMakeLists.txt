@@ -4,10 +4,17 @@ add_library(ringtap_tools STATIC
   cli/export.cpp
   cli/json_report.cpp
   cli/printers.cpp
+  cli/progress.cpp
   cli/recover.cpp
   cli/replay.cpp
   cli/run.cpp
   cli/supervise.cpp
+  table/columns.cpp
+  table/converter.cpp
+  table/exports.cpp
+  table/input.cpp
+  table/json_records.cpp
+  table/json_text.cpp
   table/layout.cpp
   table/numbers.cpp
   table/row_reader.cpp

@@ -18,6 +18,8 @@ struct Sample {
   std::uint64_t order;  // among the samples of all series
 };
 
+AnomalyKind kind_of(Finding finding) noexcept;
+
 Anomaly make_anomaly(const core::SeriesKey& series, std::string_view unit, const Alarm& alarm,
                      const Sample& sample, std::uint64_t row);
 

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace ringtap::analysis {
 namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // The forecast's gains, once mature. Until then they are those of a least-squares line through all the
 // samples so far, which reach these floors at about the 80th.
@@ -28,6 +31,7 @@ constexpr double cusum_slack = 1;
 constexpr double cusum_limit = 16;
 constexpr double lone_spike = 20;  // sigmas: unless one is this bad
 constexpr int quiet_samples = 100;
+constexpr int rare_quiet_samples = 16;
 constexpr double critical_rise = 0.1;  // of the forecast
 
 constexpr int slow_samples = 500;
@@ -36,6 +40,11 @@ constexpr double drift_rise = 0.02;  // of the minimum
 // lie ten times that apart. So on a noisy loss, or one near zero, 2% is not enough.
 constexpr double drift_sigmas = 0.4;
 
+constexpr double drop_undone = 0.5;  // the share of a drop that may be lost again
+
+constexpr int collapsed_zeros = 3;  // in a row: one is a batch with every token masked
+constexpr int hovering_samples = 1000;
+
 // A residual this small, relative to the value, is the forecast's own rounding error.
 constexpr double rounding = 1e-12;
 
@@ -43,101 +52,156 @@ constexpr double rounding = 1e-12;
 
 void LossDetector::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
   for (std::size_t i = 0; i != values.size(); ++i) {
-    if (auto alarm = update(std::clamp(values[i], -largest_magnitude, largest_magnitude))) {
-      alarm->index = i;
-      alarms.push_back(*alarm);
-    }
+    if (const auto alarm = model_.update(values[i])) alarms.emplace_back(*alarm).index = i;
   }
 }
 
+std::optional<Alarm> LossModel::add(double value) noexcept { return update(value); }
+
 // The noise is the same after a rollback, so sigma stays, and a second fault is seen at once.
-void LossDetector::restart() noexcept {
+void LossModel::restart() noexcept {
   level_age_ = 0;
   trend_ = 0;
   quiet_ = 0;
   slow_age_ = 0;
   drifting_ = false;
+  recent_ = {};
+  if (zero_run_ >= collapsed_zeros && !began_at_zero_) zero_run_ = hovering_ = 0;
 }
 
-RINGTAP_INLINE std::optional<Alarm> LossDetector::update(double value) noexcept {
-  if (level_age_ == 0) {
+std::size_t LossModel::warm_up() const noexcept { return is_rare_ ? RecentLosses::warm_up : youngest_judged; }
+
+Range LossModel::expected() const noexcept {
+  const double margin = age_ >= youngest_judged && level_age_ != 0 ? learning_clip * sigma_ : infinity;
+  return {level_ + trend_ - margin, level_ + trend_ + margin};
+}
+
+bool LossModel::is_wild(double value) const noexcept {
+  const double forecast = level_ + trend_;
+  return age_ >= (began_at_zero_ ? mature_age : youngest_judged) && level_age_ != 0 &&
+         value - forecast > threshold_ * lone_spike * std::max(sigma_, rounding * std::abs(forecast));
+}
+
+int LossModel::quiet_length() const noexcept { return is_rare_ ? rare_quiet_samples : quiet_samples; }
+
+RINGTAP_INLINE std::optional<Alarm> LossModel::update(double value) noexcept {
+  if (RINGTAP_UNLIKELY(value == 0)) return watch_zero();
+  value = std::clamp(value, -largest_magnitude, largest_magnitude);
+  zero_run_ = 0;
+  hovering_ = std::exchange(is_negative_, value < 0) != (value < 0) && age_ != 0 ? hovering_samples
+                                                                                 : std::max(hovering_ - 1, 0);
+  if (RINGTAP_UNLIKELY(level_age_ == 0)) {
     anchor(value);
     age_ = std::max(age_, 1);
-    return std::nullopt;
+    return watch_rare_drift(value);
   }
   const double forecast = level_ + trend_;
   const double residual = value - forecast;
   const double noise_floor = rounding * std::abs(forecast);
-  if (sigma_ <= noise_floor && age_ >= youngest_clipped) {
-    if (std::abs(residual) <= lone_spike * noise_floor) {
-      learn(value, forecast, residual);
-      return std::nullopt;
-    }
-    // With no noise to go by, any jump is news, and the detector must start afresh. A loss that leaves
-    // zero has only just begun.
-    const bool is_news = age_ >= youngest_judged && quiet_ == 0 && forecast != 0;
-    *this = LossDetector{};
-    anchor(value);
-    age_ = 1;
-    if (!is_news) return std::nullopt;
-    quiet_ = quiet_samples;
-    return Alarm{0,
-                 residual > 0 ? Finding::loss_spike : Finding::left_constant,
-                 Severity::high,
-                 {forecast, forecast},
-                 1};
+  if (RINGTAP_UNLIKELY(sigma_ <= noise_floor && age_ >= youngest_clipped)) {
+    if (std::abs(residual) > lone_spike * noise_floor) return leave_constant(value, forecast);
+    learn(value, forecast, residual);
+    return is_rare_ ? watch_rare_drift(value) : std::nullopt;
   }
 
-  const double bound =
-      age_ >= youngest_clipped ? learning_clip * sigma_ : std::numeric_limits<double>::infinity();
+  const double bound = age_ >= youngest_clipped ? learning_clip * sigma_ : infinity;
   const double clipped = std::clamp(residual, -bound, bound);
-  const auto spike = age_ >= youngest_judged ? watch_spike(value, forecast, residual / sigma_) : std::nullopt;
-  const auto drift = watch_drift(forecast + clipped);
+  const bool is_young = is_rare_ || youth_ != 0;
+  auto spike = RINGTAP_UNLIKELY(is_young) ? watch_jump(value) : std::nullopt;
+  if (!spike && age_ >= youngest_judged) spike = watch_spike(value, forecast, residual / sigma_);
+  auto drift = RINGTAP_UNLIKELY(is_young) ? watch_rare_drift(value) : std::nullopt;
+  if (!is_rare_) drift = watch_drift(forecast + clipped);
   learn(value, forecast, clipped);
   return spike ? spike : drift;
 }
 
-RINGTAP_INLINE std::optional<Alarm> LossDetector::watch_spike(double value, double forecast,
-                                                              double z) noexcept {
+// An exact zero is no point of the curve, and teaches nothing.
+std::optional<Alarm> LossModel::watch_zero() noexcept {
+  began_at_zero_ |= age_ == 0;
+  zero_run_ = std::min(zero_run_ + 1, collapsed_zeros + 1);
+  if (zero_run_ == 1) had_no_zero_ = hovering_ == 0;
+  hovering_ = hovering_samples;
+  if (zero_run_ != collapsed_zeros || !had_no_zero_ || began_at_zero_ || age_ < youngest_clipped)
+    return std::nullopt;
+  return Alarm{0,
+               Finding::loss_collapse,
+               Severity::critical,
+               {level_ - learning_clip * sigma_, level_ + learning_clip * sigma_},
+               1,
+               level_};
+}
+
+// With no noise to go by, any jump is news, and the forecast must start afresh.
+std::optional<Alarm> LossModel::leave_constant(double value, double forecast) noexcept {
+  const bool is_news = age_ >= youngest_judged && quiet_ == 0;
+  sigma_ = 0;
+  restart();
+  anchor(value);
+  age_ = 1;
+  if (!is_news) return std::nullopt;
+  quiet_ = quiet_length();
+  const Finding finding = value > forecast ? Finding::loss_spike : Finding::left_constant;
+  return Alarm{0, finding, Severity::high, {forecast, forecast}, 1};
+}
+
+RINGTAP_INLINE std::optional<Alarm> LossModel::watch_spike(double value, double forecast, double z) noexcept {
   if (quiet_ != 0) {
     --quiet_;
     return std::nullopt;
   }
   if (level_age_ >= anchoring_samples) cusum_ = std::max(0.0, cusum_ + std::min(z, cusum_clip) - cusum_slack);
   // Where the curve flattens, the forecast overshoots, and a falling loss stands above it.
-  if ((cusum_ <= cusum_limit && z <= lone_spike) || value <= average_) return std::nullopt;
+  const bool is_lone = z > threshold_ * lone_spike;
+  if (RINGTAP_LIKELY(cusum_ <= threshold_ * cusum_limit && !is_lone) || value <= average_)
+    return std::nullopt;
 
+  // A gentle rise of a rare loss is a drift, and that of one near zero is its nature.
+  const bool is_large = value - forecast > critical_rise * std::abs(forecast);
+  const bool crosses_zero = hovering_ != 0 && std::abs(average_) < lone_spike * sigma_;
   cusum_ = 0;
-  quiet_ = quiet_samples;
-  const bool is_critical = z > lone_spike || value - forecast > critical_rise * std::abs(forecast);
-  const double margin = learning_clip * sigma_;
-  return Alarm{0,
-               Finding::loss_spike,
-               is_critical ? Severity::critical : Severity::high,
-               {forecast - margin, forecast + margin},
+  if ((is_rare_ && !(is_lone && is_large)) || (began_at_zero_ && !(is_lone && age_ >= mature_age)) ||
+      (crosses_zero && !is_lone))
+    return std::nullopt;
+  quiet_ = quiet_length();
+  return Alarm{0, Finding::loss_spike, is_lone || is_large ? Severity::critical : Severity::high, expected(),
                std::clamp(0.5 + 0.5 * z / lone_spike, 0.5, 1.0)};
 }
 
-RINGTAP_INLINE std::optional<Alarm> LossDetector::watch_drift(double clipped) noexcept {
+RINGTAP_INLINE std::optional<Alarm> LossModel::watch_drift(double clipped) noexcept {
   if (slow_age_ < slow_samples) {
     slow_minimum_ = slow_mean_ += (clipped - slow_mean_) / ++slow_age_;
     return std::nullopt;
   }
   slow_mean_ += (clipped - slow_mean_) * (1.0 / slow_samples);
-  slow_minimum_ = std::min(slow_minimum_, slow_mean_);
+  slow_minimum_ = hovering_ != 0 ? slow_mean_ : std::min(slow_minimum_, slow_mean_);
   const double rise = slow_mean_ - slow_minimum_;
-  const double allowed = std::max(drift_rise * std::abs(slow_minimum_), drift_sigmas * sigma_);
+  const double allowed = threshold_ * std::max({drift_rise * std::abs(slow_minimum_), drift_sigmas * sigma_,
+                                                drop_undone * last_drop_});
   if (drifting_) {
     drifting_ = rise > allowed / 2;
     return std::nullopt;
   }
   drifting_ = rise > allowed;
   // During a spike's incident, the rise is that spike.
-  if (!drifting_ || quiet_ != 0) return std::nullopt;
-  return Alarm{0, Finding::loss_drift, Severity::medium, {slow_minimum_, slow_minimum_ + allowed}, 0.5};
+  if (!drifting_ || quiet_ != 0 || began_at_zero_) return std::nullopt;
+  return Alarm{0,   Finding::loss_drift, Severity::medium, {slow_minimum_, slow_minimum_ + allowed},
+               0.5, slow_minimum_,       slow_mean_};
 }
 
-RINGTAP_INLINE void LossDetector::learn(double value, double forecast, double clipped) noexcept {
+std::optional<Alarm> LossModel::watch_jump(double value) noexcept {
+  if (quiet_ != 0 || began_at_zero_) return std::nullopt;
+  const auto alarm = recent_.find_jump(value, threshold_);
+  if (alarm) quiet_ = quiet_length();
+  return alarm;
+}
+
+std::optional<Alarm> LossModel::watch_rare_drift(double value) noexcept {
+  youth_ = std::max(youth_ - 1, 0);
+  const auto alarm = recent_.add(value, threshold_);
+  return is_rare_ && quiet_ == 0 && hovering_ == 0 && !began_at_zero_ ? alarm : std::nullopt;
+}
+
+RINGTAP_INLINE void LossModel::learn(double value, double forecast, double clipped) noexcept {
   double level_step = level_gain;
   double trend_step = trend_gain;
   double sigma_step = sigma_gain;
@@ -163,12 +227,13 @@ RINGTAP_INLINE void LossDetector::learn(double value, double forecast, double cl
   }
   clipped_run_ = clipped > 0 ? std::max(clipped_run_, 0) + 1 : std::min(clipped_run_, 0) - 1;
   if (std::abs(clipped_run_) >= run_that_moves_the_level) {
-    if (quiet_ != 0) quiet_ = quiet_samples;
+    if (quiet_ != 0) quiet_ = quiet_length();
+    if (quiet_ == 0 && clipped < 0 && age_ >= mature_age) last_drop_ = forecast - value;
     anchor(value);
   }
 }
 
-void LossDetector::anchor(double value) noexcept {
+void LossModel::anchor(double value) noexcept {
   level_ = average_ = value;
   level_age_ = 1;
   clipped_run_ = 0;

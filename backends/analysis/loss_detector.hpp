@@ -7,21 +7,50 @@
 
 #include <optional>
 
-#include "analysis/detector.hpp"
+#include "analysis/recent_losses.hpp"
 
 namespace ringtap::analysis {
 
-class LossDetector final : public Detector {
+// One value at a time, with no allocation. A LossGuard is one of these.
+class LossModel {
  public:
-  void scan(std::span<const double> values, std::vector<Alarm>& alarms) override;
-  void restart() noexcept override;
+  // `threshold` scales the evidence that an alarm takes.
+  explicit LossModel(double threshold) noexcept : threshold_{threshold} {}
+
+  // The value is finite.
+  std::optional<Alarm> add(double value) noexcept;
+  void restart() noexcept;
+  void expect_few() noexcept { is_rare_ = true; }
+  std::size_t warm_up() const noexcept;
+
+  // Of the next value. Unbounded while nothing is judged.
+  Range expected() const noexcept;
+  bool is_wild(double value) const noexcept;
 
  private:
+  friend class LossDetector;
+
   std::optional<Alarm> update(double value) noexcept;
+  std::optional<Alarm> watch_zero() noexcept;
+  std::optional<Alarm> leave_constant(double value, double forecast) noexcept;
   std::optional<Alarm> watch_spike(double value, double forecast, double z) noexcept;
   std::optional<Alarm> watch_drift(double clipped) noexcept;
+  std::optional<Alarm> watch_jump(double value) noexcept;
+  std::optional<Alarm> watch_rare_drift(double value) noexcept;
   void learn(double value, double forecast, double clipped) noexcept;
   void anchor(double value) noexcept;
+  int quiet_length() const noexcept;
+
+  double threshold_;
+  bool is_rare_ = false;
+  int youth_ = 300;  // samples left until sigma has forgotten the steep beginning
+
+  // Zero. A loss that began there, or keeps crossing it, is no distance from a goal: it may well rise.
+  bool began_at_zero_ = false;
+  bool is_negative_ = false;
+  int zero_run_ = 0;
+  bool had_no_zero_ = true;  // lately, before that run
+  int hovering_ = 0;         // samples left, since it was zero or changed its sign
 
   // The forecast. The counts stop once the gains have reached their floors.
   double level_ = 0;
@@ -39,6 +68,22 @@ class LossDetector final : public Detector {
   double slow_minimum_ = 0;
   int slow_age_ = 0;
   bool drifting_ = false;
+  double last_drop_ = 0;  // as at an epoch's start, after which a loss creeps back some of the way
+  RecentLosses recent_;
+};
+
+class LossDetector final : public Detector {
+ public:
+  explicit LossDetector(double threshold) noexcept : model_{threshold} {}
+
+  std::unique_ptr<Detector> clone() const override { return std::make_unique<LossDetector>(*this); }
+  void scan(std::span<const double> values, std::vector<Alarm>& alarms) override;
+  void restart() noexcept override { model_.restart(); }
+  void expect_few() noexcept override { model_.expect_few(); }
+  std::size_t warm_up() const noexcept override { return model_.warm_up(); }
+
+ private:
+  LossModel model_;
 };
 
 }  // namespace ringtap::analysis

@@ -1,24 +1,39 @@
-// Which detector watches which series.
+// How each series is watched: by which detector, how keenly, and against which of the user's limits.
 #pragma once
 
 #include <memory>
-#include <span>
 
 #include <ringtap/options.hpp>
 
 #include "analysis/detector.hpp"
+#include "analysis/limit_watch.hpp"
 #include "core/catalogue.hpp"
 #include "simd/kernels.hpp"
 
 namespace ringtap::analysis {
 
-// The user's rules come first, then what the field's schema declares, then the name. Never `automatic`.
-Preset choose_preset(const core::SeriesKey& key, Preset declared, std::span<const SeriesRule> rules);
+// What the source of a series says of it.
+struct Declared {
+  std::string_view unit{};
+  Preset preset = Preset::automatic;
+  double resolution = 0;     // for `latency`: differences well below this are noise
+  std::string_view alias{};  // says more of it than its name does
+};
+
+struct Watch {
+  Preset preset = Preset::none;  // never `automatic`
+  std::optional<double> threshold{};
+  std::optional<double> ratio_limit{};
+  double resolution = 0;
+  bool is_gradient_norm = false;
+  bool is_evaluation = false;
+  std::vector<Bound> bounds{};
+};
+
+// The user's rules come first, then what is declared, then the name.
+Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const Options& options);
 
 // Null for `none`.
-std::unique_ptr<Detector> make_detector(Preset preset, const simd::Kernels& kernels, std::size_t window);
-
-// In any letter case. Throws std::invalid_argument, which lists the presets.
-Preset parse_preset(std::string_view name);
+std::unique_ptr<Detector> make_detector(const Watch& watch, const simd::Kernels& kernels, std::size_t window);
 
 }  // namespace ringtap::analysis

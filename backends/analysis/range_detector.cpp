@@ -10,12 +10,14 @@ namespace {
 
 constexpr std::uint64_t mean_samples = 256;
 constexpr double volatility_gain = 1.0 / 16;
-constexpr std::uint64_t youngest_judged = 128;
 constexpr std::uint64_t quiet_samples = 64;
+constexpr std::uint64_t incident_gap = 32;  // samples within the limits that end an incident
 constexpr std::uint64_t quiet_after_restart =
     128;  // so that the limits have seen a whole period of the new level
 constexpr std::size_t longest_block = 8192;
 constexpr double margin = 0.1;         // of the range
+constexpr double young_samples = 100;  // the margin is wider by (this / age) squared
+constexpr std::uint64_t stuck_periods = 2;
 constexpr double freak_distance = 10;  // in ranges: a block's maximum beyond this is not "usual"
 
 }  // namespace
@@ -24,12 +26,26 @@ double RangeDetector::Side::recent() const noexcept {
   return *std::max_element(periods.begin(), periods.end());
 }
 
+// A ramp is expected to go on: this is how much a side has risen in each of the last two periods, at least,
+// if that stands out from the noise within one.
+double RangeDetector::climb_of(std::size_t side) const noexcept {
+  const std::array<double, 3>& periods = sides_[side].periods;
+  if (periods[2] == -infinity) return 0;
+  const double climb = std::min(periods[0] - periods[1], periods[1] - periods[2]);
+  return 2 * climb > periods[0] + sides_[side ^ 1U].periods[0] ? climb : 0;
+}
+
 void RangeDetector::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
   for (std::size_t offset = 0; offset != values.size();) {
     const std::size_t count = std::min(values.size() - offset, period - samples_ % period);
     scan_within_period(values.subspan(offset, count), offset, alarms);
     offset += count;
-    if (samples_ % period == 0) end_period();
+    if (samples_ % period != 0) continue;
+    if (has_stuck()) {
+      const Range expected{-sides_[low_value].limit, sides_[high_value].limit};
+      alarms.push_back({offset - 1, Finding::stuck, Severity::medium, expected, 0.75});
+    }
+    end_period();
   }
 }
 
@@ -76,28 +92,38 @@ void RangeDetector::scan_within_period(std::span<const double> values, std::size
 
   for (std::size_t i = 0; any_over && i != count; ++i) {
     const std::array reached{capped[i], -capped[i], volatility[i], -volatility[i]};
-    for (std::size_t side = 0; side != sides_.size() && samples_ + i >= quiet_until_; ++side) {
+    for (std::size_t side = 0; side != sides_.size(); ++side) {
       if (reached[side] <= sides_[side].limit) continue;
-      alarms.push_back(alarm_for(static_cast<SideIndex>(side), reached[side], offset + i));
-      quiet_until_ = samples_ + i + 1 + quiet_samples;
+      const bool is_news = samples_ + i >= quiet_until_;
+      if (is_news) alarms.push_back(alarm_for(static_cast<SideIndex>(side), reached[side], offset + i));
+      quiet_until_ = std::max(quiet_until_, samples_ + i + 1 + (is_news ? quiet_samples : incident_gap));
     }
   }
   samples_ += count;
 }
 
 Alarm RangeDetector::alarm_for(SideIndex side, double reached, std::size_t index) const noexcept {
-  const Range expected{-sides_[low_value].limit, sides_[high_value].limit};
-  // How far beyond the limit, in widths of the range that was allowed. Infinite after a constant.
+  const Range expected{0 - sides_[low_value].limit, 0 + sides_[high_value].limit};  // and never -0
+  if (expected.low == expected.high) return {index, Finding::left_constant, Severity::medium, expected, 1};
+  // How far beyond the limit, in widths of the range that was allowed.
   const double excess = (reached - sides_[side].limit) / (sides_[side].limit + sides_[side ^ 1U].limit);
   const Severity severity = excess > 2     ? Severity::critical
                             : excess > 0.5 ? Severity::high
                             : excess > 0.1 ? Severity::medium
                                            : Severity::low;
-  const Finding finding = side == high_volatility         ? Finding::more_volatile
-                          : side == low_volatility        ? Finding::less_volatile
-                          : expected.low == expected.high ? Finding::left_constant
-                                                          : Finding::left_range;
+  const Finding finding = side == high_volatility  ? Finding::more_volatile
+                          : side == low_volatility ? Finding::less_volatile
+                                                   : Finding::left_range;
   return {index, finding, severity, expected, std::clamp(0.5 + excess, 0.5, 1.0)};
+}
+
+// At a period's end: whether a series that has always moved has stopped, and no alarm has said so yet.
+bool RangeDetector::has_stuck() noexcept {
+  const bool is_flat = sides_[high_value].periods[0] == -sides_[low_value].periods[0];
+  has_been_flat_ |= is_flat ? samples_ <= warm_up() : flat_periods_ != 0;
+  flat_periods_ = is_flat ? flat_periods_ + 1 : 0;
+  return flat_periods_ == stuck_periods && !has_been_flat_ &&
+         quiet_until_ + (stuck_periods + 1) * period <= samples_;
 }
 
 void RangeDetector::end_period() noexcept {
@@ -107,15 +133,18 @@ void RangeDetector::end_period() noexcept {
 
   std::array<double, 4> recent{};
   std::array<double, 4> edge{};
+  std::array<double, 4> climb{};
   for (std::size_t side = 0; side != sides_.size(); ++side) {
     recent[side] = sides_[side].recent();
     edge[side] = std::max(recent[side], sides_[side].usual);
+    climb[side] = climb_of(side);
   }
+  const double youth = young_samples / static_cast<double>(samples_);
   for (std::size_t index = 0; index != sides_.size(); ++index) {
     Side& side = sides_[index];
-    if (samples_ >= youngest_judged) {
-      side.limit =
-          std::max(recent[index], side.usual + side.tail) + margin * (edge[index] + edge[index ^ 1U]);
+    if (samples_ >= warm_up()) {
+      side.limit = std::max(recent[index] + climb[index], side.usual + side.tail) +
+                   threshold_ * (margin + youth * youth) * (edge[index] + edge[index ^ 1U]);
     }
     side.periods = {-infinity, side.periods[0], side.periods[1]};
   }

@@ -17,10 +17,14 @@ namespace ringtap::analysis {
 
 class RangeDetector final : public Detector {
  public:
-  explicit RangeDetector(const simd::Kernels& kernels) noexcept : kernels_{kernels} {}
+  // `threshold` scales the margins.
+  RangeDetector(const simd::Kernels& kernels, double threshold) noexcept
+      : kernels_{kernels}, threshold_{threshold} {}
 
+  std::unique_ptr<Detector> clone() const override { return std::make_unique<RangeDetector>(*this); }
   void scan(std::span<const double> values, std::vector<Alarm>& alarms) override;
   void restart() noexcept override;
+  std::size_t warm_up() const noexcept override { return 2 * period; }
 
  private:
   static constexpr std::size_t period = 64;  // samples between changes of the limits
@@ -43,10 +47,13 @@ class RangeDetector final : public Detector {
 
   void scan_within_period(std::span<const double> values, std::size_t offset, std::vector<Alarm>& alarms);
   Alarm alarm_for(SideIndex side, double reached, std::size_t index) const noexcept;
+  double climb_of(std::size_t side) const noexcept;
+  bool has_stuck() noexcept;
   void end_period() noexcept;
   void end_block() noexcept;
 
   const simd::Kernels& kernels_;
+  double threshold_;
   std::array<Side, 4> sides_;
   double mean_ = 0;
   double volatility_ = 0;
@@ -55,6 +62,8 @@ class RangeDetector final : public Detector {
   std::size_t block_count_ = 0;
   std::size_t block_length_ = period;
   std::size_t block_fill_ = 0;
+  std::uint64_t flat_periods_ = 0;  // in a row, up to now
+  bool has_been_flat_ = false;      // before those
   bool restarted_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include "analysis/router.hpp"
 
+#include <algorithm>
+
 #include <boost/container_hash/hash.hpp>
 
 namespace ringtap::analysis {
@@ -61,15 +63,36 @@ std::size_t Router::add_run(std::span<const core::Record> records, const Plan& p
     const core::NameId label = label_field.bit != 0 ? load<core::NameId>(*record, label_field.offset) : 0;
     for (Measurement& measurement : measurements) {
       if ((present & measurement.bit) == 0) continue;
+      double value = number_in(*record, measurement.offset, measurement.type);
+      if (Measurements::extent != 1 && RINGTAP_UNLIKELY(measurement.is_per_token)) {
+        const auto tokens = load<std::int64_t>(*record, measurement.tokens.offset);  // 0 if it is not set
+        if (tokens <= 0) continue;
+        value /= static_cast<double>(tokens);
+      }
       const bool is_known =
           label < measurement.shortcuts.size() && measurement.shortcuts[label].experiment == experiment;
       const SeriesIndex series = RINGTAP_LIKELY(is_known) ? measurement.shortcuts[label].series
                                                           : look_up(*record, plan, measurement);
-      table_.append(series, number_in(*record, measurement.offset, measurement.type), step, time);
+      table_.append(series, value, step, time);
     }
     if (RINGTAP_UNLIKELY(record->continuations != 0)) record += record->continuations;
   }
   return static_cast<std::size_t>(record - records.data());
+}
+
+// Requests differ in size, and a change in their mix is no slowdown. So where the tokens are known, it is
+// the time for each that is watched.
+void Router::add_time_per_token(std::vector<Measurement>& measurements) {
+  const auto find = [&](std::string_view name, FieldType type) {
+    return std::ranges::find_if(measurements, [&](const Measurement& each) {
+      return each.schema->name == name && each.type == type;
+    });
+  };
+  const auto duration = find("duration", FieldType::duration);
+  const auto tokens = find("tokens", FieldType::integer);
+  if (duration == measurements.end() || tokens == measurements.end()) return;
+  duration->tokens = {tokens->offset, tokens->bit};
+  measurements.emplace_back(Measurement{*duration}).is_per_token = true;
 }
 
 Router::Plan& Router::make_plan(core::EventId event) {
@@ -81,6 +104,7 @@ Router::Plan& Router::make_plan(core::EventId event) {
     if (schema.role == FieldRole::label) plan->labels.push_back(field);
     if (schema.role == FieldRole::step) plan->step = field;
   }
+  add_time_per_token(plan->measurements);
   if (event >= plans_.size()) plans_.resize(event + std::size_t{1});
   return *(plans_[event] = std::move(plan));
 }
@@ -91,7 +115,7 @@ SeriesIndex Router::look_up(const core::Record& record, const Plan& plan, Measur
     source.labels[i] = detail::load<core::NameId>(record, plan.labels[i].offset);
   }
   const auto found = sources_.find(source);
-  const SeriesIndex series = found != sources_.end() ? found->second : resolve(record, *measurement.schema);
+  const SeriesIndex series = found != sources_.end() ? found->second : resolve(record, measurement);
   if (found == sources_.end() && sources_.size() < max_sources_) sources_.emplace(source, series);
 
   std::vector<Shortcut>& shortcuts = measurement.shortcuts;
@@ -106,15 +130,22 @@ SeriesIndex Router::look_up(const core::Record& record, const Plan& plan, Measur
 }
 
 // A series is `event.field`. A Series field's name takes the event's place, and then "value" is implied.
-SeriesIndex Router::resolve(const core::Record& record, const FieldSchema& measurement) {
+SeriesIndex Router::resolve(const core::Record& record, const Measurement& measurement) {
   const Event event = core::EventAccess::view(record, catalogue_);
-  std::string name = std::string{event.name()}.append(".").append(measurement.name);
+  const FieldSchema& schema = *measurement.schema;
+  std::string name = std::string{event.name()}.append(".").append(schema.name);
   for (const FieldSchema& field : event.schema()) {
     if (field.type != FieldType::series || field.role != FieldRole::label) continue;
     const std::string& given = catalogue_.series(detail::load<core::NameId>(record, field.offset)).name;
-    if (!given.empty()) name = measurement.name == "value" ? given : (given + '.').append(measurement.name);
+    if (!given.empty()) name = schema.name == "value" ? given : (given + '.').append(schema.name);
   }
-  return table_.find_or_add({std::move(name), event.labels()}, measurement.unit, measurement.preset);
+  Declared declared{schema.unit, schema.preset};
+  if (measurement.is_per_token) {
+    name += "_per_token";
+  } else if ((record.present & measurement.tokens.bit) != 0 && schema.preset == Preset::automatic) {
+    declared.preset = Preset::none;
+  }
+  return table_.find_or_add({std::move(name), event.labels()}, declared);
 }
 
 }  // namespace ringtap::analysis

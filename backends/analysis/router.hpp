@@ -39,6 +39,8 @@ class Router {
   struct Measurement : Field {
     FieldType type = FieldType::real;
     const FieldSchema* schema = nullptr;
+    Field tokens{};  // of a `duration` in an event that has them
+    bool is_per_token = false;
     std::vector<Shortcut> shortcuts{};  // by the label's id; events with several labels have none
   };
 
@@ -64,9 +66,10 @@ class Router {
 
   template <class Measurements>
   std::size_t add_run(std::span<const core::Record> records, const Plan& plan, Measurements measurements);
+  static void add_time_per_token(std::vector<Measurement>& measurements);
   Plan& make_plan(core::EventId event);
   SeriesIndex look_up(const core::Record& record, const Plan& plan, Measurement& measurement);
-  SeriesIndex resolve(const core::Record& record, const FieldSchema& measurement);
+  SeriesIndex resolve(const core::Record& record, const Measurement& measurement);
 
   const core::Catalogue& catalogue_;
   SeriesTable& table_;

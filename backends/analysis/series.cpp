@@ -3,13 +3,20 @@
 #include <array>
 #include <cmath>
 
-#include "analysis/presets.hpp"
-
 namespace ringtap::analysis {
 namespace {
 
 // Non-finite values closer together than this are one incident.
 constexpr std::uint64_t nonfinite_quiet_rows = 100;
+
+// With fp16, a loss scaler overflows a gradient now and then on purpose, and some 16 times at the start.
+constexpr std::uint64_t critical_norm_run = 4;
+constexpr std::uint64_t critical_first_norm_run = 24;
+
+// A series whose second and third samples are this many steps apart is logged rarely. Its first may be
+// step 1.
+constexpr double rare_steps = 10;
+constexpr std::uint64_t row_that_tells = 2;
 
 // Steps that go back more often than this are threads taking turns, and not rollbacks. Restarting the
 // detector each time would blind it.
@@ -18,19 +25,37 @@ constexpr std::uint64_t fewest_rows_between_rollbacks = 8;
 }  // namespace
 
 void SeriesData::append(const SeriesData& later) {
-  window.append(later.window.values());
+  if (later.moments.count != 0) {
+    window.append(later.window.values());
+    places = later.places;
+    place_kind = later.place_kind;
+  }
+  if (later.last_alarm) {
+    last_alarm = later.last_alarm;
+    last_alarm->position += moments.count;
+  }
   nonfinite += later.nonfinite;
   moments.merge(later.moments);
   sketch.merge(later.sketch);
+  outline.append(later.outline);
+  is_too_short &= later.is_too_short;
 }
 
-SeriesState::SeriesState(core::SeriesKey key, std::string_view unit, Preset preset, std::size_t window,
-                         const simd::Kernels& kernels)
+SeriesState::SeriesState(core::SeriesKey key, std::string_view unit, const Watch& watch, std::size_t window,
+                         bool keeps_places, const simd::Kernels& kernels)
     : kernels_{kernels},
-      data_{std::move(key), std::string{unit}, preset, Window{window}},
-      detector_{make_detector(preset, kernels, window)} {}
+      data_{std::move(key), std::string{unit}, watch.preset, watch.ratio_limit, Window<double>{window}},
+      detector_{make_detector(watch, kernels, window)},
+      is_gradient_norm_{watch.is_gradient_norm} {
+  if (keeps_places) data_.places.emplace(window);
+  for (const Bound& bound : watch.bounds) limits_.emplace_back(bound, window);
+  if (detector_ && watch.is_evaluation) detector_->expect_few();
+  data_.is_too_short = detector_ != nullptr;
+}
 
 void SeriesState::add(std::span<const Sample> samples, std::vector<FoundAnomaly>& found) {
+  if (rows_ <= row_that_tells) look_at_first_steps(samples);
+  if (data_.places) add_places(samples);
   std::array<double, max_batch> finite;
   std::size_t count = 0;
   // The detector gets runs: a non-finite value or a step back ends one. Usually the batch is one run.
@@ -51,25 +76,62 @@ void SeriesState::add(std::span<const Sample> samples, std::vector<FoundAnomaly>
     if (!std::isfinite(sample.value)) add_nonfinite(samples[at++], found);
   }
 
-  if (count == 0) return;
-  const std::span values{finite.data(), count};
-  data_.moments.merge(kernels_.moments(values.data(), count));
+  if (count != 0) add_statistics({finite.data(), count});
+}
+
+void SeriesState::look_at_first_steps(std::span<const Sample> samples) {
+  const std::size_t at = row_that_tells - rows_;
+  if (!detector_ || at >= samples.size()) return;
+  const std::int64_t before = at != 0 ? samples[at - 1].step : last_step_;
+  if (before != unknown && static_cast<double>(samples[at].step) - static_cast<double>(before) >= rare_steps)
+    detector_->expect_few();
+}
+
+void SeriesState::add_statistics(std::span<const double> values) {
+  const simd::Moments moments = kernels_.moments(values.data(), values.size());
+  data_.moments.merge(moments);
   data_.sketch.add(values, kernels_);
   data_.window.append(values);
+  for (std::span rest = values; !rest.empty();) {
+    const std::size_t count = std::min(rest.size(), data_.outline.room());
+    data_.outline.add((count == values.size() ? moments : kernels_.moments(rest.data(), count)).mean(),
+                      count);
+    rest = rest.subspan(count);
+  }
+  data_.is_too_short = data_.is_too_short && data_.moments.count <= detector_->warm_up();
+}
+
+void SeriesState::add_places(std::span<const Sample> samples) {
+  const Sample& last = samples.back();
+  data_.place_kind = last.step != unknown   ? PlaceKind::step
+                     : last.time != unknown ? PlaceKind::time
+                                            : PlaceKind::row;
+  std::array<std::int64_t, max_batch> places;
+  std::size_t count = 0;
+  auto row = static_cast<std::int64_t>(rows_);
+  for (const Sample& sample : samples) {
+    places[count] = sample.step != unknown ? sample.step : sample.time != unknown ? sample.time : row;
+    count += std::isfinite(sample.value) ? 1U : 0U;
+    ++row;
+  }
+  data_.places->append(
+      {places.data(), count});  // NOLINT(bugprone-unchecked-optional-access): the caller's test
 }
 
 void SeriesState::detect(std::span<const double> values, const Sample* samples,
                          std::vector<FoundAnomaly>& found) {
-  if (detector_ && !values.empty()) {
-    alarms_.clear();
-    detector_->scan(values, alarms_);
-    for (const Alarm& alarm : alarms_) {
-      const Sample& sample = samples[alarm.index];
-      found.push_back(
-          {sample.order, make_anomaly(data_.key, data_.unit, alarm, sample, rows_ + alarm.index)});
-    }
+  if (values.empty()) return;
+  alarms_.clear();
+  if (detector_) detector_->scan(values, alarms_);
+  for (LimitWatch& limit : limits_) limit.scan(values, alarms_);
+  if (!limits_.empty()) std::ranges::stable_sort(alarms_, {}, &Alarm::index);
+  for (const Alarm& alarm : alarms_) {
+    const Sample& sample = samples[alarm.index];
+    found.push_back({sample.order, make_anomaly(data_.key, data_.unit, alarm, sample, rows_ + alarm.index)});
+    data_.last_alarm = {rows_ - data_.nonfinite + alarm.index, sample.value, alarm.confidence};
   }
   rows_ += values.size();
+  nonfinite_run_ = 0;
 }
 
 void SeriesState::step_back() {
@@ -81,13 +143,20 @@ void SeriesState::step_back() {
 }
 
 void SeriesState::add_nonfinite(const Sample& sample, std::vector<FoundAnomaly>& found) {
-  if (rows_ >= first_row_for_nonfinite_) {
+  const std::uint64_t critical_run = !is_gradient_norm_         ? 1
+                                     : rows_ == data_.nonfinite ? critical_first_norm_run
+                                                                : critical_norm_run;
+  if (++nonfinite_run_ >= critical_run) {
     constexpr double none = std::numeric_limits<double>::quiet_NaN();
-    const Alarm alarm{0, Finding::nonfinite, Severity::critical, {none, none}, 1};
-    found.push_back({sample.order, make_anomaly(data_.key, data_.unit, alarm, sample, rows_)});
+    const Finding finding = is_gradient_norm_ ? Finding::nonfinite_run : Finding::nonfinite;
+    const Alarm alarm{
+        0, finding, Severity::critical, {none, none}, 1, 0, static_cast<double>(nonfinite_run_)};
+    if (rows_ >= first_row_for_nonfinite_)
+      found.push_back({sample.order, make_anomaly(data_.key, data_.unit, alarm, sample, rows_)});
+    first_row_for_nonfinite_ = rows_ + 1 + nonfinite_quiet_rows;
   }
   ++data_.nonfinite;
-  first_row_for_nonfinite_ = ++rows_ + nonfinite_quiet_rows;
+  ++rows_;
 }
 
 }  // namespace ringtap::analysis

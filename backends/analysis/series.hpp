@@ -5,20 +5,40 @@
 #include <span>
 
 #include "analysis/anomaly.hpp"
+#include "analysis/outline.hpp"
+#include "analysis/presets.hpp"
 #include "analysis/sketch.hpp"
 #include "analysis/window.hpp"
 
 namespace ringtap::analysis {
+
+// Only this many series keep the places of their samples, which doubles a window. That bounds the pairs.
+inline constexpr std::size_t most_correlated_series = 64;
+
+// What says that samples of two series belong together: the first of these that they have.
+enum class PlaceKind : std::uint8_t { step, time, row };
+
+struct LastAlarm {
+  std::uint64_t position;  // among the finite samples
+  double value;
+  double confidence;
+};
 
 // All that a summary is computed from. The consumer only copies it, and the asking thread does the rest.
 struct SeriesData {
   core::SeriesKey key;
   std::string unit;
   Preset preset;
-  Window window;
+  std::optional<double> ratio_limit;
+  Window<double> window;
+  std::optional<Window<std::int64_t>> places{};  // of the window's latest samples
+  PlaceKind place_kind = PlaceKind::row;
   std::uint64_t nonfinite = 0;
   simd::Moments moments{};
   Sketch sketch{};
+  Outline outline{};
+  std::optional<LastAlarm> last_alarm{};
+  bool is_too_short = false;
 
   // Adds the samples of the same series in another process, as if they had come later.
   void append(const SeriesData& later);
@@ -33,8 +53,8 @@ class SeriesState {
  public:
   static constexpr std::size_t max_batch = 128;
 
-  SeriesState(core::SeriesKey key, std::string_view unit, Preset preset, std::size_t window,
-              const simd::Kernels& kernels);
+  SeriesState(core::SeriesKey key, std::string_view unit, const Watch& watch, std::size_t window,
+              bool keeps_places, const simd::Kernels& kernels);
 
   // At most max_batch samples. Their anomalies are appended to `found`, in order.
   void add(std::span<const Sample> samples, std::vector<FoundAnomaly>& found);
@@ -42,18 +62,31 @@ class SeriesState {
   const SeriesData& data() const noexcept { return data_; }
 
  private:
+  // Copied with its series.
+  struct OwnDetector : std::unique_ptr<Detector> {
+    explicit OwnDetector(unique_ptr detector) noexcept : unique_ptr{std::move(detector)} {}
+    OwnDetector(const OwnDetector& other) : unique_ptr{other ? other->clone() : nullptr} {}
+    OwnDetector(OwnDetector&&) noexcept = default;
+  };
+
+  void look_at_first_steps(std::span<const Sample> samples);
   void detect(std::span<const double> values, const Sample* samples, std::vector<FoundAnomaly>& found);
   void step_back();
   void add_nonfinite(const Sample& sample, std::vector<FoundAnomaly>& found);
+  void add_statistics(std::span<const double> values);
+  void add_places(std::span<const Sample> samples);
 
   const simd::Kernels& kernels_;
   SeriesData data_;
-  std::unique_ptr<Detector> detector_;
+  OwnDetector detector_;
+  std::vector<LimitWatch> limits_;
+  bool is_gradient_norm_;
   std::vector<Alarm> alarms_;
   std::uint64_t rows_ = 0;
   std::int64_t last_step_ = unknown;
   std::uint64_t first_row_for_rollback_ = 0;
   std::uint64_t first_row_for_nonfinite_ = 0;
+  std::uint64_t nonfinite_run_ = 0;
 };
 
 }  // namespace ringtap::analysis

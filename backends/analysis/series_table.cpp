@@ -19,17 +19,17 @@ constexpr std::int64_t patience_nanoseconds = 10'000;
 }  // namespace
 
 SeriesTable::SeriesTable(const Options& options, const simd::Kernels& kernels)
-    : kernels_{kernels}, window_{options.window}, max_series_{options.max_series}, rules_{options.rules} {}
+    : kernels_{kernels}, options_{options} {}
 
-SeriesIndex SeriesTable::find_or_add(core::SeriesKey key, std::string_view unit, Preset declared) {
+SeriesIndex SeriesTable::find_or_add(core::SeriesKey key, const Declared& declared) {
   if (const auto found = indices_.find(key); found != indices_.end()) return found->second;
-  if (entries_.size() < max_series_) {
+  if (entries_.size() < options_.max_series) {
     names_.insert(key.name);
-    return add(std::move(key), unit, declared);
+    return add(std::move(key), declared);
   }
   if (!std::exchange(warned_of_cap_, true)) {
     core::warn("with " + core::display_name(key.name, key.labels) +
-               " there are more series than Options::max_series (" + core::format_count(max_series_) +
+               " there are more series than Options::max_series (" + core::format_count(options_.max_series) +
                "); further ones count as \"(other)\"");
   }
   const bool is_known = names_.contains(key.name);
@@ -37,13 +37,15 @@ SeriesIndex SeriesTable::find_or_add(core::SeriesKey key, std::string_view unit,
   core::SeriesKey stand_in =
       is_known ? core::SeriesKey{key.name, {{"series", other}}} : core::SeriesKey{other, {}};
   if (const auto found = indices_.find(stand_in); found != indices_.end()) return found->second;
-  return add(std::move(stand_in), is_known ? unit : "", Preset::none);
+  return add(std::move(stand_in), {is_known ? declared.unit : "", Preset::none});
 }
 
-SeriesIndex SeriesTable::add(core::SeriesKey key, std::string_view unit, Preset declared) {
+SeriesIndex SeriesTable::add(core::SeriesKey key, const Declared& declared) {
   const auto index = static_cast<SeriesIndex>(entries_.size());
   columns_.resize(index + std::size_t{1});
-  entries_.push_back({SeriesState{key, unit, choose_preset(key, declared, rules_), window_, kernels_}});
+  const Watch watch = choose_watch(key, declared, options_);
+  const bool keeps_places = watch.preset != Preset::none && correlated_series_++ < most_correlated_series;
+  entries_.push_back({SeriesState{key, declared.unit, watch, options_.window, keeps_places, kernels_}});
   indices_.emplace(std::move(key), index);
   return index;
 }
@@ -84,7 +86,8 @@ void SeriesTable::settle() {
 }
 
 std::vector<FoundAnomaly> SeriesTable::take_anomalies() {
-  std::sort(found_.begin(), found_.end(), [](const auto& a, const auto& b) { return a.order < b.order; });
+  std::stable_sort(found_.begin(), found_.end(),
+                   [](const auto& a, const auto& b) { return a.order < b.order; });
   return std::exchange(found_, {});
 }
 

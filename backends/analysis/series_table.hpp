@@ -15,12 +15,12 @@ using SeriesIndex = std::uint32_t;
 
 class SeriesTable {
  public:
-  // Reads window, max_series and rules.
+  // Reads window, max_series, rules and limits. It can be copied once it is settled.
   SeriesTable(const Options& options, const simd::Kernels& kernels);
 
   // Past max_series, the result is a series that stands for all further ones of that name (it has the
   // label series="(other)"), or for all further names.
-  SeriesIndex find_or_add(core::SeriesKey key, std::string_view unit, Preset declared);
+  SeriesIndex find_or_add(core::SeriesKey key, const Declared& declared);
 
   void append(SeriesIndex index, double value, std::int64_t step, std::int64_t time) {
     Column& column = columns_[index];
@@ -34,6 +34,9 @@ class SeriesTable {
 
   // Analyses them now.
   void settle();
+
+  // One of no series, in its place among the samples.
+  void add_anomaly(Anomaly anomaly) { found_.push_back({next_order_++, std::move(anomaly)}); }
 
   // Anomalies not yet taken, in the order of their samples.
   bool has_anomalies() const noexcept { return !found_.empty(); }
@@ -56,14 +59,12 @@ class SeriesTable {
     bool is_waiting = false;
   };
 
-  SeriesIndex add(core::SeriesKey key, std::string_view unit, Preset declared);
+  SeriesIndex add(core::SeriesKey key, const Declared& declared);
   void make_room(SeriesIndex index);
   void analyse(SeriesIndex index);
 
   const simd::Kernels& kernels_;
-  const std::size_t window_;
-  const std::size_t max_series_;
-  const std::vector<SeriesRule> rules_;
+  const Options options_;
 
   std::vector<Column> columns_;
   std::deque<Entry> entries_;
@@ -71,6 +72,7 @@ class SeriesTable {
   std::unordered_set<std::string> names_;  // of the series within the cap
   std::vector<SeriesIndex> waiting_;
   std::vector<FoundAnomaly> found_;
+  std::size_t correlated_series_ = 0;
   std::uint64_t next_order_ = 0;
   std::int64_t last_settled_ = 0;
   bool warned_of_cap_ = false;

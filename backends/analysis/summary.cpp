@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/correlations.hpp"
+#include "analysis/gauges.hpp"
 #include "analysis/patterns.hpp"
 
 namespace ringtap {
@@ -33,26 +35,32 @@ Statistics exact_statistics(const simd::Moments& moments, std::vector<double> va
 }  // namespace
 
 void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels, Snapshot& snapshot) {
+  std::vector<Pattern>& patterns = snapshot.patterns;
+  std::size_t searched_for_periods = 0;
   for (const SeriesData& data : series) {
     std::vector<double> window = data.window.values();
     const simd::Moments moments = kernels.moments(window.data(), window.size());
-    std::optional<Pattern> trend = find_trend(window, kernels);
-    const Direction direction = trend ? trend->direction : steadiness(moments);
+    const std::optional<Trend> trend = find_trend(window, kernels);
+    const Direction direction = direction_of(trend, moments);
     const Statistics recent = exact_statistics(moments, std::move(window));
     // While the window holds the whole run, there is no need to estimate.
     const Statistics total =
         recent.count == data.moments.count
             ? recent
             : statistics_of(data.moments, [&](std::uint64_t rank) { return data.sketch.value_at(rank); });
-    snapshot.series.push_back(
-        {data.key.name, data.key.labels, data.unit, data.preset, data.nonfinite, total, recent, direction});
-    if (trend && data.preset != Preset::none) {  // that a counter rises is no finding
-      trend->series = data.key.name;
-      trend->labels = data.key.labels;
-      snapshot.patterns.push_back(std::move(*trend));
-    }
+    snapshot.series.push_back({data.key.name, data.key.labels, data.unit, data.preset, data.nonfinite, total,
+                               recent, direction, data.is_too_short, data.outline.means()});
+
+    if (auto anomaly = anomaly_pattern(data, moments)) patterns.push_back(std::move(*anomaly));
+    if (data.preset == Preset::none) continue;  // that a counter rises is no finding
+    if (trend) patterns.push_back(trend_pattern(data, *trend, moments));
+    if (searched_for_periods++ >= most_periodic_series) continue;
+    if (auto periodic = periodic_pattern(data, direction, moments, kernels))
+      patterns.push_back(std::move(*periodic));
   }
-  rank(snapshot.patterns);
+  std::ranges::move(read_gauges(series), std::back_inserter(patterns));
+  std::ranges::move(find_correlations(series, kernels), std::back_inserter(patterns));
+  rank(patterns);
 }
 
 }  // namespace analysis

@@ -7,11 +7,12 @@
 
 namespace ringtap::analysis {
 
+template <class T>
 class Window {
  public:
   explicit Window(std::size_t length) noexcept : length_{length} {}
 
-  void append(std::span<const double> values) {
+  void append(std::span<const T> values) {
     while (!values.empty()) {
       const std::size_t count = std::min(values.size(), length_ - next_);
       if (next_ + count > values_.size()) values_.resize(next_ + count);
@@ -21,16 +22,19 @@ class Window {
     }
   }
 
-  // Oldest first.
-  std::vector<double> values() const {
-    std::vector<double> ordered(values_.size());
-    std::rotate_copy(values_.begin(), values_.begin() + static_cast<std::ptrdiff_t>(next_), values_.end(),
-                     ordered.begin());
+  // Both give the oldest first.
+  std::vector<T> values() const { return latest(length_); }
+  std::vector<T> latest(std::size_t most) const {
+    const std::size_t count = std::min(most, values_.size());
+    const std::size_t newer = std::min(count, next_);
+    std::vector<T> ordered(values_.data() + values_.size() - (count - newer),
+                           values_.data() + values_.size());
+    ordered.insert(ordered.end(), values_.data() + next_ - newer, values_.data() + next_);
     return ordered;
   }
 
  private:
-  std::vector<double> values_;
+  std::vector<T> values_;
   std::size_t length_;
   std::size_t next_ = 0;
 };

@@ -7,9 +7,6 @@
 namespace ringtap::analysis {
 namespace {
 
-constexpr std::size_t fewest_samples = 5;
-constexpr double threshold = 2;
-
 Severity severity_of(double z) noexcept {
   return z > 4 ? Severity::critical : z > 3 ? Severity::high : z > 2.5 ? Severity::medium : Severity::low;
 }
@@ -36,13 +33,13 @@ void ZScoreDetector::scan(std::span<const double> values, std::vector<Alarm>& al
         if (min[j] == max[j] && values[index] != min[j]) {
           alarms.push_back({index, Finding::outlier, Severity::critical, {min[j], max[j]}, 1});
         }
-      } else if (const double distance = std::abs(z[j]); distance > threshold) {
-        const double reach = threshold * std::sqrt(variance[j]);
+      } else if (const double distance = std::abs(z[j]); distance > threshold_) {
+        const double reach = threshold_ * std::sqrt(variance[j]);
         alarms.push_back({index,
                           Finding::outlier,
                           severity_of(distance),
                           {mean[j] - reach, mean[j] + reach},
-                          std::min(1.0, (distance - threshold) / threshold)});
+                          std::min(1.0, (distance - threshold_) / threshold_)});
       }
     }
   }

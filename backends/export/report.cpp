@@ -2,7 +2,9 @@
 #include <ringtap/snapshot.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <map>
 
 #include "core/catalogue.hpp"
 #include "core/format.hpp"
@@ -19,7 +21,7 @@ using core::format_number;
 constexpr std::size_t most_anomalies = 20;
 constexpr std::size_t most_runs = 20;
 constexpr std::size_t most_series = 100;
-constexpr std::size_t most_patterns = 10;
+constexpr std::size_t most_patterns = 5;  // of each type
 
 using Row = std::vector<std::string>;
 
@@ -51,7 +53,12 @@ std::string and_more(std::uint64_t all, std::size_t shown) {
 
 std::string anomalies_section(const Snapshot& snapshot) {
   const std::uint64_t all = snapshot.anomalies.size() + snapshot.earlier_anomalies;
-  if (all == 0) return "No anomalies.\n";
+  const auto unjudged =
+      static_cast<std::uint64_t>(std::ranges::count_if(snapshot.series, &SeriesSummary::is_too_short));
+  if (all == 0)
+    return "No anomalies" + (unjudged != 0 ? ", but " + count_of(unjudged, "series is", "series are") +
+                                                 " too short to judge.\n"
+                                           : ".\n");
   std::vector<const Anomaly*> worst;
   worst.reserve(snapshot.anomalies.size());
   for (const Anomaly& anomaly : snapshot.anomalies) worst.push_back(&anomaly);
@@ -86,36 +93,78 @@ std::string training_section(const TrainingSummary& run) {
   return out + '\n';
 }
 
-std::string series_section(const std::vector<SeriesSummary>& all) {
-  if (all.empty()) return "";
-  const bool any_nonfinite =
-      std::any_of(all.begin(), all.end(), [](const auto& series) { return series.nonfinite != 0; });
-  std::vector<Row> rows{{"name", "count", "mean", "stddev", "min", "p50", "p99", "max", "lately",
-                         any_nonfinite ? "non-finite" : ""}};
-  for (const SeriesSummary& series : std::span{all}.first(std::min(all.size(), most_series))) {
-    const Statistics& total = series.total;
-    Row& row =
-        rows.emplace_back(Row{core::display_name(series.name, series.labels), format_count(total.count)});
-    for (const double value : {total.mean, total.stddev, total.min, total.p50, total.p99, total.max}) {
-      row.push_back(std::isfinite(value) ? core::format_value(value, series.unit) : "-");
-    }
-    row.emplace_back(total.count > 1 ? to_string(series.direction) : "-");
-    if (series.nonfinite != 0) row.push_back(format_count(series.nonfinite));
+// The same width for all, from the series' least mean to its greatest.
+std::string sparkline(const std::vector<double>& outline) {
+  constexpr std::array bars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  constexpr std::size_t most_bars = 24;
+  std::vector<double> halves(
+      std::min(outline.size(), most_bars));  // of the means, so that no difference overflows
+  for (std::size_t bar = 0; bar != halves.size(); ++bar) {
+    const std::size_t first = bar * outline.size() / halves.size();
+    const std::size_t end = (bar + 1) * outline.size() / halves.size();
+    for (std::size_t i = first; i != end; ++i)
+      halves[bar] += outline[i] / static_cast<double>(2 * (end - first));
   }
-  return "\nSeries\n" + table(rows, "<>>>>>>><>") + and_more(all.size(), most_series);
+  if (halves.empty()) return "";
+  const auto [low, high] = std::ranges::minmax(halves);
+  constexpr double rounding = 1e-12;
+  const bool is_flat = !(high - low > rounding * std::abs(high) && std::isfinite(high - low));
+  std::string line;
+  for (const double half : halves) {
+    const double height = is_flat || std::isnan(half) ? 0 : (half - low) / (high - low);
+    line += bars[static_cast<std::size_t>(std::lround(height * (bars.size() - 1)))];
+  }
+  return line;
 }
 
-std::string patterns_section(const std::vector<Pattern>& all) {
-  if (all.empty()) return "";
-  const auto percent = [](double share) { return format_number(std::round(share * 1000) / 10) + '%'; };
-  std::vector<Row> rows;
-  for (const Pattern& pattern : std::span{all}.first(std::min(all.size(), most_patterns))) {
-    rows.push_back({std::string{to_string(pattern.type)}, core::display_name(pattern.series, pattern.labels),
-                    std::string{to_string(pattern.direction)} + ", by " +
-                        format_number(std::round(pattern.magnitude * 1000) / 1000) + " times its mean level",
-                    "confidence " + percent(pattern.confidence)});
+// Those with the worst anomalies first, and otherwise as they appeared.
+std::vector<const SeriesSummary*> series_by_trouble(const Snapshot& snapshot) {
+  std::map<std::pair<std::string_view, Labels>, int> worst;
+  for (const Anomaly& anomaly : snapshot.anomalies) {
+    int& rank = worst[{anomaly.series, anomaly.labels}];
+    rank = std::max(rank, 1 + static_cast<int>(anomaly.severity));
   }
-  return "\nPatterns in the latest samples\n" + table(rows, "<<<<") + and_more(all.size(), most_patterns);
+  std::multimap<int, const SeriesSummary*, std::greater<>> ranked;
+  for (const SeriesSummary& series : snapshot.series) {
+    const auto found = worst.find({series.name, series.labels});
+    ranked.emplace(found != worst.end() ? found->second : 0, &series);
+  }
+  std::vector<const SeriesSummary*> ordered;
+  for (auto each = ranked.begin(); each != ranked.end() && ordered.size() != most_series; ++each)
+    ordered.push_back(each->second);
+  return ordered;
+}
+
+std::string series_section(const Snapshot& snapshot) {
+  if (snapshot.series.empty()) return "";
+  std::vector<Row> rows{{"name", "whole run", "count", "min", "mean", "p50", "p99", "max", "lately"}};
+  for (const SeriesSummary* series : series_by_trouble(snapshot)) {
+    const Statistics& total = series->total;
+    Row& row = rows.emplace_back(Row{core::display_name(series->name, series->labels),
+                                     sparkline(series->outline), format_count(total.count)});
+    for (const double value : {total.min, total.mean, total.p50, total.p99, total.max})
+      row.push_back(std::isfinite(value) ? core::format_value(value, series->unit) : "-");
+    row.emplace_back(total.count > 1 ? to_string(series->direction) : "-");
+    if (series->is_too_short) row.back() += ", too short to judge";
+    if (series->nonfinite != 0) row.back() += ", " + format_count(series->nonfinite) + " not finite";
+  }
+  return "\nSeries\n" + table(rows, "<<>>>>>><") + and_more(snapshot.series.size(), most_series);
+}
+
+// Those of the type `anomaly` would only repeat the first section.
+std::string patterns_section(const std::vector<Pattern>& all) {
+  std::vector<Row> rows;
+  std::size_t count = 0;
+  std::map<PatternType, std::size_t> shown;
+  for (const Pattern& pattern : all) {
+    if (pattern.type == PatternType::anomaly) continue;
+    ++count;
+    if (++shown[pattern.type] <= most_patterns)
+      rows.push_back({std::string{to_string(pattern.type)}, pattern.message});
+  }
+  return rows.empty()
+             ? ""
+             : "\nPatterns in the latest samples\n" + table(rows, "<<") + and_more(count, rows.size());
 }
 
 }  // namespace
@@ -128,7 +177,7 @@ std::string to_string(const Snapshot& snapshot) {
        std::span{snapshot.training}.first(std::min(snapshot.training.size(), most_runs)))
     out += training_section(run);
   out += and_more(snapshot.training.size(), most_runs);
-  out += series_section(snapshot.series) + patterns_section(snapshot.patterns);
+  out += series_section(snapshot) + patterns_section(snapshot.patterns);
   const Counts& events = snapshot.events;
   return out + "\nEvents: " + format_count(events.emitted) + " emitted, " + format_count(events.delivered) +
          " delivered, " + format_count(events.dropped) + " dropped" +

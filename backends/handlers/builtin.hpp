@@ -4,13 +4,15 @@
 #include <ringtap/snapshot.hpp>
 
 #include "analysis/router.hpp"
+#include "analysis/stall.hpp"
 
 namespace ringtap::handlers {
 
-// What a handler needs to add series of its own.
+// What a handler needs to add series of its own, and to say that work goes on.
 struct Context {
   analysis::SeriesTable& table;
   analysis::Router& router;
+  analysis::StallWatch& stalls;
   std::size_t history;
 };
 

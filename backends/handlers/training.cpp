@@ -27,6 +27,9 @@ struct Run {
   std::optional<analysis::SeriesIndex> token_rate_series;
 };
 
+// Steps far shorter than this are a test, or a log being replayed: their times are the scheduler's.
+constexpr double step_time_resolution = 1e-3;
+
 double ratio(double amount, double seconds) noexcept { return seconds > 0 ? amount / seconds : 0; }
 
 class TrainingHandler final : public Builtin {
@@ -86,9 +89,10 @@ class TrainingHandler final : public Builtin {
   }
 
   // The pause between a stop and the next start is no step's time. A stop does not hide a failure.
-  static void change(Run& run, ExperimentStatus status, Int epoch) {
+  void change(Run& run, ExperimentStatus status, Int epoch) {
     announce(run, epoch);
     run.step_began.reset();
+    context_.stalls.rest();
     if (run.status == ExperimentStatus::failed && status == ExperimentStatus::completed) return;
     run.status = status;
     run.failure.clear();
@@ -99,6 +103,9 @@ class TrainingHandler final : public Builtin {
     run.status = ExperimentStatus::running;
     run.failure.clear();
     const StepLog::Move move = run.log.add(step);
+    context_.stalls.advance(event.time().time_since_epoch().count(),
+                            {"training.step", experiment_of(event),
+                             step.step.has_value() ? step.step.value() : analysis::unknown});
     if (step.tokens.has_value())
       run.tokens_since = run.tokens_since.value_or(0) + static_cast<double>(step.tokens.value());
     if (move == StepLog::Move::same_step) return;
@@ -113,20 +120,22 @@ class TrainingHandler final : public Builtin {
     run.tokens_since.reset();
   }
 
-  // These series get statistics and no detector: every evaluation or checkpoint makes one gap long.
+  // The rate has no detector: it would tell of each slowdown a second time.
   void time_step(Run& run, const Event& event) {
     const double seconds =
         std::max(0.0, std::chrono::duration<double>{event.time() - *run.step_began}.count());
     ++run.timed_steps;
     run.timed_seconds += seconds;
     run.timed_tokens += run.tokens_since.value_or(0);
-    const auto derive = [&](auto& series, const char* name, const char* unit, double value) {
-      if (!series) series = context_.table.find_or_add({name, event.labels()}, unit, Preset::none);
+    const auto derive = [&](auto& series, const char* name, const analysis::Declared& declared,
+                            double value) {
+      if (!series) series = context_.table.find_or_add({name, event.labels()}, declared);
       context_.table.append(*series, value, run.log.last_step(), event.time().time_since_epoch().count());
     };
-    derive(run.step_time_series, "training.step_time", "s", seconds);
+    derive(run.step_time_series, "training.step_time", {"s", Preset::latency, step_time_resolution}, seconds);
     if (run.tokens_since && seconds > 0) {
-      derive(run.token_rate_series, "training.tokens_per_second", "tokens/s", *run.tokens_since / seconds);
+      derive(run.token_rate_series, "training.tokens_per_second", {"tokens/s", Preset::none},
+             *run.tokens_since / seconds);
     }
   }
 

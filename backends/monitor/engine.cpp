@@ -140,15 +140,16 @@ void Engine::run(const std::function<void()>& task) {
   if (recorder_) impatience.emplace(*recorder_);
   consumer_.post([&] {
     task();
-    if (recorder_) record_settings();
+    note_settings();
   });
 }
 
 void Engine::feed(std::span<const core::Record> records) {
   const bool is_tick = records.front().event == tick_event;
+  if (is_tick && noted_switches_ != Runtime::instance().switches()) note_settings();
   if (is_tick && recorder_) {
-    if (recorded_switches_ != Runtime::instance().switches()) record_settings();
-    recorder_->keep_tick(records.front(), consumer_);
+    const bool is_stall_due = !is_abandoned_ && pipeline_.is_stall_due(consumer_.drain().time());
+    recorder_->keep_tick(records.front(), is_stall_due, consumer_);
   }
   if (is_abandoned_) return;
   pipeline_.feed(records);
@@ -156,20 +157,22 @@ void Engine::feed(std::span<const core::Record> records) {
   for (BackendThread* backend : backends_) backend->tick();
 }
 
-void Engine::record_settings() {
+// Tells the pipeline and the recording.
+void Engine::note_settings() {
   Runtime& runtime = Runtime::instance();
   const unsigned switches = runtime.switches();
-  recorded_switches_.reset();  // so that the next tick tries again
-  const Settings now{boost::join(pipeline_.detached_builtins(), ","),
-                     boost::join(runtime.disabled_categories(), ",")};
-  if (now != recorded_settings_) {
+  noted_switches_.reset();  // so that the next tick tries again
+  const std::vector<std::string> disabled = runtime.disabled_categories();
+  pipeline_.set_disabled_categories(disabled);
+  const Settings now{boost::join(pipeline_.detached_builtins(), ","), boost::join(disabled, ",")};
+  if (recorder_ && now != recorded_settings_) {
     auto event = core::EncodedEvent::of(runtime.add_event(EventType<recording::Settings>::schema),
                                         recording::Settings{now.detached, now.disabled});
     event.front().time = static_cast<std::uint64_t>(consumer_.drain().time());
     if (event.front().event != refused_event && !recorder_->keep_own(event.records())) return;
   }
   recorded_settings_ = now;
-  recorded_switches_ = switches;
+  noted_switches_ = switches;
 }
 
 Subscription Engine::attach(core::HandlerSpec handler) {

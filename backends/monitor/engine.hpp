@@ -74,7 +74,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void feed(std::span<const core::Record> records);
   void silence_users() noexcept;
   void record_the_rest() noexcept;
-  void record_settings();
+  void note_settings();
   core::HandlerSpec make_logger(LogLevel level, EventPatterns events);
   Marks flush_backends();
   Status flush_by(Clock::time_point deadline);
@@ -91,7 +91,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::vector<exporters::BackendThread*> backends_;
   Marks closed_backends_;
   Settings recorded_settings_;
-  std::optional<unsigned> recorded_switches_;  // Runtime::switches() for those
+  std::optional<unsigned> noted_switches_;  // Runtime::switches() for those
   bool exits_from_handler_ = false;
   bool is_abandoned_ = false;  // the pipeline gets nothing more
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "analysis/presets.hpp"
+#include "analysis/rules.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "producer/ring_pool.hpp"
@@ -38,6 +38,9 @@ constexpr std::array sizes{
 
 constexpr double least_nap_ms = 0.02;
 constexpr double most_nap_ms = 60'000;
+
+constexpr std::chrono::seconds longest_stall_floor{1'000'000};
+constexpr const char* stall_floors = "use 0 to 1,000,000 seconds";
 
 // Calls `parse` with the variable's value, unless that is unset or empty. Its errors gain the name.
 template <class Parse>
@@ -81,13 +84,6 @@ std::vector<std::string> parse_list(std::string_view text) {
   return items;
 }
 
-SeriesRule parse_rule(std::string_view text) {
-  const std::size_t equals = text.rfind('=');
-  if (equals == std::string_view::npos) throw std::invalid_argument{"write each rule as series=preset"};
-  return {std::string{core::trim(text.substr(0, equals))},
-          analysis::parse_preset(core::trim(text.substr(equals + 1)))};
-}
-
 void check_nap(double milliseconds) {
   if (milliseconds >= least_nap_ms && milliseconds <= most_nap_ms) return;
   throw std::invalid_argument{"ringtap: Options::max_nap (RINGTAP_MAX_NAP_MS) is " +
@@ -112,7 +108,16 @@ Options Options::from_environment() {
     if (choice != 0) options.log_level = static_cast<LogLevel>(choice - 1);
   });
   read_variable("RINGTAP_PRESETS", [&](Text text) {
-    for (const std::string& rule : parse_list(text)) options.rules.push_back(parse_rule(rule));
+    for (const std::string& rule : parse_list(text)) options.rules.push_back(analysis::parse_rule(rule));
+  });
+  read_variable("RINGTAP_LIMITS", [&](Text text) {
+    for (const std::string& limit : parse_list(text)) options.limits.push_back(analysis::parse_limit(limit));
+  });
+  read_variable("RINGTAP_STALL_SECONDS", [&](Text text) {
+    const std::chrono::duration<double> floor{parse_number<double>(text, stall_floors)};
+    if (!(floor.count() >= 0 && floor.count() <= longest_stall_floor.count()))
+      throw std::invalid_argument{stall_floors};
+    options.stall_floor = std::chrono::ceil<std::chrono::milliseconds>(floor);
   });
   std::chrono::duration<double, std::milli> nap = options.max_nap;
   read_variable("RINGTAP_MAX_NAP_MS", [&](Text text) {
@@ -142,6 +147,15 @@ void monitor::validate(const Options& options) {
         "ringtap: Options::shm_directory (RINGTAP_SHM_DIR) is empty; name a tmpfs, such as /dev/shm"};
   check_nap(std::chrono::duration<double, std::milli>{options.max_nap}.count());
   for (const std::string& category : options.disabled_categories) core::require_category(category);
+  if (options.stall_floor.count() < 0 || options.stall_floor > longest_stall_floor)
+    throw std::invalid_argument{std::string{"ringtap: Options::stall_floor (RINGTAP_STALL_SECONDS): "} +
+                                stall_floors};
+  try {
+    for (const SeriesRule& rule : options.rules) analysis::check(rule);
+    for (const Limit& limit : options.limits) analysis::check(limit);
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument{std::string{"ringtap: "} + error.what()};
+  }
 }
 
 }  // namespace ringtap

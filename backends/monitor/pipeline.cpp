@@ -25,12 +25,14 @@ Snapshot RawSnapshot::finish() && {
 }
 
 Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, const simd::Kernels& kernels)
-    : kernels_{kernels},
+    : catalogue_{catalogue},
+      kernels_{kernels},
       history_{options.history},
       table_{options, kernels},
       router_{catalogue, table_, options.max_series},
+      stalls_{options.stall_floor},
       dispatcher_{catalogue} {
-  const handlers::Context context{table_, router_, options.history};
+  const handlers::Context context{table_, router_, stalls_, options.history};
   builtins_.push_back(handlers::make_training_handler(context));
   attach_builtins({});
 }
@@ -39,8 +41,9 @@ void Pipeline::feed(std::span<const core::Record> records) {
   while (!records.empty()) {
     const core::Record& record = records.front();
     std::size_t taken = 1;
+    if (record.event != detail::tick_event) stalls_.note_event();
     if (record.event == detail::tick_event) {
-      table_.tick(static_cast<std::int64_t>(record.time), core::tick_settles(record));
+      tick(record);
     } else if (dispatcher_.may_want(record.event)) {
       taken = router_.add(records.first(record.continuations + std::size_t{1}));
       dispatcher_.dispatch(record);
@@ -53,12 +56,28 @@ void Pipeline::feed(std::span<const core::Record> records) {
   deliver_anomalies();
 }
 
+void Pipeline::tick(const core::Record& record) {
+  const auto time = static_cast<std::int64_t>(record.time);
+  table_.tick(time, core::tick_settles(record));
+  if (!can_see_work()) stalls_.rest();
+  if (auto stall = stalls_.tick(time, catalogue_)) table_.add_anomaly(std::move(*stall));
+}
+
+void Pipeline::set_disabled_categories(const std::vector<std::string>& categories) {
+  is_training_disabled_ = std::ranges::count(categories, "training") != 0;
+}
+
+bool Pipeline::can_see_work() const {
+  return !is_training_disabled_ && dispatcher_.is_attached("ringtap.training");
+}
+
 // A series is analysed when its own column fills, so anomalies of different series are found out of
 // order. The history puts them back, which makes it the same however the batches were cut.
 void Pipeline::collect_anomalies() {
   if (!table_.has_anomalies()) return;
   for (analysis::FoundAnomaly& found : table_.take_anomalies()) {
     undelivered_.push_back(found.anomaly);
+    worst_severity_ = std::max(worst_severity_, std::optional{found.anomaly.severity});
     const auto place =
         std::upper_bound(anomalies_.begin(), anomalies_.end(), found.order,
                          [](std::uint64_t order, const auto& kept) { return order < kept.order; });
@@ -151,7 +170,7 @@ void Pipeline::set_detached_builtins(const std::vector<std::string>& categories)
 RawSnapshot Pipeline::snapshot(std::string_view series_pattern) {
   table_.settle();
   collect_anomalies();
-  RawSnapshot raw{{}, table_.copy(series_pattern), &kernels_};
+  RawSnapshot raw{{}, table_.copy(series_pattern), &kernels_, worst_severity_};
   raw.partial.anomalies.reserve(anomalies_.size());
   for (const analysis::FoundAnomaly& found : anomalies_) raw.partial.anomalies.push_back(found.anomaly);
   raw.partial.earlier_anomalies = earlier_anomalies_;

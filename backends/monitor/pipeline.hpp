@@ -21,6 +21,7 @@ struct RawSnapshot {
   Snapshot partial;
   std::vector<analysis::SeriesData> series;
   const simd::Kernels* kernels = nullptr;
+  std::optional<Severity> worst{};  // also of the anomalies that the history has let go
 
   Snapshot finish() &&;
 };
@@ -32,6 +33,15 @@ class Pipeline {
 
   // Whole events, and ticks. A time of 0 means that it is not known.
   void feed(std::span<const core::Record> records);
+
+  // For a table, whose numbers are no events.
+  analysis::SeriesIndex add_series(core::SeriesKey key, const analysis::Declared& declared) {
+    return table_.find_or_add(std::move(key), declared);
+  }
+  void add_sample(analysis::SeriesIndex series, double value, std::int64_t step, std::int64_t time) {
+    table_.append(series, value, step, time);
+    if (table_.has_anomalies()) feed({});
+  }
 
   core::Dispatcher& dispatcher() noexcept { return dispatcher_; }
 
@@ -50,22 +60,34 @@ class Pipeline {
   std::vector<std::string> detached_builtins() const;
   void set_detached_builtins(const std::vector<std::string>& categories);
 
+  // The silence of a category that is switched off is no stall.
+  void set_disabled_categories(const std::vector<std::string>& categories);
+
+  // Whether a tick at this time would raise an anomaly, though no event has come.
+  bool is_stall_due(std::int64_t time) const { return stalls_.is_due(time) && can_see_work(); }
+
   // Covers all that was fed. `events` is left for the feeder to fill.
   RawSnapshot snapshot(std::string_view series_pattern = "*");
 
  private:
   std::vector<handlers::Builtin*> builtins_of(const std::vector<std::string>& categories) const;
+  void tick(const core::Record& record);
+  bool can_see_work() const;
   void collect_anomalies();
   void deliver_anomalies();
 
+  const core::Catalogue& catalogue_;
   const simd::Kernels& kernels_;
   std::size_t history_;
   analysis::SeriesTable table_;
   analysis::Router router_;
+  analysis::StallWatch stalls_;
+  bool is_training_disabled_ = false;
   std::vector<std::unique_ptr<handlers::Builtin>> builtins_;
 
   std::deque<analysis::FoundAnomaly> anomalies_;  // the last `history_`, by order
   std::uint64_t earlier_anomalies_ = 0;
+  std::optional<Severity> worst_severity_;
   std::deque<Anomaly> undelivered_;
   const Anomaly* being_delivered_ = nullptr;
 

@@ -11,7 +11,7 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "analysis/presets.hpp"
+#include "analysis/rules.hpp"
 #include "core/clock.hpp"
 #include "core/text.hpp"
 #include "recording/format.hpp"
@@ -39,7 +39,30 @@ constexpr std::array analysis_sizes{std::pair{"window", &Options::window},
                                     std::pair{"history", &Options::history},
                                     std::pair{"max_series", &Options::max_series}};
 
-std::string rule_key(std::size_t index) { return "rule." + std::to_string(index); }
+constexpr const char* stall_floor_key = "stall_floor_ms";
+
+// As "rule.0", "rule.1" and so on.
+template <class Item>
+void add_list(const std::string& prefix, const std::vector<Item>& items, Properties& properties) {
+  std::size_t index = 0;
+  for (const Item& item : items) {
+    for (std::string& text : analysis::spell(item))
+      properties.emplace(prefix + std::to_string(index++), std::move(text));
+  }
+}
+
+template <class Item>
+std::vector<Item> read_list(const std::string& prefix, Item (*parse)(std::string_view),
+                            const Properties& properties) {
+  std::vector<Item> items;
+  for (std::size_t index = 0; properties.contains(prefix + std::to_string(index)); ++index) {
+    try {
+      items.push_back(parse(text_of(properties, prefix + std::to_string(index))));
+    } catch (const std::invalid_argument&) {  // a later release's
+    }
+  }
+  return items;
+}
 
 void describe_launch(Properties& properties) {
   const auto copy = [&](const char* key, const char* variable) {
@@ -112,9 +135,9 @@ Properties describe_process(const Options& options, std::string_view parent) {
   if (!parent.empty()) properties.emplace("parent", parent);
   describe_launch(properties);
   for (const auto& [name, member] : analysis_sizes) properties.emplace(name, std::to_string(options.*member));
-  for (std::size_t i = 0; i != options.rules.size(); ++i)
-    properties.emplace(rule_key(i),
-                       (options.rules[i].series + '=').append(to_string(options.rules[i].preset)));
+  properties.emplace(stall_floor_key, std::to_string(options.stall_floor.count()));
+  add_list("rule.", options.rules, properties);
+  add_list("limit.", options.limits, properties);
   return properties;
 }
 
@@ -122,15 +145,9 @@ Options analysis_options(const Properties& properties) {
   Options options;
   for (const auto& [name, member] : analysis_sizes)
     options.*member = number_of(properties, name).value_or(options.*member);
-  for (std::size_t i = 0; properties.contains(rule_key(i)); ++i) {
-    const std::string_view rule = text_of(properties, rule_key(i));
-    const std::size_t equals = rule.rfind('=');
-    SeriesRule& added = options.rules.emplace_back(SeriesRule{std::string{rule.substr(0, equals)}});
-    try {
-      added.preset = analysis::parse_preset(rule.substr(equals + 1));
-    } catch (const std::invalid_argument&) {  // `automatic`, or a preset of a later release
-    }
-  }
+  options.stall_floor = std::chrono::milliseconds{number_of(properties, stall_floor_key).value_or(0)};
+  options.rules = read_list("rule.", analysis::parse_rule, properties);
+  options.limits = read_list("limit.", analysis::parse_limit, properties);
   return options;
 }
 

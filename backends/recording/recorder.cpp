@@ -10,8 +10,6 @@
 namespace ringtap::recording {
 namespace {
 
-using exporters::Worker;
-
 // Events leave this much of the outbox free, so that the tick of a flush can still say what was lost.
 constexpr std::uint64_t reserve_records = 64;
 
@@ -93,7 +91,7 @@ bool Recorder::keep_own(std::span<const Record> event) noexcept {
 }
 
 // A tick that has nothing to tell is left out, so an idle process writes nothing.
-void Recorder::keep_tick(Record tick, const core::Consumer& consumer) noexcept {
+void Recorder::keep_tick(Record tick, bool raises_anomaly, const core::Consumer& consumer) noexcept {
   if (is_closed_.load(std::memory_order_relaxed)) return;
   const core::Drain& drain = consumer.drain();
   state_.ticks = drain.ticks();
@@ -105,7 +103,7 @@ void Recorder::keep_tick(Record tick, const core::Consumer& consumer) noexcept {
     state_.shortfall.dropped = state_.dropped_outside_rings + consumer.dropped_in_rings();
     next_count_ = drain.time() + count_interval_nanoseconds;
   }
-  const bool has_news = state_.position != ticked_at_ || state_.shortfall != told_;
+  const bool has_news = raises_anomaly || state_.position != ticked_at_ || state_.shortfall != told_;
   if (has_news && outbox_->room() > (settles ? 0 : reserve_records)) {
     push_tick(tick);
   } else {

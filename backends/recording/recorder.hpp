@@ -42,7 +42,7 @@ class Recorder {
   void keep(std::span<const Record> records, std::size_t events, const core::Drain& drain) noexcept;
   // An event of ringtap's own. Returns whether there was room.
   bool keep_own(std::span<const Record> event) noexcept;
-  void keep_tick(Record tick, const core::Consumer& consumer) noexcept;
+  void keep_tick(Record tick, bool raises_anomaly, const core::Consumer& consumer) noexcept;
   // Ends the stream. What comes after is ignored.
   void close() noexcept;
 

@@ -161,18 +161,20 @@ Extent& Spool::add_extent(std::uint64_t bytes) {
   return extent;
 }
 
+void* Spool::add_ring(std::size_t bytes) {
+  Extent& extent = add_extent(bytes);
+  void* ring = map_shared(bytes, file_->descriptor(), extent.offset);
+  if (ring == nullptr) check(errno);
+  extent.bytes.store(bytes);
+  extent.kind.store(Extent::Kind::ring);
+  return rings_[extents_ - 1] = ring;
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): attempt() catches all
 void* Spool::map_ring(std::size_t bytes) noexcept {
   return core::Runtime::instance().locked([&] {
     void* ring = nullptr;
-    const auto map = [&] {
-      Extent& extent = add_extent(bytes);
-      ring = map_shared(bytes, file_->descriptor(), extent.offset);
-      if (ring == nullptr) check(errno);
-      extent.bytes.store(bytes);
-      extent.kind.store(Extent::Kind::ring);
-      rings_[extents_ - 1] = ring;
-    };
-    if (file_) attempt(map);
+    if (file_) attempt([&] { ring = add_ring(bytes); });
     return ring != nullptr ? ring : map_private(bytes);
   });
 }

@@ -40,7 +40,7 @@ class Spool final : public core::RunMemory {
   // For when nothing is left to recover. The memory is freed once the last ring is unmapped.
   void remove() noexcept;
 
-  void* map_ring(std::size_t bytes) noexcept override;
+  void* map_ring(std::size_t bytes) noexcept override;  // NOLINT(bugprone-exception-escape)
   bool refill_ring(void* ring, std::size_t bytes) noexcept override;
   void keep_names(const core::Catalogue& catalogue) noexcept override;
   void close() noexcept override;
@@ -51,6 +51,7 @@ class Spool final : public core::RunMemory {
   void allocate(std::uint64_t offset, std::uint64_t bytes) const;
   Extent* extents() const noexcept { return reinterpret_cast<Extent*>(&header() + 1); }
   Extent& add_extent(std::uint64_t bytes);
+  void* add_ring(std::size_t bytes);
   void add_entries(std::string_view entries);
   template <class Step>
   bool attempt(const Step& step) noexcept;

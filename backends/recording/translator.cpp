@@ -156,7 +156,7 @@ void Translator::read_schema(Cursor& body) {
   std::vector<FieldSchema> fields(body.number<std::uint8_t>());
   for (FieldSchema& field : fields) {
     field = {body.text(), body.number<FieldType>(), body.choice(FieldRole::step), body.text(),
-             body.choice(Preset::zscore)};
+             body.choice(Preset::latency)};
     require(field.type <= FieldType::series);
   }
   schema.fields = fields.data();

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "core/text.hpp"
+
 namespace ringtap::core {
 namespace {
 
@@ -28,6 +30,14 @@ std::string format_number(double value) {
                               : to_text(value, std::chars_format::general, 5);
 }
 
+std::string format_exactly(double value) {
+  if (std::isnan(value)) return "nan";  // whatever its sign
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
+std::string format_percent(double share) { return format_number(std::round(share * 1000) / 10) + '%'; }
+
 std::string format_seconds(double seconds) {
   struct Unit {
     double seconds;
@@ -42,7 +52,10 @@ std::string format_seconds(double seconds) {
 }
 
 std::string format_value(double value, std::string_view unit) {
-  return unit == "s" ? format_seconds(value) : format_number(value);
+  constexpr std::size_t longest_symbol = 3;
+  if (unit == "s") return format_seconds(value);
+  const bool is_symbol = !unit.empty() && unit.size() <= longest_symbol;
+  return format_number(value) + (is_symbol ? ' ' + printable(unit) : "");
 }
 
 std::string format_count(std::uint64_t count) {

@@ -13,10 +13,17 @@ std::string format_decimals(double value);
 // Five significant digits, without trailing zeros: 2.5, 1234.6, 3e-05.
 std::string format_number(double value);
 
+// The shortest that reads back as the same number: 0.1, 1e+22, nan, -inf.
+std::string format_exactly(double value);
+
+// Of a share: 0.4%, 12.5%, 250%.
+std::string format_percent(double share);
+
 // In a fitting unit: 850 ns, 12.5 ms, 2.1 h.
 std::string format_seconds(double seconds);
 
-// format_seconds() if `unit` is "s", and otherwise format_number().
+// format_seconds() if `unit` is "s", and otherwise format_number(), with a unit that is a symbol: 12 ms, 40
+// %.
 std::string format_value(double value, std::string_view unit);
 
 // 1,234,567

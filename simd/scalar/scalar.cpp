@@ -57,6 +57,23 @@ Line fit_line(const double* x, const double* y, std::size_t size) {
 }
 
 template <class Real>
+double correlation(const double* x, const double* y, std::size_t size) {
+  const Line line = fit_line<Real>(x, y, size);
+  return std::copysign(std::sqrt(line.r_squared), line.slope);
+}
+
+template <class Real>
+void autocorrelation(const double* values, std::size_t size, std::size_t lags, double* out) {
+  Real squares = 0;
+  for (std::size_t lag = 0; lag != lags; ++lag) {
+    Real sum = 0;
+    for (std::size_t i = lag; i != size; ++i) sum += Real{values[i]} * values[i - lag];
+    if (lag == 0) squares = sum;
+    out[lag] = squares > 0 ? static_cast<double>(sum / squares) : 0;
+  }
+}
+
+template <class Real>
 void bucket_indices(const double* values, std::size_t size, std::int64_t* indices) {
   for (std::size_t i = 0; i != size; ++i) {
     const Real magnitude = std::abs(values[i]);
@@ -137,10 +154,18 @@ const Kernels scalar_oracle{"oracle",
                             scores_by_definition,
                             extremes_by_definition,
                             fit_line<long double>,
-                            bucket_indices<long double>};
+                            bucket_indices<long double>,
+                            correlation<long double>,
+                            autocorrelation<long double>};
 
-const Kernels scalar_baseline{
-    "scalar",         moments<double>,       extremes, scores_by_running_sums, extremes_by_queues,
-    fit_line<double>, bucket_indices<double>};
+const Kernels scalar_baseline{"scalar",
+                              moments<double>,
+                              extremes,
+                              scores_by_running_sums,
+                              extremes_by_queues,
+                              fit_line<double>,
+                              bucket_indices<double>,
+                              correlation<double>,
+                              autocorrelation<double>};
 
 }  // namespace ringtap::simd

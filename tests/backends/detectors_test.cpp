@@ -96,6 +96,105 @@ TEST(Loss, StepsThatArriveOutOfOrderDoNotBlindIt) {
   EXPECT_THAT(replay.snapshot().anomalies, ElementsAre(is(AnomalyKind::spike, 2000, 2010)));
 }
 
+TEST(Loss, AJumpInTheSteepBeginningIsASpike) {
+  std::vector<double> curve = gaussian(100, 1, 3.4, 0.01);
+  for (std::size_t i = 0; i != curve.size(); ++i) curve[i] += 8 / static_cast<double>(1 + i);
+  EXPECT_THAT(anomalies_in(curve, Preset::loss), IsEmpty());
+  EXPECT_THAT(anomalies_in(raised(curve, 35, 5, 3), Preset::loss),
+              ElementsAre(is(AnomalyKind::spike, 35, 35)));
+}
+
+TEST(Loss, NearZeroItMayLeaveWanderAndGrow) {
+  std::vector<double> wandering = gaussian(20'000, 1, 0, 0.01);
+  for (std::size_t i = 1; i != wandering.size(); ++i) wandering[i] += 0.9 * wandering[i - 1];
+  EXPECT_THAT(anomalies_in(wandering, Preset::loss), IsEmpty());
+
+  std::vector<double> growing = gaussian(5000, 2, 1, 0.1);
+  for (std::size_t i = 0; i != growing.size(); ++i)
+    growing[i] *= i < 200 ? 0 : 1e-5 * static_cast<double>(i - 199);
+  EXPECT_THAT(anomalies_in(growing, Preset::loss), IsEmpty());
+}
+
+TEST(Loss, ADropAtEachEpochIsHealthyAndACollapseToZeroIsAShift) {
+  std::vector<double> values = gaussian(8000, 1, 2, 0.02);
+  for (std::size_t epoch = 1; epoch != 4; ++epoch) {
+    values = raised(values, 2000 * epoch, values.size() - 2000 * epoch, -0.4);
+    for (std::size_t i = 0; i != 2000; ++i) values[2000 * epoch + i] += 5e-5 * static_cast<double>(i);
+  }
+  values[3000] = 0;  // one batch, all masked
+  EXPECT_THAT(anomalies_in(values, Preset::loss), IsEmpty());
+  std::fill(values.begin() + 7000, values.end(), 0);
+  EXPECT_THAT(anomalies_in(values, Preset::loss), ElementsAre(is(AnomalyKind::shift, 7000, 7002)));
+}
+
+TEST(Loss, OneThatIsLoggedRarelyDriftsWithinTensOfPoints) {
+  for (std::uint64_t seed = 0; seed != 20; ++seed) {
+    Replay replay;
+    const std::vector<double> noise = gaussian(200, seed, 2, 0.02);
+    for (std::size_t i = 0; i != noise.size(); ++i) {
+      const double healthy = noise[i] + 3 / static_cast<double>(1 + i);
+      const double overfitting = healthy + 0.02 * static_cast<double>(std::max<std::size_t>(i, 50) - 50);
+      replay.value("healthy/val_loss", healthy);
+      replay.value("val_loss", overfitting);
+      replay.value("loss", overfitting, 500 * i);
+    }
+    EXPECT_THAT(replay.snapshot().anomalies,
+                ElementsAre(AllOf(Field(&Anomaly::series, "val_loss"), is(AnomalyKind::drift, 51, 75)),
+                            AllOf(Field(&Anomaly::series, "loss"), is(AnomalyKind::drift, 51, 75))));
+  }
+}
+
+TEST(LossGuard, SkipsTheStepsThatWouldDoHarmAndAgreesWithThePreset) {
+  std::vector<double> values = raised(raised(loss_curve(4000, 1), 1000, 3, 2), 2000, 2000, 3);
+  values[500] = std::nan("");
+  LossGuard guard;
+  std::vector<std::size_t> skipped;
+  std::vector<std::pair<std::uint64_t, AnomalyKind>> told;
+  for (std::size_t row = 0; row != values.size(); ++row) {
+    const Verdict verdict = guard.check(values[row]);
+    if (verdict.skip) skipped.push_back(row);
+    if (verdict.kind) told.emplace_back(row, *verdict.kind);
+    if (row == 1000) {
+      EXPECT_NEAR(verdict.expected.high, values[row] - 2, 0.15);
+    }
+  }
+  std::vector<std::size_t> expected{500, 1000, 1001, 1002};
+  for (std::size_t row = 2000; row != 2012; ++row) expected.push_back(row);  // then it is the new normal
+  EXPECT_EQ(skipped, expected);
+  std::vector<std::pair<std::uint64_t, AnomalyKind>> found;
+  for (const Anomaly& anomaly : anomalies_in(values, Preset::loss))
+    found.emplace_back(anomaly.row, anomaly.kind);
+  EXPECT_EQ(told, found);
+
+  LossGuard rolled_back = guard;
+  rolled_back.restart();
+  EXPECT_FALSE(rolled_back.check(9).skip);
+  EXPECT_TRUE(guard.check(9).skip);
+  EXPECT_THROW(LossGuard{0}, std::invalid_argument);
+}
+
+TEST(General, ARampAndAYoungSeriesAreNearlyQuiet) {
+  std::size_t on_ramps = 0;
+  std::size_t on_noise = 0;
+  for (std::uint64_t seed = 0; seed != 50; ++seed) {
+    std::vector<double> values = gaussian(1000, seed);
+    on_noise += anomalies_in(values, Preset::general).size();
+    for (std::size_t i = 0; i != values.size(); ++i) values[i] += static_cast<double>(i);
+    on_ramps += anomalies_in(values, Preset::general).size();
+  }
+  EXPECT_LE(on_noise, 75);
+  EXPECT_LE(on_ramps, 10);
+}
+
+TEST(General, AValueThatSticksWithinItsUsualRangeIsAShift) {
+  std::vector<double> values = gaussian(6000, 1, 0, 0.01);
+  for (std::size_t i = 0; i != values.size(); ++i) values[i] += i / 400 % 2 == 0 ? 0 : 1;
+  std::fill(values.begin() + 5000, values.begin() + 5200, values[4999]);
+  EXPECT_THAT(anomalies_in(values, Preset::general),
+              Contains(AllOf(is(AnomalyKind::shift, 5000, 5199),
+                             Field(&Anomaly::message, testing::HasSubstr("stuck at")))));
+}
+
 TEST(General, FindsASpikeEitherWayAndAChangeOfSpread) {
   const std::vector<double> noise = gaussian(20'000, 1, 100);
   const auto late = [](const std::vector<double>& values) {
@@ -112,7 +211,10 @@ TEST(General, FindsASpikeEitherWayAndAChangeOfSpread) {
 }
 
 TEST(General, IsQuietOnALongStretchOfNoise) {
-  EXPECT_LE(anomalies_in(gaussian(1'000'000, 1), Preset::general).size(), 25);
+  std::vector<double> values = gaussian(1'000'000, 1);
+  EXPECT_LE(anomalies_in(values, Preset::general).size(), 25);
+  for (double& value : values) value = std::exp(value);
+  EXPECT_LE(anomalies_in(values, Preset::general).size(), 25);
 }
 
 TEST(ZScore, EqualsTheClassicRuleSampleForSample) {
@@ -142,13 +244,27 @@ TEST(ZScore, EqualsTheClassicRuleSampleForSample) {
 }
 
 TEST(EveryPreset, AJumpAfterAConstantHistoryIsAnAnomaly) {
-  for (const Preset preset : {Preset::loss, Preset::general, Preset::zscore}) {
+  for (const Preset preset : {Preset::loss, Preset::general, Preset::latency, Preset::zscore}) {
     for (const double jump : {0.001, -0.001}) {
       const auto found = anomalies_in(raised(std::vector<double>(400, 0.7), 300, 1, jump), preset);
       EXPECT_THAT(found, ElementsAre(Field(&Anomaly::row, 300))) << to_string(preset);
     }
   }
   EXPECT_THAT(anomalies_in(raised(gaussian(400, 1), 300, 1, 1e6), Preset::none), IsEmpty());
+}
+
+TEST(EveryPreset, AHigherThresholdTakesMoreEvidence) {
+  const std::vector<double> values = raised(gaussian(6000, 1, 2, 0.02), 5000, 40, 0.15);
+  for (const Preset preset : {Preset::loss, Preset::general, Preset::latency, Preset::zscore}) {
+    const auto finds_it = [&](double threshold) {
+      Replay replay{{.rules = {{"*", preset, threshold}}}};
+      replay.values("v", values);
+      return testing::Value(replay.snapshot().anomalies,
+                            Contains(Field(&Anomaly::row, AllOf(Ge(5000), Le(5040)))));
+    };
+    EXPECT_TRUE(finds_it(0.5)) << to_string(preset);
+    EXPECT_FALSE(finds_it(100)) << to_string(preset);
+  }
 }
 
 TEST(EveryPreset, AHugeValueDoesNotBlindIt) {
@@ -164,9 +280,10 @@ TEST(EveryPreset, AHugeValueDoesNotBlindIt) {
 
 TEST(EveryPreset, VerdictsDependOnNeitherUnitNorBatchesNorInstructionSet) {
   EXPECT_TRUE(rc::check([](std::uint64_t seed) {
-    const Preset preset = *rc::gen::element(Preset::loss, Preset::general, Preset::zscore);
+    const Preset preset = *rc::gen::element(Preset::loss, Preset::general, Preset::latency, Preset::zscore);
     std::mt19937_64 random{seed};
     std::vector<double> values = raised(loss_curve(1500, seed), 600 + random() % 500, 1 + random() % 30, 1);
+    if (preset == Preset::latency) values = raised(values, 1200, 300, 4);
     values[random() % values.size()] = std::numeric_limits<double>::quiet_NaN();
 
     const auto verdicts = [&](double unit, const simd::Kernels& kernels, std::uint64_t cut_every) {

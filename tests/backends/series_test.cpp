@@ -1,11 +1,9 @@
-// Statistics, quantiles, trends and the bounds on series.
+// Statistics, quantiles, non-finite values and the bounds on series.
 #include <cmath>
 #include <random>
 
 #include <rapidcheck.h>
 
-#include "analysis/patterns.hpp"
-#include "analysis/presets.hpp"
 #include "core/diagnostics.hpp"
 #include "support/support.hpp"
 
@@ -82,7 +80,7 @@ TEST(Series, QuantilesAreNearestRankExactInTheWindowAndCloseOverTheRun) {
 }
 
 TEST(Series, NonFiniteValuesAreCountedReportedOnceAnIncidentAndSpoilNothing) {
-  for (const Preset preset : {Preset::none, Preset::general, Preset::loss, Preset::zscore}) {
+  for (const Preset preset : {Preset::none, Preset::general, Preset::loss, Preset::latency, Preset::zscore}) {
     Replay replay{{.rules = {{"*", preset}}}};
     replay.values("v", {2, nan, infinity, 2, -infinity});
     replay.values("v", std::vector<double>(200, 2));
@@ -141,60 +139,41 @@ TEST(Series, ASlowOneIsAnalysedAtTheNextTick) {
   EXPECT_EQ(alarms, 1);
 }
 
-TEST(Presets, GoByRuleThenSchemaThenName) {
-  const auto by_name = [](const char* name) { return choose_preset({name, {}}, Preset::automatic, {}); };
-  for (const char* name : {"loss", "Train/LOSS", "valLoss", "total_loss", "loss_step", "nll_losses"})
-    EXPECT_EQ(by_name(name), Preset::loss) << name;
-  for (const char* name :
-       {"lr", "Learning Rate", "learningRate", "lr-Adam", "epoch", "loss_scale", "total_flos", "tokens_seen"})
-    EXPECT_EQ(by_name(name), Preset::none) << name;
-  for (const char* name :
-       {"step_ms", "grad_norm", "colour", "compute_loss.duration", "tokens_per_step", "val_acc_epoch"})
-    EXPECT_EQ(by_name(name), Preset::general) << name;
-
-  const std::vector<SeriesRule> rules{{"*", Preset::none}, {"*.loss", Preset::zscore}};
-  EXPECT_EQ(choose_preset({"lr", {}}, Preset::general, {}), Preset::general);
-  EXPECT_EQ(choose_preset({"a.loss", {}}, Preset::loss, rules), Preset::zscore);
-  EXPECT_EQ(choose_preset({"loss", {}}, Preset::loss, rules), Preset::none);
-}
-
-TEST(Trend, HasADirectionAMagnitudeWithoutAUnitAndARank) {
+TEST(Series, AGradientNormMayOverflowNowAndThenButNotForLong) {
   Replay replay;
-  const std::vector<double> noise = gaussian(1000, 1);
-  for (std::size_t i = 0; i != noise.size(); ++i) {
-    const auto x = static_cast<double>(i);
-    replay.value("slow_rise", 1e-9 * (1000 + x / 10));
-    replay.value("steep_fall", 2000 - x + noise[i]);
-    replay.value("steady", 100 + noise[i]);
-    replay.value("jumpy", noise[i]);
-    replay.value("epoch", x);
+  const std::vector<double> norms = gaussian(1000, 1, 1, 0.05);
+  for (std::size_t step = 0; step != norms.size(); ++step) {
+    const bool overflows = step < 16 || step % 200 < 2 || (step >= 900 && step < 910);
+    replay.emit(training::Step{.step = step, .loss = 2, .grad_norm = overflows ? infinity : norms[step]});
   }
   const Snapshot snapshot = replay.snapshot();
-  ASSERT_EQ(snapshot.patterns.size(), 2);
-  EXPECT_EQ(snapshot.patterns[0].series, "steep_fall");
-  EXPECT_EQ(snapshot.patterns[0].direction, Direction::decreasing);
-  const Pattern& rise = snapshot.patterns[1];
-  EXPECT_EQ(rise.direction, Direction::increasing);
-  EXPECT_NEAR(rise.magnitude, 99.9 / 1049.95, 1e-9);
-  EXPECT_NEAR(rise.confidence, 1, 1e-9);
-  EXPECT_NEAR(rise.score, 1.5 * rise.magnitude, 1e-9);
-  EXPECT_EQ(snapshot.find("steady")->direction, Direction::stable);
-  EXPECT_EQ(snapshot.find("jumpy")->direction, Direction::volatile_);
+  EXPECT_EQ(snapshot.find("training.step.grad_norm")->nonfinite, 16 + 8 + 10);
+  ASSERT_EQ(snapshot.anomalies.size(), 1);
+  EXPECT_EQ(snapshot.anomalies[0].step, 903);
+  EXPECT_EQ(snapshot.anomalies[0].kind, AnomalyKind::nonfinite);
+  EXPECT_EQ(snapshot.anomalies[0].severity, Severity::critical);
 }
 
-TEST(Trend, AFewPointsOfNoiseAreOneOnlyAsOftenAsChanceAllows) {
-  EXPECT_TRUE(find_trend(std::array{1.0, 2.0, 3.0}, simd::kernels()));
-  EXPECT_FALSE(find_trend(std::array{1.0, 2.0}, simd::kernels()));
-  EXPECT_FALSE(find_trend(std::array{1.0, 2.5, 3.0}, simd::kernels()));
-  constexpr std::size_t trials = 20'000;
-  for (std::size_t points = 3; points <= 12; ++points) {
-    const std::vector<double> noise = gaussian(trials * points, points);
-    int trends = 0;
-    for (std::size_t trial = 0; trial != trials; ++trial) {
-      trends += find_trend(std::span{noise}.subspan(trial * points, points), simd::kernels()) ? 1 : 0;
-    }
-    EXPECT_NEAR(trends, 200, 50) << points << " points";  // p = 0.01, give or take 3.5 sigma
+TEST(Series, OneThatIsTooShortToJudgeSaysSo) {
+  Replay replay;
+  for (const char* name : {"loss", "eval_loss", "epoch"}) replay.values(name, gaussian(10, 1, 5));
+  const Snapshot snapshot = replay.snapshot();
+  EXPECT_TRUE(snapshot.find("loss")->is_too_short);
+  EXPECT_FALSE(snapshot.find("eval_loss")->is_too_short || snapshot.find("epoch")->is_too_short);
+  EXPECT_THAT(to_string(snapshot), testing::StartsWith("No anomalies, but 1 series is too short to judge."));
+}
+
+TEST(Series, ItsOutlineIsTheMeansOfEqualStretchesOfTheWholeRun) {
+  Replay replay{{.window = 10}};
+  for (int i = 0; i != 4000; ++i) {
+    replay.value("v", i);
+    if (i % 77 == 0) replay.tick(0, true);
   }
+  const std::vector<double> outline = replay.snapshot().series.at(0).outline;
+  ASSERT_EQ(outline.size(), 32);
+  for (std::size_t i = 0; i != 31; ++i) EXPECT_NEAR(outline[i], 128.0 * static_cast<double>(i) + 63.5, 1e-9);
+  EXPECT_NEAR(outline.back(), (3968 + 3999) / 2.0, 1e-9);
+  EXPECT_THAT(to_string(replay.snapshot()), testing::ContainsRegex("v +(▁)+(▂)+(▃)+(▄)+(▅)+(▆)+(▇)+(█)+ "));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What both fuzzers do with a directory: all that the command can.
+// What the fuzzers share: a folder for their input, and doing to a recording all that the command can.
 #pragma once
 
 #include <unistd.h>

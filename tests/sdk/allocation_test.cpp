@@ -62,5 +62,4 @@ TEST_P(Allocation, NoneInAWarmEmitOfAnyKindEvenWhenTheRingIsFull) {
   EXPECT_EQ(monitor.counts().emitted, 6 * rounds);
 }
 
-}  // namespace
-}  // namespace ringtap
+@ @

@@ -158,6 +158,30 @@ TEST_P(EachInstructionSet, FittedLineEqualsTheOracle) {
   }));
 }
 
+TEST_P(EachInstructionSet, CorrelationsEqualTheOracle) {
+  EXPECT_TRUE(rc::check([&](std::uint64_t seed) {
+    const auto size = *rc::gen::inRange<std::size_t>(1, 300);
+    const std::vector<double> x = test::gaussian(size, seed);
+    std::vector<double> y = test::gaussian(size, seed + 1, 100);
+    const double coupling = *rc::gen::element(-3.0, 0.0, 0.5);
+    for (std::size_t i = 0; i != size; ++i) y[i] += coupling * x[i];
+    RC_ASSERT(std::abs(kernels_->correlation(x.data(), y.data(), size) -
+                       scalar_oracle.correlation(x.data(), y.data(), size)) < 1e-10);
+
+    std::vector<double> actual(*rc::gen::inRange<std::size_t>(0, size + 1));
+    std::vector<double> expected = actual;
+    kernels_->autocorrelation(x.data(), size, actual.size(), actual.data());
+    scalar_oracle.autocorrelation(x.data(), size, actual.size(), expected.data());
+    RC_ASSERT(testing::Value(actual, testing::Pointwise(testing::DoubleNear(1e-12), expected)));
+  }));
+  const std::array x{1.0, -1.0, 2.0, -2.0};
+  const std::array y{1.0, 2.0, 3.0, 4.0};
+  std::array<double, 3> lags{};
+  kernels_->autocorrelation(x.data(), x.size(), lags.size(), lags.data());
+  EXPECT_THAT(lags, testing::Pointwise(testing::DoubleEq(), {1.0, -0.7, 0.4}));
+  EXPECT_NEAR(kernels_->correlation(x.data(), y.data(), x.size()), -3 / std::sqrt(50.0), 1e-15);
+}
+
 TEST_P(EachInstructionSet, BucketsEqualTheOracleForAnyNormalDouble) {
   EXPECT_TRUE(rc::check([&] {
     std::mt19937_64 random{*rc::gen::arbitrary<std::uint64_t>()};

@@ -9,6 +9,7 @@ from pathlib import Path
 
 RINGTAP = Path(os.environ["RINGTAP_BUILD"]) / "bin" / "ringtap"
 HOST = RINGTAP.with_name("test_host")
+IS_OPTIMISED = "-O2" in os.environ.get("RINGTAP_FLAGS", "-O2")
 DATA = os.environ.get("RINGTAP_TEST_DATA")
 needs_data = unittest.skipUnless(DATA, "set RINGTAP_TEST_DATA to the folder of real data")
 
@@ -29,6 +30,17 @@ class CommandCase(unittest.TestCase):
     def assert_refused(self, done, cause):
         self.assertEqual((done.returncode, done.stdout), (2, ""))
         self.assertIn(cause, done.stderr)
+
+
+class FileCase(CommandCase):
+    def run_on(self, content, *arguments):
+        with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            return ringtap("analyze", file.name, *arguments)
+
+    def analyze(self, content, *arguments):
+        return self.report(self.run_on(content, "--json", *arguments))
 
 
 class RecordingCase(CommandCase):

@@ -1,29 +1,24 @@
 """`ringtap analyze`, run as a user runs it."""
 
+import json
 import os
+import pty
 import random
+import select
 import statistics
+import subprocess
+import sys
 import tempfile
 import unittest
+import unittest.mock
 
-from command import DATA, CommandCase, needs_data, ringtap
+from command import DATA, IS_OPTIMISED, RINGTAP, FileCase, execute, needs_data, ringtap
 
 CLEAN = "step,loss,tokens\n10,2.5,1000\n20,2.25,2500\n30,nan,1234567\n40,-1.5,4000\n"
 
 
-class Case(CommandCase):
-    def run_on(self, content, *arguments):
-        with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            return ringtap("analyze", file.name, *arguments)
-
-    def analyze(self, content, *arguments):
-        return self.report(self.run_on(content, "--json", *arguments))
-
-
 @needs_data
-class RealRuns(Case):
+class RealRuns(FileCase):
     def loss_alarms(self, name, **environment):
         report = self.report(ringtap("analyze", f"{DATA}/training/{name}.csv", "--json", **environment))
         return [a["step"] for a in report["anomalies"] if a["series"] == "loss"]
@@ -39,13 +34,25 @@ class RealRuns(Case):
         name = "pythia-160m-seed4"
         self.assertEqual(self.loss_alarms(name, RINGTAP_SIMD="SSE2"), self.loss_alarms(name))
 
-    def test_a_real_divergence_is_nonfinite(self):
-        report = self.report(ringtap("analyze", f"{DATA}/exports/lightning_metrics_nan.csv", "--json"))
-        found = {(a["series"], a["kind"], a["step"]) for a in report["anomalies"]}
-        self.assertEqual(found, {("train_gen_loss", "nonfinite", 0), ("train_disc_loss", "nonfinite", 1)})
+    def test_the_step_time_of_a_real_run_has_its_period(self):
+        report = self.report(ringtap("analyze", f"{DATA}/training/nanogpt-124m-muon.csv", "--json"))
+        periods = {p["series"]: p["period"] for p in report["patterns"] if p["type"] == "periodic"}
+        self.assertEqual(list(periods), ["step_ms"])
+        self.assertAlmostEqual(periods["step_ms"], 190, delta=3)
+
+    @unittest.skipUnless(IS_OPTIMISED, "a million rows take minutes in this build")
+    def test_the_scores_meet_their_targets(self):
+        script = f"{os.environ['RINGTAP_SOURCE']}/perf/score_detection.py"
+        scores = json.loads(
+            execute(sys.executable, "-B", script, RINGTAP, "training").stdout.partition(" ")[2]
+        )
+        self.assertEqual((scores["caught"], scores["events"], scores["false_alarms"]), (13, 13, 0))
+        self.assertLessEqual(scores["other_columns_per_10k"], 3)
+        scores = json.loads(execute(sys.executable, "-B", script, RINGTAP, "nab").stdout.partition(" ")[2])
+        self.assertGreaterEqual(scores["score"], 70)
 
 
-class Output(Case):
+class Output(FileCase):
     def test_statistics_equal_an_independent_computation_on_a_file_longer_than_one_read(self):
         generator = random.Random(1)
         values = [generator.lognormvariate(0, 2) for _ in range(200_000)]
@@ -92,6 +99,37 @@ class Output(Case):
             [("loss", "outlier", 10), ("lr", "outlier", 10)],
         )
 
+    def test_rules_and_limits_come_from_the_environment_and_then_the_command_line(self):
+        text = "a,b,wait [ms]\n" + "1,1,10\n2,2,20\n" * 5 + "4,4,250\n"
+        with unittest.mock.patch.dict(os.environ, RINGTAP_PRESETS="a=zscore,b=zscore", RINGTAP_LIMITS="c>1"):
+            report = self.analyze(text, "--preset", "b=zscore:9", "--limit", "wait*>0.2s")
+        found = [(a["series"], a["kind"]) for a in report["anomalies"]]
+        self.assertEqual(found, [("a", "outlier"), ("wait [ms]", "limit")])
+        self.assertEqual(report["notes"], ['the limit for "c" matches no series'])
+
+    def test_fail_on_sets_the_status_and_still_reports(self):
+        for severity, status in [("low", 1), ("HIGH", 1), ("critical", 0)]:
+            done = self.run_on("x\n1\n5\n", "--limit", "x>3", "--fail-on", severity)
+            self.assertEqual((done.returncode, done.stdout.split("\n")[0]), (status, "1 anomaly"))
+        self.assertEqual(self.run_on("x\n1\n5\n", "--fail-on", "low").returncode, 0)
+        self.assert_refused(self.run_on(CLEAN, "--fail-on", "bad"), "low, medium")
+
+    def test_standard_input_is_streamed_with_progress_on_a_terminal(self):
+        terminal, its_end = pty.openpty()
+        command = [RINGTAP, "analyze", "-", "--json"]
+        rows = ("1" + " " * 998 + "\n") * 3200
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=its_end
+        ) as process:
+            written = 0
+            while not select.select([terminal], [], [], 0.3)[0]:
+                written += process.stdin.write(rows.encode()) // 1000
+            report = json.loads(process.communicate()[0])
+        self.assertEqual(report["series"][0]["count"], written)
+        self.assertRegex(os.read(terminal, 4096).decode(), r"read \d+ million bytes.*\r\x1b\[K$")
+        os.close(terminal)
+        os.close(its_end)
+
     def test_the_readable_report_starts_with_what_went_wrong(self):
         lines = self.run_on(CLEAN).stdout.splitlines()
         self.assertEqual(lines[0], "1 anomaly")
@@ -104,7 +142,7 @@ class Output(Case):
         self.assertIn(r'a "b",\x0a\x1b[2J\xff', self.run_on(content).stdout)
 
 
-class FilesAsPeopleSaveThem(Case):
+class FilesAsPeopleSaveThem(FileCase):
     def test_each_gives_the_result_of_the_clean_file(self):
         european = CLEAN.replace(",", ";").replace(".", ",")
         variants = {
@@ -200,7 +238,7 @@ class FilesAsPeopleSaveThem(Case):
             self.assertIn(note, done.stderr)
 
 
-class BadInput(Case):
+class BadInput(FileCase):
     def test_a_file_that_cannot_be_read_names_the_cause(self):
         self.assert_refused(
             ringtap("analyze", "/no/such/file.csv"), "/no/such/file.csv: No such file or directory"

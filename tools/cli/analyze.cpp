@@ -1,40 +1,62 @@
 #include "cli/analyze.hpp"
 
-#include <algorithm>
-
-#include <ringtap/events/user.hpp>
-
-#include "core/encode.hpp"
+#include "cli/progress.hpp"
 #include "monitor/pipeline.hpp"
 #include "table/input_error.hpp"
 #include "table/table_reader.hpp"
 
 namespace ringtap::cli {
+namespace {
+
+class PipelineSink final : public table::SampleSink {
+ public:
+  PipelineSink(monitor::Pipeline& pipeline, std::string file_name)
+      : pipeline_{pipeline}, file_name_{std::move(file_name)} {}
+
+  // TensorBoard calls every series "Value", and puts its tag in the name of the file.
+  std::size_t add_series(core::SeriesKey key, std::string_view unit, Preset preset) override {
+    const std::size_t tag = file_name_.rfind("tag-");
+    const std::string_view alias =
+        key.name == "Value" ? std::string_view{file_name_}.substr(tag != std::string::npos ? tag + 4 : 0)
+                            : "";
+    return pipeline_.add_series(std::move(key), {.unit = unit, .preset = preset, .alias = alias});
+  }
+
+  void add_sample(std::size_t series, double value, std::optional<std::int64_t> step,
+                  std::optional<std::int64_t> time, bool is_derived) override {
+    pipeline_.add_sample(static_cast<analysis::SeriesIndex>(series), value, step.value_or(analysis::unknown),
+                         time.value_or(analysis::unknown));
+    events_ += is_derived ? 0 : 1;
+  }
+
+  std::uint64_t events() const noexcept { return events_; }
+
+ private:
+  monitor::Pipeline& pipeline_;
+  std::string file_name_;
+  std::uint64_t events_ = 0;
+};
+
+}  // namespace
 
 Analysis analyze_table(const std::filesystem::path& path, const Options& options,
                        std::optional<char> decimal_mark) {
-  core::Catalogue catalogue;
+  const core::Catalogue catalogue;
   monitor::Pipeline pipeline{catalogue, options, simd::kernels()};
   pipeline.keep_anomalies(most_anomalies);
-  std::vector<Series> series;  // by column
-  std::uint64_t events = 0;
+  PipelineSink sink{pipeline, path.stem()};
+  Progress progress{"bytes"};
+  table::Input input{path, std::bind_front(&Progress::report, &progress)};
+  std::vector<std::string> notes = table::read_table(input, decimal_mark, sink);
+  if (sink.events() == 0) {
+    throw table::InputError{"there is no column of numbers, apart from the step and the time" +
+                            (notes.empty() ? "" : "; " + notes.front())};
+  }
 
-  std::vector<std::string> notes = table::read_table(path, decimal_mark, [&](const table::Cell& cell) {
-    series.resize(std::max(series.size(), cell.column + 1));
-    if (!series[cell.column].has_value())
-      series[cell.column] = detail::Codec<Series>::from_id(catalogue.add_series(cell.series));
-    auto encoded = core::EncodedEvent::of(
-        detail::value_event,
-        user::Value{series[cell.column], cell.value, cell.step ? Int{*cell.step} : Int{}});
-    encoded.front().time = static_cast<std::uint64_t>(cell.time.value_or(0));
-    pipeline.feed(encoded.records());
-    ++events;
-  });
-  if (events == 0) throw table::InputError{"there is no column of numbers, apart from the step and the time"};
-
-  Snapshot snapshot = pipeline.snapshot().finish();
-  snapshot.events = {events, events, 0};
-  return {std::move(snapshot), std::move(notes)};
+  monitor::RawSnapshot raw = pipeline.snapshot();
+  raw.partial.events = {sink.events(), sink.events(), 0};
+  const std::optional<Severity> worst = raw.worst;
+  return {std::move(raw).finish(), std::move(notes), worst};
 }
 
 }  // namespace ringtap::cli

@@ -24,6 +24,7 @@ struct Process {
 struct Analysis {
   Snapshot snapshot{};
   std::vector<std::string> notes{};  // on what was left out of it
+  std::optional<Severity> worst{};   // of all anomalies, listed or not
   std::vector<Process> processes{};  // of a recording
 };
 

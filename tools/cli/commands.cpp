@@ -1,9 +1,10 @@
 #include "cli/commands.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 
-#include "analysis/presets.hpp"
+#include "analysis/rules.hpp"
 #include "cli/export.hpp"
 #include "cli/json_report.hpp"
 #include "cli/recover.hpp"
@@ -49,17 +50,30 @@ recording::StoredRun open_recording(const fs::path& path, const Options& environ
   throw std::runtime_error{"there is no recording (a *.ringtap file) in this directory itself"};
 }
 
-Analysis analyze(const Arguments& arguments, const Options& environment,
-                 const std::vector<SeriesRule>& rules) {
-  if (recording::is_recording(arguments.path) || !fs::exists(arguments.path)) {
+Analysis analyze(const Arguments& arguments, const Options& options) {
+  if (arguments.path != "-" && (recording::is_recording(arguments.path) || !fs::exists(arguments.path))) {
     const char* window = std::getenv("RINGTAP_WINDOW");  // NOLINT(concurrency-mt-unsafe)
     const bool has_window = window != nullptr && !core::trim(window).empty();
-    return analyze_recording(open_recording(arguments.path, environment),
-                             {rules, has_window ? std::optional{environment.window} : std::nullopt});
+    return analyze_recording(
+        open_recording(arguments.path, options),
+        {options.rules, options.limits, has_window ? std::optional{options.window} : std::nullopt});
   }
   return analyze_table(
-      arguments.path, {.rules = rules, .window = environment.window},
+      arguments.path, {.rules = options.rules, .limits = options.limits, .window = options.window},
       arguments.decimal_mark.empty() ? std::nullopt : std::optional{arguments.decimal_mark[0]});
+}
+
+// A mistyped name would let a check pass that was never made.
+template <class Setting>
+void note_unmatched(const std::vector<Setting>& settings, const char* what, Analysis& analysis) {
+  for (const Setting& setting : settings) {
+    const auto matches = [&](const SeriesSummary& series) {
+      return core::glob_match(setting.series, series.name);
+    };
+    if (std::ranges::none_of(analysis.snapshot.series, matches))
+      analysis.notes.push_back(std::string{"the "} + what + " for " + core::quote(setting.series) +
+                               " matches no series");
+  }
 }
 
 Filter parse_filter(const Arguments& arguments) {
@@ -74,22 +88,27 @@ Filter parse_filter(const Arguments& arguments) {
 }  // namespace
 
 int analyze_command(const Arguments& arguments) {
-  // The environment's rules and window apply, so a file is judged as the live run would be.
-  const Options environment = Options::from_environment();
-  monitor::validate({.window = environment.window});
+  // The environment applies first, so a file is judged as the live run would be.
+  Options options = Options::from_environment();
+  monitor::validate({.window = options.window});
   simd::kernels();  // refuses a bad RINGTAP_SIMD
-  std::vector<SeriesRule> rules = environment.rules;
-  if (!arguments.preset.empty()) rules.push_back({"*", analysis::parse_preset(arguments.preset)});
+  for (const std::string& rule : arguments.presets)
+    options.rules.push_back(analysis::parse_rule(rule.find('=') != std::string::npos ? rule : "*=" + rule));
+  for (const std::string& limit : arguments.limits) options.limits.push_back(analysis::parse_limit(limit));
+  const bool can_fail = !arguments.fail_on.empty();
+  const Severity failing = can_fail ? analysis::parse_severity(arguments.fail_on) : Severity{};
 
   return with_input(arguments, [&] {
-    const Analysis analysis = analyze(arguments, environment, rules);
+    Analysis analysis = analyze(arguments, options);
+    note_unmatched(options.rules, "rule", analysis);
+    note_unmatched(options.limits, "limit", analysis);
     say(arguments, analysis.notes);
     if (arguments.json) {
       write_json(analysis, std::cout);
     } else {
       std::cout << to_string(analysis.snapshot);
     }
-    return 0;
+    return can_fail && analysis.worst >= failing ? found_anomalies : 0;
   });
 }
 

@@ -6,13 +6,16 @@
 
 namespace ringtap::cli {
 
+inline constexpr int found_anomalies = 1;
 inline constexpr int bad_usage_or_input = 2;
 
 // As they were typed. One that was not given is empty.
 struct Arguments {
   std::string path;
   // analyze
-  std::string preset;
+  std::vector<std::string> presets;
+  std::vector<std::string> limits;
+  std::string fail_on;
   std::string decimal_mark;
   bool json = false;
   // export

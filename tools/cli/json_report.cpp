@@ -15,14 +15,23 @@ Json or_null(const std::optional<T>& value) {
 
 Json json_of(const SeriesSummary& series) {
   const Statistics& total = series.total;
-  return {{"name", series.name},  {"labels", series.labels},
-          {"unit", series.unit},  {"preset", to_string(series.preset)},
-          {"count", total.count}, {"nonfinite", series.nonfinite},
-          {"mean", total.mean},   {"stddev", total.stddev},
-          {"min", total.min},     {"max", total.max},
-          {"p50", total.p50},     {"p90", total.p90},
-          {"p95", total.p95},     {"p99", total.p99},
-          {"p999", total.p999},   {"direction", to_string(series.direction)}};
+  return {{"name", series.name},
+          {"labels", series.labels},
+          {"unit", series.unit},
+          {"preset", to_string(series.preset)},
+          {"count", total.count},
+          {"nonfinite", series.nonfinite},
+          {"mean", total.mean},
+          {"stddev", total.stddev},
+          {"min", total.min},
+          {"max", total.max},
+          {"p50", total.p50},
+          {"p90", total.p90},
+          {"p95", total.p95},
+          {"p99", total.p99},
+          {"p999", total.p999},
+          {"direction", to_string(series.direction)},
+          {"too_short", series.is_too_short}};
 }
 
 Json json_of(const Anomaly& anomaly) {
@@ -42,10 +51,19 @@ Json json_of(const Anomaly& anomaly) {
 }
 
 Json json_of(const Pattern& pattern) {
-  return {{"series", pattern.series},          {"labels", pattern.labels},
-          {"type", to_string(pattern.type)},   {"direction", to_string(pattern.direction)},
-          {"magnitude", pattern.magnitude},    {"confidence", pattern.confidence},
-          {"period", or_null(pattern.period)}, {"score", pattern.score}};
+  const auto text_or_null = [](const std::string& text) { return text.empty() ? Json(nullptr) : Json(text); };
+  return {{"series", pattern.series},
+          {"labels", pattern.labels},
+          {"type", to_string(pattern.type)},
+          {"direction", to_string(pattern.direction)},
+          {"magnitude", pattern.magnitude},
+          {"confidence", pattern.confidence},
+          {"period", or_null(pattern.period)},
+          {"score", pattern.score},
+          {"other", text_or_null(pattern.other)},
+          {"other_labels", pattern.other_labels},
+          {"hint", text_or_null(pattern.hint)},
+          {"message", pattern.message}};
 }
 
 Json json_of(const Process& process) {

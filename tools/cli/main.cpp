@@ -11,11 +11,26 @@ namespace {
 using namespace ringtap::cli;
 
 CLI::App* add_analyze(CLI::App& app, Arguments& arguments) {
-  CLI::App* command = app.add_subcommand("analyze", "Report on a recording, or on the columns of a CSV file");
-  command->add_option("path", arguments.path, "A run's directory, or a file")->required()->type_name("PATH");
+  CLI::App* command = app.add_subcommand("analyze", "Report on a recording, or on a CSV or JSON file");
+  command->add_option("path", arguments.path, "A run's directory, a file, or - for standard input")
+      ->required()
+      ->type_name("PATH");
   command->add_flag("--json", arguments.json, "Print one JSON object");
-  command->add_option("--preset", arguments.preset, "Watch every series with loss, general, zscore or none")
-      ->type_name("NAME");
+  command
+      ->add_option("--fail-on", arguments.fail_on,
+                   "Exit with 1 on an anomaly this bad: low, medium, high or critical")
+      ->type_name("SEVERITY");
+  command
+      ->add_option(
+          "--preset", arguments.presets,
+          "loss, general, latency, zscore or none for every series; or for some, as in reward=zscore:3")
+      ->allow_extra_args(false)
+      ->type_name("RULE");
+  command
+      ->add_option("--limit", arguments.limits,
+                   "Raise an anomaly past this, as in 'latency:p99>200ms' or 'accuracy<0.5'")
+      ->allow_extra_args(false)
+      ->type_name("LIMIT");
   command
       ->add_option("--decimal", arguments.decimal_mark,
                    "The decimal mark, . or , where the file leaves it open")

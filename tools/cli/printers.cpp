@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <unordered_set>
 
@@ -10,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/catalogue.hpp"
+#include "core/format.hpp"
 #include "core/text.hpp"
 #include "export/log.hpp"
 
@@ -26,13 +26,6 @@ struct Overloaded : Visitors... {
 };
 template <class... Visitors>
 Overloaded(Visitors...) -> Overloaded<Visitors...>;
-
-// The shortest that reads back as the same number.
-std::string exact(double value) {
-  if (std::isnan(value)) return "nan";  // whatever its sign
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
-}
 
 double in_seconds(std::chrono::nanoseconds duration) {
   return std::chrono::duration<double>{duration}.count();
@@ -110,12 +103,13 @@ class CsvPrinter final : public Printer {
     for (const std::string_view text : {text_of(process, key::stream), text_of(process, key::rank),
                                         event.experiment(), event.name(), std::string_view{labels}})
       line += ',' + cell(text);
-    const Overloaded to_cell{[](std::monostate) { return std::string{}; },
-                             [](std::int64_t number) { return std::to_string(number); },
-                             [](double number) { return exact(number); },
-                             [](std::chrono::nanoseconds duration) { return exact(in_seconds(duration)); },
-                             [](bool flag) { return std::string{flag ? "true" : "false"}; },
-                             [](std::string_view text) { return cell(text); }};
+    const Overloaded to_cell{
+        [](std::monostate) { return std::string{}; },
+        [](std::int64_t number) { return std::to_string(number); },
+        [](double number) { return core::format_exactly(number); },
+        [](std::chrono::nanoseconds duration) { return core::format_exactly(in_seconds(duration)); },
+        [](bool flag) { return std::string{flag ? "true" : "false"}; },
+        [](std::string_view text) { return cell(text); }};
     for (const std::string_view field : fields_) line += ',' + std::visit(to_cell, event.field(field));
     out_ << line << '\n';
   }
@@ -165,7 +159,7 @@ class JsonPrinter final : public Printer {
                             [&](auto other) { fields[name] = other; }},
                  value);
       if (const auto* number = std::get_if<double>(&value); number != nullptr && !std::isfinite(*number))
-        nonfinite[name] = exact(*number);
+        nonfinite[name] = core::format_exactly(*number);
     }
     line["fields"] = std::move(fields);
     if (!nonfinite.is_null()) line["nonfinite"] = std::move(nonfinite);

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 
+#include "cli/progress.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "monitor/options.hpp"
@@ -18,9 +19,10 @@ namespace {
 using recording::Record;
 namespace key = recording::key;
 
-void apply_settings(std::string_view detached, monitor::Pipeline& pipeline) {
+void apply_settings(std::string_view detached, std::string_view disabled, monitor::Pipeline& pipeline) {
   std::vector<std::string> categories;
   pipeline.set_detached_builtins(boost::split(categories, detached, boost::is_any_of(",")));
+  pipeline.set_disabled_categories(boost::split(categories, disabled, boost::is_any_of(",")));
 }
 
 // Of ringtap's own events only settings count: the pipeline raises the anomalies anew.
@@ -33,7 +35,7 @@ void feed(std::span<const Record> records, const core::Catalogue& catalogue, mon
       pipeline.feed(records.subspan(start, at - start));
       start = next;
       if (const auto settings = core::EventAccess::view(record, catalogue).as<recording::Settings>())
-        apply_settings(settings->detached.value(), pipeline);
+        apply_settings(settings->detached.value(), settings->disabled.value(), pipeline);
     }
     at = next;
   }
@@ -41,17 +43,21 @@ void feed(std::span<const Record> records, const core::Catalogue& catalogue, mon
 }
 
 monitor::RawSnapshot replay(recording::StreamReader& reader, const recording::Properties& properties,
-                            const core::Catalogue& catalogue, const Overrides& overrides) {
+                            const core::Catalogue& catalogue, const Overrides& overrides,
+                            const std::function<void()>& on_block) {
   Options options = recording::analysis_options(properties);
   options.rules.insert(options.rules.end(), overrides.rules.begin(), overrides.rules.end());
+  options.limits.insert(options.limits.end(), overrides.limits.begin(), overrides.limits.end());
   options.window = overrides.window.value_or(options.window);
   monitor::validate(options);
 
   monitor::Pipeline pipeline{catalogue, options, simd::kernels()};
   pipeline.keep_anomalies(most_anomalies);
-  apply_settings(recording::text_of(properties, key::detached), pipeline);
-  for (auto records = reader.next(); !records.empty(); records = reader.next())
+  apply_settings(recording::text_of(properties, key::detached), "", pipeline);
+  for (auto records = reader.next(); !records.empty(); records = reader.next()) {
     feed(records, catalogue, pipeline);
+    on_block();
+  }
   return pipeline.snapshot();
 }
 
@@ -119,12 +125,15 @@ Analysis analyze_recording(const recording::StoredRun& run, const Overrides& ove
   Analysis analysis{.notes = notes_on_spools(run)};
   Counts events;
   Merger merger;
+  Progress progress{"events"};
   recording::BlockDecoder decoder;
   for (const recording::StoredStream& stream : run.streams) {
     core::Catalogue catalogue;
     recording::StreamReader reader{stream, catalogue, decoder};
-    monitor::RawSnapshot process = replay(reader, stream.properties, catalogue, overrides);
+    monitor::RawSnapshot process = replay(reader, stream.properties, catalogue, overrides,
+                                          [&] { progress.report(events.delivered + reader.account().read); });
     attribute(stream.properties, run.streams.size() == 1, process);
+    analysis.worst = std::max(analysis.worst, process.worst);
     merger.add(std::move(process));
 
     const recording::StreamAccount& account = reader.account();

@@ -8,6 +8,7 @@ namespace ringtap::cli {
 // What is to differ from the options that each process ran with.
 struct Overrides {
   std::vector<SeriesRule> rules{};  // they come after its own
+  std::vector<Limit> limits{};
   std::optional<std::size_t> window{};
 };
 

@@ -1,4 +1,4 @@
-// Working out how a table is written, from its first rows: separator, header, and what each column is.
+// Working out how a CSV file is written, from its first rows: separator, header and decimal mark.
 #pragma once
 
 #include <optional>
@@ -6,26 +6,15 @@
 #include <string_view>
 #include <vector>
 
-#include "table/times.hpp"
+#include "table/columns.hpp"
 
 namespace ringtap::table {
 
-enum class ColumnRole { series, step, time, text, row_numbers };
-
-struct Column {
-  std::string name;  // unique, and never empty
-  ColumnRole role = ColumnRole::series;
-};
-
 struct Layout {
   char separator = ',';
-  char decimal_mark = '.';
-  DateOrder date_order = DateOrder::unknown;
-  bool has_serial_dates = false;    // the time column counts days, as a spreadsheet does
   std::uint64_t header_line = 0;    // 0 if there is none
   std::vector<std::string> header;  // as it is written
-  std::vector<Column> columns;
-  std::vector<std::string> notes;  // what the user should know of these choices
+  Columns columns;
 };
 
 // `start` is the beginning of the file, or all of it if `is_whole`. A `decimal_mark` settles what would

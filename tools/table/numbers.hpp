@@ -10,7 +10,21 @@ namespace ringtap::table {
 // "nan" and "inf", in any case, are numbers.
 std::optional<double> parse_number(std::string_view cell, char decimal_mark);
 
-// With either decimal mark.
+struct Quantity {
+  double value;
+  std::string_view unit;  // empty, or one that lasts for good
+};
+
+// A number, with or without a known unit after it: "12.5 ms", "40%".
+std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark);
+
+// Nothing if it measures something else. A bare number is taken to be in any unit.
+std::optional<double> convert(const Quantity& quantity, std::string_view unit) noexcept;
+
+// The known unit of "power.draw [W]" or "wait (ms)", or nothing.
+std::string_view unit_in_heading(std::string_view heading) noexcept;
+
+// A quantity, with either decimal mark.
 bool is_number(std::string_view cell);
 
 // Empty, or a word for that: "NA", "null", "-" and the like.

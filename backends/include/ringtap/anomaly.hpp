@@ -14,9 +14,11 @@ inline namespace RINGTAP_ABI {
 enum class AnomalyKind : std::uint8_t {
   outlier,    ///< one value is far from the recent mean (the `zscore` preset)
   spike,      ///< the series left its expected range
-  shift,      ///< its level or its spread changed
+  shift,      ///< its level, its spread or its tail changed
   drift,      ///< a loss has slowly risen over its best
   nonfinite,  ///< NaN or infinity
+  stall,      ///< steps that were coming steadily have stopped
+  limit,      ///< one of Options::limits was passed
 };
 
 /// In rising order, so severities compare.
@@ -41,7 +43,7 @@ struct Anomaly {
   std::string message;    ///< what happened, and what to look at; safe to print
 };
 
-enum class PatternType : std::uint8_t { trend };
+enum class PatternType : std::uint8_t { trend, periodic, threshold, correlation, anomaly };
 
 enum class Direction : std::uint8_t { stable, increasing, decreasing, volatile_ };
 
@@ -50,10 +52,14 @@ struct Pattern {
   Labels labels;
   PatternType type = PatternType::trend;
   Direction direction = Direction::stable;
-  double magnitude = 0;   ///< without a unit: a trend's is its change over the window relative to the level
-  double confidence = 0;  ///< in [0, 1]: a trend's is R²
-  std::optional<double> period;  ///< in samples; a trend has none
+  double magnitude = 0;          ///< without a unit
+  double confidence = 0;         ///< in [0, 1]
+  std::optional<double> period;  ///< in samples, for `periodic`
   double score = 0;              ///< what patterns are ranked by
+  std::string other;             ///< the second series of a `correlation`
+  Labels other_labels;
+  std::string hint;     ///< from a rule of thumb: "memory_layout" or "memory_access_pattern"
+  std::string message;  ///< safe to print
 };
 
 RINGTAP_API std::string_view to_string(AnomalyKind kind) noexcept;

@@ -7,16 +7,33 @@
 #include <string>
 #include <vector>
 
+#include <ringtap/anomaly.hpp>
 #include <ringtap/overflow.hpp>
 #include <ringtap/schema.hpp>
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
 
-/// Overrides how series are watched. Of several rules that match, the last wins.
+/// Overrides how series are watched. Of several rules that set the same thing, the last wins.
 struct SeriesRule {
   std::string series{};  ///< a name, in which `*` stands for any text
   Preset preset = Preset::automatic;
+  /// For `zscore`, the standard deviations (2). For the others, a factor (1) on the evidence that an alarm
+  /// takes.
+  std::optional<double> threshold{};
+  /// Declares it a ratio, which has the pattern `threshold` at or over this.
+  std::optional<double> ratio_limit{};
+};
+
+/// Raises an anomaly when a series passes a bound: `{.series = "request.duration", .quantile = 0.99, .above =
+/// 0.2}`.
+struct Limit {
+  std::string series{};              ///< as in a SeriesRule
+  std::optional<double> quantile{};  ///< of the rolling window; with none, each sample counts
+  std::optional<double> above{};
+  std::optional<double> below{};
+  std::string unit{};  ///< of the bounds: "ns", "us", "ms", "s", "min" or "h"; with none, the series' own
+  Severity severity = Severity::high;
 };
 
 struct Options {
@@ -35,8 +52,12 @@ struct Options {
   std::vector<std::string> disabled_categories{};
   /// LOG: attaches the event logger at this level, for the Monitor's life.
   std::optional<LogLevel> log_level{};
-  /// PRESETS: as in "reward=general,*.duration=none".
+  /// PRESETS: as in "reward=zscore:3,*.duration=none".
   std::vector<SeriesRule> rules{};
+  /// LIMITS: as in "request.duration:p99>200ms,accuracy<0.5".
+  std::vector<Limit> limits{};
+  /// STALL_SECONDS: no shorter silence is a `stall`. Zero raises none.
+  std::chrono::milliseconds stall_floor = std::chrono::minutes{2};
 
   /// WINDOW: samples in each series' rolling window.
   std::size_t window = 1000;

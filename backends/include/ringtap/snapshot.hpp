@@ -35,6 +35,8 @@ struct SeriesSummary {
   Statistics total;                         ///< of the whole run, with quantiles within 1%
   Statistics recent;                        ///< of the last Options::window samples, exactly
   Direction direction = Direction::stable;  ///< of those
+  bool is_too_short = false;                ///< its detector has judged nothing yet
+  std::vector<double> outline{};            ///< the means of up to 48 equal stretches of the whole run
 };
 
 struct Snapshot {

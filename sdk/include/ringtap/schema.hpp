@@ -36,7 +36,7 @@ enum class FieldRole : std::uint8_t {
 };
 
 /// How a series is watched for anomalies. `automatic` goes by its name.
-enum class Preset : std::uint8_t { automatic, none, general, loss, zscore };
+enum class Preset : std::uint8_t { automatic, none, general, loss, zscore, latency };
 
 enum class LogLevel : std::uint8_t { debug, info, warning, error };
 

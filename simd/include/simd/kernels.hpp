@@ -57,6 +57,13 @@ struct Kernels {
   // The bucket of each value's magnitude: the same on every instruction set, exact for powers of two,
   // and off by one only within 1e-13 of another boundary. Meaningless for zero and subnormals.
   void (*bucket_indices)(const double* values, std::size_t size, std::int64_t* indices);
+
+  // Pearson's r, or 0 where x or y is constant. Requires size >= 1.
+  double (*correlation)(const double* x, const double* y, std::size_t size);
+
+  // Of values whose mean is 0: for each lag below `lags`, the sum of values[i] * values[i + lag] over the sum
+  // of their squares, or 0 if that is. Requires lags <= size.
+  void (*autocorrelation)(const double* values, std::size_t size, std::size_t lags, double* out);
 };
 
 // Those that this CPU can run, the widest first.

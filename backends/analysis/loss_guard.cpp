@@ -1,0 +1,42 @@
+#include <ringtap/loss_guard.hpp>
+
+#include <cmath>
+#include <new>
+
+#include "analysis/anomaly.hpp"
+#include "analysis/loss_detector.hpp"
+#include "analysis/rules.hpp"
+
+namespace ringtap {
+namespace {
+
+using analysis::LossModel;
+
+LossModel& model_in(void* storage) noexcept { return *std::launder(static_cast<LossModel*>(storage)); }
+
+}  // namespace
+
+LossGuard::LossGuard(double threshold) {
+  static_assert(sizeof(LossModel) <= sizeof storage_ && alignof(LossModel) <= alignof(double) &&
+                std::is_trivially_copyable_v<LossModel>);
+  analysis::check(SeriesRule{.series = "a LossGuard", .threshold = threshold});
+  new (storage_) LossModel{threshold};
+}
+
+Verdict LossGuard::check(double loss) noexcept {
+  LossModel& model = model_in(storage_);
+  Verdict verdict{.expected = model.expected()};
+  if (!std::isfinite(loss)) {
+    verdict.skip = true;
+    verdict.kind = AnomalyKind::nonfinite;
+    return verdict;
+  }
+  verdict.skip = model.is_wild(loss);
+  if (const auto alarm = model.add(loss)) verdict.kind = analysis::kind_of(alarm->finding);
+  verdict.skip |= verdict.kind == AnomalyKind::spike;
+  return verdict;
+}
+
+void LossGuard::restart() noexcept { model_in(storage_).restart(); }
+
+}  // namespace ringtap

@@ -1,0 +1,52 @@
+// The analysis without a Monitor: values in, anomalies and patterns out, on the caller's thread.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include <ringtap/options.hpp>
+#include <ringtap/snapshot.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+
+struct Findings {
+  std::vector<Anomaly> anomalies;
+  std::vector<Pattern> patterns;  ///< highest score first
+};
+
+/// Any number can exist. Its const methods can be called from several threads at once.
+class RINGTAP_API Analyzer {
+ public:
+  /// The values of one moment, by the names of their series.
+  using Values = std::map<std::string, double>;
+
+  /// For every series; `automatic` goes by their names.
+  explicit Analyzer(Preset preset = Preset::automatic);
+
+  /// Reads `rules`, `limits`, `window`, `history` and `max_series`. Throws std::invalid_argument as a Monitor
+  /// does.
+  explicit Analyzer(const Options& options);
+
+  Analyzer(const Analyzer& other);
+  Analyzer(Analyzer&& other) noexcept;
+  Analyzer& operator=(const Analyzer& other);
+  Analyzer& operator=(Analyzer&& other) noexcept;
+  ~Analyzer();
+
+  /// Adds them to the history, and returns the anomalies that they raise.
+  std::vector<Anomaly> add(const Values& values, std::optional<std::int64_t> step = {});
+
+  /// What add() would return, and the patterns after it. The history stays as it is.
+  Findings preview(const Values& values, std::optional<std::int64_t> step = {}) const;
+
+  /// The statistics, anomalies and patterns of all that was added.
+  Snapshot snapshot() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

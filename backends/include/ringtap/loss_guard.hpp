@@ -1,0 +1,36 @@
+// The `loss` detector as an object that a loop calls itself, to skip the step that it is about to take.
+#pragma once
+
+#include <ringtap/anomaly.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+
+struct Verdict {
+  /// The loss is not finite, begins a spike, or is as wild as that within one. A loss that stays high is
+  /// the new normal after 12 steps, so only NaN and infinity can make a loop skip for ever.
+  bool skip = false;
+  /// Set where the preset `loss` would raise an anomaly, and for each loss that is not finite.
+  std::optional<AnomalyKind> kind{};
+  /// Unbounded for the first 20 steps.
+  Range expected{};
+};
+
+/// It needs no Monitor, and works under RINGTAP_DISABLE too. It is for one thread, and can be copied.
+class RINGTAP_API LossGuard {
+ public:
+  /// As SeriesRule::threshold. Throws std::invalid_argument if it is out of range.
+  explicit LossGuard(double threshold = 1);
+
+  /// Call it once for each step. It never allocates, locks or waits.
+  Verdict check(double loss) noexcept;
+
+  /// After a rollback, so that the return to an earlier loss is no spike.
+  void restart() noexcept;
+
+ private:
+  double storage_[96];
+};
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

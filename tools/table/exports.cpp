@@ -1,0 +1,143 @@
+#include "table/exports.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/series_names.hpp"
+#include "core/text.hpp"
+
+namespace ringtap::table {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+class Recogniser {
+ public:
+  Recogniser(Columns& columns, std::span<const Row> rows)
+      : columns_{columns}, all_{columns.all}, rows_{rows} {}
+
+  // Weights & Biases gives each run three columns, which differ only where runs are grouped.
+  void leave_out_envelopes() {
+    std::set<std::string_view> names;
+    for (const Column& column : all_) names.insert(column.name);
+    const auto is_envelope = [&](std::string_view name) {
+      return (name.ends_with("__MIN") || name.ends_with("__MAX")) &&
+             names.contains(name.substr(0, name.rfind("__")));
+    };
+    const auto count = std::ranges::count_if(all_, is_envelope, &Column::name);
+    for (Column& column : all_) {
+      if (is_envelope(column.name)) column.role = ColumnRole::unused;
+    }
+    if (count != 0) {
+      columns_.notes.push_back(
+          "the " + std::to_string(count) +
+          " columns that end in __MIN or __MAX are left out: they are the bounds of the columns before them");
+    }
+  }
+
+  // MLflow and tbparse write one row for each sample, with its name in a cell.
+  void find_metric_names() {
+    const auto metric = find({"tag", "key", "metric", "metric_name", "variable", "name"}, ColumnRole::unused);
+    if (!metric || !find({"value"}, ColumnRole::series) || !repeats(*metric)) return;
+    all_[*metric].role = ColumnRole::metric;
+    columns_.notes.push_back("column " + core::quote(all_[*metric].name) +
+                             " names the series of each row's value");
+  }
+
+  void find_labels() {
+    const bool is_nvidia_smi =
+        find({"utilization.gpu", "memory.used", "temperature.gpu", "power.draw"}, ColumnRole::series)
+            .has_value();
+    const auto gpu = is_nvidia_smi ? find({"index"}, ColumnRole::series) : std::nullopt;
+    if (gpu && !split_by(gpu))
+      all_[*gpu] = {all_[*gpu].name, ColumnRole::unused, "it is the same GPU in every row"};
+    if (is_nvidia_smi && !gpu)
+      split_by(find({"uuid", "gpu_uuid", "pci.bus_id", "gpu_bus_id"}, ColumnRole::unused));
+    split_by(find({"run", "run_name", "run_id", "run_uuid", "experiment"}, ColumnRole::unused));
+    split_by(find({"split", "phase", "stage", "mode"}, ColumnRole::unused));
+    // A `rank` could be a matrix's, but not if its rows share their steps.
+    const auto step = std::ranges::find(all_, ColumnRole::step, &Column::role);
+    if (step != all_.end() && repeats(static_cast<std::size_t>(step - all_.begin())))
+      split_by(find({"rank", "global_rank", "local_rank", "gpu", "gpu_id"}, ColumnRole::series));
+  }
+
+  void derive_ratios() {
+    const auto derive = [&](const char* name, Names dividend, Names divisor) {
+      const auto top = find(dividend, ColumnRole::series);
+      const auto bottom = find(divisor, ColumnRole::series);
+      if (top && (bottom || divisor.size() == 0) && !find({name}, ColumnRole::series))
+        columns_.quotients.push_back({name, *top, bottom, Preset::none});  // its columns have the detectors
+    };
+    derive("gpu_utilization", {"utilization.gpu"}, {});
+    derive("bandwidth_utilization", {"utilization.memory"}, {});
+    derive("memory_usage", {"memory.used"}, {"memory.total"});
+    derive("power_consumption", {"power.draw", "power.draw.average", "power.draw.instant"},
+           {"power.limit", "enforced.power.limit"});
+  }
+
+  // Requests differ in size, and a change in their mix is no slowdown. In a log of steps, tokens are a total.
+  void derive_time_per_token() {
+    const auto tokens = find(
+        {"output_tokens", "completion_tokens", "generated_tokens", "generatedtokens", "tokens", "num_tokens"},
+        ColumnRole::series);
+    if (!tokens || std::ranges::count(all_, ColumnRole::step, &Column::role) != 0) return;
+    for (std::size_t i = 0; i != all_.size(); ++i) {
+      const analysis::SeriesName name{all_[i].name};
+      const bool is_whole_request =
+          (name.has("latency") || name.has("duration")) && !name.has("token") && !name.has("queue");
+      if (all_[i].role != ColumnRole::series || !is_whole_request) continue;
+      columns_.quotients.push_back({all_[i].name + "_per_token", i, tokens, Preset::latency});
+      all_[i].preset = Preset::none;
+      return;
+    }
+  }
+
+ private:
+  // The first of these names, in any case, and less a unit in brackets.
+  std::optional<std::size_t> find(Names names, ColumnRole role) const {
+    for (const std::string_view name : names) {
+      const auto found = std::ranges::find_if(all_, [&](const Column& column) {
+        return column.role == role && core::lower_case(column.name.substr(0, column.name.find(" ["))) == name;
+      });
+      if (found != all_.end()) return static_cast<std::size_t>(found - all_.begin());
+    }
+    return std::nullopt;
+  }
+
+  std::size_t count_distinct(std::size_t column) const {
+    std::set<std::string_view> cells;
+    for (const Row& row : rows_) {
+      if (!row.is_comment && column < row.cells.size() && row.cells[column] != all_[column].name)
+        cells.insert(row.cells[column]);
+    }
+    return cells.size();
+  }
+
+  bool repeats(std::size_t column) const { return 2 * count_distinct(column) <= rows_.size() + 1; }
+
+  // Returns whether the column has become a label.
+  bool split_by(std::optional<std::size_t> column) {
+    if (!column || count_distinct(*column) < 2 || !repeats(*column)) return false;
+    all_[*column].role = ColumnRole::label;
+    columns_.notes.push_back("column " + core::quote(all_[*column].name) +
+                             " is a label: each of its values has series of its own");
+    return true;
+  }
+
+  Columns& columns_;
+  std::vector<Column>& all_;
+  std::span<const Row> rows_;
+};
+
+}  // namespace
+
+void recognise_exports(Columns& columns, std::span<const Row> rows) {
+  Recogniser recogniser{columns, rows};
+  recogniser.leave_out_envelopes();
+  recogniser.find_metric_names();
+  recogniser.find_labels();
+  recogniser.derive_ratios();
+  recogniser.derive_time_per_token();
+}
+
+}  // namespace ringtap::table

@@ -98,7 +98,6 @@ BENCHMARK_CAPTURE(preset, general, "value", Preset::general)->Iterations(30);
 BENCHMARK_CAPTURE(preset, latency, "latency", Preset::latency)->Iterations(30);
 BENCHMARK_CAPTURE(preset, gradient_norm, "grad_norm", Preset::latency)->Iterations(30);
 BENCHMARK_CAPTURE(preset, none, "value", Preset::none)->Iterations(30);
-BENCHMARK_CAPTURE(preset, evaluation_loss, "val_loss", Preset::loss)->Iterations(3);
 BENCHMARK_CAPTURE(preset, zscore, "value", Preset::zscore)->Iterations(3);
 BENCHMARK(snapshot)->ArgName("series")->Arg(10)->Arg(100)->Arg(10'000)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(ten_times_the_file, csv, false)->Iterations(5)->Unit(benchmark::kSecond);

@@ -57,6 +57,14 @@ const std::array cases{
          [](const Kernels& k, Data& d) {
            benchmark::DoNotOptimize(k.fit_line(d.positions.data(), d.values.data(), window));
          }},
+    Case{"correlation/1000", window,
+         [](const Kernels& k, Data& d) {
+           benchmark::DoNotOptimize(k.correlation(d.values.data(), &d.values[1], window));
+         }},
+    Case{"autocorrelation/1000", window,
+         [](const Kernels& k, Data& d) {
+           k.autocorrelation(d.values.data(), window, batch, d.results[0].data());
+         }},
     Case{"bucket_indices/128", batch,
          [](const Kernels& k, Data& d) { k.bucket_indices(d.values.data(), batch, d.indices.data()); }},
 };

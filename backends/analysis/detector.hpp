@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <span>
 #include <vector>
@@ -64,6 +65,9 @@ class Detector {
 
 // Detectors cap magnitudes here, so that no sum or difference of theirs can overflow.
 inline constexpr double largest_magnitude = 1e300;
+
+// As max(0, number), which the compiler makes a branch. In a CUSUM that goes either way at random.
+inline double positive_part(double number) noexcept { return (number + std::abs(number)) / 2; }
 
 // The upper of the middle two. It reorders them.
 inline double median_of(std::span<double> values) noexcept {

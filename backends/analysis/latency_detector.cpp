@@ -68,7 +68,7 @@ Severity severity_of(double ratio) noexcept {
 }  // namespace
 
 RINGTAP_INLINE void LatencyDetector::Cusum::add(double step) noexcept {
-  sum = std::max(sum + step, 0.0);
+  sum = positive_part(sum + step);
   run = (run + 1) & -static_cast<std::size_t>(sum > 0);
 }
 
@@ -119,7 +119,7 @@ std::size_t LatencyDetector::watch(std::span<const double> values) noexcept {
     recent_[fill_ + taken++] = value;
     const double distance = distance_of(value) * per_spread;
     const double score = std::min(std::max(distance, -score_clip), score_clip);
-    const auto is_far = static_cast<double>(value > far_);
+    const auto is_far = static_cast<double>(static_cast<int>(value > far_));
     evidence.up.add(score - slack_);
     evidence.down.add(-score - slack_);
     evidence.tail.add(is_far * (far_gain + far_cost_) - far_cost_);

@@ -40,6 +40,9 @@ constexpr double drift_rise = 0.02;  // of the minimum
 // lie ten times that apart. So on a noisy loss, or one near zero, 2% is not enough.
 constexpr double drift_sigmas = 0.4;
 
+constexpr int young_samples = 300;       // until sigma has forgotten the steep beginning
+constexpr int most_rare_samples = 5000;  // with this many, a loss is judged as any other
+
 constexpr double drop_undone = 0.5;  // the share of a drop that may be lost again
 
 constexpr int collapsed_zeros = 3;  // in a row: one is a batch with every token masked
@@ -51,12 +54,20 @@ constexpr double rounding = 1e-12;
 }  // namespace
 
 void LossDetector::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
+  std::optional<Alarm> alarm;
   for (std::size_t i = 0; i != values.size(); ++i) {
-    if (const auto alarm = model_.update(values[i])) alarms.emplace_back(*alarm).index = i;
+    model_.update(values[i], alarm);
+    if (RINGTAP_LIKELY(!alarm)) continue;
+    alarms.emplace_back(*alarm).index = i;
+    alarm.reset();
   }
 }
 
-std::optional<Alarm> LossModel::add(double value) noexcept { return update(value); }
+std::optional<Alarm> LossModel::add(double value) noexcept {
+  std::optional<Alarm> alarm;
+  update(value, alarm);
+  return alarm;
+}
 
 // The noise is the same after a rollback, so sigma stays, and a second fault is seen at once.
 void LossModel::restart() noexcept {
@@ -84,8 +95,8 @@ bool LossModel::is_wild(double value) const noexcept {
 
 int LossModel::quiet_length() const noexcept { return is_rare_ ? rare_quiet_samples : quiet_samples; }
 
-RINGTAP_INLINE std::optional<Alarm> LossModel::update(double value) noexcept {
-  if (RINGTAP_UNLIKELY(value == 0)) return watch_zero();
+RINGTAP_INLINE void LossModel::update(double value, Result& alarm) noexcept {
+  if (RINGTAP_UNLIKELY(value == 0)) return watch_zero(alarm);
   value = std::clamp(value, -largest_magnitude, largest_magnitude);
   zero_run_ = 0;
   hovering_ = std::exchange(is_negative_, value < 0) != (value < 0) && age_ != 0 ? hovering_samples
@@ -93,67 +104,66 @@ RINGTAP_INLINE std::optional<Alarm> LossModel::update(double value) noexcept {
   if (RINGTAP_UNLIKELY(level_age_ == 0)) {
     anchor(value);
     age_ = std::max(age_, 1);
-    return watch_rare_drift(value);
+    return remember(value, alarm);
   }
   const double forecast = level_ + trend_;
   const double residual = value - forecast;
   const double noise_floor = rounding * std::abs(forecast);
   if (RINGTAP_UNLIKELY(sigma_ <= noise_floor && age_ >= youngest_clipped)) {
-    if (std::abs(residual) > lone_spike * noise_floor) return leave_constant(value, forecast);
+    if (std::abs(residual) > lone_spike * noise_floor) return leave_constant(value, forecast, alarm);
     learn(value, forecast, residual);
-    return is_rare_ ? watch_rare_drift(value) : std::nullopt;
+    if (is_rare_) remember(value, alarm);
+    return;
   }
 
   const double bound = age_ >= youngest_clipped ? learning_clip * sigma_ : infinity;
   const double clipped = std::clamp(residual, -bound, bound);
-  const bool is_young = is_rare_ || youth_ != 0;
-  auto spike = RINGTAP_UNLIKELY(is_young) ? watch_jump(value) : std::nullopt;
-  if (!spike && age_ >= youngest_judged) spike = watch_spike(value, forecast, residual / sigma_);
-  auto drift = RINGTAP_UNLIKELY(is_young) ? watch_rare_drift(value) : std::nullopt;
-  if (!is_rare_) drift = watch_drift(forecast + clipped);
+  const bool is_young = is_rare_ || remembered_ < young_samples;
+  if (RINGTAP_UNLIKELY(is_young)) watch_jump(value, alarm);
+  if (age_ >= youngest_judged) watch_spike(value, forecast, residual / sigma_, alarm);
+  if (RINGTAP_UNLIKELY(is_young)) remember(value, alarm);
+  if (!is_rare_) watch_drift(forecast + clipped, alarm);
   learn(value, forecast, clipped);
-  return spike ? spike : drift;
 }
 
 // An exact zero is no point of the curve, and teaches nothing.
-std::optional<Alarm> LossModel::watch_zero() noexcept {
+void LossModel::watch_zero(Result& alarm) noexcept {
   began_at_zero_ |= age_ == 0;
   zero_run_ = std::min(zero_run_ + 1, collapsed_zeros + 1);
   if (zero_run_ == 1) had_no_zero_ = hovering_ == 0;
   hovering_ = hovering_samples;
-  if (zero_run_ != collapsed_zeros || !had_no_zero_ || began_at_zero_ || age_ < youngest_clipped)
-    return std::nullopt;
-  return Alarm{0,
-               Finding::loss_collapse,
-               Severity::critical,
-               {level_ - learning_clip * sigma_, level_ + learning_clip * sigma_},
-               1,
-               level_};
+  if (zero_run_ != collapsed_zeros || !had_no_zero_ || began_at_zero_ || age_ < youngest_clipped) return;
+  alarm = Alarm{0,
+                Finding::loss_collapse,
+                Severity::critical,
+                {level_ - learning_clip * sigma_, level_ + learning_clip * sigma_},
+                1,
+                level_};
 }
 
 // With no noise to go by, any jump is news, and the forecast must start afresh.
-std::optional<Alarm> LossModel::leave_constant(double value, double forecast) noexcept {
+void LossModel::leave_constant(double value, double forecast, Result& alarm) noexcept {
   const bool is_news = age_ >= youngest_judged && quiet_ == 0;
   sigma_ = 0;
   restart();
   anchor(value);
   age_ = 1;
-  if (!is_news) return std::nullopt;
+  if (!is_news) return;
   quiet_ = quiet_length();
   const Finding finding = value > forecast ? Finding::loss_spike : Finding::left_constant;
-  return Alarm{0, finding, Severity::high, {forecast, forecast}, 1};
+  alarm = Alarm{0, finding, Severity::high, {forecast, forecast}, 1};
 }
 
-RINGTAP_INLINE std::optional<Alarm> LossModel::watch_spike(double value, double forecast, double z) noexcept {
+RINGTAP_INLINE void LossModel::watch_spike(double value, double forecast, double z, Result& alarm) noexcept {
   if (quiet_ != 0) {
     --quiet_;
-    return std::nullopt;
+    return;
   }
-  if (level_age_ >= anchoring_samples) cusum_ = std::max(0.0, cusum_ + std::min(z, cusum_clip) - cusum_slack);
+  if (level_age_ >= anchoring_samples)
+    cusum_ = positive_part(cusum_ + (std::clamp(z, -largest_magnitude, cusum_clip) - cusum_slack));
   // Where the curve flattens, the forecast overshoots, and a falling loss stands above it.
   const bool is_lone = z > threshold_ * lone_spike;
-  if (RINGTAP_LIKELY(cusum_ <= threshold_ * cusum_limit && !is_lone) || value <= average_)
-    return std::nullopt;
+  if (RINGTAP_LIKELY(cusum_ <= threshold_ * cusum_limit && !is_lone) || value <= average_) return;
 
   // A gentle rise of a rare loss is a drift, and that of one near zero is its nature.
   const bool is_large = value - forecast > critical_rise * std::abs(forecast);
@@ -161,16 +171,16 @@ RINGTAP_INLINE std::optional<Alarm> LossModel::watch_spike(double value, double 
   cusum_ = 0;
   if ((is_rare_ && !(is_lone && is_large)) || (began_at_zero_ && !(is_lone && age_ >= mature_age)) ||
       (crosses_zero && !is_lone))
-    return std::nullopt;
+    return;
   quiet_ = quiet_length();
-  return Alarm{0, Finding::loss_spike, is_lone || is_large ? Severity::critical : Severity::high, expected(),
-               std::clamp(0.5 + 0.5 * z / lone_spike, 0.5, 1.0)};
+  alarm = Alarm{0, Finding::loss_spike, is_lone || is_large ? Severity::critical : Severity::high, expected(),
+                std::clamp(0.5 + 0.5 * z / lone_spike, 0.5, 1.0)};
 }
 
-RINGTAP_INLINE std::optional<Alarm> LossModel::watch_drift(double clipped) noexcept {
+RINGTAP_INLINE void LossModel::watch_drift(double clipped, Result& alarm) noexcept {
   if (slow_age_ < slow_samples) {
     slow_minimum_ = slow_mean_ += (clipped - slow_mean_) / ++slow_age_;
-    return std::nullopt;
+    return;
   }
   slow_mean_ += (clipped - slow_mean_) * (1.0 / slow_samples);
   slow_minimum_ = hovering_ != 0 ? slow_mean_ : std::min(slow_minimum_, slow_mean_);
@@ -179,26 +189,26 @@ RINGTAP_INLINE std::optional<Alarm> LossModel::watch_drift(double clipped) noexc
                                                 drop_undone * last_drop_});
   if (drifting_) {
     drifting_ = rise > allowed / 2;
-    return std::nullopt;
+    return;
   }
   drifting_ = rise > allowed;
   // During a spike's incident, the rise is that spike.
-  if (!drifting_ || quiet_ != 0 || began_at_zero_) return std::nullopt;
-  return Alarm{0,   Finding::loss_drift, Severity::medium, {slow_minimum_, slow_minimum_ + allowed},
-               0.5, slow_minimum_,       slow_mean_};
+  if (!drifting_ || quiet_ != 0 || began_at_zero_) return;
+  alarm = Alarm{0,   Finding::loss_drift, Severity::medium, {slow_minimum_, slow_minimum_ + allowed},
+                0.5, slow_minimum_,       slow_mean_};
 }
 
-std::optional<Alarm> LossModel::watch_jump(double value) noexcept {
-  if (quiet_ != 0 || began_at_zero_) return std::nullopt;
-  const auto alarm = recent_.find_jump(value, threshold_);
+void LossModel::watch_jump(double value, Result& alarm) noexcept {
+  if (quiet_ != 0 || began_at_zero_) return;
+  alarm = recent_.find_jump(value, threshold_);
   if (alarm) quiet_ = quiet_length();
-  return alarm;
 }
 
-std::optional<Alarm> LossModel::watch_rare_drift(double value) noexcept {
-  youth_ = std::max(youth_ - 1, 0);
-  const auto alarm = recent_.add(value, threshold_);
-  return is_rare_ && quiet_ == 0 && hovering_ == 0 && !began_at_zero_ ? alarm : std::nullopt;
+void LossModel::remember(double value, Result& alarm) noexcept {
+  const Result drift = recent_.add(value, threshold_);
+  if (is_rare_ && quiet_ == 0 && hovering_ == 0 && !began_at_zero_) alarm = drift;
+  remembered_ = std::min(remembered_ + 1, most_rare_samples);
+  if (remembered_ == most_rare_samples) is_rare_ = false;
 }
 
 RINGTAP_INLINE void LossModel::learn(double value, double forecast, double clipped) noexcept {

@@ -30,20 +30,22 @@ class LossModel {
  private:
   friend class LossDetector;
 
-  std::optional<Alarm> update(double value) noexcept;
-  std::optional<Alarm> watch_zero() noexcept;
-  std::optional<Alarm> leave_constant(double value, double forecast) noexcept;
-  std::optional<Alarm> watch_spike(double value, double forecast, double z) noexcept;
-  std::optional<Alarm> watch_drift(double clipped) noexcept;
-  std::optional<Alarm> watch_jump(double value) noexcept;
-  std::optional<Alarm> watch_rare_drift(double value) noexcept;
+  // They set `alarm`, which starts empty: returning one would double the cost of a sample.
+  using Result = std::optional<Alarm>;
+  void update(double value, Result& alarm) noexcept;
+  void watch_zero(Result& alarm) noexcept;
+  void leave_constant(double value, double forecast, Result& alarm) noexcept;
+  void watch_spike(double value, double forecast, double z, Result& alarm) noexcept;
+  void watch_drift(double clipped, Result& alarm) noexcept;
+  void watch_jump(double value, Result& alarm) noexcept;
+  void remember(double value, Result& alarm) noexcept;
   void learn(double value, double forecast, double clipped) noexcept;
   void anchor(double value) noexcept;
   int quiet_length() const noexcept;
 
   double threshold_;
   bool is_rare_ = false;
-  int youth_ = 300;  // samples left until sigma has forgotten the steep beginning
+  int remembered_ = 0;  // samples that `recent_` was given
 
   // Zero. A loss that began there, or keeps crossing it, is no distance from a goal: it may well rise.
   bool began_at_zero_ = false;

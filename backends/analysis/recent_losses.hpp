@@ -14,8 +14,8 @@ class RecentLosses {
  public:
   static constexpr std::size_t warm_up = 7;
 
-  // A drift: a running median far over its own minimum.
-  // One alarm, until the loss has come back most of the way. `threshold` scales the rise that it takes.
+  // Finds a drift: a running median far over its own minimum. There is one alarm, until the loss has come
+  // back most of the way. `threshold` scales the rise that it takes.
   std::optional<Alarm> add(double value, double threshold) noexcept;
 
   // Whether `value`, if it came next, would be far above the last points, by their level and their noise.

@@ -62,4 +62,15 @@ TEST_P(Allocation, NoneInAWarmEmitOfAnyKindEvenWhenTheRingIsFull) {
   EXPECT_EQ(monitor.counts().emitted, 6 * rounds);
 }
 
-@ @
+TEST(LossGuard, NeverAllocates) {
+  LossGuard guard;
+  const std::size_t at_first = allocations;
+  int skips = 0;
+  for (int step = 0; step != 2000; ++step)
+    skips += guard.check(step == 900 ? 9 : 2 + step % 3 * 0.01).skip ? 1 : 0;
+  EXPECT_EQ(allocations, at_first);
+  EXPECT_EQ(skips, 1);
+}
+
+}  // namespace
+}  // namespace ringtap

@@ -218,6 +218,7 @@ class FilesAsPeopleSaveThem(FileCase):
         self.assert_refused(self.run_on(text), 'line 2: "1,234" could have a decimal mark')
         self.assertEqual(self.analyze(text, "--decimal", ",")["series"][0]["max"], 1.234)
         self.assertEqual(self.analyze(text, "--decimal", ".")["series"][0]["max"], 1234)
+        self.assertIn("if it marks thousands", self.analyze("step;x\n1;1.234\n")["notes"][0])
         self.assert_refused(self.run_on("x\n2,5\n2,4\n"), "--decimal")
         self.assertEqual(self.analyze("x\n2,5\n2,4\n", "--decimal", ",")["series"][0]["max"], 2.5)
 

@@ -77,6 +77,7 @@ class Json(FileCase):
             "CRLF, a mark and empty lines": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
             "a program's other output": "Starting, seed 4\n" + LINES + 'done\n{"step": 50, "lo',
             "numbers in quotes": LINES.replace("2.5", '"2.5"').replace("30", '" 30"'),
+            "commas left over": LINES.replace("}\n", ", },\n"),
             "a list": json.dumps(RECORDS),
             "an indented list": json.dumps(RECORDS, indent=2),
             "a list with a record on each line": "[" + LINES.strip().replace("\n", ",\n") + "]",

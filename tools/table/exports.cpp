@@ -1,6 +1,7 @@
 #include "table/exports.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "analysis/series_names.hpp"
@@ -49,7 +50,8 @@ class Recogniser {
         find({"utilization.gpu", "memory.used", "temperature.gpu", "power.draw"}, ColumnRole::series)
             .has_value();
     const auto gpu = is_nvidia_smi ? find({"index"}, ColumnRole::series) : std::nullopt;
-    if (gpu && !split_by(gpu))
+    if (gpu && tally(*gpu).size() > 1) make_label(*gpu);
+    if (gpu && tally(*gpu).size() <= 1)
       all_[*gpu] = {all_[*gpu].name, ColumnRole::unused, "it is the same GPU in every row"};
     if (is_nvidia_smi && !gpu)
       split_by(find({"uuid", "gpu_uuid", "pci.bus_id", "gpu_bus_id"}, ColumnRole::unused));
@@ -104,24 +106,34 @@ class Recogniser {
     return std::nullopt;
   }
 
-  std::size_t count_distinct(std::size_t column) const {
-    std::set<std::string_view> cells;
+  // How many rows have each text.
+  std::map<std::string_view, std::size_t> tally(std::size_t column) const {
+    std::map<std::string_view, std::size_t> counts;
     for (const Row& row : rows_) {
-      if (!row.is_comment && column < row.cells.size() && row.cells[column] != all_[column].name)
-        cells.insert(row.cells[column]);
+      if (!row.is_comment && column < row.cells.size() && !row.cells[column].empty() &&
+          row.cells[column] != all_[column].name)
+        ++counts[row.cells[column]];
     }
-    return cells.size();
+    return counts;
   }
 
-  bool repeats(std::size_t column) const { return 2 * count_distinct(column) <= rows_.size() + 1; }
+  bool repeats(std::size_t column) const { return 2 * tally(column).size() <= rows_.size() + 1; }
 
-  // Returns whether the column has become a label.
-  bool split_by(std::optional<std::size_t> column) {
-    if (!column || count_distinct(*column) < 2 || !repeats(*column)) return false;
-    all_[*column].role = ColumnRole::label;
-    columns_.notes.push_back("column " + core::quote(all_[*column].name) +
+  // One stray spelling makes no second run.
+  bool has_groups(std::size_t column) const {
+    const auto counts = tally(column);
+    const auto groups = std::ranges::count_if(counts, [](const auto& each) { return each.second > 1; });
+    return groups > 1 && repeats(column);
+  }
+
+  void split_by(std::optional<std::size_t> column) {
+    if (column && has_groups(*column)) make_label(*column);
+  }
+
+  void make_label(std::size_t column) {
+    all_[column].role = ColumnRole::label;
+    columns_.notes.push_back("column " + core::quote(all_[column].name) +
                              " is a label: each of its values has series of its own");
-    return true;
   }
 
   Columns& columns_;

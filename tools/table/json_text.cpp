@@ -16,6 +16,10 @@ bool ends_token(char c) noexcept {
 
 // A run of blanks counts as a token too, as the parser keeps all that it has read since the last one.
 std::size_t NumberQuoter::add(char c, std::string& out) {
+  if (has_comma_ && !is_blank(c)) {
+    if (c != '}' && c != ']') out += ',';
+    has_comma_ = false;
+  }
   if (state_ == State::escape || state_ == State::string) {
     state_ = state_ == State::escape ? State::string
              : c == '\\'             ? State::escape
@@ -25,6 +29,8 @@ std::size_t NumberQuoter::add(char c, std::string& out) {
     if (state_ == State::number) out += '"';
     if (c == '"' || state_ == State::number) token_bytes_ = 0;
     state_ = c == '"' ? State::string : State::between;
+    has_comma_ |= c == ',';
+    if (c == ',') c = ' ';
   } else if (state_ == State::between) {
     const bool is_word = c == 't' || c == 'f' || c == 'n';  // true, false, null
     state_ = is_word ? State::word : State::number;

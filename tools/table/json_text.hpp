@@ -1,7 +1,7 @@
 // The text of a JSON file, made fit for a strict parser and kept within the limits.
 //
 // Python writes NaN and Infinity, which are no JSON, and which are just what a diverged run has. So every
-// number is put in quotes, and read later as a table's cell is.
+// number is put in quotes, and read later as a table's cell is. A comma left after a last item is dropped.
 #pragma once
 
 #include <iterator>
@@ -21,6 +21,7 @@ class NumberQuoter {
 
   State state_ = State::between;
   std::size_t token_bytes_ = 0;
+  bool has_comma_ = false;  // held back
 };
 
 std::string quote_numbers(std::string_view text);

@@ -96,7 +96,7 @@ const Row* find_header(Rows rows) {
   return header;
 }
 
-char find_decimal_mark(Rows rows, char separator) {
+char find_decimal_mark(Rows rows, char separator, std::vector<std::string>& notes) {
   int for_comma = 0;
   const Row* ambiguous_row = nullptr;
   std::string_view ambiguous;
@@ -113,8 +113,15 @@ char find_decimal_mark(Rows rows, char separator) {
     }
   }
   if (for_comma != 0 || ambiguous_row == nullptr) return for_comma > 0 ? ',' : '.';
-  // A point is a decimal point, except in the countries whose spreadsheets separate with semicolons.
-  if (ambiguous.find(',') == std::string_view::npos && separator != ';') return '.';
+  if (ambiguous.find(',') == std::string_view::npos) {
+    // In the countries whose spreadsheets separate with semicolons, a point may mark thousands.
+    if (separator == ';') {
+      notes.push_back("the point in " + core::quote(ambiguous) + " on line " +
+                      std::to_string(ambiguous_row->line) +
+                      " is read as a decimal point; if it marks thousands, use --decimal ,");
+    }
+    return '.';
+  }
   throw InputError{
       ambiguous_row->line,
       core::quote(ambiguous) +
@@ -127,23 +134,21 @@ Layout find_layout(std::string_view start, bool is_whole, std::optional<char> de
   Layout layout;
   const std::vector<Row> sample = split(start, is_whole, decimal_mark, layout.separator);
   Rows rows{sample};
-  std::size_t above = 0;
+  std::vector<std::string> notes;
   if (const Row* header = find_header(rows)) {
-    above = static_cast<std::size_t>(header - sample.data());
+    const auto above = static_cast<std::size_t>(header - sample.data());
+    if (above != 0)
+      notes.push_back("skipped " + core::count_of(above, "row", "rows") +
+                      " above the header, which is on line " + std::to_string(header->line));
     layout.header_line = header->line;
     layout.header = header->cells;
     rows = rows.subspan(above + 1);
   }
   if (count_numbers(rows) == 0) throw InputError{"no column of numbers was found under the header"};
 
-  layout.columns = find_columns(layout.header, rows,
-                                decimal_mark ? *decimal_mark : find_decimal_mark(rows, layout.separator));
-  if (above != 0) {
-    layout.columns.notes.insert(layout.columns.notes.begin(), "skipped " +
-                                                                  core::count_of(above, "row", "rows") +
-                                                                  " above the header, which is on line " +
-                                                                  std::to_string(layout.header_line));
-  }
+  const char mark = decimal_mark ? *decimal_mark : find_decimal_mark(rows, layout.separator, notes);
+  layout.columns = find_columns(layout.header, rows, mark);
+  layout.columns.notes.insert(layout.columns.notes.begin(), notes.begin(), notes.end());
   return layout;
 }
 

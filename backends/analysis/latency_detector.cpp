@@ -17,9 +17,9 @@ constexpr double slack = 0.27;
 constexpr double slack_for_error = 1.25;  // standard errors of a young level
 constexpr double cusum_limit = 28;
 
-// A spread is half a log ratio. Taking it as at least this, a move of under 3% is never an alarm.
-constexpr double least_spread = 0.05;
-constexpr double least_norm_spread = 0.4;  // and under 27% for a gradient norm
+// A spread is half a log ratio. Taking it as at least this, a move of under 6% is never an alarm.
+constexpr double least_spread = 0.11;
+constexpr double least_norm_spread = 0.4;  // and under 24% for a gradient norm
 constexpr double most_spread = 0.9;
 constexpr double spread_per_mean_distance = 1.2533;  // sqrt(pi / 2), for Gaussian noise
 constexpr double spread_per_median_distance = 1.4826;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 #include <utility>
 
 namespace ringtap::analysis {
@@ -55,7 +56,7 @@ constexpr double rounding = 1e-12;
 
 void LossDetector::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
   std::optional<Alarm> alarm;
-  for (std::size_t i = 0; i != values.size(); ++i) {
+  for (std::size_t i = 0; (i += model_.coast(values.subspan(i))) != values.size(); ++i) {
     model_.update(values[i], alarm);
     if (RINGTAP_LIKELY(!alarm)) continue;
     alarms.emplace_back(*alarm).index = i;
@@ -95,6 +96,11 @@ bool LossModel::is_wild(double value) const noexcept {
 
 int LossModel::quiet_length() const noexcept { return is_rare_ ? rare_quiet_samples : quiet_samples; }
 
+RINGTAP_INLINE double LossModel::allowed_rise(double minimum, double sigma) const noexcept {
+  return threshold_ *
+         std::max(std::max(drift_rise * std::abs(minimum), drift_sigmas * sigma), drop_undone * last_drop_);
+}
+
 RINGTAP_INLINE void LossModel::update(double value, Result& alarm) noexcept {
   if (RINGTAP_UNLIKELY(value == 0)) return watch_zero(alarm);
   value = std::clamp(value, -largest_magnitude, largest_magnitude);
@@ -124,6 +130,39 @@ RINGTAP_INLINE void LossModel::update(double value, Result& alarm) noexcept {
   if (RINGTAP_UNLIKELY(is_young)) remember(value, alarm);
   if (!is_rare_) watch_drift(forecast + clipped, alarm);
   learn(value, forecast, clipped);
+}
+
+// Most samples of a long run are positive, within 3 sigmas and no alarm, and for those update() comes to
+// this, with its state in registers. Returns how many it has taken.
+std::size_t LossModel::coast(std::span<const double> values) noexcept {
+  if (level_age_ < mature_age || slow_age_ < slow_samples || remembered_ < young_samples || is_rare_ ||
+      quiet_ != 0 || hovering_ != 0 || is_negative_ || clipped_run_ != 0 || drifting_ ||
+      threshold_ * lone_spike < learning_clip)
+    return 0;
+  auto [level, trend, sigma, average, cusum, slow_mean, slow_minimum] =
+      std::array{level_, trend_, sigma_, average_, cusum_, slow_mean_, slow_minimum_};
+  std::size_t taken = 0;
+  for (const double value : values) {
+    const double forecast = level + trend;
+    const double residual = value - forecast;
+    const double next_cusum = positive_part(cusum + (residual / sigma - cusum_slack));
+    const double next_mean = slow_mean + (forecast + residual - slow_mean) * (1.0 / slow_samples);
+    if (!(value > 0 && value < largest_magnitude && std::abs(residual) <= learning_clip * sigma &&
+          sigma > rounding * std::abs(forecast) && next_cusum <= threshold_ * cusum_limit &&
+          next_mean - slow_minimum <= allowed_rise(slow_minimum, sigma)))
+      break;
+    cusum = next_cusum;
+    slow_mean = next_mean;
+    slow_minimum = std::min(slow_minimum, slow_mean);
+    level = forecast + level_gain * residual;
+    trend += trend_gain * residual;
+    sigma += sigma_gain * (sigma_per_mean_deviation * std::abs(residual) - sigma);
+    average += average_gain * (forecast + residual - average);
+    ++taken;
+  }
+  std::tie(level_, trend_, sigma_, average_, cusum_, slow_mean_, slow_minimum_) =
+      std::tie(level, trend, sigma, average, cusum, slow_mean, slow_minimum);
+  return taken;
 }
 
 // An exact zero is no point of the curve, and teaches nothing.
@@ -185,8 +224,7 @@ RINGTAP_INLINE void LossModel::watch_drift(double clipped, Result& alarm) noexce
   slow_mean_ += (clipped - slow_mean_) * (1.0 / slow_samples);
   slow_minimum_ = hovering_ != 0 ? slow_mean_ : std::min(slow_minimum_, slow_mean_);
   const double rise = slow_mean_ - slow_minimum_;
-  const double allowed = threshold_ * std::max({drift_rise * std::abs(slow_minimum_), drift_sigmas * sigma_,
-                                                drop_undone * last_drop_});
+  const double allowed = allowed_rise(slow_minimum_, sigma_);
   if (drifting_) {
     drifting_ = rise > allowed / 2;
     return;

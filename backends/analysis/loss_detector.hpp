@@ -39,6 +39,9 @@ class LossModel {
   void watch_drift(double clipped, Result& alarm) noexcept;
   void watch_jump(double value, Result& alarm) noexcept;
   void remember(double value, Result& alarm) noexcept;
+
+  std::size_t coast(std::span<const double> values) noexcept;
+  double allowed_rise(double minimum, double sigma) const noexcept;
   void learn(double value, double forecast, double clipped) noexcept;
   void anchor(double value) noexcept;
   int quiet_length() const noexcept;

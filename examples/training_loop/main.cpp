@@ -91,9 +91,11 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
 
 int main() try {
   ringtap::Options options = ringtap::Options::from_environment();
-  // Timings on a shared machine jump about, and activations grow as the network learns.
-  options.rules.insert(options.rules.begin(),
-                       {{"*.duration", ringtap::Preset::none}, {"activation_max", ringtap::Preset::none}});
+  // This is about the loss. Timings tell of whatever else the machine runs, and activations grow as it
+  // learns.
+  options.rules.insert(options.rules.begin(), {{"*.duration", ringtap::Preset::none},
+                                               {"*.step_time", ringtap::Preset::none},
+                                               {"activation_max", ringtap::Preset::none}});
   ringtap::Monitor monitor{options};
   ringtap::prepare_thread();
 

@@ -144,16 +144,14 @@ TEST(Loss, OneThatIsLoggedRarelyDriftsWithinTensOfPoints) {
   }
 }
 
-TEST(LossGuard, SkipsTheStepsThatWouldDoHarmAndAgreesWithThePreset) {
+TEST(LossGuard, SkipsTheStepsThatWouldDoHarm) {
   std::vector<double> values = raised(raised(loss_curve(4000, 1), 1000, 3, 2), 2000, 2000, 3);
   values[500] = std::nan("");
   LossGuard guard;
   std::vector<std::size_t> skipped;
-  std::vector<std::pair<std::uint64_t, AnomalyKind>> told;
   for (std::size_t row = 0; row != values.size(); ++row) {
     const Verdict verdict = guard.check(values[row]);
     if (verdict.skip) skipped.push_back(row);
-    if (verdict.kind) told.emplace_back(row, *verdict.kind);
     if (row == 1000) {
       EXPECT_NEAR(verdict.expected.high, values[row] - 2, 0.15);
     }
@@ -161,16 +159,32 @@ TEST(LossGuard, SkipsTheStepsThatWouldDoHarmAndAgreesWithThePreset) {
   std::vector<std::size_t> expected{500, 1000, 1001, 1002};
   for (std::size_t row = 2000; row != 2012; ++row) expected.push_back(row);  // then it is the new normal
   EXPECT_EQ(skipped, expected);
-  std::vector<std::pair<std::uint64_t, AnomalyKind>> found;
-  for (const Anomaly& anomaly : anomalies_in(values, Preset::loss))
-    found.emplace_back(anomaly.row, anomaly.kind);
-  EXPECT_EQ(told, found);
 
   LossGuard rolled_back = guard;
   rolled_back.restart();
   EXPECT_FALSE(rolled_back.check(9).skip);
   EXPECT_TRUE(guard.check(9).skip);
   EXPECT_THROW(LossGuard{0}, std::invalid_argument);
+}
+
+// The guard takes every sample by the long way, and the preset most of them by a shortcut.
+TEST(LossGuard, GivesThePresetsVerdictsOnAnyCurve) {
+  EXPECT_TRUE(rc::check([](std::uint64_t seed) {
+    std::mt19937_64 random{seed};
+    std::vector<double> values = loss_curve(4000, seed);
+    for (int bump = 0; bump != 6; ++bump)
+      values = raised(values, random() % 3000, 1 + random() % 1000,
+                      0.03 * static_cast<double>(random() % 9) - 0.1);
+    LossGuard guard;
+    std::vector<std::pair<std::uint64_t, AnomalyKind>> told;
+    for (std::size_t row = 0; row != values.size(); ++row) {
+      if (const auto kind = guard.check(values[row]).kind) told.emplace_back(row, *kind);
+    }
+    decltype(told) found;
+    for (const Anomaly& anomaly : anomalies_in(values, Preset::loss))
+      found.emplace_back(anomaly.row, anomaly.kind);
+    RC_ASSERT(told == found);
+  }));
 }
 
 TEST(General, ARampAndAYoungSeriesAreNearlyQuiet) {

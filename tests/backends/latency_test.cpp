@@ -71,10 +71,10 @@ TEST(Latency, SpeedingUpIsALowAlarmExceptWhileWarmingUp) {
               ElementsAre(AllOf(is(5200, 100, "sped up"), Field(&Anomaly::severity, Severity::low))));
 }
 
-TEST(Latency, ATightSeriesShowsATenthAndNotAHundredth) {
+TEST(Latency, ATightSeriesShowsATenthAndNotATwentieth) {
   EXPECT_THAT(
-      Latencies{1}.add(2000, 1, 0, 0.001).add(2000, 1.01, 0, 0.001).add(500, 1.11, 0, 0.001).anomalies(),
-      ElementsAre(is(4000, 100, "has slowed")));
+      Latencies{1}.add(2000, 1, 0, 0.001).add(2000, 1.05, 0, 0.001).add(500, 1.16, 0, 0.001).anomalies(),
+      ElementsAre(is(4000, 300, "has slowed")));
 }
 
 TEST(Latency, WanderThatIsUsualIsLearned) {

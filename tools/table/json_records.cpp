@@ -173,6 +173,7 @@ std::vector<std::string_view> first_lines(std::string_view text) {
 
 bool is_whole_value(std::string_view line) {
   line = core::trim(line);
+  if (line.ends_with(',')) line.remove_suffix(1);
   return (line.starts_with('{') && line.ends_with('}')) || (line.starts_with('[') && line.ends_with(']'));
 }
 
@@ -180,8 +181,8 @@ bool is_whole_value(std::string_view line) {
 bool is_json_lines(std::string_view start) {
   const std::vector<std::string_view> lines = first_lines(start);
   const std::string_view first = lines.empty() ? "" : core::trim(lines[0]);
-  const bool opens_document = first.starts_with('[') && !is_whole_value(first) && looks_like_json(first);
-  return lines.size() > 1 && !opens_document && first != "{" && first != "[" &&
+  const bool opens_document = first.starts_with('[') && !first.ends_with(']') && looks_like_json(first);
+  return lines.size() > 1 && !opens_document && !first.ends_with('{') && !first.ends_with('[') &&
          start.find(history_key) == std::string_view::npos && std::ranges::any_of(lines, is_whole_value);
 }
 

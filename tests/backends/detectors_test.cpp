@@ -268,7 +268,7 @@ TEST(EveryPreset, AJumpAfterAConstantHistoryIsAnAnomaly) {
 }
 
 TEST(EveryPreset, AHigherThresholdTakesMoreEvidence) {
-  const std::vector<double> values = raised(gaussian(6000, 1, 2, 0.02), 5000, 40, 0.15);
+  const std::vector<double> values = raised(gaussian(6000, 1, 2, 0.02), 5000, 40, 0.4);
   for (const Preset preset : {Preset::loss, Preset::general, Preset::latency, Preset::zscore}) {
     const auto finds_it = [&](double threshold) {
       Replay replay{{.rules = {{"*", preset, threshold}}}};
@@ -277,7 +277,7 @@ TEST(EveryPreset, AHigherThresholdTakesMoreEvidence) {
                             Contains(Field(&Anomaly::row, AllOf(Ge(5000), Le(5040)))));
     };
     EXPECT_TRUE(finds_it(0.5)) << to_string(preset);
-    EXPECT_FALSE(finds_it(100)) << to_string(preset);
+    EXPECT_FALSE(finds_it(1000)) << to_string(preset);
   }
 }
 

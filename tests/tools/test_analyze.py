@@ -126,7 +126,10 @@ class Output(FileCase):
                 written += process.stdin.write(rows.encode()) // 1000
             report = json.loads(process.communicate()[0])
         self.assertEqual(report["series"][0]["count"], written)
-        self.assertRegex(os.read(terminal, 4096).decode(), r"read \d+ million bytes.*\r\x1b\[K$")
+        shown = b""
+        while not shown.endswith(b"bytes\r\x1b[K"):  # the line is taken away at the end
+            shown += os.read(terminal, 4096)
+        self.assertRegex(shown.decode(), r"read \d+ million bytes")
         os.close(terminal)
         os.close(its_end)
 

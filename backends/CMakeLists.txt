@@ -23,13 +23,21 @@ ringtap_add_layer(ringtap_backends
   export/backend_thread.cpp
   export/log.cpp
   export/report.cpp
+  export/summary_sheets.cpp
   export/worker.cpp
+  handlers/ensemble.cpp
+  handlers/harness.cpp
+  handlers/hedging.cpp
+  handlers/inference.cpp
+  handlers/regularizers.cpp
   handlers/step_log.cpp
+  handlers/tinkex.cpp
   handlers/training.cpp
   monitor/analyzer.cpp
   monitor/capture.cpp
   monitor/engine.cpp
   monitor/exit.cpp
+  monitor/hedger.cpp
   monitor/monitor.cpp
   monitor/options.cpp
   monitor/pipeline.cpp

@@ -1,6 +1,7 @@
 add_library(ringtap_tools STATIC
   cli/analyze.cpp
   cli/commands.cpp
+  cli/event_list.cpp
   cli/export.cpp
   cli/json_report.cpp
   cli/printers.cpp

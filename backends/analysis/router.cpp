@@ -64,11 +64,9 @@ std::size_t Router::add_run(std::span<const core::Record> records, const Plan& p
     for (Measurement& measurement : measurements) {
       if ((present & measurement.bit) == 0) continue;
       double value = number_in(*record, measurement.offset, measurement.type);
-      if (Measurements::extent != 1 && RINGTAP_UNLIKELY(measurement.is_per_token)) {
-        const auto tokens = load<std::int64_t>(*record, measurement.tokens.offset);  // 0 if it is not set
-        if (tokens <= 0) continue;
-        value /= static_cast<double>(tokens);
-      }
+      if (RINGTAP_UNLIKELY(measurement.is_duration) &&
+          !adjust_duration(*record, plan, measurement.is_per_token, value))
+        continue;
       const bool is_known =
           label < measurement.shortcuts.size() && measurement.shortcuts[label].experiment == experiment;
       const SeriesIndex series = RINGTAP_LIKELY(is_known) ? measurement.shortcuts[label].series
@@ -81,18 +79,45 @@ std::size_t Router::add_run(std::span<const core::Record> records, const Plan& p
 }
 
 // Requests differ in size, and a change in their mix is no slowdown. So where the tokens are known, it is
-// the time for each that is watched.
-void Router::add_time_per_token(std::vector<Measurement>& measurements) {
+// the time for each that is watched. Any event whose fields have these names is a request.
+void Router::plan_request(const Schema& schema, Plan& plan) {
   const auto find = [&](std::string_view name, FieldType type) {
-    return std::ranges::find_if(measurements, [&](const Measurement& each) {
-      return each.schema->name == name && each.type == type;
+    const auto* found = std::find_if(schema.begin(), schema.end(), [&](const FieldSchema& each) {
+      return each.name == name && each.type == type;
     });
+    return found != schema.end()
+               ? Field{found->offset, static_cast<std::uint16_t>(1U << (found - schema.begin()))}
+               : Field{};
   };
-  const auto duration = find("duration", FieldType::duration);
-  const auto tokens = find("tokens", FieldType::integer);
-  if (duration == measurements.end() || tokens == measurements.end()) return;
-  duration->tokens = {tokens->offset, tokens->bit};
-  measurements.emplace_back(Measurement{*duration}).is_per_token = true;
+  plan.tokens = find("tokens", FieldType::integer);
+  plan.first_token = find("time_to_first_token", FieldType::duration);
+  plan.cancelled = find("cancelled", FieldType::flag);
+  const Field duration = find("duration", FieldType::duration);
+  std::optional<Measurement> per_token;
+  for (Measurement& measurement : plan.measurements) {
+    if (measurement.bit == plan.first_token.bit) measurement.size = find("input_tokens", FieldType::integer);
+    if (measurement.bit != duration.bit || (plan.tokens.bit | plan.cancelled.bit) == 0) continue;
+    measurement.is_duration = true;
+    if (plan.tokens.bit != 0) per_token.emplace(measurement).is_per_token = true;
+    measurement.size = plan.tokens;
+  }
+  if (per_token) plan.measurements.push_back(*per_token);
+}
+
+// Returns whether it is a sample: a cancelled request's is none. The first token's time is the prompt's, and
+// is left out.
+bool Router::adjust_duration(const core::Record& record, const Plan& plan, bool is_per_token,
+                             double& seconds) noexcept {
+  const auto has = [&](Field field) { return (record.present & field.bit) != 0; };
+  if (has(plan.cancelled) && detail::load<std::uint8_t>(record, plan.cancelled.offset) != 0) return false;
+  if (!is_per_token) return true;
+  double tokens = has(plan.tokens) ? number_in(record, plan.tokens.offset, FieldType::integer) : 0;
+  if (has(plan.first_token)) {
+    seconds = std::max(0.0, seconds - number_in(record, plan.first_token.offset, FieldType::duration));
+    tokens -= 1;
+  }
+  if (tokens > 0) seconds /= tokens;
+  return tokens > 0;
 }
 
 Router::Plan& Router::make_plan(core::EventId event) {
@@ -104,7 +129,7 @@ Router::Plan& Router::make_plan(core::EventId event) {
     if (schema.role == FieldRole::label) plan->labels.push_back(field);
     if (schema.role == FieldRole::step) plan->step = field;
   }
-  add_time_per_token(plan->measurements);
+  plan_request(catalogue_.event(event), *plan);
   if (event >= plans_.size()) plans_.resize(event + std::size_t{1});
   return *(plans_[event] = std::move(plan));
 }
@@ -142,7 +167,8 @@ SeriesIndex Router::resolve(const core::Record& record, const Measurement& measu
   Declared declared{schema.unit, schema.preset};
   if (measurement.is_per_token) {
     name += "_per_token";
-  } else if ((record.present & measurement.tokens.bit) != 0 && schema.preset == Preset::automatic) {
+    declared.resolution = 1e-9;  // or the rounding of a simulated, constant speed would be a jump
+  } else if ((record.present & measurement.size.bit) != 0 && schema.preset == Preset::automatic) {
     declared.preset = Preset::none;
   }
   return table_.find_or_add({std::move(name), event.labels()}, declared);

@@ -39,8 +39,9 @@ class Router {
   struct Measurement : Field {
     FieldType type = FieldType::real;
     const FieldSchema* schema = nullptr;
-    Field tokens{};  // of a `duration` in an event that has them
-    bool is_per_token = false;
+    Field size{};               // where the event has this, the measurement depends on it, and is not watched
+    bool is_duration = false;   // of a request
+    bool is_per_token = false;  // and is divided by its tokens
     std::vector<Shortcut> shortcuts{};  // by the label's id; events with several labels have none
   };
 
@@ -49,6 +50,10 @@ class Router {
     std::vector<Measurement> measurements;
     std::vector<Field> labels;
     Field step;
+    // Of a request.
+    Field tokens;
+    Field first_token;
+    Field cancelled;
   };
 
   // All that decides which series a measurement goes to.
@@ -66,7 +71,9 @@ class Router {
 
   template <class Measurements>
   std::size_t add_run(std::span<const core::Record> records, const Plan& plan, Measurements measurements);
-  static void add_time_per_token(std::vector<Measurement>& measurements);
+  static void plan_request(const Schema& schema, Plan& plan);
+  static bool adjust_duration(const core::Record& record, const Plan& plan, bool is_per_token,
+                              double& seconds) noexcept;
   Plan& make_plan(core::EventId event);
   SeriesIndex look_up(const core::Record& record, const Plan& plan, Measurement& measurement);
   SeriesIndex resolve(const core::Record& record, const Measurement& measurement);

@@ -40,20 +40,17 @@ std::int64_t StallWatch::patience() const noexcept {
   return std::max(floor_, gaps_per_stall * std::max(longest_gaps_[0], longest_gaps_[1]));
 }
 
-bool StallWatch::is_due(std::int64_t now) const noexcept {
+bool StallWatch::is_due(std::int64_t now, std::int64_t last_event) const noexcept {
   if (floor_ == 0 || !last_work_ || has_told_ || pieces_ < steady_pieces) return false;
-  const bool is_all_silent = !has_new_events_ && now - last_event_ > patience();
+  const bool is_all_silent = now - last_event > patience();
   return now - *last_work_ > (is_all_silent ? 1 : patience_while_alive) * patience();
 }
 
-std::optional<Anomaly> StallWatch::tick(std::int64_t now, const core::Catalogue& catalogue) {
-  const bool is_stalled = is_due(now);
-  if (std::exchange(has_new_events_, false)) last_event_ = now;
-  if (!is_stalled) return std::nullopt;
+Anomaly StallWatch::raise(std::int64_t now, const core::Catalogue& catalogue) {
   has_told_ = true;
 
   Anomaly anomaly;
-  anomaly.series = work_.name;
+  anomaly.series = event_;
   if (work_.experiment != 0) anomaly.labels.emplace("experiment", catalogue.experiment(work_.experiment));
   anomaly.kind = AnomalyKind::stall;
   anomaly.severity = Severity::critical;
@@ -63,12 +60,11 @@ std::optional<Anomaly> StallWatch::tick(std::int64_t now, const core::Catalogue&
   anomaly.value = in_seconds(now - last_work_.value_or(now));
   anomaly.expected = {0, in_seconds(patience())};
   anomaly.confidence = 1;
-  anomaly.message = core::display_name(anomaly.series, anomaly.labels) + " has been silent for " +
-                    core::format_seconds(anomaly.value) +
-                    (anomaly.step ? " since step " + std::to_string(work_.step) : "") +
-                    " (its longest recent gap was " +
-                    core::format_seconds(in_seconds(std::max(longest_gaps_[0], longest_gaps_[1]))) +
-                    "). Look for a hung collective, a stuck data loader or a deadlock.";
+  anomaly.message =
+      core::display_name(anomaly.series, anomaly.labels) + " has been silent for " +
+      core::format_seconds(anomaly.value) +
+      (anomaly.step ? " since step " + std::to_string(work_.step) : "") + " (its longest recent gap was " +
+      core::format_seconds(in_seconds(std::max(longest_gaps_[0], longest_gaps_[1]))) + "). " + advice_;
   return anomaly;
 }
 

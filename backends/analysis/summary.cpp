@@ -34,6 +34,10 @@ Statistics exact_statistics(const simd::Moments& moments, std::vector<double> va
 
 }  // namespace
 
+Statistics estimate_statistics(const simd::Moments& moments, const Sketch& sketch) {
+  return statistics_of(moments, [&](std::uint64_t rank) { return sketch.value_at(rank); });
+}
+
 void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels, Snapshot& snapshot) {
   std::vector<Pattern>& patterns = snapshot.patterns;
   std::size_t searched_for_periods = 0;
@@ -45,9 +49,7 @@ void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels,
     const Statistics recent = exact_statistics(moments, std::move(window));
     // While the window holds the whole run, there is no need to estimate.
     const Statistics total =
-        recent.count == data.moments.count
-            ? recent
-            : statistics_of(data.moments, [&](std::uint64_t rank) { return data.sketch.value_at(rank); });
+        recent.count == data.moments.count ? recent : estimate_statistics(data.moments, data.sketch);
     snapshot.series.push_back({data.key.name, data.key.labels, data.unit, data.preset, data.nonfinite, total,
                                recent, direction, data.is_too_short, data.outline.means()});
 
@@ -64,6 +66,13 @@ void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels,
 }
 
 }  // namespace analysis
+
+ExperimentSummary Snapshot::experiment(std::string_view name) const {
+  const auto found = std::ranges::find(experiments, name, &ExperimentSummary::experiment);
+  ExperimentSummary summary = found != experiments.end() ? *found : ExperimentSummary{};
+  summary.experiment = name;
+  return summary;
+}
 
 const SeriesSummary* Snapshot::find(std::string_view name, const Labels& labels) const& {
   const SeriesSummary* closest = nullptr;

@@ -9,6 +9,9 @@
 
 namespace ringtap::analysis {
 
+// With quantiles within 1%.
+Statistics estimate_statistics(const simd::Moments& moments, const Sketch& sketch);
+
 // Fills snapshot.series and snapshot.patterns.
 void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels, Snapshot& snapshot);
 

@@ -9,6 +9,7 @@
 #include "core/catalogue.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
+#include "export/summary_sheets.hpp"
 
 namespace ringtap {
 namespace {
@@ -91,6 +92,65 @@ std::string training_section(const TrainingSummary& run) {
            std::to_string(*run.best_step);
   }
   return out + '\n';
+}
+
+// Nothing for a figure that is absent, empty or zero, or is a time.
+std::string text_of(const exporters::Figure& figure) {
+  using Style = exporters::Figure::Style;
+  std::string name = figure.key;
+  std::ranges::replace(name, '_', ' ');
+  const auto number = [&](double value) {
+    return figure.style == Style::seconds ? core::format_seconds(value)
+           : figure.style == Style::share ? core::format_percent(value)
+                                          : format_number(value);
+  };
+  if (const auto* all = std::get_if<Statistics>(&figure.value); all != nullptr && all->count != 0) {
+    return name + ": mean " + number(all->mean) + ", p50 " + number(all->p50) + ", p95 " + number(all->p95) +
+           ", p99 " + number(all->p99) + ", p99.9 " + number(all->p999) + ", max " + number(all->max);
+  }
+  if (const auto* count = std::get_if<std::uint64_t>(&figure.value); count != nullptr && *count != 0)
+    return name + ' ' + format_count(*count);
+  if (const auto* value = std::get_if<double>(&figure.value);
+      value != nullptr && *value != 0 && figure.style != Style::time)
+    return name + ' ' + number(*value);
+  if (const auto* flag = std::get_if<bool>(&figure.value); flag != nullptr && *flag) return name;
+  const auto* text = std::get_if<std::string>(&figure.value);
+  return text != nullptr ? core::printable(*text) : "";
+}
+
+// Statistics get a line each, and the rest fill lines.
+std::string lines_of(const exporters::Figures& figures) {
+  constexpr std::size_t width = 100;
+  std::string out;
+  std::size_t line_start = 0;
+  for (const exporters::Figure& figure : figures) {
+    const std::string text = text_of(figure);
+    if (text.empty()) continue;
+    const bool fits = !out.empty() && !std::holds_alternative<Statistics>(figure.value) &&
+                      out.size() - line_start + text.size() < width;
+    if (!fits) line_start = out.size();
+    out.append(fits ? ", " : "\n  ").append(text);
+  }
+  return out;
+}
+
+std::string summaries_section(const exporters::Binder& binder) {
+  std::string out;
+  for (const exporters::Sheet& sheet :
+       std::span{binder.sheets}.first(std::min(binder.sheets.size(), most_runs))) {
+    out.append("\n")
+        .append(binder.title)
+        .append(sheet.subject.empty() ? "" : ' ' + core::quote(sheet.subject));
+    if (!sheet.experiment.empty())
+      out.append(sheet.subject.empty() ? " " : " in ").append(core::quote(sheet.experiment));
+    out += lines_of(sheet.figures);
+    if (sheet.stages) {
+      for (const auto& stage : std::span{*sheet.stages}.last(std::min(sheet.stages->size(), most_runs)))
+        out += lines_of(stage);
+    }
+    out += '\n';
+  }
+  return out + and_more(binder.sheets.size(), most_runs);
 }
 
 // The same width for all, from the series' least mean to its greatest.
@@ -177,6 +237,9 @@ std::string to_string(const Snapshot& snapshot) {
        std::span{snapshot.training}.first(std::min(snapshot.training.size(), most_runs)))
     out += training_section(run);
   out += and_more(snapshot.training.size(), most_runs);
+  for (const exporters::Binder& binder : exporters::binders_of(snapshot)) {
+    if (std::string_view{binder.key} != "training") out += summaries_section(binder);
+  }
   out += series_section(snapshot) + patterns_section(snapshot.patterns);
   const Counts& events = snapshot.events;
   return out + "\nEvents: " + format_count(events.emitted) + " emitted, " + format_count(events.delivered) +

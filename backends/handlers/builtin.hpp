@@ -1,5 +1,7 @@
-// What a built-in handler is: it keeps the summary of one category.
+// What a built-in handler is: it keeps the summaries of one category.
 #pragma once
+
+#include <memory>
 
 #include <ringtap/snapshot.hpp>
 
@@ -8,12 +10,13 @@
 
 namespace ringtap::handlers {
 
-// What a handler needs to add series of its own, and to say that work goes on.
 struct Context {
-  analysis::SeriesTable& table;
+  const core::Catalogue& catalogue;
+  analysis::SeriesTable& table;  // for series of its own
   analysis::Router& router;
-  analysis::StallWatch& stalls;
   std::size_t history;
+  std::size_t max_series;
+  std::chrono::nanoseconds stall_floor;
 };
 
 class Builtin {
@@ -23,6 +26,18 @@ class Builtin {
   virtual std::string_view category() const noexcept = 0;
   virtual void handle(const Event& event) = 0;
   virtual void summarise(Snapshot& snapshot) const = 0;
+
+  // If it can tell when work is expected.
+  virtual analysis::StallWatch* stall_watch() noexcept { return nullptr; }
 };
+
+std::unique_ptr<Builtin> make_training_handler(const Context& context);
+std::unique_ptr<Builtin> make_inference_handler(const Context& context);
+std::unique_ptr<Builtin> make_ensemble_handler(const Context& context);
+std::unique_ptr<Builtin> make_harness_handler(const Context& context);
+std::unique_ptr<Builtin> make_hedging_handler(const Context& context);
+std::unique_ptr<Builtin> make_tinkex_handler(const Context& context, Builtin& training);
+std::unique_ptr<Builtin> make_custom_loss_handler(const Context& context);
+std::unique_ptr<Builtin> make_regularizer_handler(const Context& context);
 
 }  // namespace ringtap::handlers

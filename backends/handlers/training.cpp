@@ -1,5 +1,7 @@
-#include "handlers/training.hpp"
+// The handler of `training`: each experiment's status, steps, checkpoints and rates.
+#include <ringtap/events/tinkex.hpp>
 
+#include "handlers/ledger.hpp"
 #include "handlers/step_log.hpp"
 
 namespace ringtap {
@@ -30,17 +32,21 @@ struct Run {
 // Steps far shorter than this are a test, or a log being replayed: their times are the scheduler's.
 constexpr double step_time_resolution = 1e-3;
 
-double ratio(double amount, double seconds) noexcept { return seconds > 0 ? amount / seconds : 0; }
-
 class TrainingHandler final : public Builtin {
  public:
-  explicit TrainingHandler(const Context& context) : context_{context} {}
+  explicit TrainingHandler(const Context& context)
+      : context_{context},
+        stalls_{context.stall_floor, "training.step",
+                "Look for a hung collective, a stuck data loader or a deadlock."} {}
 
   std::string_view category() const noexcept override { return "training"; }
+  analysis::StallWatch* stall_watch() noexcept override { return &stalls_; }
 
   void handle(const Event& event) override {
     if (const auto step = event.as<training::Step>()) return on_step(*step, event);
     if (const auto checkpoint = event.as<training::Checkpoint>()) return run_of(event).log.add(*checkpoint);
+    if (const auto saved = event.as<tinkex::CheckpointSaved>())
+      return run_of(event).log.add(training::Checkpoint{saved->step});
     if (const auto epoch = event.as<training::Epoch>()) return on_epoch(run_of(event), epoch->epoch);
     if (const auto start = event.as<training::Start>())
       return change(run_of(event), ExperimentStatus::running, start->epoch);
@@ -67,10 +73,6 @@ class TrainingHandler final : public Builtin {
   }
 
  private:
-  static core::ExperimentId experiment_of(const Event& event) {
-    return core::EventAccess::records(event)[0].experiment;
-  }
-
   Run& run_of(const Event& event) {
     const core::ExperimentId id = experiment_of(event);
     if (id >= runs_.size()) runs_.resize(id + std::size_t{1});
@@ -92,7 +94,7 @@ class TrainingHandler final : public Builtin {
   void change(Run& run, ExperimentStatus status, Int epoch) {
     announce(run, epoch);
     run.step_began.reset();
-    context_.stalls.rest();
+    stalls_.rest();
     if (run.status == ExperimentStatus::failed && status == ExperimentStatus::completed) return;
     run.status = status;
     run.failure.clear();
@@ -103,9 +105,8 @@ class TrainingHandler final : public Builtin {
     run.status = ExperimentStatus::running;
     run.failure.clear();
     const StepLog::Move move = run.log.add(step);
-    context_.stalls.advance(event.time().time_since_epoch().count(),
-                            {"training.step", experiment_of(event),
-                             step.step.has_value() ? step.step.value() : analysis::unknown});
+    stalls_.advance(event.time().time_since_epoch().count(),
+                    {experiment_of(event), step.step.has_value() ? step.step.value() : analysis::unknown});
     if (step.tokens.has_value())
       run.tokens_since = run.tokens_since.value_or(0) + static_cast<double>(step.tokens.value());
     if (move == StepLog::Move::same_step) return;
@@ -140,6 +141,7 @@ class TrainingHandler final : public Builtin {
   }
 
   Context context_;
+  analysis::StallWatch stalls_;
   std::vector<std::unique_ptr<Run>> runs_;  // by experiment
 };
 

@@ -8,7 +8,6 @@
 #include "analysis/summary.hpp"
 #include "core/encode.hpp"
 #include "core/text.hpp"
-#include "handlers/training.hpp"
 
 namespace ringtap::monitor {
 namespace {
@@ -30,10 +29,18 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
       history_{options.history},
       table_{options, kernels},
       router_{catalogue, table_, options.max_series},
-      stalls_{options.stall_floor},
       dispatcher_{catalogue} {
-  const handlers::Context context{table_, router_, stalls_, options.history};
-  builtins_.push_back(handlers::make_training_handler(context));
+  using namespace handlers;
+  const Context context{catalogue, table_, router_, options.history, options.max_series, options.stall_floor};
+  for (const auto make :
+       {make_training_handler, make_inference_handler, make_ensemble_handler, make_harness_handler,
+        make_hedging_handler, make_custom_loss_handler, make_regularizer_handler})
+    builtins_.push_back(make(context));
+  builtins_.push_back(make_tinkex_handler(context, *builtins_.front()));
+  for (const auto& builtin : builtins_) {
+    if (analysis::StallWatch* watch = builtin->stall_watch())
+      watches_.push_back({*builtin, id_of(*builtin), *watch});
+  }
   attach_builtins({});
 }
 
@@ -41,7 +48,7 @@ void Pipeline::feed(std::span<const core::Record> records) {
   while (!records.empty()) {
     const core::Record& record = records.front();
     std::size_t taken = 1;
-    if (record.event != detail::tick_event) stalls_.note_event();
+    has_new_events_ |= record.event != detail::tick_event;
     if (record.event == detail::tick_event) {
       tick(record);
     } else if (dispatcher_.may_want(record.event)) {
@@ -59,16 +66,29 @@ void Pipeline::feed(std::span<const core::Record> records) {
 void Pipeline::tick(const core::Record& record) {
   const auto time = static_cast<std::int64_t>(record.time);
   table_.tick(time, core::tick_settles(record));
-  if (!can_see_work()) stalls_.rest();
-  if (auto stall = stalls_.tick(time, catalogue_)) table_.add_anomaly(std::move(*stall));
+  if (is_stall_due(time)) {
+    const auto due = std::ranges::find_if(watches_, [&](const Watch& each) { return is_due(each, time); });
+    table_.add_anomaly(due->stalls.raise(time, catalogue_));
+  }
+  if (std::exchange(has_new_events_, false)) last_event_ = time;
+  for (const Watch& watch : watches_) {
+    if (!can_see(watch)) watch.stalls.rest();
+  }
 }
 
-void Pipeline::set_disabled_categories(const std::vector<std::string>& categories) {
-  is_training_disabled_ = std::ranges::count(categories, "training") != 0;
+// There is one for the process.
+bool Pipeline::is_stall_due(std::int64_t time) const {
+  return std::ranges::none_of(watches_, [](const Watch& each) { return each.stalls.is_stalled(); }) &&
+         std::ranges::any_of(watches_, [&](const Watch& each) { return is_due(each, time); });
 }
 
-bool Pipeline::can_see_work() const {
-  return !is_training_disabled_ && dispatcher_.is_attached("ringtap.training");
+bool Pipeline::is_due(const Watch& watch, std::int64_t time) const {
+  return watch.stalls.is_due(time, has_new_events_ ? time : last_event_) && can_see(watch);
+}
+
+bool Pipeline::can_see(const Watch& watch) const {
+  return std::ranges::count(disabled_categories_, watch.builtin.category()) == 0 &&
+         dispatcher_.is_attached(watch.id);
 }
 
 // A series is analysed when its own column fills, so anomalies of different series are found out of

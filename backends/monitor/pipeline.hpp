@@ -61,18 +61,27 @@ class Pipeline {
   void set_detached_builtins(const std::vector<std::string>& categories);
 
   // The silence of a category that is switched off is no stall.
-  void set_disabled_categories(const std::vector<std::string>& categories);
+  void set_disabled_categories(std::vector<std::string> categories) {
+    disabled_categories_ = std::move(categories);
+  }
 
   // Whether a tick at this time would raise an anomaly, though no event has come.
-  bool is_stall_due(std::int64_t time) const { return stalls_.is_due(time) && can_see_work(); }
+  bool is_stall_due(std::int64_t time) const;
 
   // Covers all that was fed. `events` is left for the feeder to fill.
   RawSnapshot snapshot(std::string_view series_pattern = "*");
 
  private:
+  struct Watch {
+    const handlers::Builtin& builtin;
+    std::string id;
+    analysis::StallWatch& stalls;
+  };
+
   std::vector<handlers::Builtin*> builtins_of(const std::vector<std::string>& categories) const;
   void tick(const core::Record& record);
-  bool can_see_work() const;
+  bool is_due(const Watch& watch, std::int64_t time) const;
+  bool can_see(const Watch& watch) const;
   void collect_anomalies();
   void deliver_anomalies();
 
@@ -81,9 +90,12 @@ class Pipeline {
   std::size_t history_;
   analysis::SeriesTable table_;
   analysis::Router router_;
-  analysis::StallWatch stalls_;
-  bool is_training_disabled_ = false;
   std::vector<std::unique_ptr<handlers::Builtin>> builtins_;
+
+  std::vector<Watch> watches_;
+  std::vector<std::string> disabled_categories_;
+  std::int64_t last_event_ = 0;  // the time of the tick after it
+  bool has_new_events_ = false;
 
   std::deque<analysis::FoundAnomaly> anomalies_;  // the last `history_`, by order
   std::uint64_t earlier_anomalies_ = 0;

@@ -4,9 +4,8 @@
 
 #include <boost/container_hash/hash.hpp>
 
+#include <ringtap/emit.hpp>
 #include <ringtap/events/self.hpp>
-#include <ringtap/events/training.hpp>
-#include <ringtap/events/user.hpp>
 
 #include "core/text.hpp"
 
@@ -35,8 +34,6 @@ inline namespace RINGTAP_ABI {
 namespace detail {
 namespace {
 
-constexpr NameId other_id = 1;
-
 template <class... Events>
 void add_events(Catalogue& catalogue) {
   (catalogue.add_event(EventType<Events>::schema), ...);
@@ -49,7 +46,7 @@ std::string within_limit(std::string_view name) { return core::shorten(name, max
 template <class Key, std::size_t cap, class Hash>
 NameId Catalogue::Table<Key, cap, Hash>::intern(Key key, bool has_room) {
   if (const auto found = ids.find(key); found != ids.end()) return found->second;
-  if (!has_room) return other_id;
+  if (!has_room) return core::other_id;
   const auto id = static_cast<NameId>(keys.size());
   const Key*& slot = keys.push_back(nullptr);  // first, so that the map never holds an id without a slot
   slot = &ids.emplace(std::move(key), id).first->first;
@@ -66,6 +63,15 @@ Catalogue::Catalogue() {
   add_events<user::Value, user::Scope, self::HandlerFailure, self::AnomalyRaised>(*this);  // the fixed ids
   add_events<training::Start, training::Stop, training::Epoch, training::Exception, training::Step,
              training::Checkpoint>(*this);
+  add_events<inference::Start, inference::FirstToken, inference::Stop, inference::Exception,
+             inference::ModelLoad, inference::ModelHit, inference::ModelEvict, inference::CacheClear>(*this);
+  add_events<ensemble::Infer, ensemble::Vote, hedging::Dispatch, hedging::Winner>(*this);
+  add_events<harness::StageStart, harness::StageStop, harness::StageError>(*this);
+  add_events<tinkex::ForwardBackwardStart, tinkex::ForwardBackwardStop, tinkex::OptimStepStart,
+             tinkex::OptimStepStop, tinkex::SampleStart, tinkex::SampleStop, tinkex::SessionStart,
+             tinkex::CheckpointSaved>(*this);
+  add_events<custom_loss::Start, custom_loss::Stop, custom_loss::Exception>(*this);
+  add_events<regularizer::ComputeStart, regularizer::ComputeStop, regularizer::ComputeException>(*this);
   builtin_events_ = events_.size();
 }
 
@@ -103,7 +109,7 @@ constexpr std::string_view too_many_names =
 
 NameId Catalogue::add_label(std::string_view text) {
   const NameId id = labels_.intern(within_limit(text), has_room_for_name());
-  if (id == other_id && text != core::other_name) warn_once(warned_of_names_, text, too_many_names);
+  if (id == core::other_id && text != core::other_name) warn_once(warned_of_names_, text, too_many_names);
   return id;
 }
 
@@ -121,13 +127,13 @@ NameId Catalogue::add_series(std::string_view name, std::span<const LabelText> l
     }
   }
   const NameId id = series_.intern(std::move(key), has_room_for_name());
-  if (id == other_id && name != core::other_name) warn_once(warned_of_names_, name, too_many_names);
+  if (id == core::other_id && name != core::other_name) warn_once(warned_of_names_, name, too_many_names);
   return id;
 }
 
 ExperimentId Catalogue::add_experiment(std::string_view name) {
   const NameId id = experiments_.intern(within_limit(name), experiments_.size() < limits_.experiments);
-  if (id == other_id && name != core::other_name) {
+  if (id == core::other_id && name != core::other_name) {
     warn_once(warned_of_experiments_, name,
               "experiments than Options::max_experiments; further ones count as \"(other)\"");
   }

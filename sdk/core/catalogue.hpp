@@ -29,6 +29,7 @@ inline constexpr EventId anomaly_event = 6;
 
 // What stands for every name that came after a cap was reached.
 inline constexpr std::string_view other_name = "(other)";
+inline constexpr std::uint16_t other_id = 1;  // as a label, a series and an experiment
 
 // What Options::max_names and max_experiments can be raised to.
 inline constexpr std::size_t most_names = std::size_t{1} << 21U;

@@ -34,6 +34,7 @@ struct ThreadState {
   RingIndex index;
   bool never_wakes;
   bool is_consumer;
+  std::int64_t last_span;
 };
 
 __thread ThreadState self __attribute__((tls_model("initial-exec")));
@@ -193,13 +194,15 @@ void detail::write_past_limit(const Contents& contents, std::uint64_t stamp) noe
   set_busy(false);
 }
 
-void detail::write_long(EventId event, const LongContents& contents) noexcept {
+void detail::write_long(EventId event, const LongContents& contents, std::uint64_t stamp,
+                        std::uint8_t tick_slots) noexcept {
   if (is_busy()) return count_stray_drop();
   core::EncodedEvent encoded{event, contents};
   const auto records = encoded.records();
   set_busy(true);
   if (Ring* ring = core::ring_with_room(records.size())) {
-    encoded.front().time = read_clock();
+    encoded.front().time = stamp == stamp_now ? read_clock() : stamp;
+    encoded.front().tick_slots = tick_slots;
     encoded.front().experiment = current_experiment();
     std::uint64_t head = ring->head.load(std::memory_order_relaxed);
     for (const Record& record : records) {
@@ -212,6 +215,16 @@ void detail::write_long(EventId event, const LongContents& contents) noexcept {
     ring->head.store(head, std::memory_order_release);
   }
   set_busy(false);
+}
+
+// An emit from a signal handler in the middle of this could get the same id, which only pairs two events
+// wrongly.
+std::int64_t detail::next_span_id() noexcept {
+  constexpr std::int64_t block = 65'536;
+  static std::atomic<std::int64_t> blocks{0};
+  std::int64_t& id = core::self.last_span;
+  if (id % block == 0) id = blocks.fetch_add(1, std::memory_order_relaxed) * block;
+  return ++id;
 }
 
 void detail::prepare_producer(const ThreadOptions& options) noexcept {

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "export/summary_sheets.hpp"
+
 namespace ringtap::cli {
 namespace {
 
@@ -13,25 +15,50 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json(nullptr);
 }
 
+Json json_of(const Statistics& all) {
+  return {{"count", all.count}, {"mean", all.mean}, {"stddev", all.stddev}, {"min", all.min},
+          {"max", all.max},     {"p50", all.p50},   {"p90", all.p90},       {"p95", all.p95},
+          {"p99", all.p99},     {"p999", all.p999}};
+}
+
 Json json_of(const SeriesSummary& series) {
-  const Statistics& total = series.total;
-  return {{"name", series.name},
-          {"labels", series.labels},
-          {"unit", series.unit},
-          {"preset", to_string(series.preset)},
-          {"count", total.count},
-          {"nonfinite", series.nonfinite},
-          {"mean", total.mean},
-          {"stddev", total.stddev},
-          {"min", total.min},
-          {"max", total.max},
-          {"p50", total.p50},
-          {"p90", total.p90},
-          {"p95", total.p95},
-          {"p99", total.p99},
-          {"p999", total.p999},
-          {"direction", to_string(series.direction)},
-          {"too_short", series.is_too_short}};
+  Json json{{"name", series.name},
+            {"labels", series.labels},
+            {"unit", series.unit},
+            {"preset", to_string(series.preset)},
+            {"nonfinite", series.nonfinite},
+            {"direction", to_string(series.direction)},
+            {"too_short", series.is_too_short}};
+  json.update(json_of(series.total));
+  return json;
+}
+
+Json json_of(const exporters::Figures& figures) {
+  Json json;
+  for (const exporters::Figure& figure : figures) {
+    json[figure.key] = std::visit(
+        []<class Value>(const Value& value) -> Json {
+          if constexpr (std::is_same_v<Value, Statistics>) {
+            return json_of(value);
+          } else if constexpr (std::is_empty_v<Value>) {
+            return nullptr;
+          } else {
+            return value;
+          }
+        },
+        figure.value);
+  }
+  return json;
+}
+
+Json json_of(const exporters::Sheet& sheet) {
+  Json json{{"experiment", sheet.experiment}};
+  if (sheet.subject_key != nullptr) json[sheet.subject_key] = sheet.subject;
+  json.update(json_of(sheet.figures));
+  if (sheet.stages) {
+    for (const exporters::Figures& stage : *sheet.stages) json["stages"].push_back(json_of(stage));
+  }
+  return json;
 }
 
 Json json_of(const Anomaly& anomaly) {
@@ -100,6 +127,8 @@ void write_json(const Analysis& analysis, std::ostream& out) {
   write_list("anomalies", snapshot.anomalies, out);
   out << ",\n \"earlier_anomalies\": " << snapshot.earlier_anomalies;
   write_list("patterns", snapshot.patterns, out);
+  for (const exporters::Binder& binder : exporters::binders_of(snapshot))
+    write_list(binder.key, binder.sheets, out);
   write_list("processes", analysis.processes, out);
   write_list("notes", analysis.notes, out);
   out << "}\n";

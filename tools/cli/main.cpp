@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/event_list.hpp"
 #include "cli/run.hpp"
 
 namespace {
@@ -89,6 +90,8 @@ int run(int argc, char** argv) {
   const CLI::App* export_events = add_export(app, arguments);
   const CLI::App* recover = add_recover(app, arguments);
   add_run(app, request);
+  CLI::App* events = app.add_subcommand("events", "List the built-in events, with their fields and units");
+  events->add_flag("--json", arguments.json, "Print one JSON object");
 
   // The parser never sees the command: it would take its options for ours, and split "[a,b]" in two.
   char** const end = argv + argc;
@@ -107,6 +110,10 @@ int run(int argc, char** argv) {
   }
   if (*analyze) return analyze_command(arguments);
   if (*export_events) return export_command(arguments);
+  if (*events) {
+    list_events(arguments.json, std::cout);
+    return std::cout.flush() ? 0 : bad_usage_or_input;
+  }
   if (*recover) return recover_command(arguments);
   if (request.command.empty() || !app.remaining(true).empty())
     throw std::invalid_argument{

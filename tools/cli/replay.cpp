@@ -9,6 +9,7 @@
 #include "cli/progress.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
+#include "export/summary_sheets.hpp"
 #include "monitor/options.hpp"
 #include "monitor/pipeline.hpp"
 #include "recording/own_events.hpp"
@@ -71,8 +72,10 @@ void attribute(const recording::Properties& properties, bool is_alone, monitor::
     if (rank.empty() || anomaly.labels.emplace(key::rank, rank).second)
       anomaly.message.insert(0, "On " + who + ", ");
   }
-  for (TrainingSummary& training : process.partial.training)
-    training.experiment += training.experiment.empty() ? who : ", " + who;
+  exporters::for_each_summary_list([&](auto list) {
+    for (auto& summary : process.partial.*list)
+      summary.experiment += summary.experiment.empty() ? who : ", " + who;
+  });
   if (rank.empty()) return;
   for (analysis::SeriesData& series : process.series) series.key.labels.emplace(key::rank, rank);
 }
@@ -89,7 +92,8 @@ class Merger {
         all_.series[place->second].append(series);
       }
     }
-    std::ranges::move(process.partial.training, std::back_inserter(all_.partial.training));
+    exporters::for_each_summary_list(
+        [&](auto list) { std::ranges::move(process.partial.*list, std::back_inserter(all_.partial.*list)); });
     add_anomalies(std::move(process.partial.anomalies));
     all_.partial.earlier_anomalies += process.partial.earlier_anomalies;
   }

@@ -5,5 +5,6 @@
 #include <ringtap/capture.hpp>
 #include <ringtap/emit.hpp>
 #include <ringtap/events/self.hpp>
+#include <ringtap/hedger.hpp>
 #include <ringtap/loss_guard.hpp>
 #include <ringtap/monitor.hpp>

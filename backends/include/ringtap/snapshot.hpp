@@ -7,24 +7,10 @@
 
 #include <ringtap/anomaly.hpp>
 #include <ringtap/overflow.hpp>
-#include <ringtap/training_summary.hpp>
+#include <ringtap/summaries.hpp>
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
-
-/// Of finite samples. What has no value (the mean of none, the deviation of one) is NaN.
-struct Statistics {
-  std::uint64_t count = 0;
-  double mean = 0;
-  double stddev = 0;  ///< with n - 1
-  double min = 0;
-  double max = 0;
-  double p50 = 0;  ///< quantiles are nearest-rank
-  double p90 = 0;
-  double p95 = 0;
-  double p99 = 0;
-  double p999 = 0;
-};
 
 struct SeriesSummary {
   std::string name;
@@ -46,6 +32,20 @@ struct Snapshot {
   std::uint64_t earlier_anomalies = 0;    ///< those that came before them
   std::vector<Pattern> patterns;          ///< highest score first
   std::vector<TrainingSummary> training;  ///< one for each experiment that has training events
+
+  // Each of these is in order of appearance.
+  std::vector<InferenceSummary> inference;
+  std::vector<ModelCacheSummary> model_caches;
+  std::vector<HedgingSummary> hedging;
+  std::vector<CallSummary> ensemble_members;
+  std::vector<VoteSummary> votes;
+  std::vector<ExperimentSummary> experiments;
+  std::vector<CallSummary> remote_calls;  ///< of `tinkex`
+  std::vector<CustomLossSummary> custom_losses;
+  std::vector<RegularizerSummary> regularizers;
+
+  /// The tracker's summary of this experiment: a `pending` one if it has had no stage.
+  RINGTAP_API ExperimentSummary experiment(std::string_view name) const;
 
   /// The series of this name that has these labels and the fewest others. Null if there is none, or a tie.
   RINGTAP_API const SeriesSummary* find(std::string_view name, const Labels& labels = {}) const&;

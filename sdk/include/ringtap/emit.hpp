@@ -6,6 +6,13 @@
 #pragma once
 
 #include <ringtap/detail/call_site.hpp>
+#include <ringtap/events/custom_loss.hpp>
+#include <ringtap/events/ensemble.hpp>
+#include <ringtap/events/harness.hpp>
+#include <ringtap/events/hedging.hpp>
+#include <ringtap/events/inference.hpp>
+#include <ringtap/events/regularizer.hpp>
+#include <ringtap/events/tinkex.hpp>
 #include <ringtap/events/training.hpp>
 #include <ringtap/events/user.hpp>
 #include <ringtap/names.hpp>

@@ -39,15 +39,17 @@ RINGTAP_INLINE NameId admit(EventId event, std::atomic<NameId>& site, const char
 }
 
 template <class E>
-RINGTAP_INLINE void emit(EventId id, const E& event) noexcept {
+RINGTAP_INLINE void emit(EventId id, const E& event, std::uint64_t stamp = stamp_now,
+                         std::uint8_t tick_slots = 0) noexcept {
   if constexpr (EventType<E>::fits_one_record) {
     Contents contents{};
     pack(event, contents);
-    write(id, contents, stamp_now);
+    contents.tick_slots = tick_slots;
+    write(id, contents, stamp);
   } else {
     LongContents contents;
     pack(event, contents);
-    write_long(id, contents);
+    write_long(id, contents, stamp, tick_slots);
   }
 }
 

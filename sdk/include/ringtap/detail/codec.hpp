@@ -153,7 +153,8 @@ struct LongContents {
   PendingText texts[max_fields];  // only the first text_count are initialised
 };
 
-RINGTAP_API void write_long(EventId event, const LongContents& contents) noexcept;
+RINGTAP_API void write_long(EventId event, const LongContents& contents, std::uint64_t stamp,
+                            std::uint8_t tick_slots) noexcept;
 
 template <class E, std::size_t index, class T, class Out>
 RINGTAP_INLINE void pack_field(const T& field, Out& out) noexcept {

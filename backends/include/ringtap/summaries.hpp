@@ -1,0 +1,130 @@
+// What the built-in handlers know, besides training's. Each summary is of one experiment, and of one model,
+// strategy or name. Times are in seconds, and a ratio over nothing is 0.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ringtap/event.hpp>
+#include <ringtap/statistics.hpp>
+#include <ringtap/training_summary.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+
+struct InferenceSummary {
+  std::string experiment;
+  std::string model;
+  std::uint64_t requests = 0;  ///< that have ended, in any way
+  std::uint64_t failures = 0;
+  std::uint64_t cancellations = 0;
+  std::uint64_t in_flight = 0;
+
+  double total_seconds = 0;  ///< of those that completed or were cancelled
+  double mean_seconds = 0;   ///< of those that completed
+  Statistics latency;        ///< likewise
+
+  std::uint64_t tokens = 0;  ///< of those that completed or were cancelled
+  std::uint64_t input_tokens = 0;
+  double mean_tokens = 0;             ///< of those that gave their number
+  double tokens_per_second = 0;       ///< over total_seconds
+  double wall_tokens_per_second = 0;  ///< from the first request's start to the last one's end
+  Statistics time_to_first_token;
+  Statistics time_per_output_token;  ///< (duration - time to first token) / (tokens - 1)
+
+  bool is_cached = false;
+  std::uint64_t cache_hits = 0;
+  std::uint64_t loads = 0;
+};
+
+struct ModelCacheSummary {
+  std::string experiment;
+  std::uint64_t models_cached = 0;  ///< loaded, and neither evicted nor cleared since
+  std::uint64_t hits = 0;
+  std::uint64_t loads = 0;
+  std::uint64_t evictions = 0;
+  double hit_rate = 0;  ///< hits / (hits + loads)
+  Statistics load_time;
+};
+
+struct HedgingSummary {
+  std::string experiment;
+  std::string strategy;
+  std::uint64_t requests = 0;
+  std::uint64_t attempts = 0;
+  std::uint64_t hedged = 0;  ///< requests that had a backup
+  std::uint64_t backup_wins = 0;
+  double hedge_rate = 0;     ///< hedged / requests
+  double win_rate = 0;       ///< backup wins / hedged
+  double effectiveness = 0;  ///< backup wins / requests
+  double extra_load = 0;     ///< (attempts - requests) / requests
+  Statistics latency;
+};
+
+/// Of an ensemble's member, or of an operation of a remote training service.
+struct CallSummary {
+  std::string experiment;
+  std::string name;
+  std::uint64_t calls = 0;
+  std::uint64_t failures = 0;
+  Statistics latency;  ///< of those that did not fail
+};
+
+struct VoteSummary {
+  std::string experiment;
+  std::string strategy;
+  std::uint64_t votes = 0;
+  double mean_models = 0;
+  Statistics latency;
+  Statistics consensus;
+};
+
+struct CustomLossSummary {
+  std::string experiment;
+  std::uint64_t computations = 0;
+  std::uint64_t failures = 0;
+  double regularizer_share =
+      0;  ///< the sum of their totals over the sum of the losses, where both are finite
+  Statistics latency;
+};
+
+struct RegularizerSummary {
+  std::string experiment;
+  std::string name;
+  std::uint64_t computations = 0;
+  std::uint64_t failures = 0;
+  std::optional<double> weight;  ///< the latest
+  Statistics value;
+  Statistics contribution;
+  Statistics latency;
+};
+
+struct StageSummary {
+  std::string name;
+  ExperimentStatus status = ExperimentStatus::running;
+  std::optional<Time> started;  ///< absent for a stop that had neither a start nor a duration
+  std::optional<Time> ended;
+  std::optional<double> seconds;
+  std::string result;  ///< or the error
+};
+
+struct TimelineEntry {
+  Time time;
+  std::string stage;
+  ExperimentStatus status = ExperimentStatus::running;  ///< what the stage became
+};
+
+/// The experiment tracker's. An experiment is `pending` before its first stage, `failed` from a stage's error
+/// until that stage succeeds, and otherwise `running` or `completed` by whether a stage is active.
+struct ExperimentSummary {
+  std::string experiment;
+  ExperimentStatus status = ExperimentStatus::pending;
+  std::uint64_t stages_finished = 0;
+  std::vector<StageSummary> active;     ///< up to Options::history, oldest first
+  std::vector<StageSummary> finished;   ///< likewise
+  std::vector<TimelineEntry> timeline;  ///< of those stages, by time
+};
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

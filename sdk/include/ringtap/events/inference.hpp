@@ -1,0 +1,157 @@
+// The events of an inference server: its requests, and its cache of models.
+#pragma once
+
+#include <ringtap/span.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace inference {
+
+struct Start {
+  Label model{};
+  Int span{};
+
+  static constexpr auto schema() {
+    return describe("inference.start", field::label<&Start::model>("model"),
+                    field::attribute<&Start::span>("span"))
+        .logged(LogLevel::debug, "request[ to {model}] started");
+  }
+};
+
+struct FirstToken {
+  Label model{};
+  Duration elapsed{};
+  Int span{};
+
+  static constexpr auto schema() {
+    return describe("inference.first_token", field::label<&FirstToken::model>("model"),
+                    field::measurement<&FirstToken::elapsed>("elapsed", "", Preset::none),
+                    field::attribute<&FirstToken::span>("span"))
+        .logged(LogLevel::debug, "first token[ of {model}][ after {elapsed}]");
+  }
+};
+
+/// One that was cancelled counts its tokens, and is neither a failure nor a completed latency.
+struct Stop {
+  Label model{};
+  Duration duration{};
+  Int tokens{};  ///< produced
+  Int input_tokens{};
+  Duration time_to_first_token{};
+  Duration queue_time{};
+  Flag cancelled{};
+  Int span{};
+
+  static constexpr auto schema() {
+    return describe("inference.stop", field::label<&Stop::model>("model"),
+                    field::measurement<&Stop::duration>("duration"),
+                    field::measurement<&Stop::tokens>("tokens", "tokens", Preset::none),
+                    field::measurement<&Stop::input_tokens>("input_tokens", "tokens", Preset::none),
+                    field::measurement<&Stop::time_to_first_token>("time_to_first_token"),
+                    field::measurement<&Stop::queue_time>("queue_time"),
+                    field::attribute<&Stop::cancelled>("cancelled"), field::attribute<&Stop::span>("span"))
+        .logged(LogLevel::info,
+                "request[ to {model}][ took {duration}][, {tokens} tokens][, the first after "
+                "{time_to_first_token}][ ({cancelled})]");
+  }
+};
+
+struct Exception {
+  Label model{};
+  Text reason{};
+  Duration duration{};
+  Int span{};
+
+  static constexpr auto schema() {
+    return describe("inference.exception", field::label<&Exception::model>("model"),
+                    field::attribute<&Exception::reason>("reason"),
+                    field::attribute<&Exception::duration>("duration"),
+                    field::attribute<&Exception::span>("span"))
+        .logged(LogLevel::error, "request[ to {model}] failed[ after {duration}][: {reason}]");
+  }
+};
+
+struct ModelLoad {
+  Label model{};
+  Duration duration{};
+  Label backend{};
+  Label device{};
+  Label precision{};
+
+  static constexpr auto schema() {
+    return describe("inference.model_load", field::label<&ModelLoad::model>("model"),
+                    field::measurement<&ModelLoad::duration>("duration"),
+                    field::attribute<&ModelLoad::backend>("backend"),
+                    field::attribute<&ModelLoad::device>("device"),
+                    field::attribute<&ModelLoad::precision>("precision"))
+        .logged(LogLevel::info,
+                "loaded model[ {model}][ in {duration}][ with {backend}][ on {device}][ as {precision}]");
+  }
+};
+
+struct ModelHit {
+  Label model{};
+
+  static constexpr auto schema() {
+    return describe("inference.model_hit", field::label<&ModelHit::model>("model"))
+        .logged(LogLevel::debug, "model[ {model}] was in the cache");
+  }
+};
+
+struct ModelEvict {
+  Label model{};
+
+  static constexpr auto schema() {
+    return describe("inference.model_evict", field::label<&ModelEvict::model>("model"))
+        .logged(LogLevel::info, "evicted model[ {model}]");
+  }
+};
+
+struct CacheClear {
+  static constexpr auto schema() {
+    return describe("inference.cache_clear").logged(LogLevel::info, "cleared the cache of models");
+  }
+};
+
+struct Request {
+  using Start = inference::Start;
+  using Stop = inference::Stop;
+
+  static constexpr Stop stop_of(const Start& start) noexcept { return {start.model}; }
+  static constexpr Stop completed(const Stop& stop) noexcept { return stop; }
+  static constexpr Exception failure_of(const Stop& stop, Text reason) noexcept {
+    return {stop.model, reason};
+  }
+};
+
+/// One request.
+class Span : public BasicSpan<Request> {
+ public:
+  RINGTAP_INLINE Span() noexcept = default;
+  RINGTAP_INLINE explicit Span(Start start) noexcept : BasicSpan{start} {}
+  RINGTAP_INLINE Span(Span&&) noexcept = default;
+  RINGTAP_INLINE Span& operator=(Span&&) noexcept = default;
+  RINGTAP_INLINE ~Span() = default;
+
+  /// Emits FirstToken, and sets the stop's `time_to_first_token`. Only the first call counts.
+  RINGTAP_INLINE void first_token() noexcept {
+    Duration& elapsed = (*this)->time_to_first_token;
+    if (!is_open() || elapsed.has_value()) return;
+    constexpr std::uint8_t in_stop = detail::tick_slot<Stop>("time_to_first_token");
+    constexpr std::uint8_t in_event = detail::tick_slot<FirstToken>("elapsed");
+    const std::uint64_t now = detail::read_clock();
+    elapsed = ticks_until(now);
+    mark_as_ticks(in_stop);
+    emit(FirstToken{(*this)->model, elapsed}, now, in_event);
+  }
+
+  /// Ends it as cancelled: its client has left, or it is a hedge that lost.
+  RINGTAP_INLINE void cancel() noexcept {
+    (*this)->cancelled = true;
+    stop();
+  }
+};
+
+}  // namespace inference
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

@@ -1,0 +1,130 @@
+// Spans: work that begins in one place and ends in another, perhaps on another thread.
+#pragma once
+
+#include <exception>
+#include <utility>
+
+#include <ringtap/detail/call_site.hpp>
+
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+namespace detail {
+
+// Unique in the process, and never 0. It touches shared memory once in 65,536 calls of a thread.
+RINGTAP_API std::int64_t next_span_id() noexcept;
+
+// A Duration that holds ticks, until the drain converts it.
+RINGTAP_INLINE Duration ticks_between(std::uint64_t start, std::uint64_t end) noexcept {
+  return Codec<Duration>::Nanoseconds{static_cast<std::int64_t>(end - start)};
+}
+
+// The bit of Record::tick_slots for this field.
+template <class E>
+constexpr std::uint8_t tick_slot(std::string_view name) {
+  for (const FieldSchema& field : EventType<E>::schema) {
+    if (field.name == name && field.offset < record_payload_bytes)
+      return static_cast<std::uint8_t>(1U << field.offset / 8);
+  }
+  return 0;
+}
+
+}  // namespace detail
+
+/// Emits its start when it is made, and its stop when it dies; or its failure, if that is by an exception.
+///
+///     ringtap::inference::Span request{{.model = model}};
+///     request->tokens = count;  // a field of the stop
+///
+/// It can be moved, and can end on any thread. All its events have the same `span` id and the experiment
+/// that it began in, and the last carries its duration. One whose start was switched off emits nothing.
+///
+/// `Kind` has the types Start and Stop, and the functions stop_of(start), completed(stop) and
+/// failure_of(stop, reason).
+template <class Kind>
+class BasicSpan {
+ public:
+  using Start = typename Kind::Start;
+  using Stop = typename Kind::Stop;
+
+  /// One that has ended, to move another into.
+  RINGTAP_INLINE BasicSpan() noexcept = default;
+
+  RINGTAP_INLINE explicit BasicSpan(Start start) noexcept : stop_{Kind::stop_of(start)} {
+    const detail::EventId event = RINGTAP_ENABLED ? detail::admit(&start) : detail::EventId{0};
+    if (!RINGTAP_ENABLED || event == 0) return;
+    start.span = id_ = detail::next_span_id();
+    experiment_ = detail::current_experiment();
+    exceptions_ = std::uncaught_exceptions();
+    began_ = detail::read_clock();
+    detail::emit(event, start, began_);
+  }
+
+  RINGTAP_INLINE BasicSpan(BasicSpan&& other) noexcept { take(other); }
+  RINGTAP_INLINE BasicSpan& operator=(BasicSpan&& other) noexcept {
+    if (this == &other) return *this;
+    stop();
+    take(other);
+    return *this;
+  }
+
+  RINGTAP_INLINE ~BasicSpan() {
+    if (is_open() && std::uncaught_exceptions() > exceptions_) fail("an exception was thrown");
+    stop();
+  }
+
+  /// The fields of its stop. A Text set here must last until then.
+  RINGTAP_INLINE Stop* operator->() noexcept { return &stop_; }
+
+  /// These end it early. Once it has ended, they do nothing.
+  RINGTAP_INLINE void stop() noexcept { end(Kind::completed(stop_), tick_slots_); }
+  RINGTAP_INLINE void fail(Text reason) noexcept { end(Kind::failure_of(stop_, reason), 0); }
+
+ protected:
+  RINGTAP_INLINE bool is_open() const noexcept { return RINGTAP_ENABLED && id_ != 0; }
+  RINGTAP_INLINE Duration ticks_until(std::uint64_t now) const noexcept {
+    return detail::ticks_between(began_, now);
+  }
+  RINGTAP_INLINE void mark_as_ticks(std::uint8_t slot_of_stop) noexcept { tick_slots_ |= slot_of_stop; }
+
+  template <class E>
+  RINGTAP_INLINE void emit(E event, std::uint64_t now, std::uint8_t tick_slots) const noexcept {
+    const detail::EventId id = detail::admit(&event);
+    if (id == 0) return;
+    event.span = id_;
+    const detail::ExperimentId outer = detail::current_experiment();
+    detail::set_experiment(experiment_);
+    detail::emit(id, event, now, tick_slots);
+    detail::set_experiment(outer);
+  }
+
+ private:
+  template <class E>
+  RINGTAP_INLINE void end(E event, std::uint8_t tick_slots) noexcept {
+    constexpr std::uint8_t duration_slot = detail::tick_slot<E>("duration");
+    static_assert(duration_slot != 0, "a span's last event has a duration among its first six numbers");
+    if (!is_open()) return;
+    const std::uint64_t now = detail::read_clock();
+    event.duration = ticks_until(now);
+    emit(event, now, tick_slots | duration_slot);
+    id_ = 0;
+  }
+
+  RINGTAP_INLINE void take(BasicSpan& other) noexcept {
+    stop_ = other.stop_;
+    id_ = std::exchange(other.id_, 0);
+    began_ = other.began_;
+    exceptions_ = other.exceptions_;
+    experiment_ = other.experiment_;
+    tick_slots_ = other.tick_slots_;
+  }
+
+  Stop stop_{};
+  std::int64_t id_ = 0;  // 0: it has ended
+  std::uint64_t began_ = 0;
+  int exceptions_ = 0;  // in flight when it began
+  detail::ExperimentId experiment_ = 0;
+  std::uint8_t tick_slots_ = 0;
+};
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

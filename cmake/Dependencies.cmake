@@ -85,7 +85,7 @@ else()
   target_compile_options(ringtap_zstd PRIVATE -O2)
 endif()
 
-if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_TESTS)
+if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_SERVER OR RINGTAP_BUILD_TESTS)
   ringtap_github(source CLIUtils/CLI11 v2.4.2)
   ringtap_header_dependency(cli11 PACKAGE CLI11 TARGET CLI11::CLI11 INCLUDE include FETCH ${source})
 

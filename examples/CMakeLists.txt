@@ -4,3 +4,8 @@ ringtap_add_program(custom_event SOURCES custom_event.cpp LIBRARIES ringtap::rin
 ringtap_add_program(training_loop
   SOURCES training_loop/main.cpp training_loop/network.cpp training_loop/workers.cpp
   LIBRARIES ringtap::ringtap)
+ringtap_add_program(hedged_requests SOURCES hedged_requests.cpp LIBRARIES ringtap::ringtap)
+ringtap_add_program(staged_experiment SOURCES staged_experiment.cpp LIBRARIES ringtap::ringtap)
+if(RINGTAP_BUILD_SERVER)
+  add_subdirectory(inference_server)
+endif()

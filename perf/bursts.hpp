@@ -32,9 +32,9 @@ class Bursts {
     return subject;
   }
 
-  bool delivered_all() {
+  bool delivered_all(int events_per_call = 1) {
     return monitor_.flush() == Status::ok &&
-           monitor_.counts().delivered == static_cast<std::uint64_t>(calls_) &&
+           monitor_.counts().delivered == static_cast<std::uint64_t>(calls_ * events_per_call) &&
            monitor_.counts().unrecorded == 0;
   }
 

@@ -15,13 +15,13 @@ using perf::emit_step;
 constexpr std::int64_t bursts = 4000;
 
 template <class Call>
-void measure(benchmark::State& state, bool is_on, Call call) {
+void measure(benchmark::State& state, bool is_on, Call call, int events_per_call = 1) {
   Monitor monitor{Options{}};
   monitor.set_enabled("training", is_on);
   Bursts timer{monitor};
   for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(timer.time(call));
 
-  if (is_on ? !timer.delivered_all() : monitor.counts().emitted != 0)
+  if (is_on ? !timer.delivered_all(events_per_call) : monitor.counts().emitted != 0)
     state.SkipWithError("events were dropped");
   perf::Pairs& pairs = timer.pairs();
   state.counters["ns"] = pairs.subject() / Bursts::length * 1e9;
@@ -58,6 +58,18 @@ void scope(benchmark::State& state) {
   measure(state, true, [](std::int64_t, double) { RINGTAP_SCOPE("train_step"); });
 }
 
+void request_span(benchmark::State& state) {
+  const Label model{"model"};
+  measure(
+      state, true,
+      [model](std::int64_t tokens, double) {
+        inference::Span {
+          { model }
+          } -> tokens = tokens;
+      },
+      2);
+}
+
 void in_bursts(benchmark::internal::Benchmark* benchmark) {
   benchmark->UseManualTime()->Iterations(bursts)->Unit(benchmark::kMicrosecond);
 }
@@ -67,6 +79,7 @@ BENCHMARK(value)->Apply(in_bursts);
 BENCHMARK(series_record)->Apply(in_bursts);
 BENCHMARK(sample)->Apply(in_bursts);
 BENCHMARK(scope)->Apply(in_bursts);
+BENCHMARK(request_span)->Apply(in_bursts);
 BENCHMARK(emit_with_text)->Apply(in_bursts);
 BENCHMARK(emit_switched_off)->Apply(in_bursts);
 

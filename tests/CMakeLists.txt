@@ -19,7 +19,9 @@ ringtap_add_test_program(ringtap_tests
   backends/detectors_test.cpp
   backends/exit_test.cpp
   backends/fork_test.cpp
+  backends/hedger_test.cpp
   backends/host_test.cpp
+  backends/inference_test.cpp
   backends/latency_test.cpp
   backends/live_analysis_test.cpp
   backends/log_test.cpp
@@ -28,6 +30,7 @@ ringtap_add_test_program(ringtap_tests
   backends/rules_test.cpp
   backends/series_test.cpp
   backends/stall_test.cpp
+  backends/summaries_test.cpp
   backends/training_test.cpp
   recording/crash_test.cpp
   recording/format_test.cpp
@@ -36,6 +39,7 @@ ringtap_add_test_program(ringtap_tests
   sdk/events_test.cpp
   sdk/handlers_test.cpp
   sdk/rings_test.cpp
+  sdk/spans_test.cpp
   simd/kernels_test.cpp
   support/main.cpp
   support/recordings.cpp
@@ -66,6 +70,10 @@ ringtap_add_python_test(Command.Replay tools/test_replay.py)
 ringtap_add_python_test(Command.Run tools/test_run.py)
 ringtap_add_python_test(StoredData recording/test_stored_data.py)
 ringtap_add_python_test(Examples examples/test_examples.py)
+
+if(RINGTAP_BUILD_SERVER)
+  ringtap_add_python_test(Server examples/test_server.py)
+endif()
 
 # A sanitizer has its own malloc, and its library links only into programs built the same way.
 if(NOT is_sanitized)

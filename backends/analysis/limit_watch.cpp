@@ -43,11 +43,10 @@ bool LimitWatch::add_to_quantile(bool is_past) {
   is_past_[next_] = is_past;
   next_ = next_ + 1 == window_ ? 0 : next_ + 1;
 
-  // With fewer samples, the quantile would be one freak value.
+  // With few samples the quantile would be one freak value, so those still to come count as within the bound.
   const double quantile = bound_.quantile.value_or(0);
-  const std::size_t count = is_past_.size();
-  if (count < std::min(window_, std::max(incident_gap, whole_above(2 / std::min(quantile, 1 - quantile)))))
-    return false;
+  const std::size_t fewest = std::max(incident_gap, whole_above(2 / std::min(quantile, 1 - quantile)));
+  const std::size_t count = std::max(is_past_.size(), std::min(window_, fewest));
   const std::size_t rank = whole_above(quantile * static_cast<double>(count));
   const std::size_t needed = bound_.is_upper ? count - rank + 1 : rank;
   if (2 * past_ <= needed && past_ < needed) quiet_ = 0;

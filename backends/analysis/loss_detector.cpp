@@ -42,6 +42,9 @@ constexpr double drift_rise = 0.02;  // of the minimum
 constexpr double drift_sigmas = 0.4;
 
 constexpr int young_samples = 300;       // until sigma has forgotten the steep beginning
+constexpr int short_run_samples = 1000;  // until the slow mean can show a drift
+constexpr double rare_rise = 0.03;
+constexpr double short_run_rise = 0.25;  // batches differ, where an evaluation is the same each time
 constexpr int most_rare_samples = 5000;  // with this many, a loss is judged as any other
 
 constexpr double drop_undone = 0.5;  // the share of a drop that may be lost again
@@ -124,7 +127,7 @@ RINGTAP_INLINE void LossModel::update(double value, Result& alarm) noexcept {
 
   const double bound = age_ >= youngest_clipped ? learning_clip * sigma_ : infinity;
   const double clipped = std::clamp(residual, -bound, bound);
-  const bool is_young = is_rare_ || remembered_ < young_samples;
+  const bool is_young = is_rare_ || remembered_ < short_run_samples;
   if (RINGTAP_UNLIKELY(is_young)) watch_jump(value, alarm);
   if (age_ >= youngest_judged) watch_spike(value, forecast, residual / sigma_, alarm);
   if (RINGTAP_UNLIKELY(is_young)) remember(value, alarm);
@@ -135,7 +138,7 @@ RINGTAP_INLINE void LossModel::update(double value, Result& alarm) noexcept {
 // Most samples of a long run are positive, within 3 sigmas and no alarm, and for those update() comes to
 // this, with its state in registers. Returns how many it has taken.
 std::size_t LossModel::coast(std::span<const double> values) noexcept {
-  if (level_age_ < mature_age || slow_age_ < slow_samples || remembered_ < young_samples || is_rare_ ||
+  if (level_age_ < mature_age || slow_age_ < slow_samples || remembered_ < short_run_samples || is_rare_ ||
       quiet_ != 0 || hovering_ != 0 || is_negative_ || clipped_run_ != 0 || drifting_ ||
       threshold_ * lone_spike < learning_clip)
     return 0;
@@ -231,20 +234,22 @@ RINGTAP_INLINE void LossModel::watch_drift(double clipped, Result& alarm) noexce
   }
   drifting_ = rise > allowed;
   // During a spike's incident, the rise is that spike.
-  if (!drifting_ || quiet_ != 0 || began_at_zero_) return;
+  if (!drifting_ || quiet_ != 0 || began_at_zero_ ||
+      (recent_.is_drifting() && remembered_ < short_run_samples))
+    return;
   alarm = Alarm{0,   Finding::loss_drift, Severity::medium, {slow_minimum_, slow_minimum_ + allowed},
                 0.5, slow_minimum_,       slow_mean_};
 }
 
 void LossModel::watch_jump(double value, Result& alarm) noexcept {
-  if (quiet_ != 0 || began_at_zero_) return;
+  if (quiet_ != 0 || began_at_zero_ || (!is_rare_ && remembered_ >= young_samples)) return;
   alarm = recent_.find_jump(value, threshold_);
   if (alarm) quiet_ = quiet_length();
 }
 
 void LossModel::remember(double value, Result& alarm) noexcept {
-  const Result drift = recent_.add(value, threshold_);
-  if (is_rare_ && quiet_ == 0 && hovering_ == 0 && !began_at_zero_) alarm = drift;
+  const Result drift = recent_.add(value, is_rare_ ? rare_rise : short_run_rise, threshold_);
+  if (quiet_ == 0 && hovering_ == 0 && !began_at_zero_) alarm = drift;
   remembered_ = std::min(remembered_ + 1, most_rare_samples);
   if (remembered_ == most_rare_samples) is_rare_ = false;
 }

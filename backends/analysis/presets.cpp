@@ -7,7 +7,6 @@
 #include "analysis/range_detector.hpp"
 #include "analysis/series_names.hpp"
 #include "analysis/zscore_detector.hpp"
-#include "core/text.hpp"
 
 namespace ringtap::analysis {
 namespace {
@@ -38,14 +37,13 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
               .is_gradient_norm = name.is_gradient_norm(),
               .is_evaluation = name.is_evaluation()};
   for (const SeriesRule& rule : options.rules) {
-    if (!core::glob_match(rule.series, key.name)) continue;
+    if (!covers(rule.series, key.name)) continue;
     if (rule.preset != Preset::automatic) watch.preset = rule.preset;
     if (rule.preset != Preset::automatic || rule.threshold) watch.threshold = rule.threshold;
     if (rule.ratio_limit) watch.ratio_limit = rule.ratio_limit;
   }
   for (const Limit& limit : options.limits) {
-    if (core::glob_match(limit.series, key.name))
-      add_bounds(limit, name.seconds_per_unit(declared.unit), watch.bounds);
+    if (covers(limit.series, key.name)) add_bounds(limit, name.seconds_per_unit(declared.unit), watch.bounds);
   }
   if (is_overflow(key)) watch.preset = Preset::none;
   return watch;

@@ -5,8 +5,7 @@
 namespace ringtap::analysis {
 namespace {
 
-constexpr double least_rise = 0.03;  // of the best
-constexpr double high_rise = 0.25;
+constexpr double high_rise = 0.25;                         // of the best
 constexpr double sigma_per_median_bend = 1.4826 / 2.4495;  // for Gaussian noise; the divisor is sqrt(6)
 
 constexpr std::size_t youngest_for_jumps = 12;
@@ -18,7 +17,7 @@ constexpr double doubtful_points = 6;
 
 }  // namespace
 
-std::optional<Alarm> RecentLosses::add(double value, double threshold) noexcept {
+std::optional<Alarm> RecentLosses::add(double value, double least_rise, double threshold) noexcept {
   std::shift_left(values_.begin(), values_.end(), 1);
   values_.back() = value;
   ++count_;

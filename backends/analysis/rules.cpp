@@ -77,7 +77,7 @@ Limit parse_limit(std::string_view text) {
   if (subject.empty() || !bound)
     throw std::invalid_argument{"write each limit as in accuracy<0.5 or request.duration:p99>200ms"};
 
-  Limit limit{.series = std::string{subject}, .unit = std::string{amount}};
+  Limit limit{.series = std::string{subject}, .unit = std::string{amount != "%" ? amount : ""}};
   (text[sign] == '>' ? limit.above : limit.below) = bound;
   if (!severity.empty()) limit.severity = parse_severity(severity);
   if (auto [series, suffix] = split_at(subject, subject.rfind(':'));

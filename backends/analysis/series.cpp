@@ -53,7 +53,8 @@ SeriesState::SeriesState(core::SeriesKey key, std::string_view unit, const Watch
   data_.is_too_short = detector_ != nullptr;
 }
 
-void SeriesState::add(std::span<const Sample> samples, std::vector<FoundAnomaly>& found) {
+void SeriesState::add(std::span<const Sample> samples, std::span<const std::uint64_t> epochs,
+                      std::vector<FoundAnomaly>& found) {
   if (rows_ <= row_that_tells) look_at_first_steps(samples);
   if (data_.places) add_places(samples);
   std::array<double, max_batch> finite;
@@ -71,11 +72,14 @@ void SeriesState::add(std::span<const Sample> samples, std::vector<FoundAnomaly>
     if (at == samples.size()) break;
 
     const Sample& sample = samples[at];
-    if (sample.step < last_step_ && sample.step != unknown) step_back();
+    const auto epoch = std::ranges::upper_bound(epochs, at != 0 ? samples[at - 1].order : last_order_);
+    const bool begins_epoch = epoch != epochs.end() && *epoch <= sample.order;
+    if (sample.step < last_step_ && sample.step != unknown && !begins_epoch) step_back();
     last_step_ = sample.step;
     if (!std::isfinite(sample.value)) add_nonfinite(samples[at++], found);
   }
 
+  last_order_ = samples.back().order;
   if (count != 0) add_statistics({finite.data(), count});
 }
 

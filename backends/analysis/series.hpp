@@ -56,8 +56,10 @@ class SeriesState {
   SeriesState(core::SeriesKey key, std::string_view unit, const Watch& watch, std::size_t window,
               bool keeps_places, const simd::Kernels& kernels);
 
-  // At most max_batch samples. Their anomalies are appended to `found`, in order.
-  void add(std::span<const Sample> samples, std::vector<FoundAnomaly>& found);
+  // At most max_batch samples. Their anomalies are appended to `found`, in order. `epochs` are the
+  // orders at which the step counter started again.
+  void add(std::span<const Sample> samples, std::span<const std::uint64_t> epochs,
+           std::vector<FoundAnomaly>& found);
 
   const SeriesData& data() const noexcept { return data_; }
 
@@ -84,6 +86,7 @@ class SeriesState {
   std::vector<Alarm> alarms_;
   std::uint64_t rows_ = 0;
   std::int64_t last_step_ = unknown;
+  std::uint64_t last_order_ = 0;
   std::uint64_t first_row_for_rollback_ = 0;
   std::uint64_t first_row_for_nonfinite_ = 0;
   std::uint64_t nonfinite_run_ = 0;

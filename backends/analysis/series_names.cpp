@@ -13,7 +13,7 @@ namespace {
 constexpr std::array planned{"lr",        "learning_rate", "learningrate", "loss_scale",
                              "lossscale", "uptime",        "eta"};
 constexpr std::array counters{"epoch",     "epochs", "step", "steps", "iter",
-                              "iteration", "total",  "seen", "index"};
+                              "iteration", "total",  "seen", "index", "tokens"};
 constexpr std::array not_losses{"packet_loss", "packets_loss", "frame_loss",
                                 "loss_weight", "loss_coef",    "lossless"};
 constexpr std::array durations{"duration", "latency", "time", "runtime", "elapsed",
@@ -64,7 +64,8 @@ Preset SeriesName::preset(std::string_view unit) const {
 }
 
 bool SeriesName::is_gradient_norm() const {
-  return words_ == "_norm_" || std::ranges::any_of(norms, std::bind_front(&SeriesName::has, this));
+  return is("norm") || is("total_norm") ||
+         std::ranges::any_of(norms, std::bind_front(&SeriesName::has, this));
 }
 
 bool SeriesName::is_evaluation() const {
@@ -81,6 +82,12 @@ std::optional<double> SeriesName::seconds_per_unit(std::string_view unit) const 
       ends_with("time_s") || ends_with("latency_s") || ends_with("duration_s") ||
       ((ends_with("seconds") || ends_with("sec")) && !has("per") && !has("tokens") && !has("samples"));
   return is_in_seconds ? std::optional{1.0} : std::nullopt;
+}
+
+bool covers(std::string_view pattern, std::string_view name) {
+  const std::string wanted = core::lower_case(pattern);
+  const std::string given = core::lower_case(name);
+  return core::glob_match(wanted, given) || core::glob_match(wanted, given.substr(0, given.find(" [")));
 }
 
 std::optional<double> seconds_in(std::string_view unit) noexcept {

@@ -23,12 +23,17 @@ class SeriesName {
   std::optional<double> seconds_per_unit(std::string_view unit) const;
 
   // `words` are in lower case, with '_' between them.
+  bool is(std::string_view words) const { return words_.size() == words.size() + 2 && has(words); }
   bool has(std::string_view words) const;
   bool ends_with(std::string_view words) const;
 
  private:
   std::string words_;  // as in "_train_learning_rate_"
 };
+
+// Whether a rule's or a limit's pattern covers it: in any letter case, and with or without a unit in
+// brackets.
+bool covers(std::string_view pattern, std::string_view name);
 
 // Of ns, us, µs, ms, s, min and h.
 std::optional<double> seconds_in(std::string_view unit) noexcept;

@@ -67,7 +67,15 @@ void SeriesTable::make_room(SeriesIndex index) {
 void SeriesTable::analyse(SeriesIndex index) {
   const Sample* const end = std::exchange(columns_[index], {}).next;
   Entry& entry = entries_[index];
-  if (end != nullptr) entry.state.add({entry.buffer.data(), end}, found_);
+  if (end != nullptr) entry.state.add({entry.buffer.data(), end}, epochs_, found_);
+}
+
+void SeriesTable::restart_steps() {
+  constexpr std::size_t most_epochs = 256;
+  epochs_.push_back(event_order_);
+  if (epochs_.size() != most_epochs) return;
+  settle();
+  epochs_.erase(epochs_.begin(), epochs_.begin() + most_epochs / 2);
 }
 
 void SeriesTable::tick(std::int64_t time, bool must) {

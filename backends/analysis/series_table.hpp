@@ -29,6 +29,11 @@ class SeriesTable {
     *column.next++ = {value, step, time, next_order_++};
   }
 
+  // An event or a row is about to be appended. If it then turns out to begin an epoch whose steps count from
+  // the start again, that is no rollback.
+  void begin_event() noexcept { event_order_ = next_order_; }
+  void restart_steps();
+
   // Analyses the samples that wait, if `must`, or if that was not done so lately that it would cost too much.
   void tick(std::int64_t time, bool must);
 
@@ -73,6 +78,8 @@ class SeriesTable {
   std::vector<SeriesIndex> waiting_;
   std::vector<FoundAnomaly> found_;
   std::size_t correlated_series_ = 0;
+  std::vector<std::uint64_t> epochs_;  // the latest few, as orders
+  std::uint64_t event_order_ = 0;
   std::uint64_t next_order_ = 0;
   std::int64_t last_settled_ = 0;
   bool warned_of_cap_ = false;

@@ -17,6 +17,7 @@ struct Run {
   std::optional<std::int64_t> last_announced_epoch;
   std::optional<std::int64_t> highest_announced_epoch;  // that no rollback has undone
   StepLog log;
+  std::int64_t last_step = analysis::unknown;
 
   // A step is timed from the first event of the step before to its own first event. The tokens of that
   // stretch are those of the events in it, however many share a step.
@@ -105,6 +106,9 @@ class TrainingHandler final : public Builtin {
     run.status = ExperimentStatus::running;
     run.failure.clear();
     const StepLog::Move move = run.log.add(step);
+    if (std::exchange(run.last_step, run.log.last_step()) > run.log.last_step() &&
+        move == StepLog::Move::forward)
+      context_.table.restart_steps();
     stalls_.advance(event.time().time_since_epoch().count(),
                     {experiment_of(event), step.step.has_value() ? step.step.value() : analysis::unknown});
     if (step.tokens.has_value())

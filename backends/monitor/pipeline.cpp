@@ -52,6 +52,7 @@ void Pipeline::feed(std::span<const core::Record> records) {
     if (record.event == detail::tick_event) {
       tick(record);
     } else if (dispatcher_.may_want(record.event)) {
+      table_.begin_event();
       taken = router_.add(records.first(record.continuations + std::size_t{1}));
       dispatcher_.dispatch(record);
     } else {

@@ -38,6 +38,10 @@ class Pipeline {
   analysis::SeriesIndex add_series(core::SeriesKey key, const analysis::Declared& declared) {
     return table_.find_or_add(std::move(key), declared);
   }
+  void restart_steps() {
+    table_.begin_event();
+    table_.restart_steps();
+  }
   void add_sample(analysis::SeriesIndex series, double value, std::int64_t step, std::int64_t time) {
     table_.append(series, value, step, time);
     if (table_.has_anomalies()) feed({});

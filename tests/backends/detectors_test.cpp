@@ -104,6 +104,22 @@ TEST(Loss, AJumpInTheSteepBeginningIsASpike) {
               ElementsAre(is(AnomalyKind::spike, 35, 35)));
 }
 
+TEST(Loss, AShortRunThatDivergesIsOneDrift) {
+  std::vector<double> curve = gaussian(2000, 1, 2, 0.06);
+  for (std::size_t i = 0; i != curve.size(); ++i)
+    curve[i] +=
+        60 / static_cast<double>(10 + i) + static_cast<double>(std::max<std::size_t>(i, 150) - 150) / 75;
+  EXPECT_THAT(anomalies_in(curve, Preset::loss), ElementsAre(is(AnomalyKind::drift, 150, 250)));
+}
+
+TEST(Loss, StepsThatStartAgainInEachEpochAreNoRollback) {
+  const std::vector<double> curve = raised(loss_curve(3000, 1), 2000, 5, 3);
+  Replay replay;
+  for (std::size_t i = 0; i != curve.size(); ++i)
+    replay.emit(training::Step{.step = i % 100, .epoch = i / 100, .loss = curve[i]});
+  EXPECT_THAT(replay.snapshot().anomalies, ElementsAre(is(AnomalyKind::spike, 2000, 2000)));
+}
+
 TEST(Loss, NearZeroItMayLeaveWanderAndGrow) {
   std::vector<double> wandering = gaussian(20'000, 1, 0, 0.01);
   for (std::size_t i = 1; i != wandering.size(); ++i) wandering[i] += 0.9 * wandering[i - 1];

@@ -97,9 +97,10 @@ TEST(Limits, OnAQuantileAreRaisedWhereTheSortedWindowFirstPassesThem) {
       values[row] += bound * static_cast<double>(row) / 400;
       const bool is_raised = !analyzer.add({{"v", values[row]}}).empty();
       std::vector sorted(&values[row + 1 - std::min(row + 1, window)], &values[row] + 1);
+      sorted.resize(std::max<std::size_t>(sorted.size(), 20));
       std::ranges::sort(sorted);
       const double quantile = sorted[(sorted.size() * percent + 99) / 100 - 1];
-      RC_ASSERT(is_raised == (row >= 19 && (is_upper ? quantile > bound : quantile < bound)));
+      RC_ASSERT(is_raised == (is_upper ? quantile > bound : quantile < bound));
       if (is_raised) return;
     }
     RC_FAIL("the bound was never passed");

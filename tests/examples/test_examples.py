@@ -1,5 +1,6 @@
 """The examples do what they say, and the docs quote them exactly."""
 
+import json
 import os
 import re
 import subprocess
@@ -10,8 +11,8 @@ BIN = Path(os.environ["RINGTAP_BUILD"]) / "bin"
 SOURCE = Path(os.environ["RINGTAP_SOURCE"])
 
 
-def run(name):
-    return subprocess.run([BIN / name], capture_output=True, text=True, check=True)
+def run(name, *arguments):
+    return subprocess.run([BIN / name, *arguments], capture_output=True, text=True, check=True)
 
 
 class Examples(unittest.TestCase):
@@ -39,6 +40,42 @@ class Examples(unittest.TestCase):
         done = run("custom_event")
         self.assertEqual(done.stdout, "1024 rows; longest wait 0.012 s\n")
         self.assertIn("loaded 512 rows of wiki in 80 µs (cached)", done.stderr)
+
+    def test_hedging_keeps_to_its_budget_and_cancels_the_losers(self):
+        rows = {
+            line.split()[0]: line.replace("%", "").split()[1:]
+            for line in run("hedged_requests").stdout.splitlines()
+        }
+        waiting, hedged = ([float(cell) for cell in rows[name]] for name in ("waiting", "hedged"))
+        self.assertEqual(waiting[3:], [0, 0])
+        self.assertTrue(0 < hedged[3] <= 10.7, hedged)  # with the credit that it starts from
+        self.assertAlmostEqual(hedged[4], hedged[3] / 100 * 5000, delta=3)  # one loser for each backup
+
+    def test_the_staged_experiment_has_its_stages_regularizers_and_votes(self):
+        output = run("staged_experiment").stdout
+        self.assertRegex(output, r'Experiment "ridge"\n  completed, stages finished 2\n  fit, completed')
+        self.assertRegex(output, r"evaluate, completed, duration .*, 9\d of 100 right")
+        self.assertRegex(output, r"computations 300, regularizer share \d")
+        self.assertEqual(output.count('Regularizer "l2'), 3)
+        self.assertIn("votes 100, mean models 3", output)
+
+    def test_the_table_of_events_is_what_the_command_lists(self):
+        events = json.loads(run("ringtap", "events", "--json").stdout)["events"]
+        bold = {"measurement": "**{}**"}
+        listed = {
+            event["name"]: (
+                ", ".join(bold.get(f["role"], "{}").format(f["name"]) for f in event["fields"]),
+                event["level"],
+            )
+            for event in events
+        }
+        rows = re.findall(
+            r"^\| `\w+::\w+` \| `(\S+)` \| ?(.*?) \| (\w+) \|$", (SOURCE / "docs/events.md").read_text(), re.M
+        )
+        self.assertEqual({name: (fields, level) for name, fields, level in rows}, listed)
+        text = run("ringtap", "events").stdout
+        self.assertEqual(re.findall(r"^(\S+) \(", text, re.M), list(listed))
+        self.assertRegex(text, r"time_to_first_token +duration +measurement, in s")
 
     def test_the_docs_quote_the_examples(self):
         for example, page in (("quick_start.cpp", "README.md"), ("custom_event.cpp", "docs/events.md")):

@@ -43,6 +43,7 @@ TEST_P(Allocation, NoneInAWarmEmitOfAnyKindEvenWhenTheRingIsFull) {
   const Series depth{"depth", {{"overflow", GetParam() == Overflow::drop ? "drop" : "block"}}};
   ASSERT_GT(allocations, at_first) << "the library's allocations are not being counted";
   const Experiment experiment{"warm"};
+  Hedger hedger{monitor, "warm", {.budget = 1}};
   const std::string reason(900, 'x');
 
   const auto emit_each_kind = [&](int i) {
@@ -53,13 +54,18 @@ TEST_P(Allocation, NoneInAWarmEmitOfAnyKindEvenWhenTheRingIsFull) {
     RINGTAP_VALUE("value", i);
     RINGTAP_SAMPLE("sample", i);
     depth.record(i);
+    inference::Span request{{}};
+    request.first_token();
+    hedger.begin();
+    hedger.try_hedge();
+    hedger.finish(1, hedger.delay());
   };
   emit_each_kind(0);
   const std::size_t when_warm = allocations;
   constexpr int rounds = 5000;
   for (int i = 1; i != rounds; ++i) emit_each_kind(i);
   EXPECT_EQ(allocations, when_warm);
-  EXPECT_EQ(monitor.counts().emitted, 6 * rounds);
+  EXPECT_EQ(monitor.counts().emitted, 12 * rounds);
 }
 
 TEST(LossGuard, NeverAllocates) {

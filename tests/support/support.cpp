@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <numeric>
 #include <random>
 #include <thread>
 
@@ -31,6 +32,22 @@ std::vector<double> loss_curve(std::size_t count, std::uint64_t seed, double sig
   std::vector<double> values = gaussian(count, seed, 2, sigma);
   for (std::size_t i = 0; i != count; ++i) values[i] += 4 * std::exp(-static_cast<double>(i) / 300);
   return values;
+}
+
+bool agrees_with(const Statistics& statistics, std::vector<double> values) {
+  if (statistics.count != values.size() || values.empty()) return statistics.count == values.size();
+  std::ranges::sort(values);
+  const auto is_near = [](double actual, double expected, double share) {
+    return std::abs(actual - expected) <= share * std::abs(expected) + 1e-9;
+  };
+  const auto quantile = [&](std::size_t per_mille) {
+    return values[(values.size() * per_mille + 999) / 1000 - 1];
+  };
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  return is_near(statistics.min, values.front(), 0) && is_near(statistics.max, values.back(), 0) &&
+         is_near(statistics.mean, mean, 1e-9) && is_near(statistics.p50, quantile(500), 0.01) &&
+         is_near(statistics.p90, quantile(900), 0.01) && is_near(statistics.p95, quantile(950), 0.01) &&
+         is_near(statistics.p99, quantile(990), 0.01) && is_near(statistics.p999, quantile(999), 0.01);
 }
 
 void wait_until(const std::function<bool()>& condition) {

@@ -28,6 +28,9 @@ std::vector<double> gaussian(std::size_t count, std::uint64_t seed, double mean 
 // Falls from 6 towards 2, with noise.
 std::vector<double> loss_curve(std::size_t count, std::uint64_t seed, double sigma = 0.02);
 
+// Whether they are the statistics of these values: the count, the ends and the mean, and quantiles within 1%.
+bool agrees_with(const Statistics& statistics, std::vector<double> values);
+
 // Polls. A condition that never comes is ended by the test's time limit.
 void wait_until(const std::function<bool()>& condition);
 
@@ -44,6 +47,7 @@ class Replay {
     pipeline_.feed(encoded.records());
   }
 
+  Label label(std::string_view text) { return detail::Codec<Label>::from_id(catalogue_.add_label(text)); }
   void value(std::string_view name, double value, Int step = {});
   void values(std::string_view name, const std::vector<double>& values);
   void tick(std::int64_t time, bool settles);

@@ -112,6 +112,7 @@ class Output(FileCase):
             done = self.run_on("x\n1\n5\n", "--limit", "x>3", "--fail-on", severity)
             self.assertEqual((done.returncode, done.stdout.split("\n")[0]), (status, "1 anomaly"))
         self.assertEqual(self.run_on("x\n1\n5\n", "--fail-on", "low").returncode, 0)
+        self.assert_refused(self.run_on(CLEAN, "--limit", "los>3", "--fail-on", "low"), "never tried")
         self.assert_refused(self.run_on(CLEAN, "--fail-on", "bad"), "low, medium")
 
     def test_standard_input_is_streamed_with_progress_on_a_terminal(self):

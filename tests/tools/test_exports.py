@@ -137,6 +137,24 @@ class Tools(FileCase):
         many = "key,value\n" + "a,1\n" * 1000 + "".join(f"k{i},1\n" for i in range(20_000))
         self.assert_refused(self.run_on(many), "16,384")
 
+    def test_runs_that_share_their_steps_are_told_apart(self):
+        for column, values in [("model", "ab"), ("seed", "12")]:
+            rows = "".join(f"{value},{step},1\n" for step in range(4) for value in values)
+            report = self.analyze(f"{column},step,loss\n{rows}")
+            self.assertEqual(counts(report), [("loss", {column: value}, 4) for value in values])
+
+    def test_steps_that_start_again_in_each_epoch_are_no_rollback(self):
+        rows = "".join(f"{i // 100},{i % 100},{9 if i == 500 else 2 + i % 3 / 100}\n" for i in range(600))
+        self.assertEqual([a["row"] for a in self.analyze("Epoch,step,loss\n" + rows)["anomalies"]], [500])
+
+    def test_pandas_python_and_markdown_as_they_print(self):
+        for text, name in [
+            (",0\n0,2.5\n1,2.4\n", "0"),
+            ("{'loss': 2.5}\n{'loss': 2.4}\n", "loss"),
+            ("| step | loss |\n|---|--:|\n| 1 | 2.5 |\n| 2 | 2.4 |\n", "loss"),
+        ]:
+            self.assertEqual(counts(self.analyze(text)), [(name, {}, 2)])
+
     def test_nvidia_smi_has_series_for_each_gpu_and_its_ratios_have_limits(self):
         header = "index, utilization.gpu [%], memory.used [MiB], memory.total [MiB], power.draw [W], power.limit [W]\n"
         rows = "0, 99 %, 100 MiB, 1000 MiB, 297.00 W, 300.00 W\n1, 5 %, 900 MiB, 1000 MiB, [N/A], 300.00 W\n"
@@ -167,7 +185,7 @@ class Tools(FileCase):
         self.assertEqual(
             [s["name"] for s in report["series"] if s["preset"] == "latency"], ["latency_ms_per_token"]
         )
-        self.assertLessEqual({a["series"] for a in report["anomalies"]}, {"output_tokens"})
+        self.assertEqual(report["anomalies"], [])
 
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ class PipelineSink final : public table::SampleSink {
     events_ += is_derived ? 0 : 1;
   }
 
+  void restart_steps() override { pipeline_.restart_steps(); }
+
   std::uint64_t events() const noexcept { return events_; }
 
  private:

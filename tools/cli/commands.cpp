@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "analysis/rules.hpp"
+#include "analysis/series_names.hpp"
 #include "cli/export.hpp"
 #include "cli/json_report.hpp"
 #include "cli/recover.hpp"
@@ -63,17 +64,19 @@ Analysis analyze(const Arguments& arguments, const Options& options) {
       arguments.decimal_mark.empty() ? std::nullopt : std::optional{arguments.decimal_mark[0]});
 }
 
-// A mistyped name would let a check pass that was never made.
+// Returns whether there is one.
 template <class Setting>
-void note_unmatched(const std::vector<Setting>& settings, const char* what, Analysis& analysis) {
+bool note_unmatched(const std::vector<Setting>& settings, const char* what, Analysis& result) {
+  const std::size_t notes = result.notes.size();
   for (const Setting& setting : settings) {
     const auto matches = [&](const SeriesSummary& series) {
-      return core::glob_match(setting.series, series.name);
+      return analysis::covers(setting.series, series.name);
     };
-    if (std::ranges::none_of(analysis.snapshot.series, matches))
-      analysis.notes.push_back(std::string{"the "} + what + " for " + core::quote(setting.series) +
-                               " matches no series");
+    if (std::ranges::none_of(result.snapshot.series, matches))
+      result.notes.push_back(std::string{"the "} + what + " for " + core::quote(setting.series) +
+                             " matches no series");
   }
+  return result.notes.size() != notes;
 }
 
 Filter parse_filter(const Arguments& arguments) {
@@ -101,8 +104,10 @@ int analyze_command(const Arguments& arguments) {
   return with_input(arguments, [&] {
     Analysis analysis = analyze(arguments, options);
     note_unmatched(options.rules, "rule", analysis);
-    note_unmatched(options.limits, "limit", analysis);
+    const bool has_idle_limit = note_unmatched(options.limits, "limit", analysis);
     say(arguments, analysis.notes);
+    if (has_idle_limit && can_fail)
+      throw std::runtime_error{"--fail-on cannot pass a limit that was never tried"};
     if (arguments.json) {
       write_json(analysis, std::cout);
     } else {

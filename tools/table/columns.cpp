@@ -108,7 +108,8 @@ void assign_roles(Columns& found, const std::vector<std::string>& header, Rows r
                   const std::vector<int>& balance) {
   std::vector<Column>& columns = found.all;
   for (std::size_t i = 0; i != balance.size(); ++i) {
-    if (balance[i] < 0) columns[i] = {columns[i].name, ColumnRole::unused, "it holds text, not numbers"};
+    if (balance[i] < 0)
+      columns[i] = {columns[i].name, ColumnRole::unused, "it holds text or lists, not numbers"};
   }
   const auto first_named = [&](const auto& names) {
     auto named = columns.end();

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "analysis/series_names.hpp"
 #include "table/input_error.hpp"
 #include "table/numbers.hpp"
 
@@ -9,7 +10,10 @@ namespace ringtap::table {
 
 Converter::Converter(Columns columns, SampleSink& sink)
     : columns_{std::move(columns)}, sink_{sink}, quotient_states_(columns_.quotients.size()) {
-  for (const Column& column : columns_.all) states_.push_back({std::string{unit_in_heading(column.name)}});
+  for (const Column& column : columns_.all) {
+    if (analysis::SeriesName{column.name}.is("epoch")) epoch_column_ = states_.size();
+    states_.push_back({std::string{unit_in_heading(column.name)}});
+  }
 }
 
 void Converter::add_column(std::string name) {
@@ -20,6 +24,7 @@ void Converter::add_column(std::string name) {
 void Converter::add(const Row& row) {
   const std::optional<Place> place = place_of(row);
   if (!place) return;
+  follow_epochs(row, place->step);
   for (std::size_t i = 0; i != states_.size(); ++i) {
     const Column& column = columns_.all[i];
     const std::optional<double> value =
@@ -30,6 +35,15 @@ void Converter::add(const Row& row) {
                        place->time, false);
   }
   for (std::size_t i = 0; i != quotient_states_.size(); ++i) add_quotient(row, *place, i);
+}
+
+void Converter::follow_epochs(const Row& row, std::optional<std::int64_t> step) {
+  if (!step || epoch_column_ >= row.cells.size()) return;
+  const std::optional<double> epoch = parse_number(row.cells[epoch_column_], columns_.decimal_mark);
+  if (!epoch) return;
+  if (*epoch > last_epoch_ && *step < last_step_) sink_.restart_steps();
+  last_epoch_ = *epoch;
+  last_step_ = *step;
 }
 
 // Nothing for a row such as "Total" or "mean", whose numbers are no samples.

@@ -41,6 +41,7 @@ class Converter {
     std::string split;  // the cells of the labels and of the metric's name
   };
 
+  void follow_epochs(const Row& row, std::optional<std::int64_t> step);
   std::optional<Place> place_of(const Row& row);
   std::optional<std::int64_t> step_of(std::string_view cell) const;
   std::optional<std::int64_t> time_of(std::string_view cell);
@@ -54,6 +55,9 @@ class Converter {
   std::vector<State> states_;
   std::vector<State> quotient_states_;
   std::size_t series_ = 0;
+  std::size_t epoch_column_ = max_columns;  // none
+  double last_epoch_ = 0;
+  std::int64_t last_step_ = 0;
   Tally worded_rows_;
 };
 

@@ -57,10 +57,28 @@ class Recogniser {
       split_by(find({"uuid", "gpu_uuid", "pci.bus_id", "gpu_bus_id"}, ColumnRole::unused));
     split_by(find({"run", "run_name", "run_id", "run_uuid", "experiment"}, ColumnRole::unused));
     split_by(find({"split", "phase", "stage", "mode"}, ColumnRole::unused));
-    // A `rank` could be a matrix's, but not if its rows share their steps.
-    const auto step = std::ranges::find(all_, ColumnRole::step, &Column::role);
-    if (step != all_.end() && repeats(static_cast<std::size_t>(step - all_.begin())))
-      split_by(find({"rank", "global_rank", "local_rank", "gpu", "gpu_id"}, ColumnRole::series));
+    find_interleaved();
+  }
+
+  // Rows that share their steps are several runs, if some column tells them apart.
+  void find_interleaved() {
+    const auto step =
+        static_cast<std::size_t>(std::ranges::find(all_, ColumnRole::step, &Column::role) - all_.begin());
+    if (step == all_.size() || !repeats(step) ||
+        std::ranges::count(all_, ColumnRole::label, &Column::role) != 0)
+      return;
+    if (const auto numbered =
+            find({"rank", "global_rank", "local_rank", "gpu", "gpu_id", "seed", "fold", "trial", "worker"},
+                 ColumnRole::series))
+      return split_by(numbered);
+    for (std::size_t i = 0; i != all_.size(); ++i) {
+      if (all_[i].role != ColumnRole::unused || !has_groups(i)) continue;
+      std::set<std::pair<std::string_view, std::string_view>> seen;
+      const auto is_new = [&](const Row& row) {
+        return row.cells.size() <= std::max(i, step) || seen.emplace(row.cells[i], row.cells[step]).second;
+      };
+      if (std::ranges::all_of(rows_, is_new)) return make_label(i);
+    }
   }
 
   void derive_ratios() {

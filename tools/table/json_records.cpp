@@ -55,6 +55,8 @@ class Gatherer final : public Json::json_sax_t {
   }
 
   bool key(std::string& name) override {
+    if (name.size() > 1 && name.starts_with('\'') && name.ends_with('\''))
+      name = name.substr(1, name.size() - 2);  // Python's
     path_.resize(frames_.back().path_size);
     path_.append(path_.empty() ? "" : ".").append(name);
     if (path_.size() > max_row_bytes)

@@ -78,6 +78,10 @@ bool is_unit(const std::string& cell) {
 // Data begins at the first row with numbers, and no text where the later rows have numbers. Of the rows
 // above it, the header is the one with the most text; on a tie the nearest, unless that holds units.
 const Row* find_header(Rows rows) {
+  // pandas numbers the columns that have no names, and leaves its index with none.
+  if (rows.size() > 1 && rows[0].cells.size() > 1 && rows[0].cells[0].empty() && rows[0].cells[1] == "0" &&
+      rows[1].cells[0] == "0")
+    return rows.data();
   const std::vector<int> balance = numeric_balance(rows.subspan(rows.size() / 2));
   const Row* header = nullptr;
   std::ptrdiff_t most = 1;
@@ -144,6 +148,8 @@ Layout find_layout(std::string_view start, bool is_whole, std::optional<char> de
     layout.header = header->cells;
     rows = rows.subspan(above + 1);
   }
+  if (layout.header.empty())
+    notes.emplace_back("no header was found, so the first row is data and the columns are numbered");
   if (count_numbers(rows) == 0) throw InputError{"no column of numbers was found under the header"};
 
   const char mark = decimal_mark ? *decimal_mark : find_decimal_mark(rows, layout.separator, notes);

@@ -111,8 +111,9 @@ bool is_number(std::string_view cell) { return parse_quantity(cell, '.') || pars
 
 bool is_missing(std::string_view cell) {
   constexpr auto words = std::to_array<std::string_view>(
-      {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "[n/a]", "[not supported]", "null", "none"});
-  return std::find(words.begin(), words.end(), core::lower_case(cell)) != words.end();
+      {"–", "—", "na", "n/a", "#n/a", "[n/a]", "[not supported]", "null", "none"});
+  return cell.find_first_not_of("-:") == std::string_view::npos ||  // also the rule of a Markdown table
+         std::find(words.begin(), words.end(), core::lower_case(cell)) != words.end();
 }
 
 }  // namespace ringtap::table

@@ -69,7 +69,11 @@ class RecordTable {
   }
 
   void begin() {
-    Converter& converter = converter_.emplace(find_columns(header_, sample_, '.'), sink_);
+    Columns columns = find_columns(header_, sample_, '.');
+    if (sample_.size() == 1)
+      columns.notes.emplace_back(
+          "there is only one record; write one object for each row, as pandas does with orient=\"records\"");
+    Converter& converter = converter_.emplace(std::move(columns), sink_);
     for (const Row& row : std::exchange(sample_, {})) converter.add(row);
   }
 

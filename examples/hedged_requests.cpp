@@ -82,7 +82,7 @@ int main() try {
   ringtap::Options options = ringtap::Options::from_environment();
   options.ring_bytes = 64 << 10U;  // there are many threads, and each emits little
   ringtap::Monitor monitor{options};
-  ringtap::Hedger hedger{monitor, "p98", {.quantile = 0.98}};
+  ringtap::Hedger hedger{monitor, "p95"};
   for (const bool hedges : {false, true}) {
     std::vector<std::jthread> threads;
     for (unsigned seed = 0; seed != clients; ++seed)

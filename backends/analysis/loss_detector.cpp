@@ -43,8 +43,6 @@ constexpr double drift_sigmas = 0.4;
 
 constexpr int young_samples = 300;       // until sigma has forgotten the steep beginning
 constexpr int short_run_samples = 1000;  // until the slow mean can show a drift
-constexpr double rare_rise = 0.03;
-constexpr double short_run_rise = 0.25;  // batches differ, where an evaluation is the same each time
 constexpr int most_rare_samples = 5000;  // with this many, a loss is judged as any other
 
 constexpr double drop_undone = 0.5;  // the share of a drop that may be lost again
@@ -248,7 +246,7 @@ void LossModel::watch_jump(double value, Result& alarm) noexcept {
 }
 
 void LossModel::remember(double value, Result& alarm) noexcept {
-  const Result drift = recent_.add(value, is_rare_ ? rare_rise : short_run_rise, threshold_);
+  const Result drift = recent_.add(value, is_rare_, threshold_);
   if (quiet_ == 0 && hovering_ == 0 && !began_at_zero_) alarm = drift;
   remembered_ = std::min(remembered_ + 1, most_rare_samples);
   if (remembered_ == most_rare_samples) is_rare_ = false;

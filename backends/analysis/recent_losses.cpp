@@ -5,7 +5,9 @@
 namespace ringtap::analysis {
 namespace {
 
-constexpr double high_rise = 0.25;                         // of the best
+// Of the best. An evaluation is the same each time, where batches differ.
+constexpr double least_rare_rise = 0.03;
+constexpr double high_rise = 0.25;
 constexpr double sigma_per_median_bend = 1.4826 / 2.4495;  // for Gaussian noise; the divisor is sqrt(6)
 
 constexpr std::size_t youngest_for_jumps = 12;
@@ -17,7 +19,7 @@ constexpr double doubtful_points = 6;
 
 }  // namespace
 
-std::optional<Alarm> RecentLosses::add(double value, double least_rise, double threshold) noexcept {
+std::optional<Alarm> RecentLosses::add(double value, bool is_rare, double threshold) noexcept {
   std::shift_left(values_.begin(), values_.end(), 1);
   values_.back() = value;
   ++count_;
@@ -27,11 +29,11 @@ std::optional<Alarm> RecentLosses::add(double value, double least_rise, double t
       return std::nullopt;
     incident_ends_at_.reset();
   }
-  for (Scale& scale : scales_) {
+  for (Scale& scale : std::span{scales_}.subspan(is_rare ? 0 : 1)) {
     if (count_ < scale.points) break;
     const double median = median_of_last(scale.points);
     scale.best = std::min(scale.best, median);
-    const double least = threshold * least_rise * std::abs(scale.best);
+    const double least = threshold * (is_rare ? least_rare_rise : high_rise) * std::abs(scale.best);
     if (count_ <= warm_up || median - scale.best <= least) continue;
     // Noise gets further from its minimum the more points it has.
     const double chances =

@@ -15,9 +15,9 @@ class RecentLosses {
   static constexpr std::size_t warm_up = 7;
 
   // Finds a drift: a running median far over its own minimum. There is one alarm, until the loss has come
-  // back most of the way. `least_rise` is a share of that minimum, and `threshold` scales the rise that it
+  // back most of the way. `threshold` scales the rise that it
   // takes.
-  std::optional<Alarm> add(double value, double least_rise, double threshold) noexcept;
+  std::optional<Alarm> add(double value, bool is_rare, double threshold) noexcept;
 
   bool is_drifting() const noexcept { return incident_ends_at_.has_value(); }
 

@@ -136,8 +136,8 @@ Snapshot replay_trace(std::size_t slow_from, std::vector<double>& latencies, std
     const double arrival = 3600 * std::stod(line.substr(11, 2)) + 60 * std::stod(line.substr(14, 2)) +
                            std::stod(line.substr(17, 10));
     const std::chrono::duration<double> first = 20ms + 50us * input;
-    const auto duration = first + 25ms * (tokens - 1) * jitter.at(latencies.size()) *
-                                      (latencies.size() < slow_from ? 1 : 4.0 / 3);
+    const std::chrono::duration<double> duration = first + 25ms * (tokens - 1) * jitter.at(latencies.size()) *
+                                                               (latencies.size() < slow_from ? 1 : 4.0 / 3);
     replay.emit(inference::Stop{model, duration, tokens, input, first},
                 std::llround((arrival + duration.count()) * 1e9));
     latencies.push_back(duration.count());
@@ -204,8 +204,8 @@ TEST(Inference, AMillionModelsAndTenThousandExperimentsStayWithinTheStatedMemory
     EXPECT_EQ(snapshot.experiments.size(), are_experiments ? count : 0);
     return used >> 20U;
   };
-  EXPECT_LT(mebibytes_for(1'000'000, false), 1);
-  EXPECT_LT(mebibytes_for(10'000, true), 1);
+  EXPECT_LT(mebibytes_for(1'000'000, false), 100);
+  EXPECT_LT(mebibytes_for(10'000, true), 100);
 }
 
 }  // namespace

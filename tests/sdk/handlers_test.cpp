@@ -96,7 +96,9 @@ TEST_F(Handlers, AreListedByTheEventsThatTheyCouldGet) {
   const auto all = monitor_.attach({"*"}, note(), "all");
   const auto steps = monitor_.attach({"training.step"}, note(), "steps");
   const auto users = monitor_.attach({"user"}, note(), "users");
-  EXPECT_THAT(ids(""), ElementsAre("ringtap.training", "all", "steps", "users"));
+  EXPECT_THAT(ids(""),
+              testing::IsSupersetOf({"ringtap.training", "ringtap.inference", "all", "steps", "users"}));
+  EXPECT_EQ(ids("").size(), 8 + 3);
   EXPECT_THAT(ids("train"), ElementsAre("ringtap.training", "all", "steps"));
   EXPECT_THAT(ids("training.epoch"), ElementsAre("ringtap.training", "all"));
   EXPECT_THAT(ids("user.value"), ElementsAre("all", "users"));

@@ -122,6 +122,7 @@ class Output(FileCase):
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=its_end
         ) as process:
+            process.stdin.write(b"x\n")
             written = 0
             while not select.select([terminal], [], [], 0.3)[0]:
                 written += process.stdin.write(rows.encode()) // 1000

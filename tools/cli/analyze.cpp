@@ -51,8 +51,11 @@ Analysis analyze_table(const std::filesystem::path& path, const Options& options
   table::Input input{path, std::bind_front(&Progress::report, &progress)};
   std::vector<std::string> notes = table::read_table(input, decimal_mark, sink);
   if (sink.events() == 0) {
-    throw table::InputError{"there is no column of numbers, apart from the step and the time" +
-                            (notes.empty() ? "" : "; " + notes.front())};
+    constexpr std::size_t most_reasons = 3;
+    std::string message = "there is no column of numbers, apart from the step and the time";
+    for (const std::string& note : std::span{notes}.first(std::min(notes.size(), most_reasons)))
+      message += "; " + note;
+    throw table::InputError{message};
   }
 
   monitor::RawSnapshot raw = pipeline.snapshot();

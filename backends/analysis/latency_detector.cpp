@@ -56,6 +56,7 @@ constexpr std::uint64_t norm_quiet_blocks = 3;
 constexpr std::uint64_t warming_blocks = 8;  // a program that gets faster this early is only warming up
 constexpr double worsening = 2;              // within an incident, a rise by this much more is told again
 constexpr double notable_fall = 0.7;
+constexpr double beyond_known = 1.15;
 constexpr double same_level = 1.05;
 
 // The ratio to the level of a value at this distance.
@@ -167,7 +168,11 @@ std::optional<Alarm> LatencyDetector::judge_rise() noexcept {
                     std::clamp(ratio / 2, 0.5, 1.0),
                     level_,
                     now};
-  const bool is_news = blocks_ >= quiet_until_ || now > worsening * told_level_;
+  // A busy machine goes back and forth between a few speeds, and a modest rise to one of them is told once.
+  const bool is_familiar = alarm.severity == Severity::medium && known_high_ > same_level * level_ &&
+                           now < beyond_known * known_high_;
+  if (alarm.severity == Severity::medium) known_high_ = std::max(known_high_, now);
+  const bool is_news = !is_familiar && (blocks_ >= quiet_until_ || now > worsening * told_level_);
   if (is_news) told_level_ = now;
   if (blocks_ >= quiet_until_ || !level_before_) level_before_ = level_;
   quiet_until_ = blocks_ + (settings_.is_gradient_norm ? norm_quiet_blocks : quiet_blocks);
@@ -246,6 +251,7 @@ void LatencyDetector::learn_from_block() noexcept {
   }
   last_scores_ = evidence_.scores;
   habit_ += (1 - habit_) / habit_memory;
+  known_high_ += (level_ - known_high_) / habit_memory;
   if (level_before_ && level_ < same_level * *level_before_) {
     if (blocks_ < quiet_until_) habit_ = std::min(habit_ * habit_growth, most_habit);
     level_before_.reset();

@@ -71,10 +71,11 @@ class LatencyDetector final : public Detector {
   std::uint64_t blocks_ = 0;        // in all
   std::uint64_t level_blocks_ = 0;  // that the level rests on; 0 while the first is gathered
   double level_ = 0;
-  double spread_ = 0;     // of distance_of(), as a standard deviation
-  double far_share_ = 0;  // of the values beyond `far_`
-  double wander_ = 1;     // how many samples are worth one independent one
-  double habit_ = 1;      // grows with each alarm whose cause went away by itself
+  double spread_ = 0;      // of distance_of(), as a standard deviation
+  double far_share_ = 0;   // of the values beyond `far_`
+  double wander_ = 1;      // how many samples are worth one independent one
+  double habit_ = 1;       // grows with each alarm whose cause went away by itself
+  double known_high_ = 0;  // the highest of the modest rises, which fades to the level
   double last_scores_ = 0;
   bool is_constant_ = false;  // ever since the start
 

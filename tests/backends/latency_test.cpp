@@ -61,6 +61,14 @@ TEST(Latency, RecoveringIsNoSecondIncidentButGettingWorseIs) {
               ElementsAre(is(3000, 100, "has slowed"), is(3500, 100, "has slowed")));
 }
 
+TEST(Latency, GoingBackAndForthBetweenTwoSpeedsIsToldOnceButEachLargeRiseIs) {
+  Latencies latencies{1};
+  for (int round = 0; round != 4; ++round) latencies.add(3000, 1, 0, 0.05).add(3000, 1.25, 0, 0.05);
+  for (int round = 0; round != 2; ++round) latencies.add(3000, 1, 0, 0.05).add(3000, 3, 0, 0.05);
+  EXPECT_THAT(latencies.anomalies(), ElementsAre(is(3000, 100, "has slowed"), is(27'000, 100, "has slowed"),
+                                                 is(33'000, 100, "has slowed")));
+}
+
 TEST(Latency, MoreStallsAreALongerTailAndOneHugeOneIsNothing) {
   EXPECT_THAT(Latencies{1}.add(5000).add(1, 1e30).add(1000).add(5000, 1, 0.1).anomalies(),
               ElementsAre(is(6000, 500, "longer tail")));

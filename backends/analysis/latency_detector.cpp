@@ -88,7 +88,11 @@ void LatencyDetector::scan(std::span<const double> values, std::vector<Alarm>& a
       if (auto alarm = judge(recent_[fill_ - 1])) alarms.emplace_back(*alarm).index = at - 1;
     }
     if (fill_ != block) continue;
-    level_blocks_ == 0 ? begin_level() : learn_from_block();
+    if (level_blocks_ != 0) {
+      learn_from_block();
+    } else if (auto alarm = begin_level()) {
+      alarms.emplace_back(*alarm).index = at - 1;
+    }
     fill_ = 0;
     ++blocks_;
     ++level_blocks_;
@@ -139,7 +143,7 @@ std::optional<Alarm> LatencyDetector::judge(double value) noexcept {
     const Range constant{level_, level_};
     start_over();
     if (settings_.is_gradient_norm && constant.low == 0) return std::nullopt;  // it has only just begun
-    told_level_ = std::max(constant.low, value);
+    last_known_ = told_level_ = std::max(constant.low, value);
     return Alarm{0, Finding::left_constant, Severity::medium, constant, 1};
   }
   if (evidence_.up.sum > limit_) return judge_rise();
@@ -153,30 +157,32 @@ std::optional<Alarm> LatencyDetector::judge(double value) noexcept {
   return Alarm{0, Finding::norm_spike, severity, {0, spike_}, 1 - spike_ / value / 2, level_, value};
 }
 
+Alarm LatencyDetector::rise_to(double now) const noexcept {
+  const double ratio = ratio_at(std::min(distance_of(now), most_spread));
+  const Finding finding = settings_.is_gradient_norm ? Finding::norm_rose : Finding::median_rose;
+  return {0, finding, severity_of(ratio), expected(), std::clamp(ratio / 2, 0.5, 1.0), level_, now};
+}
+
 std::optional<Alarm> LatencyDetector::judge_rise() noexcept {
   const double now = recent_median(evidence_.up.run);
-  const double ratio = ratio_at(std::min(distance_of(now), most_spread));
   if (distance_of(now) < slack * least_spread) {  // on a few distinct values, the mean can move without it
     habit_ = std::min(habit_ * habit_growth, most_habit);
     start_over();
     return std::nullopt;
   }
-  const Alarm alarm{0,
-                    settings_.is_gradient_norm ? Finding::norm_rose : Finding::median_rose,
-                    severity_of(ratio),
-                    expected(),
-                    std::clamp(ratio / 2, 0.5, 1.0),
-                    level_,
-                    now};
+  const Alarm alarm = rise_to(now);
   // A busy machine goes back and forth between a few speeds, and a modest rise to one of them is told once.
   const bool is_familiar = alarm.severity == Severity::medium && known_high_ > same_level * level_ &&
                            now < beyond_known * known_high_;
   if (alarm.severity == Severity::medium) known_high_ = std::max(known_high_, now);
-  const bool is_news = !is_familiar && (blocks_ >= quiet_until_ || now > worsening * told_level_);
+  const bool is_news = !is_familiar && (blocks_ >= quiet_until_ ||
+                                        (alarm.severity != Severity::medium && !settings_.is_gradient_norm) ||
+                                        now > worsening * told_level_);
   if (is_news) told_level_ = now;
   if (blocks_ >= quiet_until_ || !level_before_) level_before_ = level_;
   quiet_until_ = blocks_ + (settings_.is_gradient_norm ? norm_quiet_blocks : quiet_blocks);
   start_over();
+  if (is_news) last_known_ = now;
   return is_news ? std::optional{alarm} : std::nullopt;
 }
 
@@ -225,9 +231,19 @@ Range LatencyDetector::expected() const noexcept {
   return {level_ - margin, level_ + margin};
 }
 
-void LatencyDetector::begin_level() noexcept {
+// A large rise may have begun just as something smaller was being judged, and shows only now.
+std::optional<Alarm> LatencyDetector::begin_level() noexcept {
   std::array<double, block> scratch = recent_;
-  level_ = median_of(scratch);
+  const double now = median_of(scratch);
+  level_ = last_known_;
+  const Alarm rise = rise_to(now);
+  const bool is_news = last_known_ > 0 && rise.severity != Severity::medium && !settings_.is_gradient_norm;
+  if (is_news) {
+    told_level_ = now;
+    quiet_until_ = blocks_ + quiet_blocks;
+    level_before_ = level_before_.value_or(level_);
+  }
+  level_ = now;
   is_constant_ = blocks_ == 0 && settings_.resolution == 0 && std::ranges::count(recent_, level_) == block;
   for (double& each : scratch) each = std::abs(distance_of(each));
   spread_ = spread_per_median_distance * median_of(scratch);
@@ -237,6 +253,7 @@ void LatencyDetector::begin_level() noexcept {
         static_cast<double>(std::ranges::count_if(recent_, [&](double value) { return value > far_; })) /
         block;
   }
+  return is_news ? std::optional{rise} : std::nullopt;
 }
 
 void LatencyDetector::learn_from_block() noexcept {
@@ -292,6 +309,7 @@ void LatencyDetector::set_limits() noexcept {
 
 // The next block gives the level.
 void LatencyDetector::start_over() noexcept {
+  last_known_ = level_;
   level_blocks_ = 0;
   fill_ = 0;
   evidence_ = {};

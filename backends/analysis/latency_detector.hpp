@@ -56,8 +56,9 @@ class LatencyDetector final : public Detector {
   std::optional<Alarm> judge_fall() noexcept;
   std::optional<Alarm> judge_tail() noexcept;
   double recent_median(std::size_t count) const noexcept;
+  Alarm rise_to(double now) const noexcept;
   Range expected() const noexcept;
-  void begin_level() noexcept;
+  std::optional<Alarm> begin_level() noexcept;
   void learn_from_block() noexcept;
   void set_limits() noexcept;
   void start_over() noexcept;
@@ -91,6 +92,7 @@ class LatencyDetector final : public Detector {
   // The last rise.
   std::uint64_t quiet_until_ = 0;  // a count of blocks
   double told_level_ = 0;
+  double last_known_ = 0;               // to the user, when the level was last given up
   std::optional<double> level_before_;  // until the series has come back to it
 };
 

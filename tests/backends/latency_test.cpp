@@ -69,6 +69,18 @@ TEST(Latency, GoingBackAndForthBetweenTwoSpeedsIsToldOnceButEachLargeRiseIs) {
                                                  is(33'000, 100, "has slowed")));
 }
 
+TEST(Latency, ALargeRiseIsToldWhateverSmallerOneCameJustBeforeIt) {
+  for (std::size_t head_start = 0; head_start < 200; head_start += 3) {
+    Latencies latencies{1};
+    latencies.add(1000, 1, 0, 0.05).add(1000, 1.25, 0, 0.05).add(3000, 1, 0, 0.05);
+    latencies.add(head_start, 1.2, 0, 0.05).add(500, 2.4, 0, 0.05);
+    EXPECT_THAT(latencies.anomalies(),
+                ElementsAre(is(1000, 100, "has slowed"), AllOf(is(5000 + head_start, 128, "has slowed"),
+                                                               Field(&Anomaly::severity, Severity::high))))
+        << head_start;
+  }
+}
+
 TEST(Latency, MoreStallsAreALongerTailAndOneHugeOneIsNothing) {
   EXPECT_THAT(Latencies{1}.add(5000).add(1, 1e30).add(1000).add(5000, 1, 0.1).anomalies(),
               ElementsAre(is(6000, 500, "longer tail")));

@@ -64,8 +64,8 @@ std::size_t Router::add_run(std::span<const core::Record> records, const Plan& p
     for (Measurement& measurement : measurements) {
       if ((present & measurement.bit) == 0) continue;
       double value = number_in(*record, measurement.offset, measurement.type);
-      if (RINGTAP_UNLIKELY(measurement.is_duration) &&
-          !adjust_duration(*record, plan, measurement.is_per_token, value))
+      if (RINGTAP_UNLIKELY(measurement.timing != Timing::none) &&
+          !adjust_duration(*record, plan, measurement.timing, value))
         continue;
       const bool is_known =
           label < measurement.shortcuts.size() && measurement.shortcuts[label].experiment == experiment;
@@ -92,32 +92,41 @@ void Router::plan_request(const Schema& schema, Plan& plan) {
   plan.tokens = find("tokens", FieldType::integer);
   plan.first_token = find("time_to_first_token", FieldType::duration);
   plan.cancelled = find("cancelled", FieldType::flag);
+  plan.input_tokens = find("input_tokens", FieldType::integer);
   const Field duration = find("duration", FieldType::duration);
-  std::optional<Measurement> per_token;
+  std::optional<Measurement> derived;
   for (Measurement& measurement : plan.measurements) {
-    if (measurement.bit == plan.first_token.bit) measurement.size = find("input_tokens", FieldType::integer);
+    if (measurement.bit == plan.first_token.bit) measurement.size = plan.input_tokens;
     if (measurement.bit != duration.bit || (plan.tokens.bit | plan.cancelled.bit) == 0) continue;
-    measurement.is_duration = true;
-    if (plan.tokens.bit != 0) per_token.emplace(measurement).is_per_token = true;
+    derived = measurement;
+    measurement.timing = Timing::whole;
     measurement.size = plan.tokens;
   }
-  if (per_token) plan.measurements.push_back(*per_token);
+  if (!derived || plan.tokens.bit == 0) return;
+  plan.measurements.emplace_back(*derived).timing = Timing::per_token;
+  if (plan.input_tokens.bit != 0) plan.measurements.emplace_back(*derived).timing = Timing::per_input_token;
 }
 
 // Returns whether it is a sample: a cancelled request's is none. The first token's time is the prompt's, and
-// is left out.
-bool Router::adjust_duration(const core::Record& record, const Plan& plan, bool is_per_token,
+// is left out. A request with no token after that is all prompt.
+bool Router::adjust_duration(const core::Record& record, const Plan& plan, Timing timing,
                              double& seconds) noexcept {
   const auto has = [&](Field field) { return (record.present & field.bit) != 0; };
+  const auto count = [&](Field field) {
+    return has(field) ? number_in(record, field.offset, FieldType::integer) : 0;
+  };
   if (has(plan.cancelled) && detail::load<std::uint8_t>(record, plan.cancelled.offset) != 0) return false;
-  if (!is_per_token) return true;
-  double tokens = has(plan.tokens) ? number_in(record, plan.tokens.offset, FieldType::integer) : 0;
-  if (has(plan.first_token)) {
-    seconds = std::max(0.0, seconds - number_in(record, plan.first_token.offset, FieldType::duration));
-    tokens -= 1;
+  if (timing == Timing::whole || !has(plan.tokens)) return timing == Timing::whole;
+
+  const double tokens = count(plan.tokens) - (has(plan.first_token) ? 1 : 0);
+  if (tokens <= 0 && count(plan.input_tokens) > 0) {
+    seconds /= count(plan.input_tokens);
+    return timing == Timing::per_input_token;
   }
-  if (tokens > 0) seconds /= tokens;
-  return tokens > 0;
+  if (tokens > 0 && has(plan.first_token))
+    seconds = std::max(0.0, seconds - number_in(record, plan.first_token.offset, FieldType::duration));
+  seconds /= std::max(tokens, 1.0);
+  return timing == Timing::per_token;
 }
 
 Router::Plan& Router::make_plan(core::EventId event) {
@@ -165,8 +174,8 @@ SeriesIndex Router::resolve(const core::Record& record, const Measurement& measu
     if (!given.empty()) name = schema.name == "value" ? given : (given + '.').append(schema.name);
   }
   Declared declared{schema.unit, schema.preset};
-  if (measurement.is_per_token) {
-    name += "_per_token";
+  if (measurement.timing >= Timing::per_token) {
+    name += measurement.timing == Timing::per_token ? "_per_token" : "_per_input_token";
     declared.resolution = 1e-9;  // or the rounding of a simulated, constant speed would be a jump
   } else if ((record.present & measurement.size.bit) != 0 && schema.preset == Preset::automatic) {
     declared.preset = Preset::none;

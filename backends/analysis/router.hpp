@@ -36,12 +36,14 @@ class Router {
     std::uint32_t experiment = std::numeric_limits<std::uint32_t>::max();  // at first, no experiment's
   };
 
+  // What is made of a request's duration.
+  enum class Timing : std::uint8_t { none, whole, per_token, per_input_token };
+
   struct Measurement : Field {
     FieldType type = FieldType::real;
     const FieldSchema* schema = nullptr;
-    Field size{};               // where the event has this, the measurement depends on it, and is not watched
-    bool is_duration = false;   // of a request
-    bool is_per_token = false;  // and is divided by its tokens
+    Field size{};  // where the event has this, the measurement depends on it, and is not watched
+    Timing timing = Timing::none;
     std::vector<Shortcut> shortcuts{};  // by the label's id; events with several labels have none
   };
 
@@ -52,6 +54,7 @@ class Router {
     Field step;
     // Of a request.
     Field tokens;
+    Field input_tokens;
     Field first_token;
     Field cancelled;
   };
@@ -72,7 +75,7 @@ class Router {
   template <class Measurements>
   std::size_t add_run(std::span<const core::Record> records, const Plan& plan, Measurements measurements);
   static void plan_request(const Schema& schema, Plan& plan);
-  static bool adjust_duration(const core::Record& record, const Plan& plan, bool is_per_token,
+  static bool adjust_duration(const core::Record& record, const Plan& plan, Timing timing,
                               double& seconds) noexcept;
   Plan& make_plan(core::EventId event);
   SeriesIndex look_up(const core::Record& record, const Plan& plan, Measurement& measurement);

@@ -72,8 +72,12 @@ void Pipeline::tick(const core::Record& record) {
     table_.add_anomaly(due->stalls.raise(time, catalogue_));
   }
   if (std::exchange(has_new_events_, false)) last_event_ = time;
+  // What was dropped may have been the end of the work. The full ring's last records come a drain later.
+  constexpr std::int64_t doubt_nanoseconds = 1'000'000'000;
+  if (core::dropped_at(record) > std::exchange(dropped_, core::dropped_at(record)))
+    doubt_until_ = time + doubt_nanoseconds;
   for (const Watch& watch : watches_) {
-    if (!can_see(watch)) watch.stalls.rest();
+    if (time < doubt_until_ || !can_see(watch)) watch.stalls.rest();
   }
 }
 

@@ -99,6 +99,8 @@ class Pipeline {
   std::vector<Watch> watches_;
   std::vector<std::string> disabled_categories_;
   std::int64_t last_event_ = 0;  // the time of the tick after it
+  std::uint64_t dropped_ = 0;
+  std::int64_t doubt_until_ = 0;
   bool has_new_events_ = false;
 
   std::deque<analysis::FoundAnomaly> anomalies_;  // the last `history_`, by order

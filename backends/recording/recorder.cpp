@@ -20,9 +20,6 @@ constexpr std::chrono::milliseconds patience{2};
 // Past a shutdown's deadline, a writer that still makes progress is allowed to finish.
 constexpr std::chrono::milliseconds patience_past_deadline{100};
 
-// Counting drops reads every ring, also the cold ones.
-constexpr std::int64_t count_interval_nanoseconds = 10'000'000;
-
 }  // namespace
 
 Recorder::Recorder(const Options& options, const core::RingSettings& rings, core::ExperimentId experiment,
@@ -99,10 +96,7 @@ void Recorder::keep_tick(Record tick, bool raises_anomaly, const core::Consumer&
   state_.nanoseconds_per_tick = drain.nanoseconds_per_tick();
   state_.dropped_outside_rings = consumer.dropped_outside_rings();
   const bool settles = core::tick_settles(tick);
-  if (settles || drain.time() >= next_count_) {
-    state_.shortfall.dropped = state_.dropped_outside_rings + consumer.dropped_in_rings();
-    next_count_ = drain.time() + count_interval_nanoseconds;
-  }
+  state_.shortfall.dropped = core::dropped_at(tick);
   const bool has_news = raises_anomaly || state_.position != ticked_at_ || state_.shortfall != told_;
   if (has_news && outbox_->room() > (settles ? 0 : reserve_records)) {
     push_tick(tick);

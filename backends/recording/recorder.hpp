@@ -92,7 +92,6 @@ class Recorder {
   Drained state_;
   Shortfall told_;               // by the last tick in the outbox
   std::uint64_t ticked_at_ = 0;  // the position after it
-  std::int64_t next_count_ = 0;  // when drops are counted again
   unsigned children_ = 0;
   bool is_discarding_ = false;
   bool has_warned_ = false;

@@ -53,6 +53,8 @@ int serve(const Arguments& arguments) {
 
   httplib::Server http;
   server::add_routes(http, session, monitor);
+  constexpr std::size_t connections = 64;  // at once: each keeps its thread while it is open
+  http.new_task_queue = [] { return new httplib::ThreadPool{connections}; };
   http.set_tcp_nodelay(true);
   http.set_keep_alive_max_count(std::numeric_limits<int>::max());
   // By default it would share a port that another server has.

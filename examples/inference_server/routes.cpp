@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::size_t most_body_bytes = std::size_t{4} << 20U;
 constexpr int most_nesting = 16;
+constexpr int most_keys = 256;
 constexpr int internal_error = 500;
 
 void answer(httplib::Response& response, const Json& body) {
@@ -14,20 +15,35 @@ void answer(httplib::Response& response, const Json& body) {
 }
 
 // Whatever the work throws, the client gets a reason and the server stays up.
-httplib::Server::Handler route(std::function<Json(const httplib::Request&)> work) {
-  return [work = std::move(work)](const httplib::Request& request, httplib::Response& response) {
-    try {
-      answer(response, work(request));
-    } catch (const std::exception& error) {
-      const auto* refusal = dynamic_cast<const Refusal*>(&error);
-      response.status = refusal != nullptr ? static_cast<int>(refusal->status) : internal_error;
-      answer(response, {{"error", error.what()}});
-    }
-  };
+void respond(httplib::Response& response, const std::function<Json()>& work) {
+  try {
+    answer(response, work());
+  } catch (const std::exception& error) {
+    const auto* refusal = dynamic_cast<const Refusal*>(&error);
+    response.status = refusal != nullptr ? static_cast<int>(refusal->status) : internal_error;
+    answer(response, {{"error", error.what()}});
+  }
+}
+
+// The library's own limit covers neither a chunked body nor a compressed one. Past ours it reads on and keeps
+// nothing, so that the client gets the answer.
+std::string read_body(const httplib::Request& request, const httplib::ContentReader& read) {
+  if (request.is_multipart_form_data()) throw Refusal{Refusal::bad_request, "send JSON, and no form"};
+  std::string body;
+  const bool is_read = read([&](const char* bytes, std::size_t count) {
+    if (body.size() <= most_body_bytes) body.append(bytes, count);
+    return true;
+  });
+  if (body.size() > most_body_bytes) throw Refusal{Refusal::too_large, "send at most 4 MiB"};
+  if (!is_read) throw Refusal{Refusal::bad_request, "the body could not be read"};
+  return body;
 }
 
 Json infer(Session& session, const std::string& text) {
-  const auto within_limit = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+  // The parser is quadratic in the number of objects and keys.
+  const auto within_limit = [parts = 0](int depth, Json::parse_event_t event, Json& /*value*/) mutable {
+    parts += event == Json::parse_event_t::key || event == Json::parse_event_t::object_start ? 1 : 0;
+    if (parts > most_keys) throw Refusal{Refusal::bad_request, "the JSON has too many objects or keys"};
     if (depth > most_nesting) throw Refusal{Refusal::bad_request, "the JSON is nested too deeply"};
     return true;
   };
@@ -79,20 +95,32 @@ Json statistics(const ringtap::Monitor& monitor) {
 }  // namespace
 
 void add_routes(httplib::Server& http, Session& session, const ringtap::Monitor& monitor) {
-  http.Post("/infer", route([&](const httplib::Request& request) { return infer(session, request.body); }));
-  http.Get("/stats", route([&](const auto& /*request*/) { return statistics(monitor); }));
-  http.Get("/config", route([&](const auto& /*request*/) { return describe(session); }));
-  http.Delete("/cache", route([&](const auto& /*request*/) {
+  using httplib::Request, httplib::Response;
+  const auto route = [](std::function<Json()> work) {
+    return
+        [work = std::move(work)](const Request& /*request*/, Response& response) { respond(response, work); };
+  };
+  http.Post("/infer", [&](const Request& request, Response& response, const httplib::ContentReader& read) {
+    respond(response, [&] { return infer(session, read_body(request, read)); });
+  });
+  http.Get("/stats", route([&] { return statistics(monitor); }));
+  http.Get("/config", route([&] { return describe(session); }));
+  http.Delete("/cache", route([&] {
                 session.clear_cache();
                 return statistics(monitor);
               }));
-  http.set_payload_max_length(most_body_bytes);
-  // For what the library itself refuses.
-  http.set_error_handler([](const httplib::Request& /*request*/, httplib::Response& response) {
-    if (!response.body.empty()) return;
-    answer(response, {{"error", response.status == Refusal::too_large
-                                    ? "send at most 4 MiB, as application/json"
-                                    : "there are POST /infer, GET /stats, GET /config and DELETE /cache"}});
+  // Before the library would read a body for it, of any size.
+  http.set_pre_routing_handler([](const Request& request, Response& response) {
+    const bool has_body = request.has_header("Transfer-Encoding") ||
+                          request.get_header_value<std::uint64_t>("Content-Length") != 0;
+    if (!has_body || (request.method == "POST" && request.path == "/infer"))
+      return httplib::Server::HandlerResponse::Unhandled;
+    response.status = Refusal::not_found;
+    return httplib::Server::HandlerResponse::Handled;
+  });
+  http.set_error_handler([](const Request& /*request*/, Response& response) {
+    if (response.body.empty())
+      answer(response, {{"error", "there are POST /infer, GET /stats, GET /config and DELETE /cache"}});
   });
 }
 

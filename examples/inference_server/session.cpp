@@ -21,6 +21,10 @@ void require(bool holds, const std::string& what) {
   if (!holds) throw std::invalid_argument{what};
 }
 
+bool goes_with_ids(const std::string& input) {
+  return input == "attention_mask" || input == "token_type_ids";
+}
+
 // A request of token ids need not bring the two tensors that only go with them.
 std::vector<Ort::Value> to_tensors(const Json& given, const std::vector<Input>& inputs) {
   if (given.is_object()) {
@@ -33,7 +37,7 @@ std::vector<Ort::Value> to_tensors(const Json& given, const std::vector<Input>& 
   for (const auto& [name, type] : inputs) {
     if (given.is_object() ? given.contains(name) : tensors.empty()) {
       tensors.push_back(to_tensor(given.is_object() ? given.at(name) : given, type));
-    } else if (!tensors.empty() && (name == "attention_mask" || name == "token_type_ids")) {
+    } else if (!tensors.empty() && goes_with_ids(name)) {
       tensors.push_back(filled_tensor(tensors[0].GetTensorTypeAndShapeInfo().GetShape(), type,
                                       name == "attention_mask" ? 1 : 0));
     } else {
@@ -48,6 +52,13 @@ ringtap::Int count_tokens(const std::vector<Ort::Value>& tensors, const std::vec
   if (ids == inputs.end()) return {};
   const std::size_t tokens =
       tensors[static_cast<std::size_t>(ids - inputs.begin())].GetTensorTypeAndShapeInfo().GetElementCount();
+  // Or broadcasting would multiply the work.
+  const Shape shape =
+      tensors[static_cast<std::size_t>(ids - inputs.begin())].GetTensorTypeAndShapeInfo().GetShape();
+  for (std::size_t i = 0; i != inputs.size(); ++i) {
+    if (goes_with_ids(inputs[i].name) && tensors[i].GetTensorTypeAndShapeInfo().GetShape() != shape)
+      throw Refusal{Refusal::bad_request, inputs[i].name + " must have the shape of input_ids"};
+  }
   if (tokens > most_tokens) throw Refusal{Refusal::too_large, "a request has at most 8,192 tokens"};
   return tokens;
 }

@@ -13,6 +13,9 @@ namespace {
 constexpr std::size_t tasks_per_round = 64;
 constexpr std::int64_t housekeeping_nanoseconds = 1'000'000'000;
 
+// Counting drops reads every ring, also the cold ones.
+constexpr std::int64_t count_interval_nanoseconds = 10'000'000;
+
 // The default slack of 50 µs is a quarter of the time in which a busy producer fills its ring.
 constexpr unsigned long timer_slack_nanoseconds = 5'000;
 
@@ -83,7 +86,11 @@ void Consumer::settle() noexcept {
 }
 
 void Consumer::tick(bool settles) noexcept {
-  const Record record = make_tick(drain_.time(), settles);
+  if (settles || drain_.time() >= next_count_) {
+    counted_drops_ = dropped_outside_rings() + dropped_in_rings();
+    next_count_ = drain_.time() + count_interval_nanoseconds;
+  }
+  const Record record = make_tick(drain_.time(), settles, counted_drops_);
   feed({&record, 1});
 }
 

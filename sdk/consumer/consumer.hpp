@@ -78,6 +78,8 @@ class Consumer {
   std::atomic<std::uint64_t> failed_{0};  // events in batches that the feed threw on
 
   std::int64_t next_housekeeping_ = 0;
+  std::int64_t next_count_ = 0;
+  std::uint64_t counted_drops_ = 0;  // which ticks carry
   bool warned_of_drops_ = false;
   bool warned_of_rings_ = false;
   bool warned_of_failure_ = false;

@@ -182,6 +182,34 @@ TEST(Inference, SilenceIsAStallOnlyWithARequestInFlight) {
   EXPECT_THAT(wait_an_hour(), ElementsAre(Field(&Anomaly::kind, AnomalyKind::stall)));
 }
 
+TEST(Inference, ADroppedStopIsNoStall) {
+  Replay replay;
+  for (std::int64_t span = 1; span != 20; ++span) {
+    replay.emit(inference::Stop{.span = span - 1}, second);
+    replay.emit(inference::Start{{}, span}, second);
+  }
+  for (std::int64_t minute = 0; minute != 60; ++minute) {
+    const core::Record tick = core::make_tick(second + 60 * second * minute, false, 1);
+    replay.pipeline().feed({&tick, 1});
+  }
+  EXPECT_THAT(replay.snapshot().anomalies, IsEmpty());
+}
+
+TEST(Inference, RequestsWithOneTokenOrNoneAreWatchedToo) {
+  for (const inference::Stop& shape :
+       {inference::Stop{.tokens = 1, .input_tokens = 20, .time_to_first_token = 1ms},
+        inference::Stop{.tokens = 0, .input_tokens = 20}, inference::Stop{.tokens = 0}}) {
+    Replay replay;
+    for (int i = 0; i != 3000; ++i) {
+      inference::Stop stop = shape;
+      stop.duration = (i < 2000 ? 10ms : 100ms) + 1us * (i % 7);
+      replay.emit(stop, second);
+    }
+    EXPECT_THAT(replay.snapshot().anomalies,
+                ElementsAre(Field(&Anomaly::row, testing::AllOf(testing::Ge(2000), testing::Lt(2030)))));
+  }
+}
+
 // The bounds are those of docs/monitor.md.
 TEST(Inference, AMillionModelsAndTenThousandExperimentsStayWithinTheStatedMemory) {
   if (test::is_sanitized) GTEST_SKIP() << "a sanitizer has its own allocator";

@@ -58,7 +58,7 @@ class Server(unittest.TestCase):
 
     def ask(self, method, path, body=None):
         with contextlib.closing(http.client.HTTPConnection(self.address)) as connection:
-            text = body if isinstance(body, bytes | None) else json.dumps(body)
+            text = json.dumps(body) if isinstance(body, dict) else body
             connection.request(method, path, text, {"Content-Type": "application/json"})
             response = connection.getresponse()
             return response.status, json.loads(response.read())
@@ -145,6 +145,8 @@ class Server(unittest.TestCase):
             ("a.onnx", {"a": [1, 2], "b": [1, 2, 3]}, 422, "broadcast"),
             ("a.onnx", {"a": [1] * 300_000, "b": [1]}, 413, "200,000"),
             (MODEL, [[1, 2], [3]], 400, "differ in length"),
+            (MODEL, {"input_ids": [[1]], "token_type_ids": [[0]] * 99}, 400, "shape of input_ids"),
+            (MODEL, [{}] * 100_000, 400, "too many"),
             (MODEL, [[]], 400, "empty"),
             (MODEL, [[1.5]], 400, "integers"),
             (MODEL, [[10**9]], 422, "bounds"),
@@ -156,6 +158,7 @@ class Server(unittest.TestCase):
                 self.assertIn(reason, answer[1]["error"])
         for body, status in [(b"{", 400), (b"\xff", 400), (b"[" * 100_000, 400), (b" " * 5_000_000, 413)]:
             self.assertEqual(self.ask("POST", "/infer", body)[0], status)
+        self.assertEqual(self.ask("POST", "/infer", iter([b" " * 1_000_000] * 5))[0], 413)  # chunked
         self.assertEqual(self.ask("GET", "/elsewhere")[0], 404)
         self.add("a.onnx")
         self.assertEqual(self.stats()["models"]["a.onnx"]["failures"], 1)

@@ -94,6 +94,14 @@ TEST_F(Spans, OneThatEndsOnAnotherThreadKeepsItsIdExperimentAndTimes) {
   EXPECT_NE(snapshot.find("after", {{"experiment", "ended there"}}), nullptr);
 }
 
+TEST_F(Spans, ATimeToFirstTokenThatTheUserSetsStands) {
+  inference::Span span{{model_}};
+  span.first_token();
+  span->time_to_first_token = 1s;
+  span.stop();
+  EXPECT_EQ(capture_.all<inference::Stop>().at(0).time_to_first_token.value(), 1'000'000'000);
+}
+
 TEST_F(Spans, AssigningEndsTheOldOneAndOneThatBeganWhileOffEmitsNothing) {
   harness::Span stage{{Label{"first"}}};
   monitor_.set_enabled("inference", false);

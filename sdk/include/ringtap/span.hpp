@@ -41,7 +41,7 @@ constexpr std::uint8_t tick_slot(std::string_view name) {
 /// `Kind` has the types Start and Stop, and the functions stop_of(start), completed(stop) and
 /// failure_of(stop, reason).
 template <class Kind>
-class BasicSpan {
+class RINGTAP_SWITCHED BasicSpan {
  public:
   using Start = typename Kind::Start;
   using Stop = typename Kind::Stop;
@@ -76,15 +76,27 @@ class BasicSpan {
   RINGTAP_INLINE Stop* operator->() noexcept { return &stop_; }
 
   /// These end it early. Once it has ended, they do nothing.
-  RINGTAP_INLINE void stop() noexcept { end(Kind::completed(stop_), tick_slots_); }
+  RINGTAP_INLINE void stop() noexcept {
+    Stop event = Kind::completed(stop_);
+    const bool takes_lap = lap_.field != nullptr && !(event.*lap_.field).has_value();
+    if (takes_lap) event.*lap_.field = lap_.ticks;
+    end(event, takes_lap ? lap_.slot : 0);
+  }
   RINGTAP_INLINE void fail(Text reason) noexcept { end(Kind::failure_of(stop_, reason), 0); }
 
  protected:
+  // A time within the span, for a field of the stop unless the user sets that.
+  struct Lap {
+    Duration Stop::*field = nullptr;
+    Duration ticks{};
+    std::uint8_t slot = 0;
+  };
+
+  RINGTAP_INLINE Lap& lap() noexcept { return lap_; }
   RINGTAP_INLINE bool is_open() const noexcept { return RINGTAP_ENABLED && id_ != 0; }
   RINGTAP_INLINE Duration ticks_until(std::uint64_t now) const noexcept {
     return detail::ticks_between(began_, now);
   }
-  RINGTAP_INLINE void mark_as_ticks(std::uint8_t slot_of_stop) noexcept { tick_slots_ |= slot_of_stop; }
 
   template <class E>
   RINGTAP_INLINE void emit(E event, std::uint64_t now, std::uint8_t tick_slots) const noexcept {
@@ -115,7 +127,7 @@ class BasicSpan {
     began_ = other.began_;
     exceptions_ = other.exceptions_;
     experiment_ = other.experiment_;
-    tick_slots_ = other.tick_slots_;
+    lap_ = other.lap_;
   }
 
   Stop stop_{};
@@ -123,7 +135,7 @@ class BasicSpan {
   std::uint64_t began_ = 0;
   int exceptions_ = 0;  // in flight when it began
   detail::ExperimentId experiment_ = 0;
-  std::uint8_t tick_slots_ = 0;
+  Lap lap_;
 };
 
 }  // namespace RINGTAP_ABI

@@ -17,6 +17,10 @@
 
 #ifdef RINGTAP_DISABLE
 #define RINGTAP_ENABLED false
+// For a class whose inline code is another then, so that std::optional<Span> and its like are other symbols
+// too.
+#define RINGTAP_SWITCHED __attribute__((abi_tag("disabled")))
 #else
 #define RINGTAP_ENABLED true
+#define RINGTAP_SWITCHED
 #endif

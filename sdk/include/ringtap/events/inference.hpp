@@ -125,7 +125,7 @@ struct Request {
 };
 
 /// One request.
-class Span : public BasicSpan<Request> {
+class RINGTAP_SWITCHED Span : public BasicSpan<Request> {
  public:
   RINGTAP_INLINE Span() noexcept = default;
   RINGTAP_INLINE explicit Span(Start start) noexcept : BasicSpan{start} {}
@@ -133,16 +133,14 @@ class Span : public BasicSpan<Request> {
   RINGTAP_INLINE Span& operator=(Span&&) noexcept = default;
   RINGTAP_INLINE ~Span() = default;
 
-  /// Emits FirstToken, and sets the stop's `time_to_first_token`. Only the first call counts.
+  /// Emits FirstToken, and gives the stop its `time_to_first_token`. Only the first call counts.
   RINGTAP_INLINE void first_token() noexcept {
-    Duration& elapsed = (*this)->time_to_first_token;
-    if (!is_open() || elapsed.has_value()) return;
+    if (!is_open() || lap().field != nullptr) return;
     constexpr std::uint8_t in_stop = detail::tick_slot<Stop>("time_to_first_token");
     constexpr std::uint8_t in_event = detail::tick_slot<FirstToken>("elapsed");
     const std::uint64_t now = detail::read_clock();
-    elapsed = ticks_until(now);
-    mark_as_ticks(in_stop);
-    emit(FirstToken{(*this)->model, elapsed}, now, in_event);
+    lap() = {&Stop::time_to_first_token, ticks_until(now), in_stop};
+    emit(FirstToken{(*this)->model, lap().ticks}, now, in_event);
   }
 
   /// Ends it as cancelled: its client has left, or it is a hedge that lost.

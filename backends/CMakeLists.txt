@@ -21,9 +21,21 @@ ringtap_add_layer(ringtap_backends
   analysis/summary.cpp
   analysis/zscore_detector.cpp
   export/backend_thread.cpp
+  export/courier.cpp
+  export/event_file.cpp
   export/log.cpp
+  export/metrics.cpp
+  export/network.cpp
+  export/origin.cpp
+  export/otlp.cpp
+  export/otlp_requests.cpp
+  export/otlp_settings.cpp
+  export/prometheus.cpp
+  export/prometheus_text.cpp
   export/report.cpp
   export/summary_sheets.cpp
+  export/tensorboard.cpp
+  export/webhook.cpp
   export/worker.cpp
   handlers/ensemble.cpp
   handlers/harness.cpp
@@ -40,6 +52,7 @@ ringtap_add_layer(ringtap_backends
   monitor/hedger.cpp
   monitor/monitor.cpp
   monitor/options.cpp
+  monitor/outlets.cpp
   monitor/pipeline.cpp
   monitor/run.cpp
   recording/block.cpp
@@ -58,6 +71,33 @@ ringtap_add_layer(ringtap_backends
   recording/spool_reader.cpp
   recording/stream_reader.cpp
   recording/stream_writer.cpp
-  recording/translator.cpp)
+  recording/translator.cpp
+  system/gpu_usage.cpp
+  system/process_usage.cpp
+  system/sampler.cpp)
 target_include_directories(ringtap_backends PUBLIC .)
-target_link_libraries(ringtap_backends PUBLIC ringtap_sdk ringtap_simd PRIVATE ringtap_dep_xxhash ringtap_dep_zstd)
+target_link_libraries(ringtap_backends
+  PUBLIC ringtap_sdk ringtap_simd ringtap_dep_protozero
+  PRIVATE ringtap_dep_json ringtap_dep_xxhash ringtap_dep_zstd)
+
+if(NOT RINGTAP_NETWORK)
+  return()
+endif()
+# A shared ringtap loads it by a name with the whole version, as the interface between the two is private.
+if(RINGTAP_STATIC)
+  add_library(ringtap_net OBJECT net/client.cpp net/server.cpp)
+  set(where RINGTAP_NETWORK_LINKED)
+else()
+  add_library(ringtap_net MODULE net/client.cpp net/server.cpp)
+  set_target_properties(ringtap_net PROPERTIES OUTPUT_NAME ringtap_net-${PROJECT_VERSION})
+  if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+    set_target_properties(ringtap_net PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  endif()
+  ringtap_export_only(ringtap_net "${PROJECT_SOURCE_DIR}/cmake/net_exports.map")
+  set(where "RINGTAP_NETWORK_FILE=\"libringtap_net-${PROJECT_VERSION}.so\"")
+endif()
+set_source_files_properties(export/network.cpp PROPERTIES COMPILE_DEFINITIONS "${where}")
+ringtap_configure(ringtap_net)
+target_include_directories(ringtap_net PRIVATE .)
+target_compile_definitions(ringtap_net PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ringtap_net PRIVATE CURL::libcurl ringtap_dep_boost Threads::Threads)

@@ -1,5 +1,5 @@
 # Third-party libraries. Each is taken from the system if it is there, and otherwise fetched at a pinned
-# release. But for zstd, all that the library and the command use is header-only.
+# release. But for zstd and the optional libcurl, all that the library and the command use is header-only.
 include(FetchContent)
 if(POLICY CMP0135)
   cmake_policy(SET CMP0135 NEW)
@@ -69,6 +69,21 @@ ringtap_github(source Cyan4973/xxHash v0.8.2)
 ringtap_header_dependency(xxhash HEADER xxhash.h INCLUDE . FETCH ${source})
 target_compile_definitions(ringtap_dep_xxhash INTERFACE XXH_INLINE_ALL)
 
+ringtap_github(source nlohmann/json v3.11.3)
+ringtap_header_dependency(json PACKAGE nlohmann_json TARGET nlohmann_json::nlohmann_json INCLUDE include FETCH ${source})
+
+ringtap_github(source mapbox/protozero v1.7.1)
+ringtap_header_dependency(protozero HEADER protozero/pbf_writer.hpp INCLUDE include FETCH ${source})
+
+# libcurl is never fetched: a TLS stack should be the system's, which gets its security updates.
+find_package(CURL 7.66 QUIET)
+option(RINGTAP_NETWORK "Build the library behind /metrics, OTLP and the webhook; it needs libcurl" ${CURL_FOUND})
+if(RINGTAP_NETWORK)
+  find_package(CURL 7.66 REQUIRED)
+else()
+  message(STATUS "ringtap: building without /metrics, OTLP and the webhook (RINGTAP_NETWORK needs libcurl)")
+endif()
+
 # The system's zstd is linked. A fetched one becomes part of the library, with its symbols hidden.
 ringtap_github(source facebook/zstd v1.5.6)
 ringtap_header_dependency(zstd HEADER zstd.h INCLUDE lib FETCH ${source})
@@ -89,11 +104,21 @@ if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_SERVER OR RINGTAP_BUILD_TESTS)
   ringtap_github(source CLIUtils/CLI11 v2.4.2)
   ringtap_header_dependency(cli11 PACKAGE CLI11 TARGET CLI11::CLI11 INCLUDE include FETCH ${source})
 
-  ringtap_github(source nlohmann/json v3.11.3)
-  ringtap_header_dependency(json PACKAGE nlohmann_json TARGET nlohmann_json::nlohmann_json INCLUDE include FETCH ${source})
-
   ringtap_github(source HowardHinnant/date v3.0.3)
   ringtap_header_dependency(date PACKAGE date TARGET date::date INCLUDE include FETCH ${source})
+endif()
+
+if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_TESTS)
+  find_path(RINGTAP_DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs NO_CMAKE_FIND_ROOT_PATH)
+  if(NOT RINGTAP_DYGRAPHS_DIR)
+    message(STATUS "ringtap: dygraphs is not installed; fetching it")
+    foreach(name dygraph.min.js dygraph.min.css)
+      FetchContent_Declare(ringtap_${name} URL https://dygraphs.com/2.2.1/dist/${name} DOWNLOAD_NO_EXTRACT ON)
+      FetchContent_MakeAvailable(ringtap_${name})
+      file(COPY "${ringtap_${name}_SOURCE_DIR}/" DESTINATION "${PROJECT_BINARY_DIR}/dygraphs")
+    endforeach()
+    set(RINGTAP_DYGRAPHS_DIR "${PROJECT_BINARY_DIR}/dygraphs")
+  endif()
 endif()
 
 if(RINGTAP_BUILD_TESTS)

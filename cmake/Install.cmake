@@ -4,7 +4,12 @@ include(CMakePackageConfigHelpers)
 install(TARGETS ringtap EXPORT ringtap-targets)
 install(DIRECTORY sdk/include/ backends/include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+if(RINGTAP_NETWORK AND NOT RINGTAP_STATIC)
+  install(TARGETS ringtap_net DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+endif()
 if(TARGET ringtap_command)
+  file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+  set_target_properties(ringtap_command PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")  # for ringtap_net
   install(TARGETS ringtap_command)
 endif()
 
@@ -12,13 +17,17 @@ set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/ringtap")
 install(EXPORT ringtap-targets NAMESPACE ringtap:: DESTINATION "${package_dir}")
 # Source written for one release builds with every later one.
 write_basic_package_version_file(ringtap-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/ringtap-config.cmake "${PROJECT_BINARY_DIR}/ringtap-config-version.cmake"
+configure_file(cmake/ringtap-config.cmake.in ringtap-config.cmake @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/ringtap-config.cmake" "${PROJECT_BINARY_DIR}/ringtap-config-version.cmake"
         DESTINATION "${package_dir}")
 
 # Relative to the file itself, so that `cmake --install --prefix` and a moved tree both work.
 file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 if(RINGTAP_STATIC)
-  set(pc_static_libraries ${RINGTAP_ZSTD_FLAG})
+  set(pc_static_libraries "${RINGTAP_ZSTD_FLAG} -ldl")
+  if(RINGTAP_NETWORK)
+    string(APPEND pc_static_libraries " -lcurl")
+  endif()
 endif()
 configure_file(cmake/ringtap.pc.in ringtap.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/ringtap.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

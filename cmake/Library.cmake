@@ -8,24 +8,24 @@ if(TARGET ringtap_zstd)
   list(APPEND objects $<TARGET_OBJECTS:ringtap_zstd>)
 endif()
 
+set(libraries ${RINGTAP_ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
+if(RINGTAP_NETWORK AND RINGTAP_STATIC)
+  list(APPEND objects $<TARGET_OBJECTS:ringtap_net>)
+  list(APPEND libraries CURL::libcurl)
+endif()
+
 if(RINGTAP_STATIC)
   add_library(ringtap STATIC ${objects})
 else()
   add_library(ringtap SHARED ${objects})
   # The SONAME changes together with RINGTAP_ABI in sdk/include/ringtap/detail/config.hpp.
-  set_target_properties(ringtap PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
-                        LINK_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/exports.map")
-  # nodelete: threads that end run our code, also after the plugin that loaded us has gone.
-  # The rest: GCC 12 links start-up code that flushes subnormals, for the whole process, if a parent
-  # project's flags ask for fast math.
-  target_link_options(ringtap PRIVATE
-    "LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map" "LINKER:-z,nodelete"
-    -O2 -fno-fast-math -fno-unsafe-math-optimizations)
+  set_target_properties(ringtap PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  ringtap_export_only(ringtap "${CMAKE_CURRENT_LIST_DIR}/exports.map")
 endif()
 add_library(ringtap::ringtap ALIAS ringtap)
 set_target_properties(ringtap PROPERTIES LINKER_LANGUAGE CXX)
 target_compile_features(ringtap INTERFACE cxx_std_17)
-target_link_libraries(ringtap PUBLIC Threads::Threads PRIVATE ${RINGTAP_ZSTD_LIBRARY})
+target_link_libraries(ringtap PUBLIC Threads::Threads PRIVATE ${libraries})
 target_include_directories(ringtap INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sdk/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/backends/include>
@@ -34,4 +34,9 @@ target_include_directories(ringtap INTERFACE
 # The command, the unit tests and some benchmarks need the private headers and the hidden symbols.
 add_library(ringtap_internal STATIC EXCLUDE_FROM_ALL ${objects})
 set_target_properties(ringtap_internal PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(ringtap_internal INTERFACE ringtap_backends ${RINGTAP_ZSTD_LIBRARY})
+target_link_libraries(ringtap_internal INTERFACE ringtap_backends ${libraries})
+
+if(RINGTAP_NETWORK AND NOT RINGTAP_STATIC)
+  add_dependencies(ringtap ringtap_net)
+  add_dependencies(ringtap_internal ringtap_net)
+endif()

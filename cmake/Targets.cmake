@@ -33,3 +33,13 @@ function(ringtap_add_layer target)
   # A parent project with no build type must not get an unoptimised consumer.
   target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)
 endfunction()
+
+# For a shared library, whose symbols are those of the version script `map`.
+# nodelete: threads that end run our code, also after the plugin that loaded us has gone.
+# The rest: GCC 12 links start-up code that flushes subnormals, for the whole process, if a parent
+# project's flags ask for fast math.
+function(ringtap_export_only target map)
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS "${map}")
+  target_link_options(${target} PRIVATE
+    "LINKER:--version-script=${map}" "LINKER:-z,nodelete" -O2 -fno-fast-math -fno-unsafe-math-optimizations)
+endfunction()

@@ -75,9 +75,8 @@ def compare(folder: Path, model: str) -> None:
     low, median, high = statistics.quantiles(ratios)
     error = statistics.stdev(ratios) / len(ratios) ** 0.5
     print(f"{statistics.median(rates[on.url]):.0f} requests/s; with ringtap over without, in {TURNS} pairs:")
-    print(
-        f"  median {median:.3f}, quartiles {low:.3f} and {high:.3f}, mean {statistics.mean(ratios):.3f} ± {error:.3f}"
-    )
+    mean = statistics.mean(ratios)
+    print(f"  median {median:.3f}, quartiles {low:.3f} and {high:.3f}, mean {mean:.3f} ± {error:.3f}")
 
 
 def count_and_slow_down(folder: Path, model: str) -> bool:

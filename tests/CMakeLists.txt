@@ -28,6 +28,7 @@ ringtap_add_test_program(ringtap_tests
   backends/monitor_test.cpp
   backends/patterns_test.cpp
   backends/rules_test.cpp
+  backends/sampler_test.cpp
   backends/series_test.cpp
   backends/stall_test.cpp
   backends/summaries_test.cpp
@@ -43,7 +44,8 @@ ringtap_add_test_program(ringtap_tests
   simd/kernels_test.cpp
   support/main.cpp
   support/recordings.cpp
-  support/support.cpp)
+  support/support.cpp
+  tools/lanes_test.cpp)
 target_link_libraries(ringtap_tests PRIVATE ringtap_scalar ringtap_tools rapidcheck)
 target_link_options(ringtap_tests PRIVATE "LINKER:--wrap=pwrite")  # for test::FaultyDisk
 target_compile_definitions(ringtap_tests PRIVATE RINGTAP_IS_SANITIZED=$<BOOL:${is_sanitized}>)
@@ -70,6 +72,20 @@ ringtap_add_python_test(Command.Replay tools/test_replay.py)
 ringtap_add_python_test(Command.Run tools/test_run.py)
 ringtap_add_python_test(StoredData recording/test_stored_data.py)
 ringtap_add_python_test(Examples examples/test_examples.py)
+
+ringtap_add_program(export_host SOURCES export/host.cpp LIBRARIES ringtap::ringtap)
+add_library(mock_nvml MODULE export/mock_nvml.cpp)
+ringtap_configure(mock_nvml)
+set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 CXX_VISIBILITY_PRESET default)
+ringtap_add_python_test(Export.Perfetto export/test_perfetto.py)
+ringtap_add_python_test(Export.Report export/test_report.py)
+ringtap_add_python_test(Export.Sampler export/test_sampler.py)
+ringtap_add_python_test(Export.TensorBoard export/test_tensorboard.py)
+if(RINGTAP_NETWORK)
+  ringtap_add_python_test(Export.Otlp export/test_otlp.py)
+  ringtap_add_python_test(Export.Prometheus export/test_prometheus.py)
+  ringtap_add_python_test(Export.Webhook export/test_webhook.py)
+endif()
 
 if(RINGTAP_BUILD_SERVER)
   ringtap_add_python_test(Server examples/test_server.py)

@@ -1,17 +1,30 @@
+file(GLOB page_files CONFIGURE_DEPENDS report/*.html report/*.css report/*.js)
+add_custom_command(OUTPUT assets.cpp DEPENDS report/assets.cmake ${page_files}
+  COMMAND "${CMAKE_COMMAND}" "-DDYGRAPHS=${RINGTAP_DYGRAPHS_DIR}" -DOUTPUT=assets.cpp
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/report/assets.cmake" VERBATIM)
+
 add_library(ringtap_tools STATIC
+  "${CMAKE_CURRENT_BINARY_DIR}/assets.cpp"
   cli/analyze.cpp
   cli/commands.cpp
   cli/event_list.cpp
   cli/export.cpp
   cli/json_report.cpp
+  cli/lanes.cpp
+  cli/perfetto.cpp
   cli/printers.cpp
   cli/progress.cpp
   cli/recover.cpp
   cli/replay.cpp
   cli/run.cpp
   cli/supervise.cpp
+  cli/tensorboard_export.cpp
+  report/charts.cpp
+  report/page.cpp
+  report/trace.cpp
   table/columns.cpp
   table/converter.cpp
+  table/event_files.cpp
   table/exports.cpp
   table/input.cpp
   table/json_records.cpp
@@ -31,3 +44,6 @@ set_source_files_properties(table/times.cpp PROPERTIES
 ringtap_add_program(ringtap_command SOURCES cli/main.cpp LIBRARIES ringtap_tools ringtap_dep_cli11)
 set_target_properties(ringtap_command PROPERTIES OUTPUT_NAME ringtap)
 target_compile_definitions(ringtap_command PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")
+if(TARGET ringtap_net AND NOT RINGTAP_STATIC)
+  set_target_properties(ringtap_command PROPERTIES BUILD_RPATH "$<TARGET_FILE_DIR:ringtap_net>")
+endif()

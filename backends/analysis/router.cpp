@@ -43,7 +43,7 @@ std::size_t Router::add(std::span<const core::Record> records) {
 }
 
 template <class Measurements>
-std::size_t Router::add_run(std::span<const core::Record> records, const Plan& plan,
+std::size_t Router::add_run(std::span<const core::Record> records, Plan& plan,
                             Measurements measurements) {
   using detail::load;
   const core::EventId event = records.front().event;
@@ -73,9 +73,21 @@ std::size_t Router::add_run(std::span<const core::Record> records, const Plan& p
                                                           : look_up(*record, plan, measurement);
       table_.append(series, value, step, time);
     }
-    if (RINGTAP_UNLIKELY(record->continuations != 0)) record += record->continuations;
+    if (RINGTAP_UNLIKELY(record->continuations != 0)) {
+      plan.events -= record->continuations;
+      record += record->continuations;
+    }
   }
-  return static_cast<std::size_t>(record - records.data());
+  const auto taken = static_cast<std::size_t>(record - records.data());
+  plan.events += taken;
+  return taken;
+}
+
+void Router::count_events(std::map<std::string, std::uint64_t>& counts) const {
+  for (std::size_t event = 0; event != plans_.size(); ++event) {
+    if (plans_[event])
+      counts[std::string{catalogue_.event(static_cast<core::EventId>(event)).name}] += plans_[event]->events;
+  }
 }
 
 // Requests differ in size, and a change in their mix is no slowdown. So where the tokens are known, it is

@@ -18,6 +18,9 @@ class Router {
   // number of records that they take.
   std::size_t add(std::span<const core::Record> records);
 
+  // Adds how many events it has had of each name.
+  void count_events(std::map<std::string, std::uint64_t>& counts) const;
+
   // From now on, this experiment's events that carry no step belong to this one.
   void set_step(core::ExperimentId experiment, std::int64_t step) {
     if (experiment >= steps_.size()) steps_.resize(experiment + std::size_t{1}, unknown);
@@ -57,6 +60,7 @@ class Router {
     Field input_tokens;
     Field first_token;
     Field cancelled;
+    std::uint64_t events = 0;  // so far
   };
 
   // All that decides which series a measurement goes to.
@@ -73,7 +77,7 @@ class Router {
   };
 
   template <class Measurements>
-  std::size_t add_run(std::span<const core::Record> records, const Plan& plan, Measurements measurements);
+  std::size_t add_run(std::span<const core::Record> records, Plan& plan, Measurements measurements);
   static void plan_request(const Schema& schema, Plan& plan);
   static bool adjust_duration(const core::Record& record, const Plan& plan, Timing timing,
                               double& seconds) noexcept;

@@ -42,12 +42,12 @@ void SeriesData::append(const SeriesData& later) {
 }
 
 SeriesState::SeriesState(core::SeriesKey key, std::string_view unit, const Watch& watch, std::size_t window,
-                         bool keeps_places, const simd::Kernels& kernels)
+                         bool may_keep_places, const simd::Kernels& kernels)
     : kernels_{kernels},
       data_{std::move(key), std::string{unit}, watch.preset, watch.ratio_limit, Window<double>{window}},
       detector_{make_detector(watch, kernels, window)},
       is_gradient_norm_{watch.is_gradient_norm} {
-  if (keeps_places) data_.places.emplace(window);
+  if (may_keep_places && data_.has_patterns()) data_.places.emplace(window);
   for (const Bound& bound : watch.bounds) limits_.emplace_back(bound, window);
   if (detector_ && watch.is_evaluation) detector_->expect_few();
   data_.is_too_short = detector_ != nullptr;
@@ -80,6 +80,7 @@ void SeriesState::add(std::span<const Sample> samples, std::span<const std::uint
   }
 
   last_order_ = samples.back().order;
+  data_.latest = samples.back().value;
   if (count != 0) add_statistics({finite.data(), count});
 }
 

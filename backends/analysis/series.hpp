@@ -33,6 +33,7 @@ struct SeriesData {
   Window<double> window;
   std::optional<Window<std::int64_t>> places{};  // of the window's latest samples
   PlaceKind place_kind = PlaceKind::row;
+  double latest = std::numeric_limits<double>::quiet_NaN();  // finite or not
   std::uint64_t nonfinite = 0;
   simd::Moments moments{};
   Sketch sketch{};
@@ -40,8 +41,22 @@ struct SeriesData {
   std::optional<LastAlarm> last_alarm{};
   bool is_too_short = false;
 
+  // That a counter or a schedule rises is no finding. A ratio is neither, also if it raises no alarms.
+  bool has_patterns() const noexcept { return preset != Preset::none || unit == "ratio"; }
+
   // Adds the samples of the same series in another process, as if they had come later.
   void append(const SeriesData& later);
+};
+
+using SeriesIndex = std::uint32_t;
+
+// Samples that are about to be added to their series.
+struct Batch {
+  SeriesIndex index;
+  const SeriesData& series;
+  std::span<const Sample> samples;
+
+  std::uint64_t first_row() const noexcept { return series.moments.count + series.nonfinite; }
 };
 
 struct FoundAnomaly {
@@ -54,7 +69,7 @@ class SeriesState {
   static constexpr std::size_t max_batch = 128;
 
   SeriesState(core::SeriesKey key, std::string_view unit, const Watch& watch, std::size_t window,
-              bool keeps_places, const simd::Kernels& kernels);
+              bool may_keep_places, const simd::Kernels& kernels);
 
   // At most max_batch samples. Their anomalies are appended to `found`, in order. `epochs` are the
   // orders at which the step counter started again.

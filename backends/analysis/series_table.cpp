@@ -44,8 +44,9 @@ SeriesIndex SeriesTable::add(core::SeriesKey key, const Declared& declared) {
   const auto index = static_cast<SeriesIndex>(entries_.size());
   columns_.resize(index + std::size_t{1});
   const Watch watch = choose_watch(key, declared, options_);
-  const bool keeps_places = watch.preset != Preset::none && correlated_series_++ < most_correlated_series;
-  entries_.push_back({SeriesState{key, declared.unit, watch, options_.window, keeps_places, kernels_}});
+  const bool may_keep_places = correlated_series_ < most_correlated_series;
+  entries_.push_back({SeriesState{key, declared.unit, watch, options_.window, may_keep_places, kernels_}});
+  if (entries_.back().state.data().places) ++correlated_series_;
   indices_.emplace(std::move(key), index);
   return index;
 }
@@ -67,7 +68,10 @@ void SeriesTable::make_room(SeriesIndex index) {
 void SeriesTable::analyse(SeriesIndex index) {
   const Sample* const end = std::exchange(columns_[index], {}).next;
   Entry& entry = entries_[index];
-  if (end != nullptr) entry.state.add({entry.buffer.data(), end}, epochs_, found_);
+  if (end == nullptr) return;
+  const std::span<const Sample> samples{entry.buffer.data(), end};
+  if (tap_) tap_({index, entry.state.data(), samples});
+  entry.state.add(samples, epochs_, found_);
 }
 
 void SeriesTable::restart_steps() {

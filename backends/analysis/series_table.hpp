@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -10,8 +11,6 @@
 #include "analysis/series.hpp"
 
 namespace ringtap::analysis {
-
-using SeriesIndex = std::uint32_t;
 
 class SeriesTable {
  public:
@@ -50,6 +49,12 @@ class SeriesTable {
   // Of the series whose names match. Call settle() first.
   std::vector<SeriesData> copy(std::string_view pattern) const;
 
+  std::size_t size() const noexcept { return entries_.size(); }
+  const SeriesData& operator[](std::size_t index) const noexcept { return entries_[index].state.data(); }
+
+  // It is shown every sample, a batch at a time.
+  void set_tap(std::function<void(const Batch&)> tap) { tap_ = std::move(tap); }
+
  private:
   // Dense, so that the cursors of ten thousand series fit the second-level cache. An idle series has
   // next == end: its first sample takes the slow path, which lists it as waiting.
@@ -71,6 +76,7 @@ class SeriesTable {
   const simd::Kernels& kernels_;
   const Options options_;
 
+  std::function<void(const Batch&)> tap_;
   std::vector<Column> columns_;
   std::deque<Entry> entries_;
   std::unordered_map<core::SeriesKey, SeriesIndex, core::SeriesKeyHash> indices_;

@@ -9,8 +9,7 @@
 namespace ringtap::analysis {
 namespace {
 
-constexpr int octave_bits = 6;
-static_assert(1 << octave_bits == simd::buckets_per_octave);
+static_assert(1 << Sketch::scale == simd::buckets_per_octave);
 
 template <class Page>
 std::uint64_t total(const Page& page) noexcept {
@@ -30,7 +29,7 @@ void Sketch::add(std::span<const double> values, const simd::Kernels& kernels) {
       Page* page = nullptr;
       if (std::abs(value) >= std::numeric_limits<double>::min()) {
         Side& side = sides_[value < 0 ? 1 : 0];
-        const auto octave = static_cast<int>(buckets[i] >> octave_bits);
+        const auto octave = static_cast<int>(buckets[i] >> scale);
         page = side.find(octave);
         if (page == nullptr) page = side.find_or_make(octave, zeros_);
       }
@@ -52,6 +51,18 @@ void Sketch::merge(const Sketch& other) {
   }
   zeros_ += other.zeros_;
   count_ += other.count_;
+}
+
+std::vector<Sketch::Bucket> Sketch::buckets(Sign sign) const {
+  std::vector<Bucket> filled;
+  sides_[sign].for_each_page([&](int octave, const Page& page) {
+    int index = octave * simd::buckets_per_octave;
+    for (const std::uint64_t count : page) {
+      if (count != 0) filled.push_back({index, count});
+      ++index;
+    }
+  });
+  return filled;
 }
 
 double Sketch::value_at(std::uint64_t rank) const noexcept {

@@ -19,11 +19,25 @@ class Sketch {
   // For each sign. Nanoseconds to years take 55. With more, the smallest magnitudes count as 0.
   static constexpr std::size_t max_octaves = 128;
 
+  static constexpr int scale = 6;
+
+  enum Sign : std::uint8_t { positive, negative };
+
+  // It holds the magnitudes over 2^(index / 64), up to and with 2^((index + 1) / 64).
+  struct Bucket {
+    int index;
+    std::uint64_t count;
+  };
+
   // The values are finite.
   void add(std::span<const double> values, const simd::Kernels& kernels);
   void merge(const Sketch& other);
 
   std::uint64_t count() const noexcept { return count_; }
+  std::uint64_t zeros() const noexcept { return zeros_; }
+
+  // Those that are not empty, by rising index.
+  std::vector<Bucket> buckets(Sign sign) const;
 
   // The middle of the bucket of the rank-th smallest value. Requires 1 <= rank <= count().
   double value_at(std::uint64_t rank) const noexcept;
@@ -61,7 +75,7 @@ class Sketch {
     std::vector<Page> pages_;
   };
 
-  std::array<Side, 2> sides_;  // positive, negative
+  std::array<Side, 2> sides_;  // by Sign
   std::uint64_t zeros_ = 0;    // subnormals too
   std::uint64_t count_ = 0;
 };

@@ -54,7 +54,7 @@ void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels,
                                recent, direction, data.is_too_short, data.outline.means()});
 
     if (auto anomaly = anomaly_pattern(data, moments)) patterns.push_back(std::move(*anomaly));
-    if (data.preset == Preset::none) continue;  // that a counter rises is no finding
+    if (!data.has_patterns()) continue;
     if (trend) patterns.push_back(trend_pattern(data, *trend, moments));
     if (searched_for_periods++ >= most_periodic_series) continue;
     if (auto periodic = periodic_pattern(data, direction, moments, kernels))

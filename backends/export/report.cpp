@@ -99,11 +99,7 @@ std::string text_of(const exporters::Figure& figure) {
   using Style = exporters::Figure::Style;
   std::string name = figure.key;
   std::ranges::replace(name, '_', ' ');
-  const auto number = [&](double value) {
-    return figure.style == Style::seconds ? core::format_seconds(value)
-           : figure.style == Style::share ? core::format_percent(value)
-                                          : format_number(value);
-  };
+  const auto number = [&](double value) { return figure.format(value); };
   if (const auto* all = std::get_if<Statistics>(&figure.value); all != nullptr && all->count != 0) {
     return name + ": mean " + number(all->mean) + ", p50 " + number(all->p50) + ", p95 " + number(all->p95) +
            ", p99 " + number(all->p99) + ", p99.9 " + number(all->p999) + ", max " + number(all->max);

@@ -1,5 +1,7 @@
 #include "export/summary_sheets.hpp"
 
+#include "core/format.hpp"
+
 namespace ringtap::exporters {
 namespace {
 
@@ -152,6 +154,12 @@ Binder binder_of(const char* key, const char* title, const std::vector<Summary>&
 }
 
 }  // namespace
+
+std::string Figure::format(double number) const {
+  return style == seconds ? core::format_seconds(number)
+         : style == share ? core::format_percent(number)
+                          : core::format_number(number);
+}
 
 std::vector<Binder> binders_of(const Snapshot& s) {
   return {binder_of("training", "Training", s.training),

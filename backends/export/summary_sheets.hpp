@@ -18,6 +18,9 @@ struct Figure {
   const char* key;
   Value value;
   Style style = Style::plain;
+
+  // One of its numbers, for people.
+  std::string format(double number) const;
 };
 
 using Figures = std::vector<Figure>;

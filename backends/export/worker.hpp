@@ -2,6 +2,7 @@
 // Nobody ever joins it, so one that never comes back holds up nothing.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -45,6 +46,31 @@ class Worker {
 
  private:
   std::shared_ptr<Shared> shared_;
+};
+
+// A worker that starts later than its owner, and finishes with it at the latest.
+class OwnWorker {
+ public:
+  OwnWorker() = default;
+  ~OwnWorker() { finish(); }
+
+  OwnWorker(const OwnWorker&) = delete;
+  OwnWorker& operator=(const OwnWorker&) = delete;
+
+  void start(const char* name, Worker::Work work) { worker_ = std::make_unique<Worker>(name, std::move(work)); }
+
+  // These are for after start(). Once it is finishing, a mark is of the thread's end.
+  void wake() const noexcept { worker_->wake(); }
+  Worker::Mark ask() const noexcept { return is_finishing_ ? worker_->finish() : worker_->ask(); }
+
+  void finish() noexcept {
+    is_finishing_ = true;
+    if (worker_) worker_->finish();
+  }
+
+ private:
+  std::unique_ptr<Worker> worker_;
+  std::atomic<bool> is_finishing_{false};
 };
 
 }  // namespace ringtap::exporters

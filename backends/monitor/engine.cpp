@@ -30,8 +30,9 @@ std::chrono::steady_clock::time_point deadline_after(std::chrono::nanoseconds ti
 }  // namespace
 
 Engine::Engine(const Options& options, const core::RingSettings& rings, core::ExperimentId experiment,
-               const recording::Lineage& lineage)
+               const recording::Lineage& lineage, bool is_child)
     : forks_at_birth_{Runtime::instance().forks()},
+      outlets_{options, is_child},
       recorder_{options.directory.empty() ? nullptr
                                           : std::make_unique<Recorder>(options, rings, experiment, lineage)},
       pool_{recorder_ ? new core::RingPool{rings, recorder_->memory()} : new core::RingPool{rings}},
@@ -51,20 +52,25 @@ Engine::Engine(const Options& options, const core::RingSettings& rings, core::Ex
 }
 
 std::shared_ptr<Engine> Engine::start(const Options& options, const recording::Lineage& lineage,
-                                      void (*resume)() noexcept) {
+                                      bool is_child, void (*resume)() noexcept) {
   Runtime& runtime = Runtime::instance();
   runtime.require_no_run();
   core::choose_clock();
   simd::kernels();  // whatever is refused, is refused before a recording begins
   const core::RingSettings rings{std::bit_ceil(options.ring_bytes) / sizeof(Record), options.max_threads,
                                  options.overflow};
-  auto engine = std::make_shared<Engine>(options, rings, intern_experiment(options.name), lineage);
+  auto engine = std::make_shared<Engine>(options, rings, intern_experiment(options.name), lineage, is_child);
 
   runtime.begin_run(engine->pool_, {options.max_names, options.max_experiments}, options.disabled_categories,
                     resume);
   try {
+    engine->outlets_.start(engine->pipeline_, [weak = std::weak_ptr{engine}] {
+      const std::shared_ptr<Engine> alive = weak.lock();
+      return alive ? std::optional{alive->read_metrics()} : std::nullopt;
+    });
     engine->thread_ = core::start_thread("ringtap", [engine] {
       engine->consumer_.run([&]() noexcept {
+        engine->outlets_.finish();
         if (engine->recorder_) engine->recorder_->close();
       });
     });
@@ -95,6 +101,7 @@ Status Engine::stop(std::chrono::nanoseconds timeout) noexcept try {
   deadline = std::min(deadline, asked);
   if (is_first) {
     if (recorder_) recorder_->give_up_at(deadline);
+    outlets_.wind_down(deadline);
     Runtime::instance().end_run();
     consumer_.stop();
     core::leave_ended_run();
@@ -104,6 +111,7 @@ Status Engine::stop(std::chrono::nanoseconds timeout) noexcept try {
   const bool has_ended = !consumer_.is_this_thread() && consumer_.wait_for_end(deadline);
   if (is_first) has_ended ? thread_.join() : thread_.detach();
   if (consumer_.is_this_thread()) {
+    if (exits_from_handler_) outlets_.finish();
     if (exits_from_handler_ && recorder_ && !is_abandoned_) record_the_rest();
     silence_users();
     wait_until_written(flush_backends(), deadline);
@@ -155,6 +163,7 @@ void Engine::feed(std::span<const core::Record> records) {
   pipeline_.feed(records);
   if (!is_tick) return;
   for (BackendThread* backend : backends_) backend->tick();
+  outlets_.tick(consumer_.drain().time());
 }
 
 // Tells the pipeline and the recording.
@@ -211,6 +220,7 @@ Engine::Marks Engine::flush_backends() {
   Marks marks = closed_backends_;
   for (BackendThread* backend : backends_) marks.push_back(backend->flush());
   if (recorder_) recorder_->flush(marks);
+  outlets_.flush(marks);
   return marks;
 }
 
@@ -227,7 +237,7 @@ Status Engine::flush_by(Clock::time_point deadline) {
 Status Engine::wait_until_written(const Marks& marks, Clock::time_point deadline) const {
   const auto is_reached = [&](const auto& mark) { return mark.wait_until(deadline); };
   if (!std::ranges::all_of(marks, is_reached) || !core::wait_for_warnings(deadline)) return Status::timed_out;
-  return recorder_ && recorder_->is_failing() ? Status::write_failed : Status::ok;
+  return (recorder_ && recorder_->is_failing()) || outlets_.is_failing() ? Status::write_failed : Status::ok;
 }
 
 Counts Engine::counts() const noexcept {
@@ -235,6 +245,30 @@ Counts Engine::counts() const noexcept {
   // The recorder sees a batch just before it is delivered.
   if (recorder_) counts.unrecorded = std::min(recorder_->unrecorded(), counts.delivered);
   return counts;
+}
+
+// Requests stay queued for as long as a handler holds the consumer, so there are only a few.
+exporters::Reading Engine::read_metrics() {
+  constexpr int most_waiting = 16;
+  constexpr std::chrono::seconds patience{1};
+  bool is_fresh = false;
+  if (++waiting_readings_ <= most_waiting || consumer_.is_this_thread()) {
+    is_fresh = consumer_.post([this] { collect_metrics(); }, deadline_after(patience));
+  } else {
+    --waiting_readings_;
+  }
+  const std::lock_guard lock{metrics_mutex_};
+  return {metrics_, is_fresh, counts(), outlets_.lost()};
+}
+
+void Engine::collect_metrics() {
+  --waiting_readings_;
+  auto metrics = std::make_shared<exporters::Metrics>(pipeline_.metrics(outlets_.wants_every_sketch()));
+  for (const Schema& schema : known_events()) {  // a counter must be seen at 0, or its first step is missed
+    if (schema.category() != "ringtap") metrics->events.emplace(schema.name, 0);
+  }
+  const std::lock_guard lock{metrics_mutex_};
+  metrics_ = std::move(metrics);
 }
 
 }  // namespace detail

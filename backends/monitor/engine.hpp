@@ -3,12 +3,14 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <thread>
 
 #include <ringtap/monitor.hpp>
 
 #include "consumer/consumer.hpp"
 #include "export/backend_thread.hpp"
+#include "monitor/outlets.hpp"
 #include "monitor/pipeline.hpp"
 #include "recording/recorder.hpp"
 
@@ -20,11 +22,11 @@ class Engine : public std::enable_shared_from_this<Engine> {
  public:
   // Takes valid options. Use start(), which also begins the run.
   Engine(const Options& options, const core::RingSettings& rings, core::ExperimentId experiment,
-         const recording::Lineage& lineage);
+         const recording::Lineage& lineage, bool is_child);
 
   // Under the runtime's lock. `resume` is the runtime's.
   static std::shared_ptr<Engine> start(const Options& options, const recording::Lineage& lineage,
-                                       void (*resume)() noexcept);
+                                       bool is_child, void (*resume)() noexcept);
 
   // Ends the run, and waits for all that was emitted to be delivered and written. Later calls wait no
   // longer than the first.
@@ -59,6 +61,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Status flush(std::chrono::nanoseconds timeout);
   Counts counts() const noexcept;
 
+  // As an exporters::MetricsSource.
+  exporters::Reading read_metrics();
+  const monitor::Outlets& outlets() const noexcept { return outlets_; }
+
  private:
   using Clock = std::chrono::steady_clock;
   using Marks = std::vector<exporters::Worker::Mark>;
@@ -75,6 +81,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void silence_users() noexcept;
   void record_the_rest() noexcept;
   void note_settings();
+  void collect_metrics();
   core::HandlerSpec make_logger(LogLevel level, EventPatterns events);
   Marks flush_backends();
   Status flush_by(Clock::time_point deadline);
@@ -82,6 +89,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   const unsigned forks_at_birth_;
   std::atomic<Clock::time_point> stop_deadline_{Clock::time_point::max()};  // until stop() is called
+
+  // Before the recorder, so that a port in use leaves no empty recording.
+  monitor::Outlets outlets_;
+  std::atomic<int> waiting_readings_{0};
+  std::mutex metrics_mutex_;
+  std::shared_ptr<const exporters::Metrics> metrics_ = std::make_shared<exporters::Metrics>();  // the last read
 
   const std::unique_ptr<recording::Recorder> recorder_;  // null with no directory
   const boost::intrusive_ptr<core::RingPool> pool_;

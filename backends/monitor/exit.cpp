@@ -30,9 +30,15 @@ void stop() {
 
 }  // namespace
 
-void watch_exit() {
-  // Under the lock, so that no fork() finds the static half made.
-  Runtime::instance().locked([] { [[maybe_unused]] static const int registered = std::atexit(stop); });
+void watch_exit(bool uses_network) {
+  // Under the lock, so that no fork() finds a static half made.
+  Runtime::instance().locked([&] {
+    [[maybe_unused]] static const int registered = std::atexit(stop);
+    // OpenSSL has by now registered its own clean-up, and what is registered later runs earlier.
+    if (uses_network) {
+      [[maybe_unused]] static const int registered_again = std::atexit(stop);
+    }
+  });
 }
 
 void silence_early_at_exit() {

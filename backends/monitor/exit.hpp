@@ -7,7 +7,7 @@
 
 namespace ringtap::monitor {
 
-void watch_exit();
+void watch_exit(bool uses_network);
 
 // Call it on attaching a user's handler: all that exists by now is to outlive the handler's last call.
 void silence_early_at_exit();

@@ -47,7 +47,7 @@ void Subscription::detach() noexcept {
 }
 
 Monitor::Monitor(const Options* options) : run_{options != nullptr ? detail::Run::begin(*options) : nullptr} {
-  if (run_) monitor::watch_exit();
+  if (run_) monitor::watch_exit(run_->uses_network());
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): as Subscription::detach()
@@ -81,6 +81,15 @@ Snapshot Monitor::snapshot(std::string_view series) const {
         return raw;
       })
       .finish();
+}
+
+std::string Monitor::prometheus_text() const {
+  return engine() != nullptr ? engine()->outlets().prometheus_text(engine()->read_metrics()) : "";
+}
+
+std::optional<std::uint16_t> Monitor::prometheus_port() const noexcept {
+  const detail::Engine* running = run_ && !run_->has_ended() ? run_->engine() : nullptr;
+  return running != nullptr ? running->outlets().prometheus_port() : std::nullopt;
 }
 
 Subscription Monitor::on_anomaly(std::function<void(const Anomaly&)> callback) {

@@ -2,14 +2,15 @@
 
 #include <array>
 #include <charconv>
-#include <cstdlib>
 #include <stdexcept>
 
 #include "analysis/rules.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
+#include "export/otlp_settings.hpp"
 #include "producer/ring_pool.hpp"
 #include "producer/runtime.hpp"
+#include "simd/kernels.hpp"
 
 namespace ringtap {
 namespace {
@@ -39,16 +40,21 @@ constexpr std::array sizes{
 constexpr double least_nap_ms = 0.02;
 constexpr double most_nap_ms = 60'000;
 
-constexpr std::chrono::seconds longest_stall_floor{1'000'000};
-constexpr const char* stall_floors = "use 0 to 1,000,000 seconds";
+constexpr std::chrono::seconds longest_time{1'000'000};
+constexpr const char* times = "use 0 to 1,000,000 seconds";
+
+constexpr double least_message_rate = 0.001;
+constexpr double most_message_rate = 6000;
+constexpr const char* message_rates = "use 0.001 to 6,000 messages a minute";
+constexpr const char* bucket_counts = "use 1, 2, 4, 8, 16, 32 or 64";
 
 // Calls `parse` with the variable's value, unless that is unset or empty. Its errors gain the name.
 template <class Parse>
 void read_variable(const char* variable, Parse parse) {
-  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
-  if (value == nullptr || core::trim(value).empty()) return;
+  const std::string_view value = core::variable(variable);
+  if (value.empty()) return;
   try {
-    parse(core::trim(value));
+    parse(value);
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument{"ringtap: " + std::string{variable} + " is " + core::quote(value) + ": " +
                                 error.what()};
@@ -74,14 +80,56 @@ std::size_t parse_choice(std::string_view text, std::initializer_list<std::strin
   throw std::invalid_argument{"use one of " + listed};
 }
 
-std::vector<std::string> parse_list(std::string_view text) {
-  std::vector<std::string> items;
-  while (!text.empty()) {
-    const std::string_view item = text.substr(0, text.find(','));
-    if (!core::trim(item).empty()) items.emplace_back(core::trim(item));
-    text.remove_prefix(std::min(item.size() + 1, text.size()));
-  }
-  return items;
+// "9464", ":9464", "0.0.0.0:9464" or "[::1]:9464".
+void parse_address(std::string_view text, PrometheusOptions& options) {
+  const std::size_t colon = text.rfind(':');
+  options.port = parse_number<std::uint16_t>(text.substr(colon + 1), "use a port, as in 9464 or 0.0.0.0:9464");
+  if (colon == std::string_view::npos) return;
+  const std::string_view host = text.substr(0, colon);
+  if (!host.empty()) options.host = host.starts_with('[') && host.ends_with(']') ? host.substr(1, colon - 2) : host;
+}
+
+std::chrono::milliseconds parse_seconds(std::string_view text) {
+  const std::chrono::duration<double> time{parse_number<double>(text, times)};
+  if (!(time.count() >= 0 && time.count() <= longest_time.count())) throw std::invalid_argument{times};
+  return std::chrono::ceil<std::chrono::milliseconds>(time);
+}
+
+void read_exporters(Options& options) {
+  using Text = std::string_view;
+  read_variable("RINGTAP_PROMETHEUS", [&](Text text) { parse_address(text, options.prometheus); });
+  read_variable("RINGTAP_PROMETHEUS_BUCKETS", [&](Text text) {
+    options.prometheus.buckets_per_octave = parse_number<int>(text, bucket_counts);
+  });
+  options.otlp.is_enabled = exporters::is_otlp_in_environment();
+  read_variable("RINGTAP_OTLP", [&](Text text) { options.otlp.is_enabled = parse_choice(text, {"off", "on"}) != 0; });
+  read_variable("RINGTAP_GEN_AI_OPERATION", [&](Text text) { options.otlp.gen_ai_operation = text; });
+  read_variable("RINGTAP_GEN_AI_PROVIDER", [&](Text text) { options.otlp.gen_ai_provider = text; });
+  options.webhook.url = core::variable("RINGTAP_WEBHOOK");
+  read_variable("RINGTAP_WEBHOOK_FORMAT", [&](Text text) {
+    options.webhook.format = static_cast<WebhookFormat>(parse_choice(text, {"slack", "json"}));
+  });
+  read_variable("RINGTAP_WEBHOOK_SEVERITY",
+                [&](Text text) { options.webhook.least_severity = analysis::parse_severity(text); });
+  read_variable("RINGTAP_WEBHOOK_PER_MINUTE",
+                [&](Text text) { options.webhook.messages_per_minute = parse_number<double>(text, message_rates); });
+  read_variable("RINGTAP_TENSORBOARD", [&](Text text) { options.tensorboard_directory = text; });
+  read_variable("RINGTAP_SYSTEM_SECONDS", [&](Text text) { options.system_interval = parse_seconds(text); });
+}
+
+void require(bool holds, const char* option, const char* cure) {
+  if (!holds) throw std::invalid_argument{std::string{"ringtap: Options::"} + option + ": " + cure};
+}
+
+void validate_exporters(const Options& options) {
+  const int buckets = options.prometheus.buckets_per_octave;
+  require(buckets > 0 && simd::buckets_per_octave % buckets == 0,
+          "prometheus.buckets_per_octave (RINGTAP_PROMETHEUS_BUCKETS)", bucket_counts);
+  const double rate = options.webhook.messages_per_minute;
+  require(rate >= least_message_rate && rate <= most_message_rate,
+          "webhook.messages_per_minute (RINGTAP_WEBHOOK_PER_MINUTE)", message_rates);
+  require(options.system_interval.count() >= 0 && options.system_interval <= longest_time,
+          "system_interval (RINGTAP_SYSTEM_SECONDS)", times);
 }
 
 void check_nap(double milliseconds) {
@@ -102,23 +150,19 @@ Options Options::from_environment() {
   read_variable("RINGTAP_OVERFLOW", [&](Text text) {
     options.overflow = static_cast<Overflow>(parse_choice(text, {"drop", "block"}));
   });
-  read_variable("RINGTAP_DISABLED", [&](Text text) { options.disabled_categories = parse_list(text); });
+  read_variable("RINGTAP_DISABLED", [&](Text text) { options.disabled_categories = core::split_list(text); });
   read_variable("RINGTAP_LOG", [&](Text text) {
     const std::size_t choice = parse_choice(text, {"off", "debug", "info", "warning", "error"});
     if (choice != 0) options.log_level = static_cast<LogLevel>(choice - 1);
   });
   read_variable("RINGTAP_PRESETS", [&](Text text) {
-    for (const std::string& rule : parse_list(text)) options.rules.push_back(analysis::parse_rule(rule));
+    for (const std::string& rule : core::split_list(text)) options.rules.push_back(analysis::parse_rule(rule));
   });
   read_variable("RINGTAP_LIMITS", [&](Text text) {
-    for (const std::string& limit : parse_list(text)) options.limits.push_back(analysis::parse_limit(limit));
+    for (const std::string& limit : core::split_list(text)) options.limits.push_back(analysis::parse_limit(limit));
   });
-  read_variable("RINGTAP_STALL_SECONDS", [&](Text text) {
-    const std::chrono::duration<double> floor{parse_number<double>(text, stall_floors)};
-    if (!(floor.count() >= 0 && floor.count() <= longest_stall_floor.count()))
-      throw std::invalid_argument{stall_floors};
-    options.stall_floor = std::chrono::ceil<std::chrono::milliseconds>(floor);
-  });
+  read_variable("RINGTAP_STALL_SECONDS", [&](Text text) { options.stall_floor = parse_seconds(text); });
+  read_exporters(options);
   std::chrono::duration<double, std::milli> nap = options.max_nap;
   read_variable("RINGTAP_MAX_NAP_MS", [&](Text text) {
     nap = decltype(nap){parse_number<double>(text, "use a number of milliseconds")};
@@ -147,9 +191,9 @@ void monitor::validate(const Options& options) {
         "ringtap: Options::shm_directory (RINGTAP_SHM_DIR) is empty; name a tmpfs, such as /dev/shm"};
   check_nap(std::chrono::duration<double, std::milli>{options.max_nap}.count());
   for (const std::string& category : options.disabled_categories) core::require_category(category);
-  if (options.stall_floor.count() < 0 || options.stall_floor > longest_stall_floor)
-    throw std::invalid_argument{std::string{"ringtap: Options::stall_floor (RINGTAP_STALL_SECONDS): "} +
-                                stall_floors};
+  require(options.stall_floor.count() >= 0 && options.stall_floor <= longest_time,
+          "stall_floor (RINGTAP_STALL_SECONDS)", times);
+  validate_exporters(options);
   try {
     for (const SeriesRule& rule : options.rules) analysis::check(rule);
     for (const Limit& limit : options.limits) analysis::check(limit);

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include <ringtap/events/self.hpp>
+#include <ringtap/events/system.hpp>
 
 #include "analysis/summary.hpp"
 #include "core/encode.hpp"
@@ -29,6 +30,8 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
       history_{options.history},
       table_{options, kernels},
       router_{catalogue, table_, options.max_series},
+      samplers_events_{catalogue.find_builtin(machine::Process::schema().name),
+                       catalogue.find_builtin(machine::Gpu::schema().name)},
       dispatcher_{catalogue} {
   using namespace handlers;
   const Context context{catalogue, table_, router_, options.history, options.max_series, options.stall_floor};
@@ -48,7 +51,8 @@ void Pipeline::feed(std::span<const core::Record> records) {
   while (!records.empty()) {
     const core::Record& record = records.front();
     std::size_t taken = 1;
-    has_new_events_ |= record.event != detail::tick_event;
+    has_new_events_ = has_new_events_ || (record.event != detail::tick_event &&
+                                          std::ranges::count(samplers_events_, record.event) == 0);
     if (record.event == detail::tick_event) {
       tick(record);
     } else if (dispatcher_.may_want(record.event)) {
@@ -102,6 +106,8 @@ void Pipeline::collect_anomalies() {
   if (!table_.has_anomalies()) return;
   for (analysis::FoundAnomaly& found : table_.take_anomalies()) {
     undelivered_.push_back(found.anomaly);
+    ++anomaly_counts_[static_cast<std::size_t>(found.anomaly.kind)][static_cast<std::size_t>(found.anomaly.severity)];
+    if (anomaly_tap_) anomaly_tap_(found.anomaly);
     worst_severity_ = std::max(worst_severity_, std::optional{found.anomaly.severity});
     const auto place =
         std::upper_bound(anomalies_.begin(), anomalies_.end(), found.order,
@@ -192,15 +198,34 @@ void Pipeline::set_detached_builtins(const std::vector<std::string>& categories)
   }
 }
 
-RawSnapshot Pipeline::snapshot(std::string_view series_pattern) {
+void Pipeline::summarise(Snapshot& snapshot) {
   table_.settle();
   collect_anomalies();
-  RawSnapshot raw{{}, table_.copy(series_pattern), &kernels_, worst_severity_};
-  raw.partial.anomalies.reserve(anomalies_.size());
-  for (const analysis::FoundAnomaly& found : anomalies_) raw.partial.anomalies.push_back(found.anomaly);
-  raw.partial.earlier_anomalies = earlier_anomalies_;
-  for (const auto& builtin : builtins_) builtin->summarise(raw.partial);
-  return raw;
+  snapshot.anomalies.reserve(anomalies_.size());
+  for (const analysis::FoundAnomaly& found : anomalies_) snapshot.anomalies.push_back(found.anomaly);
+  snapshot.earlier_anomalies = earlier_anomalies_;
+  for (const auto& builtin : builtins_) builtin->summarise(snapshot);
+}
+
+RawSnapshot Pipeline::snapshot(std::string_view series_pattern) {
+  Snapshot partial;
+  summarise(partial);
+  return {std::move(partial), table_.copy(series_pattern), &kernels_, worst_severity_};
+}
+
+exporters::Metrics Pipeline::metrics(bool with_every_sketch) {
+  exporters::Metrics metrics;
+  summarise(metrics.summaries);
+  metrics.anomalies = anomaly_counts_;
+  router_.count_events(metrics.events);
+  metrics.series.reserve(table_.size());
+  for (std::size_t index = 0; index != table_.size(); ++index) {
+    const analysis::SeriesData& data = table_[index];
+    const bool has_sketch = with_every_sketch || exporters::is_timing(data.unit, data.preset);
+    metrics.series.push_back({data.key, data.unit, data.preset, data.latest, data.nonfinite, data.moments,
+                              has_sketch ? data.sketch : analysis::Sketch{}});
+  }
+  return metrics;
 }
 
 }  // namespace ringtap::monitor

@@ -12,6 +12,7 @@
 
 #include "analysis/router.hpp"
 #include "consumer/dispatcher.hpp"
+#include "export/metrics.hpp"
 #include "handlers/builtin.hpp"
 
 namespace ringtap::monitor {
@@ -52,6 +53,12 @@ class Pipeline {
   // In place of Options::history.
   void keep_anomalies(std::size_t most) noexcept { history_ = most; }
 
+  // They are shown every sample and every anomaly, from within the analysis, and must not call back.
+  void tap(std::function<void(const analysis::Batch&)> samples, std::function<void(const Anomaly&)> anomalies) {
+    table_.set_tap(std::move(samples));
+    anomaly_tap_ = std::move(anomalies);
+  }
+
   // A handler to attach, which passes each anomaly on.
   core::HandlerSpec anomaly_handler(std::function<void(const Anomaly&)> callback);
 
@@ -75,6 +82,9 @@ class Pipeline {
   // Covers all that was fed. `events` is left for the feeder to fill.
   RawSnapshot snapshot(std::string_view series_pattern = "*");
 
+  // Much less to copy. Only timings have their sketches, unless all are asked for.
+  exporters::Metrics metrics(bool with_every_sketch);
+
  private:
   struct Watch {
     const handlers::Builtin& builtin;
@@ -86,6 +96,7 @@ class Pipeline {
   void tick(const core::Record& record);
   bool is_due(const Watch& watch, std::int64_t time) const;
   bool can_see(const Watch& watch) const;
+  void summarise(Snapshot& snapshot);
   void collect_anomalies();
   void deliver_anomalies();
 
@@ -102,10 +113,13 @@ class Pipeline {
   std::uint64_t dropped_ = 0;
   std::int64_t doubt_until_ = 0;
   bool has_new_events_ = false;
+  std::array<std::optional<core::EventId>, 2> samplers_events_;  // they are no sign of life
 
   std::deque<analysis::FoundAnomaly> anomalies_;  // the last `history_`, by order
   std::uint64_t earlier_anomalies_ = 0;
   std::optional<Severity> worst_severity_;
+  exporters::AnomalyCounts anomaly_counts_{};
+  std::function<void(const Anomaly&)> anomaly_tap_;
   std::deque<Anomaly> undelivered_;
   const Anomaly* being_delivered_ = nullptr;
 

@@ -31,6 +31,8 @@ void make_absolute(std::string& path) {
 Run::Run(Options options) : options_{std::move(options)}, forks_at_birth_{Runtime::instance().forks()} {
   make_absolute(options_.directory);
   make_absolute(options_.shm_directory);
+  make_absolute(options_.tensorboard_directory);
+  uses_network_ = monitor::prepare_network(options_);
 }
 
 // A child must never destroy its parent's engine, which would unmap what is by now someone else's memory.
@@ -59,7 +61,7 @@ std::shared_ptr<Run> Run::latest() {
 }
 
 void Run::start(const recording::Lineage& lineage) {
-  owned_ = Engine::start(options_, lineage, resume_latest);
+  owned_ = Engine::start(options_, lineage, owned_ != nullptr, resume_latest);
   engine_.store(owned_.get());
 }
 
@@ -74,6 +76,7 @@ Engine* Run::engine_on_demand() {
   runtime.locked([&] {
     if (engine() != nullptr || has_ended()) return;
     options_.disabled_categories = runtime.disabled_categories();
+    monitor::keep_to_child(options_);
     start(owned_->lineage());
   });
   return engine();

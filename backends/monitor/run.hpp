@@ -34,6 +34,7 @@ class Run {
   // From now on no engine is started. Returns the one that there is to stop.
   Engine* end() noexcept;
   bool has_ended() const noexcept { return has_ended_.load(); }
+  bool uses_network() const noexcept { return uses_network_; }
 
  private:
   static void resume_latest() noexcept;
@@ -41,6 +42,7 @@ class Run {
 
   Options options_;
   const unsigned forks_at_birth_;
+  bool uses_network_ = false;
 
   // Changed under the runtime's lock.
   std::shared_ptr<Engine> owned_;

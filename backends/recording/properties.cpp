@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
-#include <cstdlib>
 #include <system_error>
 
 #include "analysis/rules.hpp"
@@ -66,13 +65,12 @@ std::vector<Item> read_list(const std::string& prefix, Item (*parse)(std::string
 
 void describe_launch(Properties& properties) {
   const auto copy = [&](const char* key, const char* variable) {
-    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
-    return value != nullptr && !core::trim(value).empty() &&
-           properties.emplace(key, core::trim(value)).second;
+    const std::string_view value = core::variable(variable);
+    return !value.empty() && properties.emplace(key, value).second;
   };
   for (const Launcher& launcher : launchers) {
     if (!copy(key::rank, launcher.rank)) continue;
-    copy("local_rank", launcher.local_rank);
+    copy(key::local_rank, launcher.local_rank);
     copy("world_size", launcher.world_size);
     copy("run_id", launcher.run_id);
     copy("restart_count", launcher.restart_count);
@@ -129,7 +127,7 @@ Properties describe_process(const Options& options, std::string_view parent) {
                         {key::started, std::to_string(now.time_since_epoch().count())},
                         {key::host, system.nodename},
                         {key::pid, std::to_string(getpid())},
-                        {"program", program_invocation_short_name},
+                        {key::program, program_invocation_short_name},
                         {"clock", std::string{core::clock_name()}},
                         {key::directory, options.directory}};
   if (!parent.empty()) properties.emplace("parent", parent);

@@ -72,6 +72,7 @@ Catalogue::Catalogue() {
              tinkex::CheckpointSaved>(*this);
   add_events<custom_loss::Start, custom_loss::Stop, custom_loss::Exception>(*this);
   add_events<regularizer::ComputeStart, regularizer::ComputeStop, regularizer::ComputeException>(*this);
+  add_events<machine::Process, machine::Gpu>(*this);
   builtin_events_ = events_.size();
 }
 

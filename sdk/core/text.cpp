@@ -1,6 +1,7 @@
 #include "core/text.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include <boost/locale/utf.hpp>
 
@@ -39,6 +40,13 @@ std::string printable(std::string_view text) {
   return out;
 }
 
+std::string printable_lines(std::string_view text) {
+  std::string out;
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
+    out.append(printable(text.substr(0, end))) += '\n';
+  return out + printable(text);
+}
+
 std::string quote(std::string_view text) {
   constexpr std::size_t longest = 120;  // bytes: a message stays readable
   return '"' + printable(shorten(text, longest)) + '"';
@@ -55,6 +63,21 @@ std::string_view trim(std::string_view text) noexcept {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
   return text;
+}
+
+std::vector<std::string> split_list(std::string_view text, char separator) {
+  std::vector<std::string> items;
+  while (!text.empty()) {
+    const std::string_view item = text.substr(0, text.find(separator));
+    if (!trim(item).empty()) items.emplace_back(trim(item));
+    text.remove_prefix(std::min(item.size() + 1, text.size()));
+  }
+  return items;
+}
+
+std::string_view variable(const char* name) noexcept {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): as safe as the host's own
+  return trim(value != nullptr ? value : "");
 }
 
 bool glob_match(std::string_view pattern, std::string_view text) noexcept {

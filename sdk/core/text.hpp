@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ringtap::core {
 
@@ -17,6 +18,9 @@ std::string shorten(std::string_view text, std::size_t bytes);
 // `text` as one line that is safe on a terminal: control characters and invalid UTF-8 become \xNN.
 std::string printable(std::string_view text);
 
+// The same, but it keeps line feeds.
+std::string printable_lines(std::string_view text);
+
 // printable(), shortened and in quotes, for a message.
 std::string quote(std::string_view text);
 
@@ -24,6 +28,12 @@ std::string quote(std::string_view text);
 std::string lower_case(std::string_view text);
 
 std::string_view trim(std::string_view text) noexcept;
+
+// The items between separators, trimmed, without the empty ones.
+std::vector<std::string> split_list(std::string_view text, char separator = ',');
+
+// An environment variable's value, trimmed. Empty if it is not set.
+std::string_view variable(const char* name) noexcept;
 
 // Whether all of `text` matches `pattern`, in which `*` stands for any text and nothing else is special.
 bool glob_match(std::string_view pattern, std::string_view text) noexcept;

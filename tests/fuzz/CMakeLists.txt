@@ -1,6 +1,6 @@
 # The readers are compiled again, with libFuzzer's counters. In the link they come before the library's own.
 set(readers segment_scanner spool_reader stream_reader translator)
-set(parsers columns converter exports json_records json_text layout numbers row_reader)
+set(parsers columns converter event_files exports json_records json_text layout numbers row_reader)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/backends/recording/\\0.cpp")
 list(TRANSFORM parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/tools/table/\\0.cpp")
 add_library(ringtap_fuzzed OBJECT EXCLUDE_FROM_ALL ${readers} ${parsers})

@@ -156,7 +156,8 @@ class Tools(FileCase):
             self.assertEqual(counts(self.analyze(text)), [(name, {}, 2)])
 
     def test_nvidia_smi_has_series_for_each_gpu_and_its_ratios_have_limits(self):
-        header = "index, utilization.gpu [%], memory.used [MiB], memory.total [MiB], power.draw [W], power.limit [W]\n"
+        header = "index, utilization.gpu [%], memory.used [MiB], memory.total [MiB], "
+        header += "power.draw [W], power.limit [W]\n"
         rows = "0, 99 %, 100 MiB, 1000 MiB, 297.00 W, 300.00 W\n1, 5 %, 900 MiB, 1000 MiB, [N/A], 300.00 W\n"
         report = self.analyze(header + rows * 3)
         found = [(p["series"], p["labels"]["index"], p["hint"] or p["type"]) for p in report["patterns"]]

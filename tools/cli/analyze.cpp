@@ -1,7 +1,8 @@
 #include "cli/analyze.hpp"
 
 #include "cli/progress.hpp"
-#include "monitor/pipeline.hpp"
+#include "core/text.hpp"
+#include "table/event_files.hpp"
 #include "table/input_error.hpp"
 #include "table/table_reader.hpp"
 
@@ -39,17 +40,46 @@ class PipelineSink final : public table::SampleSink {
   std::uint64_t events_ = 0;
 };
 
+std::vector<std::string> read_file(const std::filesystem::path& path, std::optional<char> decimal_mark,
+                                   table::SampleSink& sink) {
+  Progress progress{"bytes"};
+  table::Input input{path, std::bind_front(&Progress::report, &progress)};
+  return table::is_event_file(input.start()) ? table::EventFileReader{sink, {}}.read(input)
+                                             : table::read_table(input, decimal_mark, sink);
+}
+
+// Where there are several folders, each is a `run`.
+std::vector<std::string> read_directory(const std::filesystem::path& directory, table::SampleSink& sink) {
+  const auto runs = table::find_event_files(directory);
+  if (runs.empty())
+    throw table::InputError{
+        "there is no recording (a *.ringtap file) in this directory itself, and no TensorBoard file under it"};
+  Progress progress{"bytes"};
+  std::vector<std::string> notes;
+  for (const auto& [folder, files] : runs) {
+    table::EventFileReader reader{sink, runs.size() > 1 && !folder.empty() ? Labels{{"run", folder}} : Labels{}};
+    for (const std::filesystem::path& file : files) {
+      table::Input input{file, std::bind_front(&Progress::report, &progress)};
+      for (const std::string& note : reader.read(input))
+        notes.push_back(core::printable(file.lexically_relative(directory).native()) + ": " + note);
+    }
+  }
+  return notes;
+}
+
 }  // namespace
 
 Analysis analyze_table(const std::filesystem::path& path, const Options& options,
-                       std::optional<char> decimal_mark) {
+                       std::optional<char> decimal_mark, Observer* observer) {
   const core::Catalogue catalogue;
   monitor::Pipeline pipeline{catalogue, options, simd::kernels()};
   pipeline.keep_anomalies(most_anomalies);
+  if (observer != nullptr) observer->watch(pipeline, {});
   PipelineSink sink{pipeline, path.stem()};
-  Progress progress{"bytes"};
-  table::Input input{path, std::bind_front(&Progress::report, &progress)};
-  std::vector<std::string> notes = table::read_table(input, decimal_mark, sink);
+  std::error_code ignored;
+  std::vector<std::string> notes = path != "-" && std::filesystem::is_directory(path, ignored)
+                                       ? read_directory(path, sink)
+                                       : read_file(path, decimal_mark, sink);
   if (sink.events() == 0) {
     constexpr std::size_t most_reasons = 3;
     std::string message = "there is no column of numbers, apart from the step and the time";

@@ -1,7 +1,9 @@
 #include "cli/commands.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
-#include <cstdlib>
+#include <fstream>
 #include <iostream>
 
 #include "analysis/rules.hpp"
@@ -10,10 +12,13 @@
 #include "cli/json_report.hpp"
 #include "cli/recover.hpp"
 #include "cli/replay.hpp"
+#include "cli/tensorboard_export.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "monitor/options.hpp"
+#include "report/page.hpp"
 #include "simd/kernels.hpp"
+#include "table/event_files.hpp"
 
 namespace ringtap::cli {
 namespace {
@@ -44,24 +49,49 @@ void require_existing(const fs::path& path) {
   if (!fs::exists(path)) throw std::system_error{std::make_error_code(std::errc::no_such_file_or_directory)};
 }
 
-recording::StoredRun open_recording(const fs::path& path, const Options& environment) {
+// Nothing for a user's file, or a directory with no recording in it.
+std::optional<recording::StoredRun> find_recording(const fs::path& path, const Options& environment) {
+  if (path == "-" || (fs::exists(path) && !recording::is_recording(path))) return std::nullopt;
   recording::StoredRun run = recording::open_run(path, environment.shm_directory);
   if (!run.streams.empty() || !run.dead_spools.empty() || !run.live_spools.empty()) return run;
   require_existing(path);
-  throw std::runtime_error{"there is no recording (a *.ringtap file) in this directory itself"};
+  return std::nullopt;
 }
 
-Analysis analyze(const Arguments& arguments, const Options& options) {
-  if (arguments.path != "-" && (recording::is_recording(arguments.path) || !fs::exists(arguments.path))) {
-    const char* window = std::getenv("RINGTAP_WINDOW");  // NOLINT(concurrency-mt-unsafe)
-    const bool has_window = window != nullptr && !core::trim(window).empty();
+Analysis analyze(const Arguments& arguments, const Options& options, Observer* observer = nullptr) {
+  if (const auto run = find_recording(arguments.path, options)) {
+    const bool has_window = !core::variable("RINGTAP_WINDOW").empty();
     return analyze_recording(
-        open_recording(arguments.path, options),
-        {options.rules, options.limits, has_window ? std::optional{options.window} : std::nullopt});
+        *run, {options.rules, options.limits, has_window ? std::optional{options.window} : std::nullopt}, observer);
   }
   return analyze_table(
       arguments.path, {.rules = options.rules, .limits = options.limits, .window = options.window},
-      arguments.decimal_mark.empty() ? std::nullopt : std::optional{arguments.decimal_mark[0]});
+      arguments.decimal_mark.empty() ? std::nullopt : std::optional{arguments.decimal_mark[0]}, observer);
+}
+
+// The environment applies first, so a file is judged as the live run would be.
+Options analysis_options(const Arguments& arguments) {
+  Options options = Options::from_environment();
+  monitor::validate({.window = options.window});
+  simd::kernels();  // refuses a bad RINGTAP_SIMD
+  for (const std::string& rule : arguments.presets)
+    options.rules.push_back(analysis::parse_rule(rule.find('=') != std::string::npos ? rule : "*=" + rule));
+  for (const std::string& limit : arguments.limits) options.limits.push_back(analysis::parse_limit(limit));
+  return options;
+}
+
+// Calls write(stream), with the file `path` or else standard output. It never writes over an input.
+template <class Write>
+void write_output(const std::string& path, const std::vector<std::string>& inputs, Write write) {
+  if (path.empty() || path == "-") return write(std::cout);
+  std::error_code ignored;
+  const auto is_output = [&](const std::string& input) { return fs::equivalent(input, path, ignored); };
+  if (std::ranges::any_of(inputs, is_output) || (fs::is_regular_file(path) && recording::is_recording(path)))
+    throw std::runtime_error{core::quote(path) + " is an input or a recording; name another file to write"};
+  std::ofstream file{path, std::ios::binary};
+  if (file) write(file);
+  file.close();
+  if (!file) throw std::system_error{errno, std::generic_category(), core::quote(path) + " cannot be written"};
 }
 
 // Returns whether there is one.
@@ -88,16 +118,26 @@ Filter parse_filter(const Arguments& arguments) {
   return filter;
 }
 
+void export_to_tensorboard(const Arguments& arguments, const Filter& filter) {
+  const Options options = analysis_options(arguments);
+  const auto run = find_recording(arguments.path, options);
+  if (filter.last && !run) throw std::runtime_error{"--last is for recordings; use --since"};
+  if (fs::is_directory(arguments.output) && !table::find_event_files(arguments.output).empty())
+    throw std::runtime_error{core::quote(arguments.output) +
+                             " already has TensorBoard files, which ours would mix with; name a new directory"};
+  TensorBoardExport files{arguments.output, run ? anchored(filter, *run) : filter, run && run->streams.size() > 1};
+  try {
+    say(arguments, analyze(arguments, options, &files).notes);
+    if (files.finish() == 0) say(arguments, {"no sample matches"});
+  } catch (const std::system_error& error) {
+    throw std::system_error{error.code(), core::quote(arguments.output) + " cannot be written"};
+  }
+}
+
 }  // namespace
 
 int analyze_command(const Arguments& arguments) {
-  // The environment applies first, so a file is judged as the live run would be.
-  Options options = Options::from_environment();
-  monitor::validate({.window = options.window});
-  simd::kernels();  // refuses a bad RINGTAP_SIMD
-  for (const std::string& rule : arguments.presets)
-    options.rules.push_back(analysis::parse_rule(rule.find('=') != std::string::npos ? rule : "*=" + rule));
-  for (const std::string& limit : arguments.limits) options.limits.push_back(analysis::parse_limit(limit));
+  const Options options = analysis_options(arguments);
   const bool can_fail = !arguments.fail_on.empty();
   const Severity failing = can_fail ? analysis::parse_severity(arguments.fail_on) : Severity{};
 
@@ -120,18 +160,57 @@ int analyze_command(const Arguments& arguments) {
 int export_command(const Arguments& arguments) {
   const Options environment = Options::from_environment();
   const Filter filter = parse_filter(arguments);
-  const Format format = arguments.format == "csv"     ? Format::csv
-                        : arguments.format == "jsonl" ? Format::jsonl
-                                                      : Format::text;
+  const bool is_tensorboard = arguments.format == "tensorboard";
+  const Format format = arguments.format == "csv"        ? Format::csv
+                        : arguments.format == "jsonl"    ? Format::jsonl
+                        : arguments.format == "perfetto" ? Format::perfetto
+                                                         : Format::text;
+  if (arguments.output.empty() && is_tensorboard)
+    throw std::invalid_argument{"TensorBoard's files go into a directory: name it with -o"};
+  if (arguments.output.empty() && format == Format::perfetto && isatty(STDOUT_FILENO) != 0)
+    throw std::invalid_argument{"a trace is no text: name a file, as in -o run.pftrace"};
   return with_input(arguments, [&] {
-    if (fs::exists(arguments.path) && !recording::is_recording(arguments.path))
-      throw std::runtime_error{"this is no recording: name a run's directory, or one of its *.ringtap files"};
-    const std::vector<std::string> notes =
-        export_events(open_recording(arguments.path, environment), filter, format, std::cout);
-    std::cout.flush();
-    say(arguments, notes);
+    if (is_tensorboard) {
+      export_to_tensorboard(arguments, filter);
+      return 0;
+    }
+    const auto run = find_recording(arguments.path, environment);
+    if (!run) {
+      throw std::runtime_error{fs::is_directory(arguments.path)
+                                   ? "there is no recording (a *.ringtap file) in this directory itself"
+                                   : "this is no recording: name a run's directory, or one of its *.ringtap files"};
+    }
+    write_output(arguments.output, {}, [&](std::ostream& out) {
+      const std::vector<std::string> notes = export_events(*run, filter, format, out);
+      out.flush();
+      say(arguments, notes);
+    });
     return 0;
   });
+}
+
+int report_command(const Arguments& arguments) {
+  const Options options = analysis_options(arguments);
+  if (arguments.paths.size() > report::most_runs)
+    throw std::invalid_argument{"a report compares " + std::to_string(report::most_runs) + " paths at most"};
+  std::vector<report::Run> runs(arguments.paths.size());
+  for (std::size_t i = 0; i != runs.size(); ++i) {
+    Arguments one = arguments;
+    one.path = arguments.paths[i];
+    const int status = with_input(one, [&] {
+      runs[i].analysis = analyze(one, options, &runs[i].traces);
+      note_unmatched(options.rules, "rule", runs[i].analysis);
+      note_unmatched(options.limits, "limit", runs[i].analysis);
+      say(one, runs[i].analysis.notes);
+      return 0;
+    });
+    if (status != 0) return status;
+    runs[i].name = report::short_name(one.path, arguments.paths);
+  }
+  const std::string output = arguments.output.empty() ? "report.html" : arguments.output;
+  write_output(output, arguments.paths, [&](std::ostream& out) { report::write_page(runs, out); });
+  if (output != "-") std::cerr << "ringtap: the report is in " + core::printable(output) + '\n';
+  return std::cout.flush() ? 0 : bad_usage_or_input;
 }
 
 int recover_command(const Arguments& arguments) {

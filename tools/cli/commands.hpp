@@ -12,7 +12,10 @@ inline constexpr int bad_usage_or_input = 2;
 // As they were typed. One that was not given is empty.
 struct Arguments {
   std::string path;
-  // analyze
+  std::string output;
+  // report
+  std::vector<std::string> paths;
+  // analyze and report
   std::vector<std::string> presets;
   std::vector<std::string> limits;
   std::string fail_on;
@@ -28,6 +31,7 @@ struct Arguments {
 
 int analyze_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
+int report_command(const Arguments& arguments);
 int recover_command(const Arguments& arguments);
 
 }  // namespace ringtap::cli

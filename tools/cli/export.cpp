@@ -61,35 +61,46 @@ std::vector<std::string> merge_streams(const recording::StoredRun& run, core::Ca
   return notes;
 }
 
-// The names of the series that it feeds.
-std::vector<std::string> series_of(const Event& event) {
+bool passes(const Event& event, const Filter& filter) {
+  if (!filter.covers(event.time().time_since_epoch().count())) return false;
+  return filter.selects(event.name()) || std::any_of(event.schema().begin(), event.schema().end(), [&](const FieldSchema& field) {
+    return field.role == FieldRole::measurement && !std::holds_alternative<std::monostate>(event.field(field.name)) &&
+           filter.selects(series_name(event, field));
+  });
+}
+
+}  // namespace
+
+bool Filter::selects(std::string_view name) const noexcept {
+  return names.empty() ||
+         std::ranges::any_of(names, [&](const std::string& pattern) { return core::selects(pattern, name); });
+}
+
+Filter anchored(Filter filter, const recording::StoredRun& run) {
+  if (!filter.last) return filter;
+  core::Catalogue catalogue;
+  Time end;
+  merge_streams(run, catalogue, [&](const Event& event, const auto& /*properties*/) {
+    if (!recording::is_own(core::EventAccess::records(event).front())) end = std::max(end, event.time());
+    return true;
+  });
+  filter.since = std::max(filter.since, end.time_since_epoch().count() - *filter.last);
+  filter.last.reset();
+  return filter;
+}
+
+std::string stem_of(const Event& event) {
   std::string stem{event.name()};
   for (const FieldSchema& field : event.schema()) {
     const FieldValue series = field.type == FieldType::series ? event.field(field.name) : FieldValue{};
     if (const auto* name = std::get_if<std::string_view>(&series)) stem = *name;
   }
-  if (event.as<user::Value>()) return {stem};
-  std::vector<std::string> names;
-  for (const FieldSchema& field : event.schema()) {
-    if (field.role == FieldRole::measurement &&
-        !std::holds_alternative<std::monostate>(event.field(field.name)))
-      names.push_back((stem + '.').append(field.name));
-  }
-  return names;
+  return stem;
 }
 
-bool passes(const Event& event, const Filter& filter) {
-  const std::int64_t time = event.time().time_since_epoch().count();
-  if (time < filter.since || time >= filter.until) return false;
-  const auto is_selected = [&](std::string_view name) {
-    return std::ranges::any_of(filter.names,
-                               [&](const std::string& pattern) { return core::selects(pattern, name); });
-  };
-  if (filter.names.empty() || is_selected(event.name())) return true;
-  return std::ranges::any_of(series_of(event), is_selected);
+std::string series_name(const Event& event, const FieldSchema& measurement) {
+  return event.as<user::Value>() ? stem_of(event) : (stem_of(event) + '.').append(measurement.name);
 }
-
-}  // namespace
 
 std::int64_t parse_time(std::string_view text) {
   const auto number = table::parse_number(core::trim(text), '.');
@@ -117,16 +128,8 @@ std::int64_t parse_duration(std::string_view text) {
 
 std::vector<std::string> export_events(const recording::StoredRun& run, Filter filter, Format format,
                                        std::ostream& out) {
+  filter = anchored(std::move(filter), run);
   core::Catalogue catalogue;
-  if (filter.last) {
-    Time end;
-    merge_streams(run, catalogue, [&](const Event& event, const auto& /*properties*/) {
-      if (!recording::is_own(core::EventAccess::records(event).front())) end = std::max(end, event.time());
-      return true;
-    });
-    filter.since = std::max(filter.since, end.time_since_epoch().count() - *filter.last);
-  }
-
   const std::unique_ptr<Printer> printer = make_printer(format, out);
   if (printer->needs_survey()) {
     merge_streams(run, catalogue, [&](const Event& event, const auto& /*properties*/) {
@@ -143,6 +146,7 @@ std::vector<std::string> export_events(const recording::StoredRun& run, Filter f
         has_printed = true;
         return out.good();
       });
+  printer->finish();
   if (!has_printed) notes.emplace_back("no event matches");
   return notes;
 }

@@ -1,19 +1,15 @@
 #include "cli/json_report.hpp"
 
-#include <nlohmann/json.hpp>
-
+#include "export/json.hpp"
 #include "export/summary_sheets.hpp"
 
 namespace ringtap::cli {
 namespace {
 
-// It writes NaN and infinity as null, which is what the format asks for.
-using Json = nlohmann::ordered_json;
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json(nullptr);
-}
+using exporters::Json;
+using exporters::json_of;
+using exporters::or_null;
+using exporters::text_of;
 
 Json json_of(const Statistics& all) {
   return {{"count", all.count}, {"mean", all.mean}, {"stddev", all.stddev}, {"min", all.min},
@@ -61,22 +57,6 @@ Json json_of(const exporters::Sheet& sheet) {
   return json;
 }
 
-Json json_of(const Anomaly& anomaly) {
-  std::optional<double> seconds;
-  if (anomaly.time) seconds = std::chrono::duration<double>{anomaly.time->time_since_epoch()}.count();
-  return {{"series", anomaly.series},
-          {"labels", anomaly.labels},
-          {"kind", to_string(anomaly.kind)},
-          {"severity", to_string(anomaly.severity)},
-          {"row", anomaly.row},
-          {"step", or_null(anomaly.step)},
-          {"time", or_null(seconds)},
-          {"value", anomaly.value},
-          {"expected", {anomaly.expected.low, anomaly.expected.high}},
-          {"confidence", anomaly.confidence},
-          {"message", anomaly.message}};
-}
-
 Json json_of(const Pattern& pattern) {
   const auto text_or_null = [](const std::string& text) { return text.empty() ? Json(nullptr) : Json(text); };
   return {{"series", pattern.series},
@@ -105,8 +85,6 @@ Json json_of(const Process& process) {
 }
 
 Json json_of(const std::string& note) { return note; }
-
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 // An item a line, and one at a time: a million anomalies as one Json would take gigabytes.
 template <class T>

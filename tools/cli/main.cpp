@@ -11,16 +11,7 @@ namespace {
 
 using namespace ringtap::cli;
 
-CLI::App* add_analyze(CLI::App& app, Arguments& arguments) {
-  CLI::App* command = app.add_subcommand("analyze", "Report on a recording, or on a CSV or JSON file");
-  command->add_option("path", arguments.path, "A run's directory, a file, or - for standard input")
-      ->required()
-      ->type_name("PATH");
-  command->add_flag("--json", arguments.json, "Print one JSON object");
-  command
-      ->add_option("--fail-on", arguments.fail_on,
-                   "Exit with 1 on an anomaly this bad: low, medium, high or critical")
-      ->type_name("SEVERITY");
+void add_analysis_options(CLI::App* command, Arguments& arguments) {
   command
       ->add_option(
           "--preset", arguments.presets,
@@ -37,15 +28,40 @@ CLI::App* add_analyze(CLI::App& app, Arguments& arguments) {
                    "The decimal mark, . or , where the file leaves it open")
       ->check(CLI::IsMember({".", ","}).description(""))
       ->type_name("MARK");
+}
+
+CLI::App* add_analyze(CLI::App& app, Arguments& arguments) {
+  CLI::App* command = app.add_subcommand("analyze", "Report on a recording, or on CSV, JSON or TensorBoard files");
+  command->add_option("path", arguments.path, "A run's directory, a file, or - for standard input")
+      ->required()
+      ->type_name("PATH");
+  command->add_flag("--json", arguments.json, "Print one JSON object");
+  command
+      ->add_option("--fail-on", arguments.fail_on,
+                   "Exit with 1 on an anomaly this bad: low, medium, high or critical")
+      ->type_name("SEVERITY");
+  add_analysis_options(command, arguments);
+  return command;
+}
+
+CLI::App* add_report(CLI::App& app, Arguments& arguments) {
+  CLI::App* command = app.add_subcommand("report", "Write what analyze finds as one HTML file, with charts");
+  command->add_option("paths", arguments.paths, "Anything that analyze reads. Several are overlaid")
+      ->required()
+      ->type_name("PATH");
+  command->add_option("-o,--output", arguments.output, "The file to write: report.html")->type_name("FILE");
+  add_analysis_options(command, arguments);
   return command;
 }
 
 CLI::App* add_export(CLI::App& app, Arguments& arguments) {
-  CLI::App* command = app.add_subcommand("export", "Print a recording's events, merged by time");
+  CLI::App* command = app.add_subcommand("export", "Write a recording's events for other tools, merged by time");
   command->add_option("path", arguments.path, "A run's directory")->required()->type_name("DIR");
-  command->add_option("--to", arguments.format, "text (the default), csv or jsonl")
-      ->transform(CLI::IsMember({"text", "csv", "jsonl"}, CLI::ignore_case).description(""))
+  command->add_option("--to", arguments.format, "text (the default), csv, jsonl, perfetto or tensorboard")
+      ->transform(CLI::IsMember({"text", "csv", "jsonl", "perfetto", "tensorboard"}, CLI::ignore_case).description(""))
       ->type_name("FORMAT");
+  command->add_option("-o,--output", arguments.output, "A file in place of standard output; for tensorboard, a directory")
+      ->type_name("PATH");
   command
       ->add_option("--name", arguments.names,
                    "Only this event, category or series; * is any text. May be repeated")
@@ -87,6 +103,7 @@ int run(int argc, char** argv) {
   Arguments arguments;
   RunRequest request;
   const CLI::App* analyze = add_analyze(app, arguments);
+  const CLI::App* report = add_report(app, arguments);
   const CLI::App* export_events = add_export(app, arguments);
   const CLI::App* recover = add_recover(app, arguments);
   add_run(app, request);
@@ -109,6 +126,7 @@ int run(int argc, char** argv) {
     return bad_usage_or_input;
   }
   if (*analyze) return analyze_command(arguments);
+  if (*report) return report_command(arguments);
   if (*export_events) return export_command(arguments);
   if (*events) {
     list_events(arguments.json, std::cout);

@@ -8,6 +8,7 @@
 #include <date/date.h>
 #include <nlohmann/json.hpp>
 
+#include "cli/perfetto.hpp"
 #include "core/catalogue.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
@@ -179,6 +180,7 @@ std::unique_ptr<Printer> make_printer(Format format, std::ostream& out) {
   switch (format) {
     case Format::csv: return std::make_unique<CsvPrinter>(out);
     case Format::jsonl: return std::make_unique<JsonPrinter>(out);
+    case Format::perfetto: return make_perfetto_printer(out);
     case Format::text: break;
   }
   return std::make_unique<TextPrinter>(out);

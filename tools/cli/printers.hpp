@@ -10,7 +10,7 @@
 
 namespace ringtap::cli {
 
-enum class Format : std::uint8_t { text, csv, jsonl };
+enum class Format : std::uint8_t { text, csv, jsonl, perfetto };
 
 class Printer {
  public:
@@ -22,6 +22,7 @@ class Printer {
 
   virtual void begin() {}
   virtual void print(const Event& event, const recording::Properties& process) = 0;
+  virtual void finish() {}
 };
 
 std::unique_ptr<Printer> make_printer(Format format, std::ostream& out);

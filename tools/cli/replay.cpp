@@ -44,7 +44,7 @@ void feed(std::span<const Record> records, const core::Catalogue& catalogue, mon
 }
 
 monitor::RawSnapshot replay(recording::StreamReader& reader, const recording::Properties& properties,
-                            const core::Catalogue& catalogue, const Overrides& overrides,
+                            const core::Catalogue& catalogue, const Overrides& overrides, Observer* observer,
                             const std::function<void()>& on_block) {
   Options options = recording::analysis_options(properties);
   options.rules.insert(options.rules.end(), overrides.rules.begin(), overrides.rules.end());
@@ -54,6 +54,7 @@ monitor::RawSnapshot replay(recording::StreamReader& reader, const recording::Pr
 
   monitor::Pipeline pipeline{catalogue, options, simd::kernels()};
   pipeline.keep_anomalies(most_anomalies);
+  if (observer != nullptr) observer->watch(pipeline, properties);
   apply_settings(recording::text_of(properties, key::detached), "", pipeline);
   for (auto records = reader.next(); !records.empty(); records = reader.next()) {
     feed(records, catalogue, pipeline);
@@ -125,7 +126,7 @@ class Merger {
 
 }  // namespace
 
-Analysis analyze_recording(const recording::StoredRun& run, const Overrides& overrides) {
+Analysis analyze_recording(const recording::StoredRun& run, const Overrides& overrides, Observer* observer) {
   Analysis analysis{.notes = notes_on_spools(run)};
   Counts events;
   Merger merger;
@@ -134,7 +135,7 @@ Analysis analyze_recording(const recording::StoredRun& run, const Overrides& ove
   for (const recording::StoredStream& stream : run.streams) {
     core::Catalogue catalogue;
     recording::StreamReader reader{stream, catalogue, decoder};
-    monitor::RawSnapshot process = replay(reader, stream.properties, catalogue, overrides,
+    monitor::RawSnapshot process = replay(reader, stream.properties, catalogue, overrides, observer,
                                           [&] { progress.report(events.delivered + reader.account().read); });
     attribute(stream.properties, run.streams.size() == 1, process);
     analysis.worst = std::max(analysis.worst, process.worst);

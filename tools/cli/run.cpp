@@ -7,10 +7,13 @@
 #include <iostream>
 #include <set>
 
+#include <ringtap/monitor.hpp>
+
 #include "cli/recover.hpp"
 #include "cli/replay.hpp"
 #include "cli/supervise.hpp"
 #include "core/text.hpp"
+#include "export/webhook.hpp"
 #include "monitor/options.hpp"
 
 namespace ringtap::cli {
@@ -54,6 +57,23 @@ void summarise(const fs::path& directory, const fs::path& shm_folder, const std:
   say("the recording is in " + core::printable(directory.native()));
 }
 
+std::string how_it_ended(const Outcome& outcome) {
+  if (outcome.error != 0) return "could not be run: " + std::generic_category().message(outcome.error);
+  if (outcome.signal == 0) return "exited with status " + std::to_string(outcome.status);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread calls it
+  return "died of signal " + std::to_string(outcome.signal) + " (" + strsignal(outcome.signal) + ')';
+}
+
+// By the program's name alone: its arguments may be secrets.
+void post_death(const Options& options, const std::string& program, const Outcome& outcome) {
+  exporters::Origin origin = exporters::Origin::of_this_process(options);
+  origin.program = fs::path{program}.filename();
+  const std::string problem =
+      exporters::post_death(options.webhook, origin, {how_it_ended(outcome), outcome.status, outcome.signal},
+                            exporters::Clock::now() + Monitor::default_timeout);
+  if (!problem.empty()) say("the webhook was not told of that (" + problem + ')');
+}
+
 // A fault of ours neither keeps the command from running nor changes its status.
 template <class Step>
 void attempt(Step step) {
@@ -70,6 +90,7 @@ int run_recorded(const RunRequest& request) {
   const sigset_t callers_mask = hold_signals();
   const Options options = Options::from_environment();
   monitor::validate(options);
+  if (!options.webhook.url.empty()) exporters::check_webhook(options.webhook);
   const std::string& named = request.directory.empty() ? options.directory : request.directory;
   const fs::path directory = named.empty() ? make_new_directory() : fs::path{named};
   setenv("RINGTAP_DIR", fs::absolute(directory).c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread yet
@@ -85,11 +106,10 @@ int run_recorded(const RunRequest& request) {
   const Outcome outcome = supervise(request.command, callers_mask);
   const std::string name = core::quote(request.command.front());
   if (outcome.error != 0) say("cannot run " + name + ": " + std::generic_category().message(outcome.error));
-  if (outcome.signal != 0) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread yet
-    say(name + " died of signal " + std::to_string(outcome.signal) + " (" + strsignal(outcome.signal) + ')');
-  }
+  if (outcome.signal != 0) say(name + ' ' + how_it_ended(outcome));
   attempt([&] { recover_and_say(directory, options.shm_directory); });
+  if (outcome.status != 0 && !options.webhook.url.empty())
+    attempt([&] { post_death(options, request.command.front(), outcome); });
   accept_signals();
   if (!request.is_quiet && outcome.error == 0)
     attempt([&] { summarise(directory, options.shm_directory, earlier); });

@@ -58,7 +58,8 @@ class RINGTAP_API Monitor {
  public:
   static constexpr std::chrono::seconds default_timeout{10};
 
-  /// Throws std::invalid_argument for bad options, and std::logic_error if another Monitor lives.
+  /// Throws std::invalid_argument for bad options, std::logic_error if another Monitor lives, and
+  /// std::runtime_error if an exporter's port or library cannot be had.
   RINGTAP_INLINE explicit Monitor(const Options& options) : Monitor{RINGTAP_ENABLED ? &options : nullptr} {}
   RINGTAP_INLINE Monitor() : Monitor{RINGTAP_ENABLED ? Options::from_environment() : Options{}} {}
 
@@ -80,6 +81,13 @@ class RINGTAP_API Monitor {
   /// Covers all that was emitted before the call (in a handler: all that was delivered). `series`
   /// limits the series and patterns to those of that name, in which `*` stands for any text.
   Snapshot snapshot(std::string_view series = "*") const;
+
+  /// What /metrics serves, for a server that has its own. If a handler holds the consumer for a second, the
+  /// series are those of the last call, and the text says so.
+  std::string prometheus_text() const;
+
+  /// The port that /metrics is served on, if it is.
+  std::optional<std::uint16_t> prometheus_port() const noexcept;
 
   Subscription on_anomaly(std::function<void(const Anomaly&)> callback);
 

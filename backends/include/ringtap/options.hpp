@@ -36,6 +36,40 @@ struct Limit {
   Severity severity = Severity::high;
 };
 
+struct PrometheusOptions {
+  /// PROMETHEUS: "9464", or "0.0.0.0:9464". A launcher's local rank is added to the port. 0 takes a free one.
+  std::optional<std::uint16_t> port{};
+  std::string host = "127.0.0.1";  ///< an IP address
+  /// PROMETHEUS_BUCKETS: 1, 2, 4, 8, 16, 32 or 64. It must be the same in all processes that are added up.
+  int buckets_per_octave = 4;
+};
+
+/// What is not set here comes from OpenTelemetry's OTEL_* variables.
+struct OtlpOptions {
+  /// As in "http://localhost:4318". To set it switches OTLP on.
+  std::string endpoint{};
+  /// OTLP: on or off. It is on if a variable names an endpoint.
+  bool is_enabled = false;
+  Labels headers{};
+  std::optional<std::chrono::milliseconds> interval{};  ///< between exports of the metrics
+  /// GEN_AI_OPERATION and GEN_AI_PROVIDER: the attributes that the GenAI metrics require.
+  std::string gen_ai_operation = "inference";
+  std::string gen_ai_provider = "self_hosted";
+};
+
+enum class WebhookFormat : std::uint8_t { slack, json };
+
+struct WebhookOptions {
+  /// WEBHOOK: where to post anomalies. It is never logged or recorded.
+  std::string url{};
+  /// WEBHOOK_FORMAT
+  WebhookFormat format = WebhookFormat::slack;
+  /// WEBHOOK_SEVERITY: milder anomalies are not posted.
+  Severity least_severity = Severity::medium;
+  /// WEBHOOK_PER_MINUTE: anomalies that come faster share a message.
+  double messages_per_minute = 6;
+};
+
 struct Options {
   /// NAME: the experiment that events belong to, outside an ExperimentScope.
   std::string name{};
@@ -74,6 +108,14 @@ struct Options {
   std::size_t max_recording_bytes = std::size_t{16} << 30U;
   /// SHM_DIR: a tmpfs, in which a recording's last events outlive a crash.
   std::string shm_directory = "/dev/shm";
+
+  PrometheusOptions prometheus{};
+  OtlpOptions otlp{};
+  WebhookOptions webhook{};
+  /// TENSORBOARD: where to write event files. Empty writes none.
+  std::string tensorboard_directory{};
+  /// SYSTEM_SECONDS: between samples of CPU, memory and GPUs. Zero takes none.
+  std::chrono::milliseconds system_interval{};
 
   /// The defaults, and what the environment changes. Throws std::invalid_argument for a bad value.
   RINGTAP_API static Options from_environment();

@@ -12,6 +12,7 @@
 #include <ringtap/events/hedging.hpp>
 #include <ringtap/events/inference.hpp>
 #include <ringtap/events/regularizer.hpp>
+#include <ringtap/events/system.hpp>
 #include <ringtap/events/tinkex.hpp>
 #include <ringtap/events/training.hpp>
 #include <ringtap/events/user.hpp>

@@ -81,7 +81,7 @@ enum class Status : std::uint8_t {
   not_found,       ///< no handler has this id
   timed_out,       ///< the deadline passed first; the work goes on
   in_handler,      ///< a handler cannot wait for the thread that it runs on
-  write_failed,    ///< all was handled, but the recording cannot be written
+  write_failed,    ///< all was handled, but the recording or an exporter is failing
 };
 
 RINGTAP_API std::string_view to_string(Status status) noexcept;

@@ -65,7 +65,7 @@ struct Exception {
   static constexpr auto schema() {
     return describe("inference.exception", field::label<&Exception::model>("model"),
                     field::attribute<&Exception::reason>("reason"),
-                    field::attribute<&Exception::duration>("duration"),
+                    field::measurement<&Exception::duration>("duration", "", Preset::none),
                     field::attribute<&Exception::span>("span"))
         .logged(LogLevel::error, "request[ to {model}] failed[ after {duration}][: {reason}]");
   }

@@ -1,0 +1,29 @@
+// OTLP's messages. The field numbers are those of opentelemetry-proto.
+#pragma once
+
+#include <span>
+
+#include "export/metrics.hpp"
+#include "export/otlp_settings.hpp"
+
+namespace ringtap::exporters {
+
+struct OtlpRequest {
+  std::string body;
+  std::uint64_t items;  // data points or log records
+};
+
+// Cumulative, and in as many requests as keep each to about 2 MiB. A collector's default limit is larger.
+std::vector<OtlpRequest> metrics_requests(const Reading& reading, const OtlpSettings& settings, Time now);
+
+OtlpRequest logs_request(std::span<const Anomaly> anomalies, const OtlpSettings& settings, Time now);
+
+struct PartialSuccess {
+  std::int64_t rejected = 0;
+  std::string message{};
+};
+
+// From the body of an answer to either. One that cannot be read rejects nothing.
+PartialSuccess partial_success_in(const std::string& reply);
+
+}  // namespace ringtap::exporters

@@ -1,0 +1,26 @@
+// Where and how OTLP is sent: from the options, and the OTEL_* variables of OpenTelemetry's specification.
+#pragma once
+
+#include "export/origin.hpp"
+#include "net/transport.hpp"
+
+namespace ringtap::exporters {
+
+struct OtlpSettings {
+  std::optional<net::Destination> metrics;  // absent if that signal is switched off
+  std::optional<net::Destination> logs;
+  std::chrono::milliseconds interval;
+  Labels resource;
+  Origin origin;
+  std::string gen_ai_operation;
+  std::string gen_ai_provider;
+};
+
+// Whether a variable names an endpoint, and none switches the SDK off.
+bool is_otlp_in_environment();
+
+// Those variables may be meant for another SDK in the process. So, as the specification asks, a value that
+// cannot be used gets a warning, and is no error.
+OtlpSettings read_otlp_settings(const OtlpOptions& options, const Origin& origin);
+
+}  // namespace ringtap::exporters

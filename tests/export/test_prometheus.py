@@ -1,0 +1,221 @@
+"""The /metrics endpoint, read by a real Prometheus and its promtool."""
+
+import json
+import os
+import random
+import re
+import signal
+import socket
+import subprocess
+import unittest
+import urllib.error
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+from command import execute
+from exporting import AWKWARD, IS_SANITIZED, PATIENCE, ExportCase, wait_for
+
+RULES = Path(os.environ["RINGTAP_SOURCE"]) / "examples" / "prometheus" / "alerts.yml"
+
+
+def get(port, path="/metrics"):
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}", timeout=PATIENCE) as reply:
+        return reply.read().decode()
+
+
+def samples(text):
+    return dict(line.rsplit(" ", 1) for line in text.split("\n")[:-1] if not line.startswith("#"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return taken.getsockname()[1]
+
+
+class Prometheus(ExportCase):
+    def serving(self, **environment):
+        host = self.host(**{"RINGTAP_PROMETHEUS": 0} | environment)
+        host.port = int(host.order("port"))
+        return host
+
+    def assert_accepted(self, text):
+        done = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+
+    def scraper_of(self, *hosts):
+        """Returns a function that asks it."""
+        targets = [f"127.0.0.1:{host.port}" for host in hosts]
+        configuration = {
+            "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
+            "rule_files": [str(RULES)],
+            "scrape_configs": [{"job_name": "test", "static_configs": [{"targets": targets}]}],
+        }
+        (self.root / "prometheus.yml").write_text(json.dumps(configuration))
+        port = free_port()
+        server = subprocess.Popen(
+            ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+            + [f"--web.listen-address=127.0.0.1:{port}"],
+            cwd=self.root,
+            stderr=subprocess.DEVNULL,
+        )
+        self.addCleanup(server.wait)
+        self.addCleanup(server.kill)
+
+        def ask(query):
+            try:
+                reply = get(port, "/api/v1/query?" + urllib.parse.urlencode({"query": query}))
+            except urllib.error.URLError:
+                return []
+            return [(each["metric"], float(each["value"][1])) for each in json.loads(reply)["data"]["result"]]
+
+        return ask
+
+    def test_a_real_prometheus_adds_up_two_processes_and_one_anomaly_fires_the_alert(self):
+        noise = random.Random(1)
+        hosts = [self.serving(RANK=rank, RINGTAP_PRESETS="inference.*=none") for rank in range(2)]
+        latencies = [[noise.lognormvariate(centre, 0.4) for _ in range(5000)] for centre in (-4, -2.5)]
+        for host, own in zip(hosts, latencies, strict=True):
+            host.order("requests", *own)
+        hosts[0].values(AWKWARD, [1.5], {AWKWARD: AWKWARD})
+        ask = self.scraper_of(*hosts)
+        wait_for(lambda: ask("sum(ringtap_inference_stop_duration_seconds_count)") == [({}, 10_000)])
+
+        ranked = sorted(latencies[0] + latencies[1])
+        for share in (0.25, 0.5, 0.99, 0.999):
+            buckets = "sum by (le) (ringtap_inference_stop_duration_seconds_bucket)"
+            ((_, found),) = ask(f"histogram_quantile({share}, {buckets})")
+            self.assertAlmostEqual(found / ranked[round(share * 10_000) - 1], 1, delta=2**0.25 - 1)
+        ((labels, value),) = ask('{__name__=~"ringtap_a_b.*_x_1_"}')
+        self.assertIn('a"b\\c\nd\\x01\\xff</script>{x=1}', labels.values())
+        self.assertEqual(value, 1.5)
+
+        self.assertEqual(ask("ALERTS"), [])
+        hosts[1].order("steps", 1000)
+        ((alert, _),) = wait_for(lambda: ask('ALERTS{alertstate="firing"}'))
+        self.assertEqual(
+            [alert[key] for key in ("alertname", "series", "rank")], ["RingtapAnomaly", "training.step.loss", "1"]
+        )
+
+    def test_promtool_accepts_the_rules(self):
+        done = execute("promtool", "check", "rules", RULES)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+
+    def test_counters_are_there_at_zero_and_a_scrape_changes_nothing(self):
+        host = self.serving()
+        text = get(host.port)
+        self.assert_accepted(text)
+        for counter in (
+            "ringtap_events_dropped_total",
+            'ringtap_events_total{event="training.step"}',
+            'ringtap_anomalies_total{kind="stall",severity="critical"}',
+        ):
+            self.assertEqual(samples(text)[counter], "0")
+        host.order("steps", 1000)
+        host.order("spans")
+        host.order("stages")
+        text = get(host.port)
+        self.assert_accepted(text)
+        self.assertEqual([get(host.port), host.order("text")], [text, text])
+        self.assertEqual(samples(text)['ringtap_events_total{event="training.step"}'], "1000")
+        self.assertEqual(samples(text)['ringtap_events_total{event="inference.exception"}'], "1")
+        self.assertEqual(samples(text)['ringtap_inference_failures_total{model="small"}'], "1")
+        self.assertEqual(samples(text)['ringtap_anomalies_total{kind="spike",severity="critical"}'], "1")
+
+    def test_buckets_count_exactly_in_any_unit(self):
+        noise = random.Random(2)
+        values = [noise.lognormvariate(3, 3) for _ in range(2000)] + [0, -1, 0.25, 16, 1e12]
+        host = self.host(RINGTAP_PROMETHEUS_BUCKETS=1)
+        host.values("latency_ms", values)
+        found = samples(host.order("text"))
+        buckets = {float(re.search('le="(.*)"', key)[1]): int(n) for key, n in found.items() if "_bucket" in key}
+        bounds = [2.0**octave for octave in range(-10, 21)] + [float("inf")]
+        self.assertEqual(list(buckets), [float(f"{bound:.6g}") for bound in bounds])
+        self.assertEqual(list(buckets.values()), [sum(value <= bound for value in values) for bound in bounds])
+        self.assertAlmostEqual(float(found["ringtap_latency_ms_samples_sum"]) / sum(values), 1)
+
+    def test_names_that_read_alike_stay_apart(self):
+        host = self.host()
+        names = ["a.b", "a_b", "a-b", "a_b_samples", "a_b_samples_count", "events_total", "consumer_stuck", "é", "ü"]
+        labels = [{}, {"k": ""}, {"k": b"\xff"}, {"k": "\\xff"}, {"le": "1", "a.b": "2", "a_b": "3", "__name__": "4"}]
+        series = [(name, each) for name in names for each in labels]
+        for number, (name, each) in enumerate(series):
+            host.values(name, [1000 + number], each)
+        text = host.order("text")
+        done = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(len(samples(text)), len([line for line in text.split("\n") if line.startswith("ringtap")]))
+        gauges = [int(value) for key, value in samples(text).items() if "_sum" not in key and int(value) >= 1000]
+        self.assertEqual(sorted(gauges), list(range(1000, 1000 + len(series))))
+
+    def test_nan_is_not_zero_and_a_locale_changes_nothing(self):
+        subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", self.root / "de_DE.UTF-8"], check=True)
+        host = self.serving(LOCPATH=self.root, LC_ALL="de_DE.UTF-8")
+        host.order("locale")
+        host.values("depth", [1234.5, "nan"])
+        host.order("scopes")
+        text = get(host.port)
+        self.assert_accepted(text)
+        found = samples(text)
+        self.assertEqual([found["ringtap_depth"], found["ringtap_depth_samples_sum"]], ["NaN", "1234.5"])
+        self.assertEqual(found["ringtap_nonfinite_samples_total"], "1")
+
+    def test_a_scrape_answers_while_the_consumer_is_stuck_and_shows_the_drops(self):
+        host = self.serving(RINGTAP_OVERFLOW="drop", RINGTAP_RING_BYTES=4096)
+        host.values("depth", [7])
+        self.assertEqual(samples(get(host.port))["ringtap_consumer_stuck"], "0")
+        host.order("stick")
+        host.order("steps", 1000)
+        found = samples(get(host.port))
+        self.assertEqual([found["ringtap_consumer_stuck"], found["ringtap_depth"]], ["1", "7"])
+        self.assertGreater(int(found["ringtap_events_dropped_total"]), 900)
+
+    def test_clients_that_say_nothing_or_nonsense_hold_up_neither_a_scrape_nor_the_end(self):
+        host = self.serving()
+        for words in (b"", b"GET /metr", b"\x00\xff\r\n\r\n", b"GET /metrics HTTP/1.1\r\nX: " + b"y" * 20_000):
+            client = socket.create_connection(("127.0.0.1", host.port))
+            self.addCleanup(client.close)
+            client.sendall(words)
+        self.assertIn("ringtap_events_emitted_total 0\n", get(host.port, "/metrics?x=1"))
+        with self.assertRaisesRegex(urllib.error.HTTPError, "404"):
+            get(host.port, "/")
+        self.assertEqual(host.order("stop", PATIENCE), "ok\n")
+        self.assertEqual(self.serving(RINGTAP_PROMETHEUS=host.port).port, host.port)
+
+    def test_it_listens_on_loopback_and_a_port_in_use_is_an_error(self):
+        port = self.serving().port
+        self.assertIn(f" 0100007F:{port:04X} ", Path("/proc/net/tcp").read_text())
+        directory = self.root / "run"
+        self.assertRegex(
+            self.refusal(RINGTAP_PROMETHEUS=port, RINGTAP_DIR=directory), f"port {port} .*another port.*in use"
+        )
+        self.assertFalse(directory.exists())
+        self.assertIn("use a port", self.refusal(RINGTAP_PROMETHEUS="yes"))
+        self.assertIn("IP address", self.refusal(RINGTAP_PROMETHEUS="no such host:1"))
+
+    def test_local_ranks_take_the_next_ports(self):
+        port = free_port()
+        self.assertEqual(self.serving(RINGTAP_PROMETHEUS=f"localhost:{port - 3}", RANK=11, LOCAL_RANK=3).port, port)
+
+    @unittest.skipIf(IS_SANITIZED, "a sanitizer cannot start threads after a fork")
+    def test_a_forked_child_does_not_keep_the_port(self):
+        host = self.serving()
+        host.order("fork")
+        child = wait_for(lambda: re.search(r"child (\d+)\n", host.stderr()))
+        self.addCleanup(os.kill, int(child[1]), signal.SIGKILL)
+        self.assertNotIn("of_the_child", get(host.port))
+        host.process.kill()
+        host.process.wait()
+        self.assertEqual(self.serving(RINGTAP_PROMETHEUS=host.port).port, host.port)
+
+    def test_without_an_exporter_no_tls_stack_is_loaded(self):
+        host = self.host()
+        host.order("text")
+        maps = Path(f"/proc/{host.process.pid}/maps").read_text()
+        if "libringtap.so" not in maps:
+            self.skipTest("the library is static")
+        self.assertNotRegex(maps, "libcurl|libssl")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -34,8 +34,8 @@ class Bursts {
 
   // The system sampler may have added some.
   bool delivered_all(int events_per_call = 1) {
-    return monitor_.flush() == Status::ok &&
-           monitor_.counts().dropped == 0 && monitor_.counts().delivered >= static_cast<std::uint64_t>(calls_ * events_per_call) &&
+    return monitor_.flush() == Status::ok && monitor_.counts().dropped == 0 &&
+           monitor_.counts().delivered >= static_cast<std::uint64_t>(calls_ * events_per_call) &&
            monitor_.counts().unrecorded == 0;
   }
 

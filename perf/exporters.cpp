@@ -30,7 +30,8 @@ std::size_t scrape(const Monitor& monitor) {
   if (connect(client, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
       write(client, request.data(), request.size()) > 0) {
     std::vector<char> buffer(1 << 20);
-    for (ssize_t size = 0; (size = read(client, buffer.data(), buffer.size())) > 0;) bytes += static_cast<std::size_t>(size);
+    for (ssize_t size = 0; (size = read(client, buffer.data(), buffer.size())) > 0;)
+      bytes += static_cast<std::size_t>(size);
   }
   close(client);
   return bytes;
@@ -58,7 +59,8 @@ class Collector {
     constexpr std::string_view answer = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
     std::vector<char> buffer(1 << 16);
     for (int client = 0; (client = accept(socket_, nullptr, nullptr)) >= 0; close(client)) {
-      if (read(client, buffer.data(), buffer.size()) <= 0 || write(client, answer.data(), answer.size()) < 0) continue;
+      if (read(client, buffer.data(), buffer.size()) <= 0 || write(client, answer.data(), answer.size()) < 0)
+        continue;
       while (read(client, buffer.data(), buffer.size()) > 0) {
       }
     }
@@ -117,7 +119,12 @@ void scrape_series(benchmark::State& state) {
 }
 
 BENCHMARK(emit_with_all_exporters)->Iterations(41)->UseRealTime()->Unit(benchmark::kMillisecond);
-BENCHMARK(scrape_series)->Args({10'000, 0})->Args({10'000, 1000})->Args({10'000, 10'000})->UseRealTime()->Unit(benchmark::kMillisecond);
+BENCHMARK(scrape_series)
+    ->Args({10'000, 0})
+    ->Args({10'000, 1000})
+    ->Args({10'000, 10'000})
+    ->UseRealTime()
+    ->Unit(benchmark::kMillisecond);
 
 }  // namespace
 

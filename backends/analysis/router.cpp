@@ -43,8 +43,7 @@ std::size_t Router::add(std::span<const core::Record> records) {
 }
 
 template <class Measurements>
-std::size_t Router::add_run(std::span<const core::Record> records, Plan& plan,
-                            Measurements measurements) {
+std::size_t Router::add_run(std::span<const core::Record> records, Plan& plan, Measurements measurements) {
   using detail::load;
   const core::EventId event = records.front().event;
   const Field step_field = plan.step;

@@ -26,7 +26,9 @@ class AnomalyBox {
     std::vector<Anomaly>& kept = contents_.anomalies;
     if (kept.size() == capacity_) {
       ++contents_.more;
-      const auto mildest = std::min_element(kept.rbegin(), kept.rend(), [](const Anomaly& a, const Anomaly& b) { return a.severity < b.severity; });
+      const auto mildest =
+          std::min_element(kept.rbegin(), kept.rend(),
+                           [](const Anomaly& a, const Anomaly& b) { return a.severity < b.severity; });
       if (mildest->severity >= anomaly.severity) return false;
       kept.erase(std::next(mildest).base());
     }

@@ -57,8 +57,9 @@ void EventFileWriter::write() {
   if (size_ == 0) {
     event_.clear();
     Message first{event_};
-    first.add_double(tfevents::wall_time,
-                     std::chrono::duration<double>{std::chrono::system_clock::now().time_since_epoch()}.count());
+    first.add_double(
+        tfevents::wall_time,
+        std::chrono::duration<double>{std::chrono::system_clock::now().time_since_epoch()}.count());
     first.add_string(tfevents::file_version, "brain.Event:2");
     std::string start;
     append_record(start, event_);

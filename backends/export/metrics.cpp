@@ -10,7 +10,9 @@ namespace {
 // Whole numbers of the summaries that can also fall, as a rollback undoes steps.
 constexpr std::array<std::string_view, 4> levels{"in_flight", "models_cached", "steps", "checkpoints"};
 
-Tally::Point point(Labels labels, std::uint64_t count) { return {std::move(labels), static_cast<double>(count)}; }
+Tally::Point point(Labels labels, std::uint64_t count) {
+  return {std::move(labels), static_cast<double>(count)};
+}
 
 Tally counter(const char* name, const char* help, std::uint64_t count) {
   return {name, help, true, {point({}, count)}};
@@ -56,8 +58,10 @@ void add_summaries(const Binder& binder, std::vector<Tally>& tallies) {
   for (std::size_t i = 0; !binder.sheets.empty() && i != binder.sheets.front().figures.size(); ++i) {
     const Figure& first = binder.sheets.front().figures[i];
     if (!std::holds_alternative<std::uint64_t>(first.value)) continue;
-    Tally tally{std::string{binder.key} + '.' + first.key, std::string{binder.title} + ": " + first.key + '.',
-                std::ranges::count(levels, first.key) == 0, {}};
+    Tally tally{std::string{binder.key} + '.' + first.key,
+                std::string{binder.title} + ": " + first.key + '.',
+                std::ranges::count(levels, first.key) == 0,
+                {}};
     for (const Sheet& sheet : binder.sheets) {
       Labels labels;
       if (!sheet.experiment.empty()) labels.emplace("experiment", sheet.experiment);
@@ -83,7 +87,9 @@ std::vector<Tally> tallies_of(const Reading& reading) {
       counter("nonfinite_samples", "Samples that were NaN or infinite.", nonfinite),
       counters("backend_lost", "Anomalies, samples or data points that a backend left out.", "backend",
                reading.lost),
-      {"consumer_stuck", "1 if a handler holds the consumer, and series are stale.", false,
+      {"consumer_stuck",
+       "1 if a handler holds the consumer, and series are stale.",
+       false,
        {point({}, reading.is_fresh ? 0 : 1)}},
       count_anomalies(metrics.anomalies),
       time_anomalies(metrics.summaries.anomalies)};

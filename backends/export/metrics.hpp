@@ -44,9 +44,9 @@ struct Metrics {
 };
 
 struct Reading {
-  std::shared_ptr<const Metrics> metrics;  // never null
-  bool is_fresh = false;                   // otherwise the consumer is stuck, and they are its last
-  Counts counts{};                         // these are always fresh
+  std::shared_ptr<const Metrics> metrics;       // never null
+  bool is_fresh = false;                        // otherwise the consumer is stuck, and they are its last
+  Counts counts{};                              // these are always fresh
   std::map<std::string, std::uint64_t> lost{};  // by backend
 };
 

@@ -24,7 +24,8 @@ struct Channel {
 
   // Returns how many items did not arrive.
   std::uint64_t send(const OtlpRequest& request) {
-    const Courier::Result result = courier->deliver(request.body);  // NOLINT(bugprone-unchecked-optional-access)
+    const Courier::Result result =
+        courier->deliver(request.body);  // NOLINT(bugprone-unchecked-optional-access)
     is_failing = !result.problem.empty();
     if (is_failing) {
       if (!std::exchange(has_warned, true))
@@ -33,10 +34,11 @@ struct Channel {
       return request.items;
     }
     const PartialSuccess partial = partial_success_in(result.reply);
-    const auto rejected = std::min(static_cast<std::uint64_t>(std::max<std::int64_t>(partial.rejected, 0)), request.items);
+    const auto rejected =
+        std::min(static_cast<std::uint64_t>(std::max<std::int64_t>(partial.rejected, 0)), request.items);
     if ((rejected != 0 || !partial.message.empty()) && !std::exchange(has_warned_of_rejects, true))
-      core::warn("the OTLP collector rejected " + core::format_count(rejected) + " of the " + items + ", and says " +
-                 core::quote(partial.message));
+      core::warn("the OTLP collector rejected " + core::format_count(rejected) + " of the " + items +
+                 ", and says " + core::quote(partial.message));
     return rejected;
   }
 };
@@ -69,15 +71,19 @@ struct Sender {
     next_logs = Clock::now() + log_interval;
     if (held.more != 0 && !std::exchange(has_warned_of_room, true))
       core::warn("anomalies come faster than OTLP can send them; the mildest are left out, and counted");
-    health.lost += held.more + logs.send(logs_request(held.anomalies, settings, std::chrono::system_clock::now()));
+    health.lost +=
+        held.more + logs.send(logs_request(held.anomalies, settings, std::chrono::system_clock::now()));
   }
 
   void send_metrics(bool is_last) {
     next_metrics = Clock::now() + settings.interval;
-    const std::optional<Reading> reading = !metrics.courier ? std::nullopt : is_last ? last_reading : source();
+    const std::optional<Reading> reading = !metrics.courier ? std::nullopt
+                                           : is_last        ? last_reading
+                                                            : source();
     if (!reading) return;
     bool has_failed = false;
-    for (const OtlpRequest& request : metrics_requests(*reading, settings, std::chrono::system_clock::now())) {
+    for (const OtlpRequest& request :
+         metrics_requests(*reading, settings, std::chrono::system_clock::now())) {
       health.lost += has_failed ? request.items : metrics.send(request);
       has_failed = metrics.is_failing;
     }

@@ -13,7 +13,8 @@ using analysis::Sketch;
 
 // Metrics and logs have the same envelope.
 namespace envelope {
-constexpr FieldNumber by_resource = 1, resource = 1, attributes = 1, by_scope = 2, scope = 1, scope_name = 1, items = 2;
+constexpr FieldNumber by_resource = 1, resource = 1, attributes = 1, by_scope = 2, scope = 1, scope_name = 1,
+                      items = 2;
 }
 namespace any {
 constexpr FieldNumber key = 1, value = 2, text = 1, integer = 3, real = 4;
@@ -31,7 +32,8 @@ constexpr FieldNumber attributes = 1, count = 4, sum = 5, scale = 6, zeros = 7, 
 constexpr FieldNumber min = 12, max = 13, offset = 1, counts = 2;
 }  // namespace histogram
 namespace record {
-constexpr FieldNumber time = 1, severity = 2, severity_text = 3, body = 5, attributes = 6, observed = 11, event_name = 12;
+constexpr FieldNumber time = 1, severity = 2, severity_text = 3, body = 5, attributes = 6, observed = 11,
+                      event_name = 12;
 }
 
 constexpr std::size_t full_request_bytes = std::size_t{2} << 20U;
@@ -78,7 +80,9 @@ std::string unit_of(const std::string& unit) {
   return std::ranges::count(symbols, unit) != 0 ? unit : '{' + unit + '}';
 }
 
-std::uint64_t nanoseconds_of(Time time) { return static_cast<std::uint64_t>(time.time_since_epoch().count()); }
+std::uint64_t nanoseconds_of(Time time) {
+  return static_cast<std::uint64_t>(time.time_since_epoch().count());
+}
 
 template <class Value>
 void add_attribute(Message& message, FieldNumber field, std::string_view key, const Value& value) {
@@ -102,12 +106,14 @@ void add_attributes(Message& message, FieldNumber field, const Labels& labels) {
 std::string in_envelope(const std::string& items, const OtlpSettings& settings) {
   std::string scope;
   Message scope_message{scope};
-  add_message(scope_message, envelope::scope, [](Message& each) { each.add_string(envelope::scope_name, "ringtap"); });
+  add_message(scope_message, envelope::scope,
+              [](Message& each) { each.add_string(envelope::scope_name, "ringtap"); });
   std::string body;
   Message request{body};
   add_message(request, envelope::by_resource, [&](Message& all) {
-    add_message(all, envelope::resource,
-                [&](Message& resource) { add_attributes(resource, envelope::attributes, settings.resource); });
+    add_message(all, envelope::resource, [&](Message& resource) {
+      add_attributes(resource, envelope::attributes, settings.resource);
+    });
     all.add_message(envelope::by_scope, scope + items);
   });
   return body;
@@ -119,7 +125,8 @@ void add_buckets(Message& message, const Sketch& sketch) {
                          std::pair{histogram::negative, sketch.buckets(Sketch::negative)}};
   int steps = 0;
   for (const auto& [field, buckets] : sides) {
-    while (!buckets.empty() && (buckets.back().index >> steps) - (buckets.front().index >> steps) >= most_buckets)
+    while (!buckets.empty() &&
+           (buckets.back().index >> steps) - (buckets.front().index >> steps) >= most_buckets)
       ++steps;
   }
   message.add_sint32(histogram::scale, Sketch::scale - steps);
@@ -141,7 +148,8 @@ class MetricsWriter {
   MetricsWriter(const OtlpSettings& settings, Time now) : settings_{settings}, now_{now} {}
 
   void add(const Tally& tally) {
-    const Heading heading{"ringtap." + tally.name, tally.help, "", tally.is_counter ? metric::sum : metric::gauge};
+    const Heading heading{"ringtap." + tally.name, tally.help, "",
+                          tally.is_counter ? metric::sum : metric::gauge};
     add_metric(heading, std::span{tally.points}, [&](Message& message, const Tally::Point& each) {
       add_attributes(message, point::attributes, each.labels);
       if (tally.is_counter) {
@@ -159,7 +167,8 @@ class MetricsWriter {
         message.add_double(point::as_double, each.series->latest);
       });
     }
-    const Heading heading{unit == "s" ? name : name + ".samples", "", unit_of(unit), metric::exponential_histogram};
+    const Heading heading{unit == "s" ? name : name + ".samples", "", unit_of(unit),
+                          metric::exponential_histogram};
     add_metric(heading, all, [](Message& message, const Exported& each) {
       const simd::Moments& moments = each.series->moments;
       add_attributes(message, histogram::attributes, each.attributes);
@@ -190,7 +199,8 @@ class MetricsWriter {
     while (!points.empty()) {
       const std::span<const Point> some = points.first(std::min(points.size(), points_per_metric));
       Message scope{metrics_};
-      add_message(scope, envelope::items, [&](Message& message) { add_points(message, heading, some, fill); });
+      add_message(scope, envelope::items,
+                  [&](Message& message) { add_points(message, heading, some, fill); });
       points_ += some.size();
       points = points.subspan(some.size());
       if (metrics_.size() >= full_request_bytes) end_request();
@@ -278,7 +288,9 @@ PartialSuccess partial_success_in(const std::string& reply) try {
   for (protozero::pbf_reader part = response.get_message(); part.next();) {
     switch (part.tag_and_type()) {
       case tag_and_type(rejected, pbf_wire_type::varint): found.rejected = part.get_int64(); break;
-      case tag_and_type(error_message, pbf_wire_type::length_delimited): found.message = part.get_string(); break;
+      case tag_and_type(error_message, pbf_wire_type::length_delimited):
+        found.message = part.get_string();
+        break;
       default: part.skip();
     }
   }

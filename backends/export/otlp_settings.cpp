@@ -48,8 +48,9 @@ std::string percent_decoded(std::string_view text) {
   std::string out;
   for (std::size_t at = 0; at != text.size(); ++at) {
     unsigned char byte = 0;
-    const bool is_escape = text[at] == '%' && at + 2 < text.size() &&
-                           std::from_chars(&text[at + 1], &text[at + 1] + 2, byte, 16).ptr == &text[at + 1] + 2;
+    const bool is_escape =
+        text[at] == '%' && at + 2 < text.size() &&
+        std::from_chars(&text[at + 1], &text[at + 1] + 2, byte, 16).ptr == &text[at + 1] + 2;
     out += is_escape ? static_cast<char>(byte) : text[at];
     at += is_escape ? 2 : 0;
   }
@@ -66,7 +67,8 @@ Labels read_pairs(const std::string& variable) {
       core::warn(variable + " is ignored, as it is no list of key=value");
       return {};
     }
-    pairs[percent_decoded(core::trim(pair.substr(0, equals)))] = percent_decoded(core::trim(pair.substr(equals + 1)));
+    pairs[percent_decoded(core::trim(pair.substr(0, equals)))] =
+        percent_decoded(core::trim(pair.substr(equals + 1)));
   }
   return pairs;
 }
@@ -100,7 +102,8 @@ std::optional<net::Destination> destination_for(const Signal& signal, const Otlp
   if (!exporters.empty() && std::ranges::count(exporters, "otlp") == 0) return std::nullopt;
   const std::string protocol = variable_for(signal, "PROTOCOL");
   if (options.endpoint.empty() && core::lower_case(value_of(protocol)) == "grpc") {
-    core::warn(protocol + " is grpc, and ringtap speaks http/protobuf, so it sends no " + core::lower_case(signal.name));
+    core::warn(protocol + " is grpc, and ringtap speaks http/protobuf, so it sends no " +
+               core::lower_case(signal.name));
     return std::nullopt;
   }
   return net::Destination{url_for(signal, options),
@@ -125,14 +128,16 @@ Labels read_resource(const Origin& origin) {
 
 bool is_otlp_in_environment() {
   const std::string endpoints = value_of("OTEL_EXPORTER_OTLP_ENDPOINT") +
-                                value_of(own_variable(metrics, "ENDPOINT")) + value_of(own_variable(logs, "ENDPOINT"));
+                                value_of(own_variable(metrics, "ENDPOINT")) +
+                                value_of(own_variable(logs, "ENDPOINT"));
   return !endpoints.empty() && core::lower_case(value_of("OTEL_SDK_DISABLED")) != "true";
 }
 
 OtlpSettings read_otlp_settings(const OtlpOptions& options, const Origin& origin) {
   constexpr milliseconds shortest_interval{10};
-  const milliseconds interval =
-      options.interval ? *options.interval : read_milliseconds("OTEL_METRIC_EXPORT_INTERVAL", default_interval);
+  const milliseconds interval = options.interval
+                                    ? *options.interval
+                                    : read_milliseconds("OTEL_METRIC_EXPORT_INTERVAL", default_interval);
   return {destination_for(metrics, options),
           destination_for(logs, options),
           std::clamp<milliseconds>(interval, shortest_interval, std::chrono::days{365}),

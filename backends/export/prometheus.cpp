@@ -27,7 +27,8 @@ PrometheusOutlet::PrometheusOutlet(const PrometheusOptions& options, const Origi
 }
 
 void PrometheusOutlet::start(const MetricsSource& source) {
-  core::start_thread("ringtap-metrics", [server = server_, source, buckets = buckets_per_octave_, rank = rank_] {
+  core::start_thread("ringtap-metrics", [server = server_, source, buckets = buckets_per_octave_,
+                                         rank = rank_] {
     server->serve([&] {
       const std::optional<Reading> reading = source();
       return reading ? prometheus_text(*reading, buckets, rank) : std::string{};

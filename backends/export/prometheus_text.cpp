@@ -200,9 +200,10 @@ class Page {
     for (int rung = ends.low * per_octave_; rung <= ends.high * per_octave_; ++rung) {
       // Six digits, so that the text does not depend on the last bit of a machine's exp2().
       std::array<char, 32> digits;
-      char* const end = std::to_chars(digits.begin(), digits.end(), std::exp2(static_cast<double>(rung) / per_octave_),
-                                      std::chars_format::general, 6)
-                            .ptr;
+      char* const end =
+          std::to_chars(digits.begin(), digits.end(), std::exp2(static_cast<double>(rung) / per_octave_),
+                        std::chars_format::general, 6)
+              .ptr;
       ladder.push_back({rung * (simd::buckets_per_octave / per_octave_),
                         "le=\"" + std::string{digits.data(), end} + "\"} "});
     }

@@ -53,8 +53,8 @@ struct Writer {
     health.lost += count;
     health.is_failing = true;
     if (!std::exchange(has_warned, true))
-      core::warn("TensorBoard's file in " + core::printable(folder.native()) + " cannot be written (" + cause +
-                 "); what it lacks is counted");
+      core::warn("TensorBoard's file in " + core::printable(folder.native()) + " cannot be written (" +
+                 cause + "); what it lacks is counted");
   } catch (const std::exception&) {  // out of memory
   }
 
@@ -186,7 +186,8 @@ class TensorBoard final : public Outlet {
   void leave_out(const Track& track, std::uint64_t samples) {
     writer_->health.lost += samples;
     if (!std::exchange(has_warned_, true))
-      core::warn(*track.tag + " comes faster than TensorBoard's file may grow, which now gets only the lowest and " +
+      core::warn(*track.tag +
+                 " comes faster than TensorBoard's file may grow, which now gets only the lowest and " +
                  "the highest of each stretch; `ringtap export --to tensorboard` writes all of a recording");
   }
 
@@ -203,9 +204,10 @@ class TensorBoard final : public Outlet {
 
 Scalar scalar_of(const std::string& tag, const analysis::Batch& batch, std::size_t index) noexcept {
   const analysis::Sample& sample = batch.samples[index];
-  return {&tag, sample.value,
-          sample.step != analysis::unknown ? sample.step : static_cast<std::int64_t>(batch.first_row() + index),
-          sample.time != analysis::unknown ? sample.time : 0};
+  return {
+      &tag, sample.value,
+      sample.step != analysis::unknown ? sample.step : static_cast<std::int64_t>(batch.first_row() + index),
+      sample.time != analysis::unknown ? sample.time : 0};
 }
 
 Scalar scalar_of(const std::string& tag, const Anomaly& anomaly) noexcept {

@@ -24,8 +24,9 @@ Courier courier_for(const WebhookOptions& options, const Curfew& curfew) try {
 }
 
 std::string describe(const Origin& origin) {
-  return core::quote(origin.program) + (origin.run.empty() ? "" : ", run " + core::quote(origin.run)) + " on " +
-         core::printable(origin.host) + (origin.rank.empty() ? "" : ", rank " + core::printable(origin.rank));
+  return core::quote(origin.program) + (origin.run.empty() ? "" : ", run " + core::quote(origin.run)) +
+         " on " + core::printable(origin.host) +
+         (origin.rank.empty() ? "" : ", rank " + core::printable(origin.rank));
 }
 
 // Slack takes <...> for a mention or a link. Its imitators take a bare @channel for one too, which a
@@ -37,7 +38,8 @@ std::string as_slack_text(std::string text) {
   return text;
 }
 
-std::string body_of(WebhookFormat format, const Origin& origin, const std::string& text, const Json& details) {
+std::string body_of(WebhookFormat format, const Origin& origin, const std::string& text,
+                    const Json& details) {
   if (format == WebhookFormat::slack) {
     return text_of(
         {{"text", as_slack_text(text)}, {"mrkdwn", false}, {"unfurl_links", false}, {"unfurl_media", false}});
@@ -78,7 +80,8 @@ struct Sender {
     const std::chrono::duration<double> gap{60 / options.messages_per_minute};
     const Clock::time_point now = Clock::now();
     allowance = std::min(allowance + (now - std::exchange(refilled, now)) / gap, burst_of_messages);
-    if (allowance < 1 && !round.is_last) return std::chrono::ceil<std::chrono::nanoseconds>((1 - allowance) * gap);
+    if (allowance < 1 && !round.is_last)
+      return std::chrono::ceil<std::chrono::nanoseconds>((1 - allowance) * gap);
     const AnomalyBox::Contents held = box.take();
     if (!held.anomalies.empty()) send(held);
     return Worker::until_woken;
@@ -148,9 +151,12 @@ std::string post_death(const WebhookOptions& options, const Origin& origin, cons
                        Clock::time_point deadline) {
   Curfew curfew;
   curfew.set(deadline);
-  const Json details{{"status", death.status}, {"signal", death.signal != 0 ? Json(death.signal) : Json(nullptr)}};
+  const Json details{{"status", death.status},
+                     {"signal", death.signal != 0 ? Json(death.signal) : Json(nullptr)}};
   const std::string text = "ringtap: " + describe(origin) + ' ' + death.sentence;
-  return courier_for(options, curfew).deliver(body_of(options.format, origin, text, {{"death", details}})).problem;
+  return courier_for(options, curfew)
+      .deliver(body_of(options.format, origin, text, {{"death", details}}))
+      .problem;
 }
 
 }  // namespace ringtap::exporters

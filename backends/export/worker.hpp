@@ -57,7 +57,9 @@ class OwnWorker {
   OwnWorker(const OwnWorker&) = delete;
   OwnWorker& operator=(const OwnWorker&) = delete;
 
-  void start(const char* name, Worker::Work work) { worker_ = std::make_unique<Worker>(name, std::move(work)); }
+  void start(const char* name, Worker::Work work) {
+    worker_ = std::make_unique<Worker>(name, std::move(work));
+  }
 
   // These are for after start(). Once it is finishing, a mark is of the thread's end.
   void wake() const noexcept { worker_->wake(); }

@@ -94,7 +94,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   monitor::Outlets outlets_;
   std::atomic<int> waiting_readings_{0};
   std::mutex metrics_mutex_;
-  std::shared_ptr<const exporters::Metrics> metrics_ = std::make_shared<exporters::Metrics>();  // the last read
+  std::shared_ptr<const exporters::Metrics> metrics_ =
+      std::make_shared<exporters::Metrics>();  // the last read
 
   const std::unique_ptr<recording::Recorder> recorder_;  // null with no directory
   const boost::intrusive_ptr<core::RingPool> pool_;

@@ -83,10 +83,12 @@ std::size_t parse_choice(std::string_view text, std::initializer_list<std::strin
 // "9464", ":9464", "0.0.0.0:9464" or "[::1]:9464".
 void parse_address(std::string_view text, PrometheusOptions& options) {
   const std::size_t colon = text.rfind(':');
-  options.port = parse_number<std::uint16_t>(text.substr(colon + 1), "use a port, as in 9464 or 0.0.0.0:9464");
+  options.port =
+      parse_number<std::uint16_t>(text.substr(colon + 1), "use a port, as in 9464 or 0.0.0.0:9464");
   if (colon == std::string_view::npos) return;
   const std::string_view host = text.substr(0, colon);
-  if (!host.empty()) options.host = host.starts_with('[') && host.ends_with(']') ? host.substr(1, colon - 2) : host;
+  if (!host.empty())
+    options.host = host.starts_with('[') && host.ends_with(']') ? host.substr(1, colon - 2) : host;
 }
 
 std::chrono::milliseconds parse_seconds(std::string_view text) {
@@ -102,7 +104,9 @@ void read_exporters(Options& options) {
     options.prometheus.buckets_per_octave = parse_number<int>(text, bucket_counts);
   });
   options.otlp.is_enabled = exporters::is_otlp_in_environment();
-  read_variable("RINGTAP_OTLP", [&](Text text) { options.otlp.is_enabled = parse_choice(text, {"off", "on"}) != 0; });
+  read_variable("RINGTAP_OTLP", [&](Text text) {
+    options.otlp.is_enabled = parse_choice(text, {"off", "on"}) != 0;
+  });
   read_variable("RINGTAP_GEN_AI_OPERATION", [&](Text text) { options.otlp.gen_ai_operation = text; });
   read_variable("RINGTAP_GEN_AI_PROVIDER", [&](Text text) { options.otlp.gen_ai_provider = text; });
   options.webhook.url = core::variable("RINGTAP_WEBHOOK");
@@ -111,8 +115,9 @@ void read_exporters(Options& options) {
   });
   read_variable("RINGTAP_WEBHOOK_SEVERITY",
                 [&](Text text) { options.webhook.least_severity = analysis::parse_severity(text); });
-  read_variable("RINGTAP_WEBHOOK_PER_MINUTE",
-                [&](Text text) { options.webhook.messages_per_minute = parse_number<double>(text, message_rates); });
+  read_variable("RINGTAP_WEBHOOK_PER_MINUTE", [&](Text text) {
+    options.webhook.messages_per_minute = parse_number<double>(text, message_rates);
+  });
   read_variable("RINGTAP_TENSORBOARD", [&](Text text) { options.tensorboard_directory = text; });
   read_variable("RINGTAP_SYSTEM_SECONDS", [&](Text text) { options.system_interval = parse_seconds(text); });
 }
@@ -156,10 +161,12 @@ Options Options::from_environment() {
     if (choice != 0) options.log_level = static_cast<LogLevel>(choice - 1);
   });
   read_variable("RINGTAP_PRESETS", [&](Text text) {
-    for (const std::string& rule : core::split_list(text)) options.rules.push_back(analysis::parse_rule(rule));
+    for (const std::string& rule : core::split_list(text))
+      options.rules.push_back(analysis::parse_rule(rule));
   });
   read_variable("RINGTAP_LIMITS", [&](Text text) {
-    for (const std::string& limit : core::split_list(text)) options.limits.push_back(analysis::parse_limit(limit));
+    for (const std::string& limit : core::split_list(text))
+      options.limits.push_back(analysis::parse_limit(limit));
   });
   read_variable("RINGTAP_STALL_SECONDS", [&](Text text) { options.stall_floor = parse_seconds(text); });
   read_exporters(options);

@@ -27,7 +27,8 @@ void do_without_otlp(const std::exception& error) {
 }  // namespace
 
 bool prepare_network(Options& options) {
-  const bool is_required = options.prometheus.port || !options.webhook.url.empty() || !options.otlp.endpoint.empty();
+  const bool is_required =
+      options.prometheus.port || !options.webhook.url.empty() || !options.otlp.endpoint.empty();
   if (!is_required && !options.otlp.is_enabled) return false;
   try {
     exporters::network();
@@ -58,7 +59,8 @@ Outlets::Outlets(const Options& options, bool is_child)
   if (!options.webhook.url.empty()) all_.push_back(exporters::make_webhook(options.webhook, origin_));
   if (!options.tensorboard_directory.empty()) {
     const auto folder = exporters::folder_of_rank(options.tensorboard_directory, origin_.rank);
-    all_.push_back(exporters::make_tensorboard(is_child ? folder / ("pid-" + std::to_string(origin_.pid)) : folder));
+    all_.push_back(
+        exporters::make_tensorboard(is_child ? folder / ("pid-" + std::to_string(origin_.pid)) : folder));
   }
   if (options.system_interval.count() != 0) all_.push_back(sampling::make_sampler(options.system_interval));
 }

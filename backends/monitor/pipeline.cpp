@@ -106,7 +106,8 @@ void Pipeline::collect_anomalies() {
   if (!table_.has_anomalies()) return;
   for (analysis::FoundAnomaly& found : table_.take_anomalies()) {
     undelivered_.push_back(found.anomaly);
-    ++anomaly_counts_[static_cast<std::size_t>(found.anomaly.kind)][static_cast<std::size_t>(found.anomaly.severity)];
+    ++anomaly_counts_[static_cast<std::size_t>(found.anomaly.kind)]
+                     [static_cast<std::size_t>(found.anomaly.severity)];
     if (anomaly_tap_) anomaly_tap_(found.anomaly);
     worst_severity_ = std::max(worst_severity_, std::optional{found.anomaly.severity});
     const auto place =

@@ -54,7 +54,8 @@ class Pipeline {
   void keep_anomalies(std::size_t most) noexcept { history_ = most; }
 
   // They are shown every sample and every anomaly, from within the analysis, and must not call back.
-  void tap(std::function<void(const analysis::Batch&)> samples, std::function<void(const Anomaly&)> anomalies) {
+  void tap(std::function<void(const analysis::Batch&)> samples,
+           std::function<void(const Anomaly&)> anomalies) {
     table_.set_tap(std::move(samples));
     anomaly_tap_ = std::move(anomalies);
   }

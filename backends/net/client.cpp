@@ -85,7 +85,8 @@ class CurlClient final : public Client {
     curl_easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &reply.status);
     curl_easy_getinfo(easy_.get(), CURLINFO_RETRY_AFTER, &retry_after);
     reply.retry_after = std::chrono::seconds{retry_after};
-    if (reply.status < 200) return {.error = curl_easy_strerror(result), .is_transient = is_transient(result)};
+    if (reply.status < 200)
+      return {.error = curl_easy_strerror(result), .is_transient = is_transient(result)};
     return reply;
   }
 

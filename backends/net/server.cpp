@@ -70,7 +70,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   void allow(std::chrono::seconds time) {
     timer_.expires_after(time);
     timer_.async_wait([weak = weak_from_this()](error_code cancelled) {
-      if (const auto self = weak.lock(); self && !cancelled) shutdown(self->socket_.native_handle(), SHUT_RDWR);
+      if (const auto self = weak.lock(); self && !cancelled)
+        shutdown(self->socket_.native_handle(), SHUT_RDWR);
     });
   }
 

@@ -32,7 +32,9 @@ class Function {
   Function(void* library, const char* name) noexcept
       : function_{reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name))} {}
 
-  bool operator()(Arguments... arguments) const { return function_ != nullptr && function_(arguments...) == 0; }
+  bool operator()(Arguments... arguments) const {
+    return function_ != nullptr && function_(arguments...) == 0;
+  }
 
  private:
   int (*function_)(Arguments...);

@@ -54,9 +54,11 @@ ProcessUsage::ProcessUsage(fs::path root)
     const std::size_t second = line.find(':', first);
     if (second == std::string::npos) continue;
     const std::vector<std::string> controllers = core::split_list(line.substr(first, second - first));
-    for (const auto& [name, groups] : {std::pair{"memory", &memory_groups_}, std::pair{"cpu", &cpu_groups_}}) {
+    for (const auto& [name, groups] :
+         {std::pair{"memory", &memory_groups_}, std::pair{"cpu", &cpu_groups_}}) {
       if (controllers.empty()) add_groups(mounts, line.substr(second + 1), true, *groups);
-      if (std::ranges::count(controllers, name) != 0) add_groups(mounts / name, line.substr(second + 1), false, *groups);
+      if (std::ranges::count(controllers, name) != 0)
+        add_groups(mounts / name, line.substr(second + 1), false, *groups);
     }
   }
 }
@@ -88,8 +90,8 @@ double ProcessUsage::allowed_cores() const {
     const std::string limit = contents_of(folder / (is_version_2 ? "cpu.max" : "cpu.cfs_quota_us"));
     const std::optional<double> quota = number_in(limit);
     if (!quota) continue;
-    const std::optional<double> period =
-        number_in(is_version_2 ? limit.substr(limit.find(' ') + 1) : contents_of(folder / "cpu.cfs_period_us"));
+    const std::optional<double> period = number_in(is_version_2 ? limit.substr(limit.find(' ') + 1)
+                                                                : contents_of(folder / "cpu.cfs_period_us"));
     if (period > 0.0 && *quota > 0) cores = std::min(cores, *quota / *period);
   }
   return cores;
@@ -105,11 +107,13 @@ void ProcessUsage::read_memory(machine::Process& usage) const {
   usage.resident_bytes = *resident * kibibyte;
   double fullest = *resident / *machine;
   for (const auto& [folder, is_version_2] : memory_groups_) {
-    const auto limit = number_in(contents_of(folder / (is_version_2 ? "memory.max" : "memory.limit_in_bytes")));
+    const auto limit =
+        number_in(contents_of(folder / (is_version_2 ? "memory.max" : "memory.limit_in_bytes")));
     if (!limit || *limit == 0 || *limit > *machine * kibibyte) continue;
-    const auto used = number_in(contents_of(folder / (is_version_2 ? "memory.current" : "memory.usage_in_bytes")));
-    const auto cache =
-        number_in(contents_of(folder / "memory.stat"), is_version_2 ? "inactive_file " : "total_inactive_file ");
+    const auto used =
+        number_in(contents_of(folder / (is_version_2 ? "memory.current" : "memory.usage_in_bytes")));
+    const auto cache = number_in(contents_of(folder / "memory.stat"),
+                                 is_version_2 ? "inactive_file " : "total_inactive_file ");
     fullest = std::max(fullest, (used.value_or(0) - cache.value_or(0)) / *limit);
   }
   usage.memory_usage = fullest;

@@ -25,7 +25,7 @@ class ProcessUsage {
   };
 
   static void add_groups(const std::filesystem::path& mount, std::filesystem::path path, bool is_version_2,
-                  std::vector<Group>& groups);
+                         std::vector<Group>& groups);
   double allowed_cores() const;
   void read_memory(machine::Process& usage) const;
 

@@ -18,7 +18,8 @@ struct Sources {
   Clock::time_point last_read = Clock::now();
 };
 
-std::chrono::nanoseconds sample(std::shared_ptr<Sources>& sources, std::chrono::nanoseconds interval) noexcept try {
+std::chrono::nanoseconds sample(std::shared_ptr<Sources>& sources, std::chrono::nanoseconds interval) noexcept
+    try {
   if (!sources) sources = std::make_shared<Sources>();
   const std::chrono::nanoseconds left = sources->last_read + interval - Clock::now();
   if (left.count() > 0) return left;

@@ -68,7 +68,8 @@ TEST_F(Sampler, ItsEventsDoNotPutOffAStall) {
     replay.emit(read(), time * second);
     replay.tick(time * second, true);
   }
-  EXPECT_THAT(replay.snapshot().anomalies, testing::ElementsAre(testing::Field(&Anomaly::kind, AnomalyKind::stall)));
+  EXPECT_THAT(replay.snapshot().anomalies,
+              testing::ElementsAre(testing::Field(&Anomaly::kind, AnomalyKind::stall)));
 }
 
 }  // namespace

@@ -54,7 +54,8 @@ void emit_requests(const Words& words) {
   const Label model{"small"};
   for (std::size_t at = 1; at != words.size(); ++at) {
     const auto duration = seconds(words[at]);
-    RINGTAP_EMIT(inference::Stop{.model = model, .duration = duration, .tokens = 4, .time_to_first_token = duration / 4});
+    RINGTAP_EMIT(inference::Stop{
+        .model = model, .duration = duration, .tokens = 4, .time_to_first_token = duration / 4});
   }
 }
 
@@ -118,10 +119,13 @@ class Host {
   // Holds the consumer in a handler from now on.
   void stick() {
     std::promise<void> entered;
-    monitor_.attach({"training.start"}, [&, resumed = resume_.get_future().share()](const Event& /*event*/) {
-      entered.set_value();
-      resumed.wait();
-    }).release();
+    monitor_
+        .attach({"training.start"},
+                [&, resumed = resume_.get_future().share()](const Event& /*event*/) {
+                  entered.set_value();
+                  resumed.wait();
+                })
+        .release();
     RINGTAP_EMIT(training::Start{});
     entered.get_future().wait();
   }

@@ -26,7 +26,9 @@ int nvmlInit_v2() { return success; }
 int nvmlShutdown() { return success; }
 int nvmlDeviceGetCount_v2(unsigned* count) { return tell(cards.data(), count, cards.size()); }
 int nvmlDeviceGetPowerUsage(const int* card, unsigned* milliwatts) { return tell(card, milliwatts, 350'000); }
-int nvmlDeviceGetEnforcedPowerLimit(const int* card, unsigned* milliwatts) { return tell(card, milliwatts, 700'000); }
+int nvmlDeviceGetEnforcedPowerLimit(const int* card, unsigned* milliwatts) {
+  return tell(card, milliwatts, 700'000);
+}
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, int** card) {
   *card = &cards.at(index);

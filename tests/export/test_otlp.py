@@ -28,7 +28,9 @@ def metrics_in(requests):
         if request.path.endswith("metrics"):
             (resource,) = ExportMetricsServiceRequest.FromString(request.body).resource_metrics
             for metric in resource.scope_metrics[0].metrics:
-                found[metric.name].MergeFrom(metric) if metric.name in found else found.update({metric.name: metric})
+                found[metric.name].MergeFrom(metric) if metric.name in found else found.update(
+                    {metric.name: metric}
+                )
     return found
 
 
@@ -71,11 +73,15 @@ class Otlp(ExportCase):
             self.assertEqual((point.count, point.min, point.max), (len(values), min(values), max(values)))
             self.assertEqual((point.zero_count, point.scale == 6), (values.count(0), values is narrow))
             for side, sign in ((point.positive, 1), (point.negative, -1)):
-                indices = (math.ceil(math.log2(sign * v) * 2**point.scale) - 1 for v in values if sign * v > 0)
+                indices = (
+                    math.ceil(math.log2(sign * v) * 2**point.scale) - 1 for v in values if sign * v > 0
+                )
                 self.assertEqual(buckets_of(side), Counter(indices))
             self.assertEqual(point.HasField("sum"), values is narrow)
             self.assertLess(point.start_time_unix_nano, point.time_unix_nano)
-        self.assertAlmostEqual(metrics["narrow.samples"].exponential_histogram.data_points[0].sum, sum(narrow))
+        self.assertAlmostEqual(
+            metrics["narrow.samples"].exponential_histogram.data_points[0].sum, sum(narrow)
+        )
         emitted = metrics["ringtap.events.emitted"].sum
         self.assertEqual((emitted.is_monotonic, emitted.data_points[0].as_int), (True, 2002))
 
@@ -95,7 +101,9 @@ class Otlp(ExportCase):
         }.items():
             metric = metrics["gen_ai.server." + name]
             points = metric.exponential_histogram.data_points
-            self.assertEqual([(attributes(each), each.count, round(each.sum, 9)) for each in points], expected)
+            self.assertEqual(
+                [(attributes(each), each.count, round(each.sum, 9)) for each in points], expected
+            )
             self.assertEqual(metric.unit, "s")
 
     def test_an_anomaly_is_a_log_record_and_is_sent_unasked(self):
@@ -103,7 +111,9 @@ class Otlp(ExportCase):
         self.sending(receiver).order("steps", 1000)
         request = receiver.next()
         (record,) = records_in(request)
-        self.assertEqual((request.path, request.headers["Content-Type"]), ("/v1/logs", "application/x-protobuf"))
+        self.assertEqual(
+            (request.path, request.headers["Content-Type"]), ("/v1/logs", "application/x-protobuf")
+        )
         self.assertEqual((record.event_name, record.severity_text), ("ringtap.anomaly", "critical"))
         self.assertIn("spiked to 9 at step 700", record.body.string_value)
         found = [attributes(record)["ringtap." + key] for key in ("series", "kind", "step", "value")]
@@ -184,7 +194,9 @@ class Otlp(ExportCase):
             self.assertIn(f"it answered {answer.status}", host.stderr())
 
     def test_a_partial_success_is_told_and_counted_but_not_retried(self):
-        reply = ExportLogsServiceResponse(partial_success={"rejected_log_records": 1, "error_message": "too old"})
+        reply = ExportLogsServiceResponse(
+            partial_success={"rejected_log_records": 1, "error_message": "too old"}
+        )
         host, receiver = self.logging(Answer(200, body=reply.SerializeToString()))
         self.assertEqual((host.flush(), len(receiver.rest()), self.lost_by(host, "otlp")), ("ok", 1, 1))
         self.assertIn('says "too old"', host.stderr())
@@ -200,7 +212,9 @@ class Otlp(ExportCase):
 
     def test_a_server_that_says_nothing_delays_nothing(self):
         other = self.receiver()
-        host, receiver = self.logging(SILENCE, OTEL_EXPORTER_OTLP_TIMEOUT=1_000_000, RINGTAP_WEBHOOK=other.url)
+        host, receiver = self.logging(
+            SILENCE, OTEL_EXPORTER_OTLP_TIMEOUT=1_000_000, RINGTAP_WEBHOOK=other.url
+        )
         receiver.next()
         other.next()
         self.assert_delays_nothing(host)
@@ -214,7 +228,9 @@ class Otlp(ExportCase):
         requests = receiver.rest()
         self.assertGreater(len(requests), 1)
         self.assertLess(max(len(each.body) for each in requests), 4 << 20)
-        self.assertEqual([each.as_double for each in metrics_in(requests)["depth"].gauge.data_points], [*range(1500)])
+        self.assertEqual(
+            [each.as_double for each in metrics_in(requests)["depth"].gauge.data_points], [*range(1500)]
+        )
 
     def test_tls_trusts_only_the_given_authority_and_can_show_a_certificate(self):
         key, certificate = self.root / "key.pem", self.root / "certificate.pem"

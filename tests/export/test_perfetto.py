@@ -30,9 +30,15 @@ class Perfetto(ExportCase):
         for track, events in by_track.items():
             stack = []
             for time, event in sorted(events, key=lambda each: each[0]):
-                notes = {each.name: getattr(each, each.WhichOneof("value")) for each in event.debug_annotations}
+                notes = {
+                    each.name: getattr(each, each.WhichOneof("value")) for each in event.debug_annotations
+                }
                 if event.type == TrackEvent.TYPE_SLICE_BEGIN:
-                    stack.append(Slice(names[track], (*(stack[-1].path if stack else ()), event.name), time, None, notes))
+                    stack.append(
+                        Slice(
+                            names[track], (*(stack[-1].path if stack else ()), event.name), time, None, notes
+                        )
+                    )
                 elif event.type == TrackEvent.TYPE_SLICE_END:
                     parsed.slices.append(stack.pop()._replace(end=time))
                 elif event.type == TrackEvent.TYPE_COUNTER:
@@ -82,9 +88,15 @@ class Perfetto(ExportCase):
         self.assertEqual(anomalies[0][1]["step"], 700)
 
     def test_a_time_range(self):
-        run = self.record("run", *(lambda host, value=value: host.values("depth", [value]) for value in range(5)))
-        times = [json.loads(line)["time"] for line in ringtap("export", run, "--to", "jsonl").stdout.splitlines()]
-        self.assertEqual(self.trace(run, "--since", times[1], "--until", times[3]).counters, {"depth": [1, 2]})
+        run = self.record(
+            "run", *(lambda host, value=value: host.values("depth", [value]) for value in range(5))
+        )
+        times = [
+            json.loads(line)["time"] for line in ringtap("export", run, "--to", "jsonl").stdout.splitlines()
+        ]
+        self.assertEqual(
+            self.trace(run, "--since", times[1], "--until", times[3]).counters, {"depth": [1, 2]}
+        )
 
 
 if __name__ == "__main__":

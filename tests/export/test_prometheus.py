@@ -94,7 +94,8 @@ class Prometheus(ExportCase):
         hosts[1].order("steps", 1000)
         ((alert, _),) = wait_for(lambda: ask('ALERTS{alertstate="firing"}'))
         self.assertEqual(
-            [alert[key] for key in ("alertname", "series", "rank")], ["RingtapAnomaly", "training.step.loss", "1"]
+            [alert[key] for key in ("alertname", "series", "rank")],
+            ["RingtapAnomaly", "training.step.loss", "1"],
         )
 
     def test_promtool_accepts_the_rules(self):
@@ -128,24 +129,48 @@ class Prometheus(ExportCase):
         host = self.host(RINGTAP_PROMETHEUS_BUCKETS=1)
         host.values("latency_ms", values)
         found = samples(host.order("text"))
-        buckets = {float(re.search('le="(.*)"', key)[1]): int(n) for key, n in found.items() if "_bucket" in key}
+        buckets = {
+            float(re.search('le="(.*)"', key)[1]): int(n) for key, n in found.items() if "_bucket" in key
+        }
         bounds = [2.0**octave for octave in range(-10, 21)] + [float("inf")]
         self.assertEqual(list(buckets), [float(f"{bound:.6g}") for bound in bounds])
-        self.assertEqual(list(buckets.values()), [sum(value <= bound for value in values) for bound in bounds])
+        self.assertEqual(
+            list(buckets.values()), [sum(value <= bound for value in values) for bound in bounds]
+        )
         self.assertAlmostEqual(float(found["ringtap_latency_ms_samples_sum"]) / sum(values), 1)
 
     def test_names_that_read_alike_stay_apart(self):
         host = self.host()
-        names = ["a.b", "a_b", "a-b", "a_b_samples", "a_b_samples_count", "events_total", "consumer_stuck", "é", "ü"]
-        labels = [{}, {"k": ""}, {"k": b"\xff"}, {"k": "\\xff"}, {"le": "1", "a.b": "2", "a_b": "3", "__name__": "4"}]
+        names = [
+            "a.b",
+            "a_b",
+            "a-b",
+            "a_b_samples",
+            "a_b_samples_count",
+            "events_total",
+            "consumer_stuck",
+            "é",
+            "ü",
+        ]
+        labels = [
+            {},
+            {"k": ""},
+            {"k": b"\xff"},
+            {"k": "\\xff"},
+            {"le": "1", "a.b": "2", "a_b": "3", "__name__": "4"},
+        ]
         series = [(name, each) for name in names for each in labels]
         for number, (name, each) in enumerate(series):
             host.values(name, [1000 + number], each)
         text = host.order("text")
         done = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertEqual(len(samples(text)), len([line for line in text.split("\n") if line.startswith("ringtap")]))
-        gauges = [int(value) for key, value in samples(text).items() if "_sum" not in key and int(value) >= 1000]
+        self.assertEqual(
+            len(samples(text)), len([line for line in text.split("\n") if line.startswith("ringtap")])
+        )
+        gauges = [
+            int(value) for key, value in samples(text).items() if "_sum" not in key and int(value) >= 1000
+        ]
         self.assertEqual(sorted(gauges), list(range(1000, 1000 + len(series))))
 
     def test_nan_is_not_zero_and_a_locale_changes_nothing(self):
@@ -172,7 +197,12 @@ class Prometheus(ExportCase):
 
     def test_clients_that_say_nothing_or_nonsense_hold_up_neither_a_scrape_nor_the_end(self):
         host = self.serving()
-        for words in (b"", b"GET /metr", b"\x00\xff\r\n\r\n", b"GET /metrics HTTP/1.1\r\nX: " + b"y" * 20_000):
+        for words in (
+            b"",
+            b"GET /metr",
+            b"\x00\xff\r\n\r\n",
+            b"GET /metrics HTTP/1.1\r\nX: " + b"y" * 20_000,
+        ):
             client = socket.create_connection(("127.0.0.1", host.port))
             self.addCleanup(client.close)
             client.sendall(words)
@@ -187,7 +217,8 @@ class Prometheus(ExportCase):
         self.assertIn(f" 0100007F:{port:04X} ", Path("/proc/net/tcp").read_text())
         directory = self.root / "run"
         self.assertRegex(
-            self.refusal(RINGTAP_PROMETHEUS=port, RINGTAP_DIR=directory), f"port {port} .*another port.*in use"
+            self.refusal(RINGTAP_PROMETHEUS=port, RINGTAP_DIR=directory),
+            f"port {port} .*another port.*in use",
         )
         self.assertFalse(directory.exists())
         self.assertIn("use a port", self.refusal(RINGTAP_PROMETHEUS="yes"))
@@ -195,7 +226,9 @@ class Prometheus(ExportCase):
 
     def test_local_ranks_take_the_next_ports(self):
         port = free_port()
-        self.assertEqual(self.serving(RINGTAP_PROMETHEUS=f"localhost:{port - 3}", RANK=11, LOCAL_RANK=3).port, port)
+        self.assertEqual(
+            self.serving(RINGTAP_PROMETHEUS=f"localhost:{port - 3}", RANK=11, LOCAL_RANK=3).port, port
+        )
 
     @unittest.skipIf(IS_SANITIZED, "a sanitizer cannot start threads after a fork")
     def test_a_forked_child_does_not_keep_the_port(self):

@@ -50,14 +50,20 @@ class File(ReportCase):
         columns["layer400_loss"][1500] = 9
         file = self.write(self.table("wide.csv", columns))
         self.assertLess(file.stat().st_size, 5e6)
-        self.assertEqual((self.data(file)["charts"][0]["name"], self.data(file)["charts_left_out"]), ("layer400_loss", 400))
+        self.assertEqual(
+            (self.data(file)["charts"][0]["name"], self.data(file)["charts_left_out"]), ("layer400_loss", 400)
+        )
 
     def test_a_bad_path_leaves_the_last_report_and_no_input_is_written_over(self):
         path = self.losses("log.csv", 1000, 700)
         before = path.read_bytes(), self.write(path).read_bytes()
-        self.assert_refused(ringtap("report", path, "missing", "-o", self.root / "report.html"), "missing: No such")
+        self.assert_refused(
+            ringtap("report", path, "missing", "-o", self.root / "report.html"), "missing: No such"
+        )
         self.assert_refused(ringtap("report", path, "-o", path), "is an input")
-        self.assert_refused(ringtap("report", path, "-o", self.root / "no" / "report.html"), "cannot be written")
+        self.assert_refused(
+            ringtap("report", path, "-o", self.root / "no" / "report.html"), "cannot be written"
+        )
         self.assertEqual((path.read_bytes(), (self.root / "report.html").read_bytes()), before)
 
 
@@ -86,7 +92,9 @@ class Browser(ReportCase):
     def test_it_has_every_part_with_what_went_wrong_first_and_fits_a_phone(self):
         noise = random.Random(1)
         requests = "requests " + " ".join(str(noise.lognormvariate(-3, 0.3)) for _ in range(1000))
-        run = self.record("run", "steps 1000", requests, "stages", lambda host: host.values("size", range(500)))
+        run = self.record(
+            "run", "steps 1000", requests, "stages", lambda host: host.values("size", range(500))
+        )
         page = self.open(run, width=380)
         self.assertEqual(
             page.locator("h2").all_inner_texts(),
@@ -118,7 +126,10 @@ class Browser(ReportCase):
             for name in (MARKUP, AWKWARD):
                 host.values(name, [1, 2, "nan", 3], {MARKUP: MARKUP})
 
-        runs = [self.record(name, emit, "spans", RINGTAP_NAME=MARKUP, RANK=MARKUP) for name in ("<img src=y>", "b")]
+        runs = [
+            self.record(name, emit, "spans", RINGTAP_NAME=MARKUP, RANK=MARKUP)
+            for name in ("<img src=y>", "b")
+        ]
         page = self.open(*runs)
         page.locator(".plot").first.hover()
         self.assertTrue(page.locator("h3").first.inner_text().startswith(MARKUP))
@@ -127,8 +138,12 @@ class Browser(ReportCase):
 
     def test_paths_are_overlaid_under_names_that_tell_them_apart(self):
         page = self.open(self.losses("a/log.csv", 1000, 700), self.losses("b/log.csv", 2000, 1500))
-        self.assertEqual(page.locator(".legend > span").all_inner_texts(), ["by step", "a/log.csv", "b/log.csv"])
-        self.assertEqual(page.evaluate("plots.map((plot) => plot.marks.map((mark) => mark.x))"), [[700, 1500]])
+        self.assertEqual(
+            page.locator(".legend > span").all_inner_texts(), ["by step", "a/log.csv", "b/log.csv"]
+        )
+        self.assertEqual(
+            page.evaluate("plots.map((plot) => plot.marks.map((mark) => mark.x))"), [[700, 1500]]
+        )
 
     def test_a_rollback_and_lost_events_are_shown(self):
         host = self.host(RINGTAP_DIR=self.root / "run", RINGTAP_OVERFLOW="drop", RINGTAP_RING_BYTES=65536)

@@ -20,7 +20,9 @@ ANOMALIES = "ringtap_anomalies/training.step.loss"
 
 def scalars(directory):
     events = EventAccumulator(str(directory), {"scalars": 0}, purge_orphaned_data=False).Reload()
-    return {tag: [(each.step, each.value) for each in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
+    return {
+        tag: [(each.step, each.value) for each in events.Scalars(tag)] for tag in events.Tags()["scalars"]
+    }
 
 
 def write_values(directory, values):
@@ -34,7 +36,9 @@ def write_values(directory, values):
 
 
 def as_pytorch(directory):
-    return write_values(directory, [(step, {"tag": "train/loss", "simple_value": loss}) for step, loss in LOSSES])
+    return write_values(
+        directory, [(step, {"tag": "train/loss", "simple_value": loss}) for step, loss in LOSSES]
+    )
 
 
 class Live(ExportCase):
@@ -42,7 +46,10 @@ class Live(ExportCase):
         host = self.host(RINGTAP_TENSORBOARD=self.root, RANK=2)
         host.order("steps", 1000)
         expected = {"training.step.loss": LOSSES, ANOMALIES: [(700, 9)]}
-        wait_for(lambda: (self.root / "rank-2").exists() and expected.items() <= scalars(self.root / "rank-2").items())
+        wait_for(
+            lambda: (self.root / "rank-2").exists()
+            and expected.items() <= scalars(self.root / "rank-2").items()
+        )
 
     def test_any_name_and_nan_arrive_by_exit(self):
         host = self.host(RINGTAP_TENSORBOARD=self.root)
@@ -86,7 +93,9 @@ class Live(ExportCase):
         os.kill(child, signal.SIGKILL)
         host.end()
         self.assertEqual(list(scalars(self.root)), ["depth"])
-        self.assertEqual(set(scalars(self.root / f"pid-{child}")), {"of_the_child", "ringtap_anomalies/of_the_child"})
+        self.assertEqual(
+            set(scalars(self.root / f"pid-{child}")), {"of_the_child", "ringtap_anomalies/of_the_child"}
+        )
 
 
 class Export(ExportCase):
@@ -104,9 +113,13 @@ class Export(ExportCase):
         self.assert_refused(ringtap("export", run, "--to", "tensorboard"), "name it with -o")
 
     def test_a_table_goes_there_and_back(self):
-        (self.root / "log.csv").write_text("step,loss\n" + "".join(f"{step},{loss}\n" for step, loss in LOSSES))
+        (self.root / "log.csv").write_text(
+            "step,loss\n" + "".join(f"{step},{loss}\n" for step, loss in LOSSES)
+        )
         self.assertEqual(self.export(self.root / "log.csv").returncode, 0)
-        there, back = (self.report(ringtap("analyze", self.root / name, "--json")) for name in ("log.csv", "board"))
+        there, back = (
+            self.report(ringtap("analyze", self.root / name, "--json")) for name in ("log.csv", "board")
+        )
         self.assertEqual((back["series"], back["anomalies"]), (there["series"], there["anomalies"]))
 
 
@@ -115,7 +128,9 @@ class Reading(ExportCase):
         return self.report(ringtap("analyze", path, "--json"))
 
     def assert_has_the_spike(self, report, count=1000):
-        self.assertEqual([(each["name"], each["count"]) for each in report["series"]], [("train/loss", count)])
+        self.assertEqual(
+            [(each["name"], each["count"]) for each in report["series"]], [("train/loss", count)]
+        )
         self.assertEqual([(each["step"], each["value"]) for each in report["anomalies"]], [(700, 9)])
 
     def test_simple_values_as_pytorch_writes_them(self):
@@ -143,7 +158,10 @@ class Reading(ExportCase):
         said = {"metadata": {"plugin_data": {"plugin_name": "scalars"}}}
         values = [(0, {"tag": tag, "tensor": tensor} | said) for tag, tensor in tensors.items()]
         values += [(1, {"tag": tag, "tensor": tensor}) for tag, tensor in tensors.items()]
-        values += [(1, {"tag": "weights", "tensor": tensors["double"]}), (1, {"tag": "digit", "image": {"width": 1}})]
+        values += [
+            (1, {"tag": "weights", "tensor": tensors["double"]}),
+            (1, {"tag": "digit", "image": {"width": 1}}),
+        ]
         report = self.analyze(write_values(self.root / "board", values))
         found = [(each["count"], each["mean"]) for each in report["series"]]
         self.assertEqual(found, [(2, -1.5)] * 4 + [(2, -3)] * 2)

@@ -77,7 +77,9 @@ class Webhook(ExportCase):
 
     def test_a_refusal_is_told_once_and_the_url_is_nowhere(self):
         directory = self.root / "run"
-        host, receiver = self.posting(Answer(400, body=SECRET.encode()), RINGTAP_DIR=directory, RINGTAP_LOG="debug")
+        host, receiver = self.posting(
+            Answer(400, body=SECRET.encode()), RINGTAP_DIR=directory, RINGTAP_LOG="debug"
+        )
         for name in ("depth", "width"):
             host.alarm(name)
             self.assertEqual(host.flush(), "write_failed")
@@ -86,7 +88,9 @@ class Webhook(ExportCase):
         host.end()
         self.assertEqual(host.stderr().count("it answered 400"), 1)
         everything += host.stderr() + ringtap("analyze", directory, "--json").stdout
-        everything += ringtap("export", directory).stdout + self.refusal(RINGTAP_WEBHOOK="ftp://127.0.0.1" + SECRET)
+        everything += ringtap("export", directory).stdout + self.refusal(
+            RINGTAP_WEBHOOK="ftp://127.0.0.1" + SECRET
+        )
         self.assertIn("is no URL", everything)
         self.assertNotIn("hush", everything)
 
@@ -105,7 +109,10 @@ class Webhook(ExportCase):
 
     def test_run_reports_a_death_and_keeps_the_status(self):
         receiver = self.receiver()
-        for action, status, sentence in (("abort", 137, "died of signal 9"), ("exit=3", 3, "exited with status 3")):
+        for action, status, sentence in (
+            ("abort", 137, "died of signal 9"),
+            ("exit=3", 3, "exited with status 3"),
+        ):
             done = ringtap("run", "-o", self.root / "run", "--", HOST, action, RINGTAP_WEBHOOK=receiver.url)
             (request,) = receiver.rest()
             self.assertEqual(done.returncode, status)

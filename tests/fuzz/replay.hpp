@@ -36,8 +36,10 @@ inline void write_file(const std::filesystem::path& path, std::string_view conte
 inline void replay(const std::filesystem::path& directory, std::size_t choice) try {
   const recording::StoredRun run = recording::open_run(directory, {});
   std::ostringstream out;
-  cli::export_events(run, {}, std::array{cli::Format::text, cli::Format::csv, cli::Format::jsonl, cli::Format::perfetto}[choice % 4],
-                     out);
+  cli::export_events(
+      run, {},
+      std::array{cli::Format::text, cli::Format::csv, cli::Format::jsonl, cli::Format::perfetto}[choice % 4],
+      out);
   const cli::Analysis analysis = cli::analyze_recording(run);
   cli::write_json(analysis, out);
   out << to_string(analysis.snapshot);

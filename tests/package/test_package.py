@@ -115,6 +115,13 @@ class Package(unittest.TestCase):
             self.output(self.prefix / "bin" / "ringtap", "--version"), r"^ringtap \d+\.\d+\.\d+$"
         )
 
+    def test_the_moved_library_and_command_find_the_network_library(self):
+        self.output(CXX, "-std=c++17", "program.cpp", "-o", "program", *self.flags())
+        self.assertEqual(self.output("env", "RINGTAP_PROMETHEUS=0", "./program"), EXPECTED)
+        command = (self.prefix / "bin" / "ringtap", "run", "--", "true")
+        done = self.attempt("env", "-u", "LD_LIBRARY_PATH", "RINGTAP_WEBHOOK=nonsense", *command)
+        self.assertIn("is no URL", done.stderr)  # which libcurl decides
+
     @unittest.skipUnless(IS_SHARED, "the library is static")
     def test_the_library_exports_only_its_versioned_namespace(self):
         symbols = self.output(

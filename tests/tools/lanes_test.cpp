@@ -39,7 +39,8 @@ TEST(Lanes, RequestsOfOneLaneNeverOverlapAndLanesAreUsedAgain) {
   for (std::uint64_t seed = 0; seed != 30; ++seed) {
     SideBySide lanes;
     std::map<std::size_t, std::int64_t> ends;
-    for (const Stretch& span : random_spans(seed)) ASSERT_LE(std::exchange(ends[lanes.place(span)], span.end), span.start);
+    for (const Stretch& span : random_spans(seed))
+      ASSERT_LE(std::exchange(ends[lanes.place(span)], span.end), span.start);
     EXPECT_LT(ends.size(), 60U);
   }
 }

@@ -53,11 +53,13 @@ std::vector<std::string> read_directory(const std::filesystem::path& directory, 
   const auto runs = table::find_event_files(directory);
   if (runs.empty())
     throw table::InputError{
-        "there is no recording (a *.ringtap file) in this directory itself, and no TensorBoard file under it"};
+        "there is no recording (a *.ringtap file) in this directory itself, and no TensorBoard file under "
+        "it"};
   Progress progress{"bytes"};
   std::vector<std::string> notes;
   for (const auto& [folder, files] : runs) {
-    table::EventFileReader reader{sink, runs.size() > 1 && !folder.empty() ? Labels{{"run", folder}} : Labels{}};
+    table::EventFileReader reader{sink,
+                                  runs.size() > 1 && !folder.empty() ? Labels{{"run", folder}} : Labels{}};
     for (const std::filesystem::path& file : files) {
       table::Input input{file, std::bind_front(&Progress::report, &progress)};
       for (const std::string& note : reader.read(input))

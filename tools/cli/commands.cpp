@@ -62,7 +62,8 @@ Analysis analyze(const Arguments& arguments, const Options& options, Observer* o
   if (const auto run = find_recording(arguments.path, options)) {
     const bool has_window = !core::variable("RINGTAP_WINDOW").empty();
     return analyze_recording(
-        *run, {options.rules, options.limits, has_window ? std::optional{options.window} : std::nullopt}, observer);
+        *run, {options.rules, options.limits, has_window ? std::optional{options.window} : std::nullopt},
+        observer);
   }
   return analyze_table(
       arguments.path, {.rules = options.rules, .limits = options.limits, .window = options.window},
@@ -91,7 +92,8 @@ void write_output(const std::string& path, const std::vector<std::string>& input
   std::ofstream file{path, std::ios::binary};
   if (file) write(file);
   file.close();
-  if (!file) throw std::system_error{errno, std::generic_category(), core::quote(path) + " cannot be written"};
+  if (!file)
+    throw std::system_error{errno, std::generic_category(), core::quote(path) + " cannot be written"};
 }
 
 // Returns whether there is one.
@@ -123,9 +125,11 @@ void export_to_tensorboard(const Arguments& arguments, const Filter& filter) {
   const auto run = find_recording(arguments.path, options);
   if (filter.last && !run) throw std::runtime_error{"--last is for recordings; use --since"};
   if (fs::is_directory(arguments.output) && !table::find_event_files(arguments.output).empty())
-    throw std::runtime_error{core::quote(arguments.output) +
-                             " already has TensorBoard files, which ours would mix with; name a new directory"};
-  TensorBoardExport files{arguments.output, run ? anchored(filter, *run) : filter, run && run->streams.size() > 1};
+    throw std::runtime_error{
+        core::quote(arguments.output) +
+        " already has TensorBoard files, which ours would mix with; name a new directory"};
+  TensorBoardExport files{arguments.output, run ? anchored(filter, *run) : filter,
+                          run && run->streams.size() > 1};
   try {
     say(arguments, analyze(arguments, options, &files).notes);
     if (files.finish() == 0) say(arguments, {"no sample matches"});
@@ -176,9 +180,10 @@ int export_command(const Arguments& arguments) {
     }
     const auto run = find_recording(arguments.path, environment);
     if (!run) {
-      throw std::runtime_error{fs::is_directory(arguments.path)
-                                   ? "there is no recording (a *.ringtap file) in this directory itself"
-                                   : "this is no recording: name a run's directory, or one of its *.ringtap files"};
+      throw std::runtime_error{
+          fs::is_directory(arguments.path)
+              ? "there is no recording (a *.ringtap file) in this directory itself"
+              : "this is no recording: name a run's directory, or one of its *.ringtap files"};
     }
     write_output(arguments.output, {}, [&](std::ostream& out) {
       const std::vector<std::string> notes = export_events(*run, filter, format, out);

@@ -63,10 +63,12 @@ std::vector<std::string> merge_streams(const recording::StoredRun& run, core::Ca
 
 bool passes(const Event& event, const Filter& filter) {
   if (!filter.covers(event.time().time_since_epoch().count())) return false;
-  return filter.selects(event.name()) || std::any_of(event.schema().begin(), event.schema().end(), [&](const FieldSchema& field) {
-    return field.role == FieldRole::measurement && !std::holds_alternative<std::monostate>(event.field(field.name)) &&
-           filter.selects(series_name(event, field));
-  });
+  return filter.selects(event.name()) ||
+         std::any_of(event.schema().begin(), event.schema().end(), [&](const FieldSchema& field) {
+           return field.role == FieldRole::measurement &&
+                  !std::holds_alternative<std::monostate>(event.field(field.name)) &&
+                  filter.selects(series_name(event, field));
+         });
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace ringtap::cli {
 namespace {
 
-constexpr std::int64_t rounding = 2;     // nanoseconds
+constexpr std::int64_t rounding = 2;      // nanoseconds
 constexpr std::size_t remembered = 4096;  // spans of a lane; older ones are joined into one
 
 // A viewer takes starts at one time in the order of writing, so a parent must start before its first child.

@@ -31,7 +31,8 @@ void add_analysis_options(CLI::App* command, Arguments& arguments) {
 }
 
 CLI::App* add_analyze(CLI::App& app, Arguments& arguments) {
-  CLI::App* command = app.add_subcommand("analyze", "Report on a recording, or on CSV, JSON or TensorBoard files");
+  CLI::App* command =
+      app.add_subcommand("analyze", "Report on a recording, or on CSV, JSON or TensorBoard files");
   command->add_option("path", arguments.path, "A run's directory, a file, or - for standard input")
       ->required()
       ->type_name("PATH");
@@ -55,12 +56,16 @@ CLI::App* add_report(CLI::App& app, Arguments& arguments) {
 }
 
 CLI::App* add_export(CLI::App& app, Arguments& arguments) {
-  CLI::App* command = app.add_subcommand("export", "Write a recording's events for other tools, merged by time");
+  CLI::App* command =
+      app.add_subcommand("export", "Write a recording's events for other tools, merged by time");
   command->add_option("path", arguments.path, "A run's directory")->required()->type_name("DIR");
   command->add_option("--to", arguments.format, "text (the default), csv, jsonl, perfetto or tensorboard")
-      ->transform(CLI::IsMember({"text", "csv", "jsonl", "perfetto", "tensorboard"}, CLI::ignore_case).description(""))
+      ->transform(CLI::IsMember({"text", "csv", "jsonl", "perfetto", "tensorboard"}, CLI::ignore_case)
+                      .description(""))
       ->type_name("FORMAT");
-  command->add_option("-o,--output", arguments.output, "A file in place of standard output; for tensorboard, a directory")
+  command
+      ->add_option("-o,--output", arguments.output,
+                   "A file in place of standard output; for tensorboard, a directory")
       ->type_name("PATH");
   command
       ->add_option("--name", arguments.names,

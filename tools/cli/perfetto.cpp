@@ -23,7 +23,8 @@ namespace packet {
 constexpr FieldNumber in_trace = 1, time = 8, sequence = 10, event = 11, descriptor = 60;
 }
 namespace track {
-constexpr FieldNumber uuid = 1, name = 2, process = 3, parent = 5, counter = 8, pid = 1, process_name = 6, unit = 6;
+constexpr FieldNumber uuid = 1, name = 2, process = 3, parent = 5, counter = 8, pid = 1, process_name = 6,
+                      unit = 6;
 }
 namespace entry {
 constexpr FieldNumber annotations = 4, type = 9, track = 11, name = 23, value = 44;
@@ -98,7 +99,8 @@ class PerfettoPrinter final : public Printer {
     if (const auto* length = std::get_if<std::chrono::nanoseconds>(&duration)) {
       add_slice(event, {time - std::clamp<std::int64_t>(length->count(), 0, time), time}, process);
     } else if (const auto anomaly = event.as<self::AnomalyRaised>()) {
-      const std::string name = std::string{anomaly->kind.value()}.append(": ").append(anomaly->series.value());
+      const std::string name =
+          std::string{anomaly->kind.value()}.append(": ").append(anomaly->series.value());
       add_entry(entry::instant, track_of(process, "anomalies"), time, name, &event);
     } else if (event.name().ends_with("start") && pair_up(event, {span_name(event), time}, process)) {
       return;
@@ -148,13 +150,16 @@ class PerfettoPrinter final : public Printer {
   }
 
   // With a unit, even an empty one, it is a counter's.
-  Track add_track(const Process& process, const std::string& name, std::optional<std::string_view> unit = {}) {
+  Track add_track(const Process& process, const std::string& name,
+                  std::optional<std::string_view> unit = {}) {
     add_packet([&](Message& message) {
       Message descriptor{message, packet::descriptor};
       descriptor.add_uint64(track::uuid, ++last_track_);
       descriptor.add_uint64(track::parent, process.own);
       add_text(descriptor, track::name, name);
-      if (unit) add_message(descriptor, track::counter, [&](Message& counter) { add_text(counter, track::unit, *unit); });
+      if (unit)
+        add_message(descriptor, track::counter,
+                    [&](Message& counter) { add_text(counter, track::unit, *unit); });
     });
     return last_track_;
   }
@@ -176,7 +181,8 @@ class PerfettoPrinter final : public Printer {
     });
   }
 
-  void add_entry(entry::Type type, Track track, std::int64_t time, const std::string& name, const Event* event) {
+  void add_entry(entry::Type type, Track track, std::int64_t time, const std::string& name,
+                 const Event* event) {
     add_entry(type, track, time, [&](Message& message) {
       add_text(message, entry::name, name);
       if (event != nullptr) annotate(message, *event);
@@ -193,8 +199,10 @@ class PerfettoPrinter final : public Printer {
         shows_all = false;
         continue;
       }
-      const Track track = track_of(process, core::display_name(series_name(event, field), event.labels()), field.unit);
-      add_entry(entry::counter, track, time, [&](Message& message) { message.add_double(entry::value, *value); });
+      const Track track =
+          track_of(process, core::display_name(series_name(event, field), event.labels()), field.unit);
+      add_entry(entry::counter, track, time,
+                [&](Message& message) { message.add_double(entry::value, *value); });
     }
     return shows_all;
   }
@@ -202,7 +210,8 @@ class PerfettoPrinter final : public Printer {
   void add_slice(const Event& event, Stretch stretch, Process& process) {
     const std::string category{event.schema().category()};
     const bool is_scope = category == "user";
-    const std::size_t lane = is_scope ? process.scopes.place(stretch) : process.requests[category].place(stretch);
+    const std::size_t lane =
+        is_scope ? process.scopes.place(stretch) : process.requests[category].place(stretch);
     const Track track = track_of(process, (is_scope ? "scopes" : category) + ' ' + std::to_string(lane + 1));
     add_entry(entry::begin, track, stretch.start, span_name(event), &event);
     add_entry(entry::end, track, stretch.end, [](Message& /*message*/) {});
@@ -227,6 +236,8 @@ class PerfettoPrinter final : public Printer {
 
 }  // namespace
 
-std::unique_ptr<Printer> make_perfetto_printer(std::ostream& out) { return std::make_unique<PerfettoPrinter>(out); }
+std::unique_ptr<Printer> make_perfetto_printer(std::ostream& out) {
+  return std::make_unique<PerfettoPrinter>(out);
+}
 
 }  // namespace ringtap::cli

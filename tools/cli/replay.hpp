@@ -12,7 +12,8 @@ struct Overrides {
   std::optional<std::size_t> window{};
 };
 
-Analysis analyze_recording(const recording::StoredRun& run, const Overrides& overrides = {}, Observer* observer = nullptr);
+Analysis analyze_recording(const recording::StoredRun& run, const Overrides& overrides = {},
+                           Observer* observer = nullptr);
 
 // What a reader of the run should know of processes that live, or that wait to be recovered.
 std::vector<std::string> notes_on_spools(const recording::StoredRun& run);

@@ -4,8 +4,11 @@
 
 namespace ringtap::cli {
 
-TensorBoardExport::TensorBoardExport(std::filesystem::path directory, Filter filter, bool has_several_processes)
-    : directory_{std::move(directory)}, filter_{std::move(filter)}, has_several_processes_{has_several_processes} {}
+TensorBoardExport::TensorBoardExport(std::filesystem::path directory, Filter filter,
+                                     bool has_several_processes)
+    : directory_{std::move(directory)},
+      filter_{std::move(filter)},
+      has_several_processes_{has_several_processes} {}
 
 void TensorBoardExport::begin(const recording::Properties& process) {
   namespace key = recording::key;

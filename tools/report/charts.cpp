@@ -15,7 +15,7 @@ using exporters::Json;
 // A stretch is two points of some 22 bytes, so the lines take 3 MB at most.
 constexpr std::size_t stretches_per_page = 64'000;
 constexpr std::size_t most_charts = 100;
-constexpr std::size_t most_lines = 16;  // of a chart
+constexpr std::size_t most_lines = 16;    // of a chart
 constexpr std::size_t most_marks = 2000;  // of a page, the worst
 
 // Ranks, and the runs of a TensorBoard directory, share a chart.
@@ -33,7 +33,8 @@ std::string label(const Labels& labels, const char* key) {
 // With fewer digits it is shorter as text.
 double rounded(double value, int digits) {
   std::array<char, 32> text;
-  const char* const end = std::to_chars(text.begin(), text.end(), value, std::chars_format::general, digits).ptr;
+  const char* const end =
+      std::to_chars(text.begin(), text.end(), value, std::chars_format::general, digits).ptr;
   std::from_chars(text.data(), end, value);
   return value;
 }
@@ -67,7 +68,8 @@ void Charts::gather() {
   for (std::size_t run = 0; run != runs_.size(); ++run) {
     std::int64_t& start = starts_.emplace_back(std::numeric_limits<std::int64_t>::max());
     for (Trace& trace : runs_[run].traces.all) {
-      const auto [place, is_new] = places_.try_emplace(chart_key(trace.key.name, trace.key.labels), charts_.size());
+      const auto [place, is_new] =
+          places_.try_emplace(chart_key(trace.key.name, trace.key.labels), charts_.size());
       if (is_new) charts_.push_back({{place->first.first, place->first.second}});
       charts_[place->second].lines.push_back({run, &trace});
       if (trace.first_time() != unknown) start = std::min(start, trace.first_time());
@@ -90,7 +92,8 @@ void Charts::gather() {
 
 void Charts::choose() {
   const auto keep_worst = [](auto& items, std::size_t most) {
-    std::stable_sort(items.begin(), items.end(), [](const auto& a, const auto& b) { return a.trouble > b.trouble; });
+    std::stable_sort(items.begin(), items.end(),
+                     [](const auto& a, const auto& b) { return a.trouble > b.trouble; });
     const std::size_t excess = items.size() - std::min(items.size(), most);
     items.erase(items.end() - static_cast<std::ptrdiff_t>(excess), items.end());
     return excess;
@@ -129,9 +132,10 @@ Json Charts::json() {
 Charts::Axis Charts::axis_of(const std::vector<Point>& points) {
   const auto lacking = static_cast<std::size_t>(std::ranges::count(points, unknown, &Point::step));
   const auto first = std::ranges::find_if(points, [](const Point& point) { return point.step != unknown; });
-  const bool has_steps =
-      10 * lacking < points.size() &&
-      (points.size() == 1 || std::any_of(first, points.end(), [&](const Point& point) { return point.step > first->step; }));
+  const bool has_steps = 10 * lacking < points.size() &&
+                         (points.size() == 1 || std::any_of(first, points.end(), [&](const Point& point) {
+                            return point.step > first->step;
+                          }));
   if (has_steps) return Axis::step;
   constexpr double shortest_seconds = 1e-3;
   const bool has_times = std::ranges::count(points, unknown, &Point::time) == 0 &&
@@ -180,11 +184,13 @@ Json Charts::json_of(Chart& chart, std::size_t stretches) const {
 }
 
 Json Charts::marks_of(Chart& chart, Axis axis) const {
-  std::ranges::stable_sort(chart.anomalies, std::greater{}, [](const auto& each) { return each.second->severity; });
+  std::ranges::stable_sort(chart.anomalies, std::greater{},
+                           [](const auto& each) { return each.second->severity; });
   const auto troubled = std::ranges::count_if(charts_, [](const Chart& each) { return each.trouble != 0; });
   const std::size_t most = most_marks / static_cast<std::size_t>(std::max<std::ptrdiff_t>(troubled, 1));
   Json marks = Json::array();
-  for (const auto& [run, anomaly] : std::span{chart.anomalies}.first(std::min(chart.anomalies.size(), most))) {
+  for (const auto& [run, anomaly] :
+       std::span{chart.anomalies}.first(std::min(chart.anomalies.size(), most))) {
     const std::int64_t time = anomaly->time.value_or(Time{}).time_since_epoch().count();
     marks.push_back({{"x", axis == Axis::step   ? Json(anomaly->step.value_or(0))
                            : axis == Axis::time ? Json(seconds_since(starts_[run], time))
@@ -198,12 +204,14 @@ Json Charts::marks_of(Chart& chart, Axis axis) const {
 
 // Only what tells it from the chart's other lines.
 std::string Charts::name_of(const Chart& chart, const Line& line) const {
-  const auto is_sibling = [&](const Line& each) { return each.run == line.run && each.trace->process != line.trace->process; };
+  const auto is_sibling = [&](const Line& each) {
+    return each.run == line.run && each.trace->process != line.trace->process;
+  };
   const std::string rank = label(line.trace->key.labels, "rank");
   std::string name;
-  for (const std::string& part :
-       {runs_.size() > 1 ? runs_[line.run].name : "", label(line.trace->key.labels, "run"),
-        rank.empty() ? "" : "rank " + rank, std::ranges::any_of(chart.lines, is_sibling) ? line.trace->process : ""}) {
+  for (const std::string& part : {runs_.size() > 1 ? runs_[line.run].name : "",
+                                  label(line.trace->key.labels, "run"), rank.empty() ? "" : "rank " + rank,
+                                  std::ranges::any_of(chart.lines, is_sibling) ? line.trace->process : ""}) {
     if (!part.empty()) name.append(name.empty() ? "" : ", ").append(core::shorten(part, 80));
   }
   return name;

@@ -25,7 +25,7 @@ using exporters::Json;
 constexpr std::size_t most_anomalies = 400;
 constexpr std::size_t most_series = 1000;
 constexpr std::size_t most_patterns = 48;
-constexpr std::size_t most_sheets = 48;  // of each kind
+constexpr std::size_t most_sheets = 48;   // of each kind
 constexpr std::size_t most_stages = 100;  // of each sheet
 constexpr std::size_t most_notes = 160;
 constexpr std::size_t longest_text = 500;  // bytes
@@ -36,7 +36,8 @@ std::string shown(std::string_view text) { return core::shorten(printable(text),
 template <class Items, class Describe>
 Json list_of(const Items& items, std::size_t most, Describe describe) {
   Json listed = Json::array();
-  for (const auto& item : std::span{items}.first(std::min(items.size(), most))) listed.push_back(describe(item));
+  for (const auto& item : std::span{items}.first(std::min(items.size(), most)))
+    listed.push_back(describe(item));
   return {{"items", listed}, {"more", items.size() - listed.size()}};
 }
 
@@ -75,13 +76,14 @@ Json json_of(const exporters::Figures& figures) {
 Json summaries_of(const Snapshot& snapshot, std::size_t runs) {
   Json binders = Json::array();
   for (const exporters::Binder& binder : exporters::binders_of(snapshot)) {
-    Json& listed = binders.emplace_back(list_of(binder.sheets, most_sheets / runs, [&](const exporters::Sheet& sheet) {
-      return Json{{"subject", shown(sheet.subject)},
-                  {"experiment", shown(sheet.experiment)},
-                  {"figures", json_of(sheet.figures)},
-                  {"stages", list_of(sheet.stages.value_or(std::vector<exporters::Figures>{}), most_stages,
-                                     [](const auto& stage) { return json_of(stage); })}};
-    }));
+    Json& listed =
+        binders.emplace_back(list_of(binder.sheets, most_sheets / runs, [&](const exporters::Sheet& sheet) {
+          return Json{{"subject", shown(sheet.subject)},
+                      {"experiment", shown(sheet.experiment)},
+                      {"figures", json_of(sheet.figures)},
+                      {"stages", list_of(sheet.stages.value_or(std::vector<exporters::Figures>{}),
+                                         most_stages, [](const auto& stage) { return json_of(stage); })}};
+        }));
     listed["title"] = binder.title;
   }
   return binders;
@@ -125,7 +127,8 @@ Json json_of(const SeriesSummary& series, const Charts& charts) {
 Json json_of(std::span<const Run> runs, std::size_t run, const Charts& charts) {
   const Snapshot& snapshot = runs[run].analysis.snapshot;
   std::vector<Pattern> patterns = snapshot.patterns;
-  std::erase_if(patterns, [](const Pattern& each) { return each.type == PatternType::anomaly; });  // listed already
+  std::erase_if(patterns,
+                [](const Pattern& each) { return each.type == PatternType::anomaly; });  // listed already
   const auto describe_pattern = [&](const Pattern& pattern) {
     return Json{{"type", to_string(pattern.type)},
                 {"message", core::shorten(pattern.message, longest_text)},
@@ -145,8 +148,11 @@ Json json_of(std::span<const Run> runs, std::size_t run, const Charts& charts) {
 }
 
 std::string last_parts(const std::string& path, std::size_t count) {
-  const std::vector<std::string> parts = core::split_list(std::filesystem::absolute(path).lexically_normal().native(), '/');
-  return boost::join(std::vector(parts.end() - static_cast<std::ptrdiff_t>(std::min(count, parts.size())), parts.end()), "/");
+  const std::vector<std::string> parts =
+      core::split_list(std::filesystem::absolute(path).lexically_normal().native(), '/');
+  return boost::join(
+      std::vector(parts.end() - static_cast<std::ptrdiff_t>(std::min(count, parts.size())), parts.end()),
+      "/");
 }
 
 }  // namespace
@@ -155,7 +161,8 @@ std::string short_name(const std::string& path, const std::vector<std::string>& 
   if (path == "-") return "standard input";
   for (std::size_t count = 1;; ++count) {
     std::string name = last_parts(path, count);
-    const auto namesakes = std::ranges::count_if(all, [&](const auto& other) { return last_parts(other, count) == name; });
+    const auto namesakes =
+        std::ranges::count_if(all, [&](const auto& other) { return last_parts(other, count) == name; });
     if (namesakes == 1 || name == last_parts(path, count + 1)) return name;
   }
 }
@@ -165,7 +172,8 @@ void write_page(std::span<Run> runs, std::ostream& out) {
   Json data{{"runs", Json::array()}, {"charts", charts.json()}, {"charts_left_out", charts.left_out()}};
   for (std::size_t run = 0; run != runs.size(); ++run) data["runs"].push_back(json_of(runs, run, charts));
   // With no "<" in it, no text can end its element. In JSON that character occurs only in strings.
-  out << page_before_data << boost::replace_all_copy(exporters::text_of(data), "<", "\\u003c") << page_after_data;
+  out << page_before_data << boost::replace_all_copy(exporters::text_of(data), "<", "\\u003c")
+      << page_after_data;
 }
 
 }  // namespace ringtap::report

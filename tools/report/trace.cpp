@@ -62,14 +62,16 @@ std::vector<Point> Trace::points() const {
     if (stretch.nonfinite) points.push_back(*stretch.nonfinite);
   }
   std::ranges::sort(points, {}, &Point::row);
-  points.erase(std::unique(points.begin(), points.end(), [](const Point& a, const Point& b) { return a.row == b.row; }),
+  points.erase(std::unique(points.begin(), points.end(),
+                           [](const Point& a, const Point& b) { return a.row == b.row; }),
                points.end());
   return points;
 }
 
 void Traces::begin(const recording::Properties& process) {
   rank_ = recording::text_of(process, recording::key::rank);
-  process_ = rank_.empty() ? "pid " + std::string{recording::text_of(process, recording::key::pid)} : "rank " + rank_;
+  process_ = rank_.empty() ? "pid " + std::string{recording::text_of(process, recording::key::pid)}
+                           : "rank " + rank_;
   of_process_.clear();
 }
 

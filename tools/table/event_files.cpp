@@ -26,7 +26,8 @@ constexpr std::size_t most_tags = 65'536;
 
 // Of tensor.proto and types.proto.
 namespace tensor {
-constexpr exporters::FieldNumber type = 1, content = 4, floats = 5, doubles = 6, ints = 7, int64s = 10, halves = 13;
+constexpr exporters::FieldNumber type = 1, content = 4, floats = 5, doubles = 6, ints = 7, int64s = 10,
+                                 halves = 13;
 enum Type : std::int32_t { float32 = 1, float64 = 2, int32 = 3, int64 = 9, bfloat16 = 14, float16 = 19 };
 }  // namespace tensor
 
@@ -60,7 +61,9 @@ std::optional<double> scalar_in(std::string_view message) {
       case tag_and_type(tensor::type, Wire::varint): type = reader.get_enum(); break;
       case tag_and_type(tensor::content, Wire::length_delimited):
       case tag_and_type(tensor::floats, Wire::length_delimited):
-      case tag_and_type(tensor::doubles, Wire::length_delimited): bits = load<std::uint64_t>(reader.get_string()); break;
+      case tag_and_type(tensor::doubles, Wire::length_delimited):
+        bits = load<std::uint64_t>(reader.get_string());
+        break;
       case tag_and_type(tensor::ints, Wire::length_delimited):
       case tag_and_type(tensor::int64s, Wire::length_delimited):
       case tag_and_type(tensor::halves, Wire::length_delimited):
@@ -131,7 +134,8 @@ bool is_event_file(std::string_view start) noexcept {
 
 std::map<std::string, std::vector<fs::path>> find_event_files(const fs::path& directory) {
   std::map<std::string, std::vector<fs::path>> runs;
-  for (const auto& entry : fs::recursive_directory_iterator{directory, fs::directory_options::skip_permission_denied}) {
+  for (const auto& entry :
+       fs::recursive_directory_iterator{directory, fs::directory_options::skip_permission_denied}) {
     if (entry.path().filename().native().find("tfevents") != std::string::npos && entry.is_regular_file())
       runs[entry.path().lexically_relative(directory).parent_path()].push_back(entry.path());
   }
@@ -166,9 +170,11 @@ std::vector<std::string> EventFileReader::read(Input& input) {
                                      : "it is damaged, and cannot be read past byte ") +
                     core::format_count(whole_bytes));
   }
-  if (damaged != 0) notes.push_back(core::count_of(damaged, "damaged record is", "damaged records are") + " left out");
+  if (damaged != 0)
+    notes.push_back(core::count_of(damaged, "damaged record is", "damaged records are") + " left out");
   if (others_ != 0) {
-    notes.push_back(core::count_of(std::exchange(others_, 0), "value that is no scalar is", "values that are no scalars are") +
+    notes.push_back(core::count_of(std::exchange(others_, 0), "value that is no scalar is",
+                                   "values that are no scalars are") +
                     " left out, such as " + first_other_);
   }
   return notes;
@@ -192,7 +198,8 @@ void EventFileReader::read_event(std::string_view message) {
   while (summary.next(tfevents::value, Wire::length_delimited)) read_value(view_of(summary), step, time);
 }
 
-void EventFileReader::read_value(std::string_view message, std::int64_t step, std::optional<std::int64_t> time) {
+void EventFileReader::read_value(std::string_view message, std::int64_t step,
+                                 std::optional<std::int64_t> time) {
   std::string name;
   std::optional<double> value;
   std::string_view tensor;

@@ -11,7 +11,8 @@ namespace ringtap::table {
 bool is_event_file(std::string_view start) noexcept;
 
 // Of a directory and all under it, by the folder relative to it, and in the order in which they were written.
-std::map<std::string, std::vector<std::filesystem::path>> find_event_files(const std::filesystem::path& directory);
+std::map<std::string, std::vector<std::filesystem::path>> find_event_files(
+    const std::filesystem::path& directory);
 
 // For the files of one of TensorBoard's runs, which is one folder.
 class EventFileReader {

@@ -16,7 +16,8 @@ struct Process {
   Real memory_usage{};  ///< of its cgroup's limit, or else of the machine
 
   static constexpr auto schema() {
-    return describe("system.process", field::measurement<&Process::cpu_cores>("cpu_cores", "cores", Preset::none),
+    return describe("system.process",
+                    field::measurement<&Process::cpu_cores>("cpu_cores", "cores", Preset::none),
                     field::measurement<&Process::cpu_utilization>("cpu_utilization", "ratio", Preset::none),
                     field::measurement<&Process::resident_bytes>("resident_bytes", "bytes", Preset::none),
                     field::measurement<&Process::memory_usage>("memory_usage", "ratio", Preset::none))
@@ -36,7 +37,8 @@ struct Gpu {
                     field::measurement<&Gpu::gpu_utilization>("gpu_utilization", "ratio", Preset::none),
                     field::measurement<&Gpu::memory_usage>("memory_usage", "ratio", Preset::none),
                     field::measurement<&Gpu::power_consumption>("power_consumption", "ratio", Preset::none),
-                    field::measurement<&Gpu::bandwidth_utilization>("bandwidth_utilization", "ratio", Preset::none))
+                    field::measurement<&Gpu::bandwidth_utilization>("bandwidth_utilization", "ratio",
+                                                                    Preset::none))
         .logged(LogLevel::debug, "GPU[ {gpu}][: utilization {gpu_utilization}][, memory {memory_usage}]");
   }
 };

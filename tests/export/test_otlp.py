@@ -148,7 +148,7 @@ class Otlp(ExportCase):
         self.assertEqual([resource["service.name"], resource["team"]], ["trainer", "a,b"])
         host.alarm("depth")
         host.flush()
-        (logs,) = [each for each in receiver.rest() if each.path == "/own"]
+        (logs,) = (each for each in receiver.rest() if each.path == "/own")
         self.assertEqual([logs.headers["tenant"], logs.headers["Authorization"]], ["7", None])
         self.assertNotIn("a2V5", host.stderr())
 
@@ -235,8 +235,8 @@ class Otlp(ExportCase):
     def test_tls_trusts_only_the_given_authority_and_can_show_a_certificate(self):
         key, certificate = self.root / "key.pem", self.root / "certificate.pem"
         subprocess.run(
-            "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split()
-            + ["-keyout", key, "-out", certificate],
+            "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test".split()
+            + ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
             check=True,
             capture_output=True,
         )

@@ -142,11 +142,11 @@ class Prometheus(ExportCase):
     def test_names_that_read_alike_stay_apart(self):
         host = self.host()
         names = [
-            "a.b",
-            "a_b",
-            "a-b",
-            "a_b_samples",
-            "a_b_samples_count",
+            "x.y",
+            "x_y",
+            "x-y",
+            "x_y_samples",
+            "x_y_samples_count",
             "events_total",
             "consumer_stuck",
             "é",

@@ -104,7 +104,7 @@ class Browser(ReportCase):
         self.assertIn("spiked to 9 at step 700", page.locator(".finding").first.inner_text())
         self.assertEqual(page.locator(".stage > :first-child").all_inner_texts(), ["load", "train"])
         self.assertLessEqual(page.evaluate("document.documentElement.scrollWidth"), 380)
-        inked = """() => plots[0].graph.hidden_ctx_.getImageData(60, 0, 250, 190).data.filter((byte) => byte > 0)"""
+        inked = "plots[0].graph.hidden_ctx_.getImageData(60, 0, 250, 190).data.filter(Boolean)"
         self.assertGreater(page.evaluate(inked + ".length"), 1000)
 
     def test_dragging_zooms_and_so_does_an_anomaly(self):
@@ -130,6 +130,7 @@ class Browser(ReportCase):
             self.record(name, emit, "spans", RINGTAP_NAME=MARKUP, RANK=MARKUP)
             for name in ("<img src=y>", "b")
         ]
+        self.record(runs[0].name, emit, RINGTAP_NAME=MARKUP, RANK=1)  # so that lines are named by rank
         page = self.open(*runs)
         page.locator(".plot").first.hover()
         self.assertTrue(page.locator("h3").first.inner_text().startswith(MARKUP))

@@ -53,7 +53,7 @@ class Webhook(ExportCase):
         host.alarm("worst")
         self.assertEqual(len(receiver.rest()), 3)
         host.order("exit")
-        (last,) = [json.loads(each.body) for each in receiver.rest()]
+        (last,) = (json.loads(each.body) for each in receiver.rest())
         self.assertEqual((len(last["anomalies"]), last["more_anomalies"]), (10, 38))
         self.assertEqual(last["anomalies"][-1]["series"], "worst")
 

@@ -158,7 +158,7 @@ class ExportCase(CommandCase):
 
     def lost_by(self, host, backend):
         prefix = f'ringtap_backend_lost_total{{backend="{backend}"}} '
-        (line,) = [line for line in host.order("text").split("\n") if line.startswith(prefix)]
+        (line,) = (line for line in host.order("text").split("\n") if line.startswith(prefix))
         return int(line.removeprefix(prefix))
 
     def assert_delays_nothing(self, host):

@@ -71,12 +71,13 @@ function rowsOf(strokes) {
   return rows;
 }
 
-function drawMarks(context, area, graph, marks) {
+function drawMarks(context, graph, marks) {
+  const area = graph.getArea();
   context.save();
   for (const mark of [...marks].reverse()) {
     const x = graph.toDomXCoord(mark.x);
     context.strokeStyle = context.fillStyle = themed(mark.severity);
-    context.globalAlpha = 0.3;
+    context.globalAlpha = 0.2;
     context.fillRect(x - 0.75, area.y, 1.5, area.h);
     context.globalAlpha = 1;
     context.lineWidth = 2;
@@ -87,7 +88,7 @@ function drawMarks(context, area, graph, marks) {
   context.restore();
 }
 
-// A card with a plot. It is drawn when it first comes near the window, as a page may have a hundred.
+// A card with a plot. Each is drawn in a task of its own, as a page may have a hundred.
 class Plot {
   constructor({ chart, strokes, describeX, xAxis, marks = [], remark = "", isLogarithmic = false }) {
     Object.assign(this, { chart, strokes, describeX, xAxis, marks, isLogarithmic });
@@ -108,9 +109,8 @@ class Plot {
     const heading = element("div", "heading", element("h3", "", chart.name), this.reset, canBeLogarithmic && scale);
     this.card = element("div", "card", heading, this.area, this.legend);
     this.describe();
-    const isNear = (entries) => entries.some((entry) => entry.isIntersecting);
-    new IntersectionObserver((entries) => isNear(entries) && this.draw(), { rootMargin: "2000px" }).observe(this.card);
     addEventListener("beforeprint", () => this.draw());
+    setTimeout(() => this.draw());
   }
 
   describe(x, points = []) {
@@ -143,7 +143,7 @@ class Plot {
         x: { drawGrid: false, pixelsPerLabel: 80, axisLabelWidth: 80, ...this.xAxis },
         y: { axisLabelWidth: 54, axisLabelFormatter: (y) => formatValue(y, this.chart.unit, 5) },
       },
-      underlayCallback: (context, area, graph) => drawMarks(context, area, graph, this.marks),
+      plugins: [{ activate: () => ({ didDrawChart: (event) => drawMarks(event.drawingContext, event.dygraph, this.marks) }) }],
       highlightCallback: (event, x, points) => this.describe(x, points),
       unhighlightCallback: () => this.describe(),
       drawCallback: (graph) => { this.reset.hidden = !graph.isZoomed(); },

@@ -98,6 +98,9 @@ void Charts::choose() {
     items.erase(items.end() - static_cast<std::ptrdiff_t>(excess), items.end());
     return excess;
   };
+  std::erase_if(charts_, [](const Chart& chart) {  // one number is better read in the table
+    return chart.trouble == 0 && chart.lines.size() == 1 && chart.lines.front().trace->stretches() == 1;
+  });
   left_out_ = keep_worst(charts_, most_charts);
   places_.clear();
   for (Chart& chart : charts_) {

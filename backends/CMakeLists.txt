@@ -33,6 +33,7 @@ ringtap_add_layer(ringtap_backends
   export/prometheus.cpp
   export/prometheus_text.cpp
   export/report.cpp
+  export/snapshot_json.cpp
   export/summary_sheets.cpp
   export/tensorboard.cpp
   export/webhook.cpp
@@ -46,6 +47,7 @@ ringtap_add_layer(ringtap_backends
   handlers/tinkex.cpp
   handlers/training.cpp
   monitor/analyzer.cpp
+  monitor/bindings.cpp
   monitor/capture.cpp
   monitor/engine.cpp
   monitor/exit.cpp

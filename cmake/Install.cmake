@@ -1,7 +1,14 @@
 # The installed package: headers, library, command, and files for find_package and pkg-config.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS ringtap EXPORT ringtap-targets)
+if(SKBUILD)
+  # A wheel holds no links, and a copy of the library would be a second runtime. The linker follows this.
+  install(TARGETS ringtap EXPORT ringtap-targets LIBRARY NAMELINK_SKIP)
+  file(GENERATE OUTPUT link/libringtap.so CONTENT "INPUT($<TARGET_SONAME_FILE_NAME:ringtap>)\n")
+  install(FILES "${PROJECT_BINARY_DIR}/link/libringtap.so" TYPE LIB)
+else()
+  install(TARGETS ringtap EXPORT ringtap-targets)
+endif()
 install(DIRECTORY sdk/include/ backends/include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 if(RINGTAP_NETWORK AND NOT RINGTAP_STATIC)

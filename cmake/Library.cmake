@@ -19,7 +19,7 @@ if(RINGTAP_STATIC)
 else()
   add_library(ringtap SHARED ${objects})
   # The SONAME changes together with RINGTAP_ABI in sdk/include/ringtap/detail/config.hpp.
-  set_target_properties(ringtap PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  set_target_properties(ringtap PROPERTIES SOVERSION 0)
   ringtap_export_only(ringtap "${CMAKE_CURRENT_LIST_DIR}/exports.map")
 endif()
 add_library(ringtap::ringtap ALIAS ringtap)

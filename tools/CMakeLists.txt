@@ -9,6 +9,7 @@ add_library(ringtap_tools STATIC
   cli/commands.cpp
   cli/event_list.cpp
   cli/export.cpp
+  cli/incidents.cpp
   cli/json_report.cpp
   cli/lanes.cpp
   cli/perfetto.cpp
@@ -17,6 +18,7 @@ add_library(ringtap_tools STATIC
   cli/recover.cpp
   cli/replay.cpp
   cli/run.cpp
+  cli/stragglers.cpp
   cli/supervise.cpp
   cli/tensorboard_export.cpp
   report/charts.cpp

@@ -1,7 +1,9 @@
 #include "analysis/anomaly.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <unordered_set>
 
 #include "core/format.hpp"
 
@@ -119,14 +121,25 @@ Anomaly make_anomaly(const core::SeriesKey& series, std::string_view unit, const
   return anomaly;
 }
 
+std::vector<const Anomaly*> worst_first(const std::vector<Anomaly>& anomalies) {
+  std::vector<const Anomaly*> worst;
+  worst.reserve(anomalies.size());
+  for (const Anomaly& anomaly : anomalies) worst.push_back(&anomaly);
+  std::ranges::stable_sort(worst, std::greater{}, &Anomaly::severity);
+  std::unordered_set<std::uint64_t> told;
+  std::erase_if(
+      worst, [&](const Anomaly* each) { return each->incident && !told.insert(each->incident->id).second; });
+  return worst;
+}
+
 }  // namespace analysis
 
 inline namespace RINGTAP_ABI {
 
 std::string_view to_string(AnomalyKind kind) noexcept {
-  return analysis::name_in(
-      std::to_array<std::string_view>({"outlier", "spike", "shift", "drift", "nonfinite", "stall", "limit"}),
-      kind);
+  return analysis::name_in(std::to_array<std::string_view>({"outlier", "spike", "shift", "drift", "nonfinite",
+                                                            "stall", "limit", "straggler"}),
+                           kind);
 }
 
 std::string_view to_string(Severity severity) noexcept {

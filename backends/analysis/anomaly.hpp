@@ -23,4 +23,7 @@ AnomalyKind kind_of(Finding finding) noexcept;
 Anomaly make_anomaly(const core::SeriesKey& series, std::string_view unit, const Alarm& alarm,
                      const Sample& sample, std::uint64_t row);
 
+// The worst first, with one for each incident that several ranks had.
+std::vector<const Anomaly*> worst_first(const std::vector<Anomaly>& anomalies);
+
 }  // namespace ringtap::analysis

@@ -18,6 +18,9 @@ Json or_null(const std::optional<T>& value) {
 inline Json json_of(const Anomaly& anomaly) {
   std::optional<double> seconds;
   if (anomaly.time) seconds = std::chrono::duration<double>{anomaly.time->time_since_epoch()}.count();
+  Json incident;
+  if (const auto& of = anomaly.incident)
+    incident = {{"id", of->id}, {"ranks", of->ranks}, {"of_ranks", of->of_ranks}};
   return {{"series", anomaly.series},
           {"labels", anomaly.labels},
           {"kind", to_string(anomaly.kind)},
@@ -28,7 +31,8 @@ inline Json json_of(const Anomaly& anomaly) {
           {"value", anomaly.value},
           {"expected", {anomaly.expected.low, anomaly.expected.high}},
           {"confidence", anomaly.confidence},
-          {"message", anomaly.message}};
+          {"message", anomaly.message},
+          {"incident", incident}};
 }
 
 // On one line. Invalid UTF-8 becomes U+FFFD.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/anomaly.hpp"
 #include "core/catalogue.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
@@ -60,11 +61,8 @@ std::string anomalies_section(const Snapshot& snapshot) {
     return "No anomalies" + (unjudged != 0 ? ", but " + count_of(unjudged, "series is", "series are") +
                                                  " too short to judge.\n"
                                            : ".\n");
-  std::vector<const Anomaly*> worst;
-  worst.reserve(snapshot.anomalies.size());
-  for (const Anomaly& anomaly : snapshot.anomalies) worst.push_back(&anomaly);
-  std::stable_sort(worst.begin(), worst.end(),
-                   [](const Anomaly* a, const Anomaly* b) { return a->severity > b->severity; });
+  std::vector<const Anomaly*> worst = analysis::worst_first(snapshot.anomalies);
+  const std::uint64_t distinct = worst.size() + snapshot.earlier_anomalies;
   worst.resize(std::min(worst.size(), most_anomalies));
   std::vector<Row> rows;
   rows.reserve(worst.size());
@@ -72,8 +70,8 @@ std::string anomalies_section(const Snapshot& snapshot) {
     rows.push_back(
         {std::string{to_string(anomaly->severity)}, std::string{to_string(anomaly->kind)}, anomaly->message});
   }
-  return count_of(all, "anomaly", "anomalies, the worst first") + '\n' + table(rows, "<<<") +
-         and_more(all, rows.size());
+  return count_of(distinct, "anomaly", "anomalies, the worst first") + '\n' + table(rows, "<<<") +
+         and_more(distinct, rows.size());
 }
 
 std::string training_section(const TrainingSummary& run) {

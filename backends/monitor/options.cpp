@@ -169,6 +169,8 @@ Options Options::from_environment() {
       options.limits.push_back(analysis::parse_limit(limit));
   });
   read_variable("RINGTAP_STALL_SECONDS", [&](Text text) { options.stall_floor = parse_seconds(text); });
+  read_variable("RINGTAP_RANK",
+                [&](Text text) { options.rank = parse_number<std::uint32_t>(text, "use a whole number"); });
   read_exporters(options);
   std::chrono::duration<double, std::milli> nap = options.max_nap;
   read_variable("RINGTAP_MAX_NAP_MS", [&](Text text) {

@@ -66,7 +66,8 @@ std::vector<Item> read_list(const std::string& prefix, Item (*parse)(std::string
 void describe_launch(Properties& properties) {
   const auto copy = [&](const char* key, const char* variable) {
     const std::string_view value = core::variable(variable);
-    return !value.empty() && properties.emplace(key, value).second;
+    if (!value.empty()) properties.emplace(key, value);
+    return !value.empty();
   };
   for (const Launcher& launcher : launchers) {
     if (!copy(key::rank, launcher.rank)) continue;
@@ -76,6 +77,8 @@ void describe_launch(Properties& properties) {
     copy("restart_count", launcher.restart_count);
     return;
   }
+  // Lightning's launcher sets this, and no rank.
+  if (properties.contains(key::rank)) copy(key::local_rank, launchers.front().local_rank);
 }
 
 std::string random_id() {
@@ -131,6 +134,7 @@ Properties describe_process(const Options& options, std::string_view parent) {
                         {"clock", std::string{core::clock_name()}},
                         {key::directory, options.directory}};
   if (!parent.empty()) properties.emplace("parent", parent);
+  if (options.rank) properties.emplace(key::rank, std::to_string(*options.rank));
   describe_launch(properties);
   for (const auto& [name, member] : analysis_sizes) properties.emplace(name, std::to_string(options.*member));
   properties.emplace(stall_floor_key, std::to_string(options.stall_floor.count()));

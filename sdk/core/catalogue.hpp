@@ -131,6 +131,7 @@ struct EventAccess {
   static Event view(const Record& record, const Catalogue& catalogue) noexcept {
     return {record, catalogue.event(record.event), catalogue};
   }
+  static const Catalogue& catalogue(const Event& event) noexcept { return *event.catalogue_; }
   static std::span<const Record> records(const Event& event) noexcept {
     return {event.record_, event.record_->continuations + std::size_t{1}};
   }

@@ -153,7 +153,7 @@ int analyze_command(const Arguments& arguments) {
     if (has_idle_limit && can_fail)
       throw std::runtime_error{"--fail-on cannot pass a limit that was never tried"};
     if (arguments.json) {
-      write_json(analysis, std::cout);
+      write_json(analysis, std::cout, arguments.with_text);
     } else {
       std::cout << to_string(analysis.snapshot);
     }

@@ -21,6 +21,7 @@ struct Arguments {
   std::string fail_on;
   std::string decimal_mark;
   bool json = false;
+  bool with_text = false;
   // export
   std::string format = "text";
   std::vector<std::string> names;

@@ -7,6 +7,6 @@
 
 namespace ringtap::cli {
 
-void write_json(const Analysis& analysis, std::ostream& out);
+void write_json(const Analysis& analysis, std::ostream& out, bool with_text = false);
 
 }  // namespace ringtap::cli

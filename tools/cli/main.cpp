@@ -37,6 +37,8 @@ CLI::App* add_analyze(CLI::App& app, Arguments& arguments) {
       ->required()
       ->type_name("PATH");
   command->add_flag("--json", arguments.json, "Print one JSON object");
+  command->add_flag("--with-text", arguments.with_text, "Put the readable report into the JSON")
+      ->needs("--json");
   command
       ->add_option("--fail-on", arguments.fail_on,
                    "Exit with 1 on an anomaly this bad: low, medium, high or critical")

@@ -1,12 +1,15 @@
 #include "cli/replay.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 
+#include "cli/incidents.hpp"
 #include "cli/progress.hpp"
+#include "cli/stragglers.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "export/summary_sheets.hpp"
@@ -45,7 +48,7 @@ void feed(std::span<const Record> records, const core::Catalogue& catalogue, mon
 
 monitor::RawSnapshot replay(recording::StreamReader& reader, const recording::Properties& properties,
                             const core::Catalogue& catalogue, const Overrides& overrides, Observer* observer,
-                            const std::function<void()>& on_block) {
+                            Stragglers& stragglers, const std::function<void()>& on_block) {
   Options options = recording::analysis_options(properties);
   options.rules.insert(options.rules.end(), overrides.rules.begin(), overrides.rules.end());
   options.limits.insert(options.limits.end(), overrides.limits.begin(), overrides.limits.end());
@@ -55,6 +58,8 @@ monitor::RawSnapshot replay(recording::StreamReader& reader, const recording::Pr
   monitor::Pipeline pipeline{catalogue, options, simd::kernels()};
   pipeline.keep_anomalies(most_anomalies);
   if (observer != nullptr) observer->watch(pipeline, properties);
+  if (const std::string rank{recording::text_of(properties, key::rank)}; !rank.empty())
+    pipeline.dispatcher().attach({"", Stragglers::events(), stragglers.handler_for(rank)});
   apply_settings(recording::text_of(properties, key::detached), "", pipeline);
   for (auto records = reader.next(); !records.empty(); records = reader.next()) {
     feed(records, catalogue, pipeline);
@@ -63,15 +68,15 @@ monitor::RawSnapshot replay(recording::StreamReader& reader, const recording::Pr
   return pipeline.snapshot();
 }
 
-// Says whose its findings are. A rank is also a label, and keeps its series apart.
+// Says whose its findings are. A rank is also a label, and keeps its series apart. Its anomalies are
+// attributed once all ranks' are known.
 void attribute(const recording::Properties& properties, bool is_alone, monitor::RawSnapshot& process) {
   const std::string rank{recording::text_of(properties, key::rank)};
   if (rank.empty() && is_alone) return;
   const std::string who = core::printable(
       rank.empty() ? "pid " + std::string{recording::text_of(properties, key::pid)} : "rank " + rank);
   for (Anomaly& anomaly : process.partial.anomalies) {
-    if (rank.empty() || anomaly.labels.emplace(key::rank, rank).second)
-      anomaly.message.insert(0, "On " + who + ", ");
+    if (rank.empty()) anomaly.message.insert(0, "On " + who + ", ");
   }
   exporters::for_each_summary_list([&](auto list) {
     for (auto& summary : process.partial.*list)
@@ -81,10 +86,11 @@ void attribute(const recording::Properties& properties, bool is_alone, monitor::
   for (analysis::SeriesData& series : process.series) series.key.labels.emplace(key::rank, rank);
 }
 
+// In time that is linear in the processes, and in the anomalies but for their sorting.
 class Merger {
  public:
   // In the order in which they began.
-  void add(monitor::RawSnapshot process) {
+  void add(monitor::RawSnapshot process, const recording::Properties& properties) {
     for (analysis::SeriesData& series : process.series) {
       const auto [place, is_new] = places_.emplace(series.key, all_.series.size());
       if (is_new) {
@@ -95,33 +101,55 @@ class Merger {
     }
     exporters::for_each_summary_list(
         [&](auto list) { std::ranges::move(process.partial.*list, std::back_inserter(all_.partial.*list)); });
-    add_anomalies(std::move(process.partial.anomalies));
     all_.partial.earlier_anomalies += process.partial.earlier_anomalies;
+
+    const auto text = [&](const char* name) { return std::string{recording::text_of(properties, name)}; };
+    const std::string rank = text(key::rank);
+    const std::string* attempt = &*attempts_.insert(text("run_id") + ' ' + text("restart_count")).first;
+    std::optional<Time> order;
+    for (Anomaly& anomaly : process.partial.anomalies) {
+      order = std::max(order, anomaly.time);
+      const bool is_of_rank = !rank.empty() && anomaly.labels.emplace(key::rank, rank).second;
+      anomalies_.push_back({std::move(anomaly), order, is_of_rank ? attempt : nullptr});
+    }
+    if (anomalies_.size() > most_anomalies + most_anomalies / 4) keep_latest();
   }
 
-  Snapshot finish() && { return std::move(all_).finish(); }
+  void add(Anomaly anomaly) {
+    const std::optional<Time> order = anomaly.time;
+    anomalies_.push_back({std::move(anomaly), order, nullptr});
+  }
+
+  Snapshot finish() && {
+    keep_latest();
+    Snapshot snapshot = std::move(all_).finish();
+    std::vector<RankAnomaly> of_ranks;
+    for (Kept& kept : anomalies_) {
+      if (kept.attempt != nullptr) of_ranks.push_back({&kept.anomaly, *kept.attempt});
+    }
+    find_incidents(of_ranks, snapshot.series);
+    for (Kept& kept : anomalies_) snapshot.anomalies.push_back(std::move(kept.anomaly));
+    return snapshot;
+  }
 
  private:
-  // By time, and those of one process in its order, whatever their times.
-  void add_anomalies(std::vector<Anomaly> added) {
-    std::vector<Anomaly>& kept = all_.partial.anomalies;
-    if (added.empty()) return;
-    std::vector<Anomaly> merged;
-    merged.reserve(kept.size() + added.size());
-    auto next = kept.begin();
-    for (Anomaly& anomaly : added) {
-      for (; next != kept.end() && next->time <= anomaly.time; ++next) merged.push_back(std::move(*next));
-      merged.push_back(std::move(anomaly));
-    }
-    std::move(next, kept.end(), std::back_inserter(merged));
-    const std::size_t excess = merged.size() - std::min(merged.size(), most_anomalies);
-    merged.erase(merged.begin(), merged.begin() + static_cast<std::ptrdiff_t>(excess));
+  struct Kept {
+    Anomaly anomaly;
+    std::optional<Time> order;   // by time, and those of one process in its order, whatever their times
+    const std::string* attempt;  // null unless its rank is still to be named
+  };
+
+  void keep_latest() {
+    std::ranges::stable_sort(anomalies_, {}, &Kept::order);
+    const std::size_t excess = anomalies_.size() - std::min(anomalies_.size(), most_anomalies);
+    anomalies_.erase(anomalies_.begin(), anomalies_.begin() + static_cast<std::ptrdiff_t>(excess));
     all_.partial.earlier_anomalies += excess;
-    kept = std::move(merged);
   }
 
   monitor::RawSnapshot all_{{}, {}, &simd::kernels()};
   std::unordered_map<core::SeriesKey, std::size_t, core::SeriesKeyHash> places_;
+  std::vector<Kept> anomalies_;
+  std::set<std::string> attempts_;
 };
 
 }  // namespace
@@ -130,22 +158,28 @@ Analysis analyze_recording(const recording::StoredRun& run, const Overrides& ove
   Analysis analysis{.notes = notes_on_spools(run)};
   Counts events;
   Merger merger;
+  Stragglers stragglers;
   Progress progress{"events"};
   recording::BlockDecoder decoder;
   for (const recording::StoredStream& stream : run.streams) {
     core::Catalogue catalogue;
     recording::StreamReader reader{stream, catalogue, decoder};
-    monitor::RawSnapshot process = replay(reader, stream.properties, catalogue, overrides, observer,
-                                          [&] { progress.report(events.delivered + reader.account().read); });
+    monitor::RawSnapshot process =
+        replay(reader, stream.properties, catalogue, overrides, observer, stragglers,
+               [&] { progress.report(events.delivered + reader.account().read); });
     attribute(stream.properties, run.streams.size() == 1, process);
     analysis.worst = std::max(analysis.worst, process.worst);
-    merger.add(std::move(process));
+    merger.add(std::move(process), stream.properties);
 
     const recording::StreamAccount& account = reader.account();
     events.delivered += account.read;
     events.dropped += account.all_lost();
     analysis.notes.insert(analysis.notes.end(), account.notes.begin(), account.notes.end());
     analysis.processes.push_back({stream.properties, account});
+  }
+  for (Anomaly& straggler : std::move(stragglers).find()) {
+    analysis.worst = std::max(analysis.worst, std::optional{straggler.severity});
+    merger.add(std::move(straggler));
   }
   analysis.snapshot = std::move(merger).finish();
   events.emitted = events.delivered + events.dropped;

@@ -7,6 +7,7 @@
 #include <boost/algorithm/string/join.hpp>
 #include <boost/algorithm/string/replace.hpp>
 
+#include "analysis/anomaly.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "export/metrics.hpp"
@@ -91,13 +92,9 @@ Json summaries_of(const Snapshot& snapshot, std::size_t runs) {
 
 Json anomalies_of(std::span<const Run> runs, std::size_t run, const Charts& charts) {
   const Snapshot& snapshot = runs[run].analysis.snapshot;
-  std::vector<const Anomaly*> worst;
+  const std::vector<const Anomaly*> worst = analysis::worst_first(snapshot.anomalies);
   std::array<std::uint64_t, exporters::severities> counts{};
-  for (const Anomaly& anomaly : snapshot.anomalies) {
-    worst.push_back(&anomaly);
-    ++counts[static_cast<std::size_t>(anomaly.severity)];
-  }
-  std::ranges::stable_sort(worst, std::greater{}, &Anomaly::severity);
+  for (const Anomaly* anomaly : worst) ++counts[static_cast<std::size_t>(anomaly->severity)];
   Json list = list_of(worst, most_anomalies / runs.size(), [&](const Anomaly* anomaly) {
     return Json{{"id", id_of(runs, run, *anomaly)},
                 {"severity", to_string(anomaly->severity)},

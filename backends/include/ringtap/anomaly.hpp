@@ -19,6 +19,7 @@ enum class AnomalyKind : std::uint8_t {
   nonfinite,  ///< NaN or infinity
   stall,      ///< steps that were coming steadily have stopped
   limit,      ///< one of Options::limits was passed
+  straggler,  ///< a rank is slower than its peers; found in recordings, and not live
 };
 
 /// In rising order, so severities compare.
@@ -27,6 +28,13 @@ enum class Severity : std::uint8_t { low, medium, high, critical };
 struct Range {
   double low = 0;
   double high = 0;
+};
+
+/// One fault, which several ranks of a recording may have had at about the same step.
+struct Incident {
+  std::uint64_t id = 0;        ///< the same for all its anomalies
+  std::uint64_t ranks = 0;     ///< that had it
+  std::uint64_t of_ranks = 0;  ///< that have the series
 };
 
 struct Anomaly {
@@ -38,9 +46,10 @@ struct Anomaly {
   std::optional<std::int64_t> step;
   std::optional<Time> time;
   double value = 0;
-  Range expected;         ///< NaN for `nonfinite`
-  double confidence = 0;  ///< in [0, 1]
-  std::string message;    ///< what happened, and what to look at; safe to print
+  Range expected;                      ///< NaN for `nonfinite`
+  double confidence = 0;               ///< in [0, 1]
+  std::string message;                 ///< what happened, and what to look at; safe to print
+  std::optional<Incident> incident{};  ///< never set live, where a process knows only itself
 };
 
 enum class PatternType : std::uint8_t { trend, periodic, threshold, correlation, anomaly };

@@ -117,6 +117,9 @@ struct Options {
   /// SYSTEM_SECONDS: between samples of CPU, memory and GPUs. Zero takes none.
   std::chrono::milliseconds system_interval{};
 
+  /// RANK: this process's, in place of what torchrun, Open MPI or Slurm says.
+  std::optional<std::uint32_t> rank{};
+
   /// The defaults, and what the environment changes. Throws std::invalid_argument for a bad value.
   RINGTAP_API static Options from_environment();
 };

@@ -1,0 +1,24 @@
+# ringtap._native. It links the shared library, so that C++ extensions in the process have the same runtime.
+if(RINGTAP_STATIC)
+  message(FATAL_ERROR "ringtap's Python module needs the shared library: leave RINGTAP_STATIC off")
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ringtap
+  native/draft.cpp
+  native/events.cpp
+  native/inbox.cpp
+  native/module.cpp
+  native/monitor.cpp
+  native/options.cpp
+  native/sending.cpp
+  native/values.cpp)
+ringtap_configure(_native)
+target_compile_definitions(_native PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")
+target_include_directories(_native PRIVATE ../backends ../sdk)
+target_link_libraries(_native PRIVATE ringtap::ringtap)
+set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
+install(TARGETS _native DESTINATION .)

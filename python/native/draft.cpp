@@ -1,0 +1,211 @@
+#include "draft.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <map>
+
+#include <ringtap/event.hpp>
+
+#include "sending.hpp"
+
+namespace ringtap::python {
+namespace {
+
+constexpr Py_ssize_t most_cached_names = 65'536;
+
+// By FieldType.
+constexpr std::array wanted{"an integer", "a number", "a number of seconds or a timedelta", "a bool", "a str",
+                            "a str",      "a str"};
+
+// A file's name may have come with lone surrogates, which UTF-8 cannot hold.
+nb::bytes encoded(PyObject* text) {
+  return nb::steal<nb::bytes>(
+      checked(PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace")).release());
+}
+
+// As in `async_`.
+PyObject* keyword_for(std::string_view name) {
+  nb::object text = to_str(name);
+  if (nb::cast<bool>(nb::module_::import_("keyword").attr("iskeyword")(text))) text = text + nb::str("_");
+  PyObject* interned = text.release().ptr();
+  PyUnicode_InternInPlace(&interned);
+  return interned;
+}
+
+}  // namespace
+
+EventKind::EventKind(const Schema& described) : schema{described} {
+  for (const FieldSchema& field : schema) {
+    keywords.push_back(keyword_for(field.name));
+    fixed_bytes += detail::width_of(field.type);
+    fits_one_record &= field.type != FieldType::text && fixed_bytes <= detail::record_payload_bytes;
+  }
+}
+
+EventKind& EventKind::named(std::string_view name) {
+  const std::vector<Schema> known = known_events();
+  const auto found = std::ranges::find(known, name, &Schema::name);
+  if (found == known.end()) throw std::invalid_argument{"there is no event " + std::string{name}};
+  static auto* const kinds = new std::map<std::uint64_t, EventKind>;
+  return kinds->try_emplace(found->fingerprint, *found).first->second;
+}
+
+std::size_t EventKind::index_by_text(PyObject* keyword) const {
+  nb::list all;
+  for (std::size_t index = 0; index != keywords.size(); ++index) {
+    if (nb::handle{keyword}.equal(keywords[index])) return index;
+    all.append(nb::handle{keywords[index]});
+  }
+  const nb::str message = nb::str("{} has no field {!r}; it has {}")
+                              .format(to_str(schema.name), nb::handle{keyword},
+                                      keywords.empty() ? nb::str("none") : nb::str(", ").attr("join")(all));
+  throw nb::type_error(message.c_str());
+}
+
+detail::NameId name_id(FieldType type, PyObject* text) {
+  static PyObject* const labels = PyDict_New();
+  static PyObject* const series = PyDict_New();
+  PyObject* const cache = type == FieldType::label ? labels : series;
+  if (PyObject* const known = PyDict_GetItemWithError(cache, text))
+    return static_cast<detail::NameId>(PyLong_AsLong(known));
+  if (PyErr_Occurred() != nullptr) throw nb::python_error{};
+
+  const nb::bytes bytes = encoded(text);
+  const std::string_view name{bytes.c_str(), bytes.size()};
+  const detail::NameId id =
+      type == FieldType::label ? detail::intern_label(name) : detail::intern_series(name, nullptr, 0);
+  if (PyDict_GET_SIZE(cache) < most_cached_names && name.size() <= detail::max_name_bytes)
+    nb::handle{cache}[nb::handle{text}] = id;
+  return id;
+}
+
+void Draft::convert(std::size_t index, PyObject* value) {
+  if (convert_builtin(index, value)) return;
+  const FieldType type = kind_->schema.fields[index].type;
+  if (type > FieldType::flag || PyUnicode_Check(value)) refuse(index, value, "");
+
+  nb::object read = nb::borrow(value);
+  if (!nb::isinstance<Promise>(read)) {
+    const bool is_wanted = event_ != 0 && !is_lost_ && can_hold();
+    try {
+      read = hooks.read_number(read, type, is_wanted);
+    } catch (nb::python_error& error) {
+      if (!error.matches(PyExc_TypeError)) throw;
+      refuse(index, value, nb::str(error.value()).c_str());
+    }
+  }
+  if (read.is_none()) {
+    is_lost_ = true;
+  } else if (nb::isinstance<Promise>(read)) {
+    promised_.push_back({index, nb::inst_ptr<Promise>(read)});
+    owners_.push_back(std::move(read));
+  } else if (!convert_builtin(index, read.ptr())) {
+    refuse(index, value, "");
+  }
+}
+
+bool Draft::convert_builtin(std::size_t index, PyObject* value) {
+  const FieldType type = kind_->schema.fields[index].type;
+  switch (type) {
+    case FieldType::integer: {
+      if (!PyLong_Check(value)) return false;
+      int overflow = 0;
+      const long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
+      if (overflow != 0) refuse(index, value, "it does not fit 64 bits");
+      put(index, static_cast<std::uint64_t>(number));
+      return true;
+    }
+    case FieldType::real:
+    case FieldType::duration: {
+      if (!PyFloat_Check(value) && !PyLong_Check(value)) return false;
+      const double number = PyLong_Check(value) ? PyLong_AsDouble(value) : PyFloat_AS_DOUBLE(value);
+      if (number == -1 && PyErr_Occurred() != nullptr) {
+        PyErr_Clear();
+        refuse(index, value, "it does not fit a float");
+      }
+      put_number(index, number);
+      return true;
+    }
+    case FieldType::flag:
+      if (!PyBool_Check(value)) return false;
+      put(index, value == Py_True ? 1 : 0);
+      return true;
+    case FieldType::text:
+    case FieldType::label:
+    case FieldType::series:
+      if (!PyUnicode_Check(value)) return false;
+      type == FieldType::text ? put_text(index, value) : put(index, name_id(type, value));
+      return true;
+  }
+  return false;
+}
+
+// A duration cannot be NaN, and must not become 0 for it.
+void Draft::put_number(std::size_t index, double number) noexcept {
+  const FieldType type = kind_->schema.fields[index].type;
+  if (type == FieldType::real) return put(index, detail::bits_of(number));
+  if (std::isnan(number)) return;
+  constexpr double largest_integer = 0x1.fffffffffffffp62;
+  put(index, static_cast<std::uint64_t>(
+                 type == FieldType::duration
+                     ? Duration{std::chrono::duration<double>{number}}.value()
+                     : static_cast<std::int64_t>(std::clamp(number, -largest_integer, largest_integer))));
+}
+
+void Draft::put_text(std::size_t index, PyObject* text) {
+  nb::bytes bytes = encoded(text);
+  if (bytes.size() > 2 * detail::max_payload_bytes)  // the rest would be cut, and must not be held
+    bytes = nb::bytes{bytes.c_str(), 2 * detail::max_payload_bytes};
+  put(index, 0);
+  contents_.texts[contents_.text_count++] = {bytes.c_str(), bytes.size(), kind_->schema.fields[index].offset};
+  owners_.push_back(std::move(bytes));
+}
+
+void Draft::put_ticks(std::size_t index, std::uint64_t ticks) {
+  const FieldSchema& field = kind_->schema.fields[index];
+  if (field.type != FieldType::duration || field.offset >= detail::record_payload_bytes)
+    throw std::invalid_argument{std::string{field.name} + " must be a duration among the first six numbers"};
+  put(index, ticks);
+  tick_slots_ = static_cast<std::uint8_t>(tick_slots_ | 1U << field.offset / 8);
+}
+
+void Draft::refuse(std::size_t index, PyObject* value, const char* cause) const {
+  const Schema& schema = kind_->schema;
+  const FieldSchema& field = schema.fields[index];
+  const nb::str message =
+      nb::str("{}{} must be {}, not {}{}{}")
+          .format(schema.category() == "user" ? nb::str("") : to_str(schema.name) + nb::str(": "),
+                  field.type == FieldType::series ? nb::str("name") : nb::borrow(kind_->keywords[index]),
+                  wanted.at(static_cast<std::size_t>(field.type)), Py_TYPE(value)->tp_name,
+                  *cause != '\0' ? ": " : "", cause);
+  throw nb::type_error(message.c_str());
+}
+
+bool Draft::is_settled() const noexcept {
+  return std::ranges::all_of(promised_, [](const Promised& each) { return each.promise->is_settled; });
+}
+
+void Draft::write() noexcept {
+  for (const auto& [index, promise] : promised_) {
+    if (promise->value) put_number(index, *promise->value);
+    is_lost_ |= !promise->value;
+  }
+  if (is_lost_) return detail::count_stray_drop();
+  const detail::ExperimentId outer = detail::current_experiment();
+  detail::set_experiment(experiment.value_or(outer));
+  if (kind_->fits_one_record) {
+    const std::uint64_t* slots = contents_.slots;
+    detail::write(
+        event_,
+        {contents_.present, tick_slots_, {slots[0], slots[1], slots[2], slots[3], slots[4], slots[5]}},
+        stamp);
+  } else {
+    contents_.fixed_bytes = kind_->fixed_bytes;
+    detail::write_long(event_, contents_, stamp, tick_slots_);
+  }
+  detail::set_experiment(outer);
+}
+
+}  // namespace ringtap::python

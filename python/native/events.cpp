@@ -1,0 +1,142 @@
+// A function for each event, made from its schema; and declaring events at run time.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include <ringtap/event.hpp>
+
+#include "sending.hpp"
+
+namespace ringtap::python {
+namespace {
+
+// Only the first field may come without its name.
+PyObject* emit(PyObject* self, PyObject* const* arguments, Py_ssize_t positional, PyObject* keywords) {
+  return guarded([&] {
+    EventKind& kind = *nb::inst_ptr<EventKind>(self);
+    const auto refuse = [&](const char* cause) {
+      throw nb::type_error((std::string{kind.schema.name} + cause).c_str());
+    };
+    if (positional > (kind.keywords.empty() ? 0 : 1)) refuse(" takes its fields by name, but for the first");
+    Draft draft{kind, admit(kind)};
+    if (positional != 0) draft.set(0, arguments[0]);
+    for (Py_ssize_t i = 0, count = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0; i != count; ++i) {
+      const std::size_t index = kind.index_of(PyTuple_GET_ITEM(keywords, i));
+      if (index == 0 && positional != 0) refuse(" got its first field twice");
+      draft.set(index, arguments[positional + i]);
+    }
+    send(draft);
+  });
+}
+
+// For a span. `ticks` are durations, and give way to a field of the same name. Returns whether it was on.
+bool emit_at(EventKind& kind, const nb::dict& fields, const nb::dict& ticks, std::uint64_t stamp,
+             detail::ExperimentId experiment) {
+  Draft draft{kind, admit(kind)};
+  for (const auto& [keyword, value] : fields) draft.set(kind.index_of(keyword.ptr()), value.ptr());
+  for (const auto& [keyword, length] : ticks) {
+    if (!fields.contains(keyword))
+      draft.put_ticks(kind.index_of(keyword.ptr()), nb::cast<std::uint64_t>(length));
+  }
+  draft.stamp = stamp;
+  draft.experiment = experiment;
+  const bool is_on = draft.event() != 0;
+  send(draft);
+  return is_on;
+}
+
+using FieldText = std::tuple<std::string, FieldType, FieldRole, std::string, Preset>;
+
+// What describe() and EventType check at compile time.
+void check(const Schema& schema) {
+  const auto require = [&](bool holds, const char* rule) {
+    if (!holds) throw std::invalid_argument{std::string{schema.name} + ": " + rule};
+  };
+  const auto count = [&](FieldRole role) { return detail::count_fields(schema, &FieldSchema::role, role); };
+  require(detail::is_name(schema.name, true), "an event's name is dotted words, as in \"data.batch_loaded\"");
+  require(schema.field_count <= detail::max_fields, "an event has at most 16 fields");
+  require(detail::has_good_field_names(schema), "field names are of ASCII letters, digits and '_'");
+  require(detail::has_good_wording(schema), "a {name} in the wording is no field of the event");
+  require(count(FieldRole::step) <= 1, "an event has one step at most");
+  require(count(FieldRole::label) <= detail::max_label_fields, "an event has four labels at most");
+  for (const FieldSchema& field : schema) {
+    require(field.role != FieldRole::measurement || detail::width_of(field.type) == 8,
+            "a measurement is an integer, a real or a duration");
+    require(field.role != FieldRole::label || field.type == FieldType::label, "a label has the type label");
+    require(field.role != FieldRole::step || field.type == FieldType::integer, "a step is an integer");
+  }
+}
+
+EventKind& declare(const std::string& name, const std::vector<FieldText>& texts, LogLevel level,
+                   const std::string& wording) {
+  std::vector<FieldSchema> fields;
+  fields.reserve(texts.size());
+  for (const auto& [field, type, role, unit, preset] : texts)
+    fields.push_back({field, type, role, type == FieldType::duration ? std::string_view{"s"} : unit, preset});
+  Schema schema{name, fields.data(), fields.size(), level, wording};
+  check(schema);
+  detail::lay_out(fields.data(), fields.size());
+  schema.fingerprint = detail::fingerprint_of(schema);
+  const auto is_rival = [&](const Schema& each) {
+    return each.name == name && each.fingerprint != schema.fingerprint;
+  };
+  if (std::ranges::any_of(known_events(), is_rival))
+    throw std::invalid_argument{name + " is already declared, with other fields"};
+  detail::declare(schema);
+  return EventKind::named(name);
+}
+
+nb::list fields_of(const EventKind& kind) {
+  nb::list fields;
+  for (std::size_t index = 0; index != kind.keywords.size(); ++index) {
+    const FieldSchema& field = kind.schema.fields[index];
+    fields.append(
+        nb::make_tuple(nb::handle{kind.keywords[index]}, field.type, field.role, field.unit, field.preset));
+  }
+  return fields;
+}
+
+template <class Enumeration>
+void bind_enumeration(nb::module_& module, const char* name, std::initializer_list<const char*> values) {
+  nb::enum_<Enumeration> bound{module, name};
+  for (int number = 0; const char* value : values) bound.value(value, static_cast<Enumeration>(number++));
+}
+
+}  // namespace
+
+void bind_events(nb::module_& module) {
+  bind_enumeration<FieldType>(module, "FieldType",
+                              {"integer", "real", "duration", "flag", "text", "label", "series"});
+  bind_enumeration<FieldRole>(module, "FieldRole", {"attribute", "measurement", "label", "step"});
+  bind_enumeration<Preset>(module, "Preset", {"automatic", "none", "general", "loss", "zscore", "latency"});
+  bind_enumeration<LogLevel>(module, "LogLevel", {"debug", "info", "warning", "error"});
+
+  nb::class_<EventKind>(module, "EventKind")
+      .def_prop_ro("name", [](const EventKind& kind) { return kind.schema.name; })
+      .def_prop_ro("fields", fields_of)
+      .def_prop_ro("is_on", [](EventKind& kind) { return admit(kind) != 0; })
+      .def("function",
+           [](nb::handle_t<EventKind> self, std::string name, std::string doc) {
+             return make_function(emit, std::move(name), std::move(doc), self);
+           })
+      .def("emit_at", emit_at)
+      .def(
+          "check",
+          [](const EventKind& kind, const nb::str& keyword, nb::handle value) {
+            Draft{kind, 0}.set(kind.index_of(keyword.ptr()), value.ptr());
+          },
+          nb::arg("keyword"), nb::arg("value").none());
+  module.def("kind_named", EventKind::named, nb::rv_policy::reference);
+  module.def("declare", declare, nb::rv_policy::reference);
+  module.def("event_names", [] {
+    std::vector<std::string_view> names;
+    for (const Schema& schema : known_events()) names.push_back(schema.name);
+    return names;
+  });
+}
+
+}  // namespace ringtap::python

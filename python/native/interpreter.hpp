@@ -1,0 +1,65 @@
+// What the module's files share of the interpreter: its lock, its strings, and the package's Python half.
+//
+// All of the module's state is guarded by the GIL. No thread of the library ever takes it.
+#pragma once
+
+#include <cxxabi.h>
+#include <nanobind/nanobind.h>
+#include <unistd.h>
+
+#include <string_view>
+
+namespace ringtap::python {
+
+namespace nb = nanobind;
+
+class WithoutGil {
+ public:
+  WithoutGil() noexcept : state_{PyEval_SaveThread()} {}
+
+  // Before 3.14, Python ends a daemon thread that comes back while the interpreter is ending. To unwind from
+  // here would abort the process, so the thread stays, as it does in later versions.
+  ~WithoutGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (const abi::__forced_unwind&) {
+      for (;;) pause();
+    }
+  }
+
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+ private:
+  PyThreadState* state_;
+};
+
+// Takes over the result of a call of the C API.
+inline nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error{};
+  return nb::steal(result);
+}
+
+// C++ code in the same process may have given a name any bytes.
+inline nb::object to_str(std::string_view text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+}
+
+// Set once, by ringtap/__init__.py, and never released.
+struct Hooks {
+  nb::handle read_number;   // (value, type, is_wanted) -> a built-in number, a Promise, or None if it is lost
+  nb::handle first_emit;    // () -> whether to be called again at the next
+  nb::handle decorate;      // (make_context, function) -> function
+  nb::handle device_scope;  // (name, device) -> a context manager, or None if the device is the host
+  nb::handle experiment;    // a ContextVar that holds an experiment's id
+};
+
+inline Hooks hooks;
+
+// Each adds its part to the module.
+void bind_events(nb::module_& module);
+void bind_values(nb::module_& module);
+void bind_sending(nb::module_& module);
+void bind_monitor(nb::module_& module);
+
+}  // namespace ringtap::python

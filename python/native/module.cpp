@@ -1,0 +1,101 @@
+// ringtap._native: its assembly, and the analysis that needs no Monitor.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <system_error>
+
+#include <ringtap/analyzer.hpp>
+#include <ringtap/loss_guard.hpp>
+
+#include "monitor/bindings.hpp"
+#include "options.hpp"
+
+namespace ringtap::python {
+namespace {
+
+using namespace nb::literals;
+using Step = std::optional<std::int64_t>;
+
+void bind_guard(nb::module_& module) {
+  nb::class_<Verdict>(module, "Verdict")
+      .def_ro("skip", &Verdict::skip)
+      .def_prop_ro("kind",
+                   [](const Verdict& verdict) {
+                     return verdict.kind ? std::optional{to_string(*verdict.kind)} : std::nullopt;
+                   })
+      .def_prop_ro("expected", [](const Verdict& verdict) {
+        return std::pair{verdict.expected.low, verdict.expected.high};
+      });
+  nb::class_<LossGuard>(module, "LossGuard", "The `loss` detector, for a loop to ask before it takes a step.")
+      .def(nb::init<double>(), "threshold"_a = 1.0)
+      .def(
+          "check",
+          [](LossGuard& guard, nb::handle loss) {
+            double number = 0;
+            if (!nb::try_cast(nb::hasattr(loss, "item") ? loss.attr("item")() : nb::borrow(loss), number))
+              throw nb::type_error(
+                  (std::string{"loss must be a number, not "} + Py_TYPE(loss.ptr())->tp_name).c_str());
+            return guard.check(number);
+          },
+          "loss"_a, "A verdict is needed now, so it waits for a tensor's device.")
+      .def("restart", &LossGuard::restart);
+}
+
+void bind_analyzer(nb::module_& module) {
+  nb::class_<Analyzer>(module, "Analyzer")
+      .def("__init__",
+           [](Analyzer* self, const nb::dict& keywords) { new (self) Analyzer{with_keywords({}, keywords)}; })
+      .def(
+          "add",
+          [](Analyzer& analyzer, const Analyzer::Values& values, Step step) {
+            std::vector<std::string> raised;
+            for (const Anomaly& anomaly : analyzer.add(values, step))
+              raised.push_back(detail::to_json(anomaly));
+            return raised;
+          },
+          "values"_a, "step"_a.none())
+      .def(
+          "preview",
+          [](const Analyzer& analyzer, const Analyzer::Values& values, Step step) {
+            Findings findings = analyzer.preview(values, step);
+            Snapshot snapshot;
+            snapshot.anomalies = std::move(findings.anomalies);
+            snapshot.patterns = std::move(findings.patterns);
+            return detail::to_json(snapshot);
+          },
+          "values"_a, "step"_a.none())
+      .def("snapshot", [](const Analyzer& analyzer) { return detail::to_json(analyzer.snapshot()); });
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) try {
+  std::rethrow_exception(thrown);
+} catch (const std::system_error& error) {
+  PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code().value(), to_str(error.what())).ptr());
+}
+
+void connect(nb::object read_number, nb::object first_emit, nb::object decorate, nb::object device_scope,
+             nb::object experiment) {
+  hooks = {read_number.release(), first_emit.release(), decorate.release(), device_scope.release(),
+           experiment.release()};
+}
+
+}  // namespace
+}  // namespace ringtap::python
+
+NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace ringtap::python;
+  nb::set_leak_warnings(false);  // events and hooks are meant to last
+  nb::register_exception_translator(translate);
+  module.attr("version") = RINGTAP_VERSION;
+  module.def("connect", connect);
+  bind_sending(module);
+  bind_events(module);
+  bind_values(module);
+  bind_monitor(module);
+  bind_guard(module);
+  bind_analyzer(module);
+}

@@ -1,0 +1,179 @@
+#include "sending.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include <chrono>
+#include <deque>
+#include <thread>
+#include <unordered_map>
+
+namespace ringtap::python {
+namespace {
+
+constexpr std::size_t most_held = 65'536;  // of some 600 bytes
+
+struct Held {
+  Draft draft;
+  std::thread::id thread;
+};
+
+struct Backlog {
+  std::deque<Held> events;
+  std::unordered_map<std::thread::id, std::size_t> by_thread;
+  std::uint64_t passed = 0;  // events that have left it
+
+  void pop() {
+    if (--by_thread[events.front().thread] == 0) by_thread.erase(events.front().thread);
+    events.pop_front();
+    ++passed;
+  }
+};
+
+// Never destroyed: by then there is no interpreter for its objects.
+Backlog& backlog = *new Backlog;
+bool blocks = false;
+bool awaits_first_emit = true;
+bool uses_experiments = false;
+
+enum class Room : std::uint8_t { enough, none, unknown };
+
+// It is unknown before a thread's first emit, and with the system's clock: `ring` is then a stand-in.
+Room room_for(const Draft& draft) noexcept {
+  const detail::Ring& ring = *detail::producer.ring;
+  const std::uint64_t end = ring.head.load(std::memory_order_relaxed) + draft.most_records();
+  if (end <= ring.limit.load(std::memory_order_relaxed)) return Room::enough;
+  if (ring.byte_mask == 0 || ring.limit.load(std::memory_order_relaxed) == 0) return Room::unknown;
+  return end - ring.tail.load(std::memory_order_relaxed) <= ring.capacity() ? Room::enough : Room::none;
+}
+
+bool is_on(const Draft& draft) noexcept { return detail::gate_of(draft.event()) == detail::Gate::open; }
+
+template <class Condition>
+void wait_until(const Draft& draft, Condition is_met) {
+  using namespace std::chrono_literals;
+  for (auto nap = 20us; !is_met() && is_on(draft); nap = std::min(2 * nap, 1000us)) {
+    if (PyErr_CheckSignals() != 0) {
+      detail::count_stray_drop();
+      throw nb::python_error{};
+    }
+    const WithoutGil released;
+    std::this_thread::sleep_for(nap);
+  }
+}
+
+void write_blocking(Draft& draft) {
+  wait_until(draft, [&] { return room_for(draft) != Room::none; });
+  if (room_for(draft) == Room::enough || draft.has_promises()) return draft.write();
+  const WithoutGil released;
+  draft.write();
+}
+
+// Returns whether it was held, or dropped. What it was to wait for may have come during a wait for room.
+bool hold(Draft& draft) {
+  const std::thread::id thread = std::this_thread::get_id();
+  const auto must_wait = [&] { return !draft.is_settled() || backlog.by_thread.contains(thread); };
+  if (draft.stamp == detail::stamp_now || draft.stamp == detail::no_stamp) draft.stamp = detail::read_clock();
+  if (blocks) wait_until(draft, [&] { return backlog.events.size() < most_held || !must_wait(); });
+  if (!must_wait()) return false;
+  if (backlog.events.size() >= most_held) {
+    detail::count_stray_drop();
+    return true;
+  }
+  draft.experiment = draft.experiment.value_or(detail::current_experiment());
+  backlog.events.push_back({std::move(draft), thread});
+  ++backlog.by_thread[thread];
+  return true;
+}
+
+// Returns whether it stopped for want of room in this thread's ring, which is no reason to lose any.
+bool release() {
+  for (; !backlog.events.empty() && backlog.events.front().draft.is_settled(); backlog.pop()) {
+    Draft& draft = backlog.events.front().draft;
+    if (room_for(draft) == Room::none) return true;
+    draft.write();
+  }
+  return false;
+}
+
+// Returns how many count as dropped.
+std::uint64_t abandon() {
+  std::uint64_t lost = 0;
+  for (; !backlog.events.empty(); backlog.pop()) {
+    Draft& draft = backlog.events.front().draft;
+    lost += draft.is_settled() ? 0 : 1;
+    draft.is_settled() ? draft.write() : detail::count_stray_drop();
+  }
+  return lost;
+}
+
+}  // namespace
+
+detail::EventId admit(EventKind& kind) {
+  if (RINGTAP_UNLIKELY(awaits_first_emit)) awaits_first_emit = nb::cast<bool>(hooks.first_emit());
+  const detail::EventId event = kind.id.load(std::memory_order_relaxed);
+  const detail::Gate gate = detail::gate_of(event);
+  if (RINGTAP_LIKELY(gate == detail::Gate::open)) return event;
+  return gate == detail::Gate::closed ? detail::EventId{0} : detail::admit_event(kind.id, kind.schema);
+}
+
+void send(Draft& draft) {
+  if (draft.event() == 0) return;
+  if (uses_experiments && !draft.experiment) draft.experiment = context_experiment();
+  if ((draft.has_promises() || !backlog.events.empty()) && hold(draft)) return;
+  blocks ? write_blocking(draft) : draft.write();
+}
+
+bool can_hold() noexcept { return blocks || backlog.events.size() < most_held; }
+
+detail::ExperimentId context_experiment() {
+  PyObject* id = nullptr;
+  if (uses_experiments && PyContextVar_Get(hooks.experiment.ptr(), nullptr, &id) != 0)
+    throw nb::python_error{};
+  return id != nullptr ? nb::cast<detail::ExperimentId>(nb::steal(id)) : detail::current_experiment();
+}
+
+bool is_blocking() noexcept { return blocks; }
+
+void set_blocking(bool from_now_on) noexcept { blocks = from_now_on; }
+
+nb::object make_function(FastCall call, std::string name, std::string doc, nb::handle self) {
+  struct Definition {
+    std::string name;
+    std::string doc;
+    PyMethodDef method{};
+  };
+  static auto* const definitions = new std::deque<Definition>;
+  Definition& kept = definitions->emplace_back(Definition{std::move(name), std::move(doc)});
+  kept.method = {kept.name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
+                 METH_FASTCALL | METH_KEYWORDS, kept.doc.c_str()};
+  return checked(PyCFunction_NewEx(&kept.method, self.ptr(), nb::str("ringtap").ptr()));
+}
+
+void bind_sending(nb::module_& module) {
+  nb::class_<Promise>(module, "Promise")
+      .def(nb::init<>())
+      .def(
+          "settle",
+          [](Promise& promise, std::optional<double> value) {
+            promise = {true, value};
+          },
+          nb::arg("value").none());
+  module.def("release_held", release);
+  module.def("abandon_held", abandon);
+  module.def("held", [] { return backlog.events.size(); });
+  module.def("passed", [] { return backlog.passed; });
+  module.def("now", [] { return detail::read_clock(); });
+  module.def("next_span_id", detail::next_span_id);
+  module.def("context_experiment", context_experiment);
+  module.def("intern_experiment", [](std::string_view name) {
+    uses_experiments = true;
+    return detail::intern_experiment(name);
+  });
+  module.def("after_fork", [] {  // what is held is the parent's
+    while (!backlog.events.empty()) backlog.pop();
+    awaits_first_emit = true;
+  });
+}
+
+}  // namespace ringtap::python

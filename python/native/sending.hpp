@@ -1,0 +1,48 @@
+// From a draft to a ring. An event whose tensors are still on a device is held, and so is every later event
+// of its thread, which keeps their order. They keep their times too.
+#pragma once
+
+#include "draft.hpp"
+
+namespace ringtap::python {
+
+// The id to emit under, or 0 if the event is off.
+detail::EventId admit(EventKind& kind);
+
+// Does nothing with one that is off. Under Overflow::block it waits without the GIL, and Ctrl-C ends that.
+void send(Draft& draft);
+
+// Whether there is room for one more event to be held, or there will be after a wait.
+bool can_hold() noexcept;
+
+// That of the running context: a thread, or a task of asyncio.
+detail::ExperimentId context_experiment();
+
+// Whether the Monitor has Overflow::block.
+bool is_blocking() noexcept;
+void set_blocking(bool from_now_on) noexcept;
+
+// For functions that Python calls directly, without nanobind's dispatcher.
+template <class Work>
+PyObject* guarded(Work work) {
+  try {
+    work();
+    Py_RETURN_NONE;
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const nb::builtin_exception& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  }
+  return nullptr;
+}
+
+// Such a function, with keywords. Python's interpreter has an instruction for calling just these.
+using FastCall = PyObject* (*)(PyObject* self, PyObject* const* arguments, Py_ssize_t positional,
+                               PyObject* keywords);
+nb::object make_function(FastCall call, std::string name, std::string doc, nb::handle self);
+
+}  // namespace ringtap::python

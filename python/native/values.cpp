@@ -1,0 +1,174 @@
+// value(), sample(), Series and scope(): what the macros and handles are in C++.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+#include <array>
+
+#include <ringtap/event.hpp>
+
+#include "sending.hpp"
+
+namespace ringtap::python {
+namespace {
+
+// The fields of user::Value and user::Scope.
+enum : std::uint8_t { series_field, number_field, step_field };
+
+EventKind* value_kind = nullptr;
+EventKind* scope_kind = nullptr;
+
+using Arguments = std::array<PyObject*, 3>;  // by field
+
+Arguments match_arguments(PyObject* const* given, Py_ssize_t positional, PyObject* keywords) {
+  constexpr std::array names{"name", "value", "step"};
+  constexpr const char* usage = "the arguments are name, value and perhaps step";
+  Arguments matched{};
+  if (positional > std::ssize(names)) throw nb::type_error(usage);
+  std::copy_n(given, positional, matched.begin());
+  for (Py_ssize_t i = 0; keywords != nullptr && i != PyTuple_GET_SIZE(keywords); ++i) {
+    PyObject* const keyword = PyTuple_GET_ITEM(keywords, i);
+    std::size_t index = keyword == value_kind->keywords[step_field] ? step_field : series_field;
+    while (index != names.size() && PyUnicode_CompareWithASCIIString(keyword, names[index]) != 0) ++index;
+    if (index == names.size() || matched[index] != nullptr)
+      throw nb::type_error(
+          nb::str("{!r} is unknown or given twice: {}").format(nb::handle{keyword}, usage).c_str());
+    matched[index] = given[positional + i];
+  }
+  if (matched[series_field] == nullptr || matched[number_field] == nullptr) throw nb::type_error(usage);
+  return matched;
+}
+
+detail::NameId series_named(PyObject* name) {
+  if (!PyUnicode_Check(name))
+    throw nb::type_error((std::string{"name must be a str, not "} + Py_TYPE(name)->tp_name).c_str());
+  return name_id(FieldType::series, name);
+}
+
+// None is no sample.
+void send_value(detail::NameId series, PyObject* value, PyObject* step, std::uint64_t stamp) {
+  Draft draft{*value_kind, admit(*value_kind)};
+  draft.put(series_field, series);
+  draft.set(number_field, value);
+  if (step != nullptr) draft.set(step_field, step);
+  draft.stamp = stamp;
+  if (value != Py_None) send(draft);
+}
+
+template <std::uint64_t stamp>
+PyObject* value(PyObject* /*self*/, PyObject* const* given, Py_ssize_t positional, PyObject* keywords) {
+  return guarded([&] {
+    const auto [name, number, step] = positional == 2 && keywords == nullptr
+                                          ? Arguments{given[0], given[1]}
+                                          : match_arguments(given, positional, keywords);
+    send_value(series_named(name), number, step, stamp);
+  });
+}
+
+template <std::uint64_t stamp>
+void record(const Series& series, nb::handle number, nb::handle step) {
+  send_value(static_cast<detail::NameId>(detail::Codec<Series>::bits(series)), number.ptr(), step.ptr(),
+             stamp);
+}
+
+// One may be kept, and entered again before it is left: by another thread or task, or by recursion. A `with`
+// statement enters and leaves from one frame, which tells those entries apart.
+class Scope {
+ public:
+  explicit Scope(detail::NameId series) noexcept : series_{series} {}
+
+  void enter() {
+    const std::uint64_t start = admit(*scope_kind) != 0 ? detail::read_clock() : is_off;
+    if (first_) {
+      others_.push_back({PyEval_GetFrame(), start});
+    } else {
+      first_ = start;
+    }
+  }
+
+  void exit() {
+    const std::uint64_t start = take_start();
+    if (start == is_off) return;
+    Draft draft{*scope_kind, admit(*scope_kind)};
+    draft.stamp = detail::read_clock();
+    draft.put(series_field, series_);
+    draft.put_ticks(number_field, draft.stamp - start);
+    send(draft);
+  }
+
+  Scope fresh() const noexcept { return Scope{series_}; }
+
+ private:
+  static constexpr std::uint64_t is_off = 0;
+
+  struct Entry {
+    const void* frame;
+    std::uint64_t start;
+  };
+
+  std::uint64_t take_start() noexcept {
+    if (!others_.empty()) {
+      auto own = std::ranges::find(others_.rbegin(), others_.rend(), PyEval_GetFrame(), &Entry::frame);
+      if (own == others_.rend() && !first_) own = others_.rbegin();
+      if (own != others_.rend()) {
+        const std::uint64_t start = own->start;
+        others_.erase(std::next(own).base());
+        return start;
+      }
+    }
+    return std::exchange(first_, std::nullopt).value_or(is_off);
+  }
+
+  detail::NameId series_;
+  std::optional<std::uint64_t> first_;
+  std::vector<Entry> others_;
+};
+
+nb::object make_scope(nb::handle name, nb::handle device) {
+  const detail::NameId series = series_named(name.ptr());
+  nb::object on_device = device.is_none() ? nb::none() : hooks.device_scope(name, device);
+  return on_device.is_none() ? nb::cast(Scope{series}) : on_device;
+}
+
+}  // namespace
+
+void bind_values(nb::module_& module) {
+  using namespace nb::literals;
+  using detail::no_stamp;
+  using detail::stamp_now;
+  value_kind = &EventKind::named("user.value");
+  scope_kind = &EventKind::named("user.scope");
+
+  module.attr("value") = make_function(
+      value<stamp_now>, "value",
+      "value(name, value, step=None)\n--\n\nAdds a number, or a tensor's, to the series `name`.", module);
+  module.attr("sample") =
+      make_function(value<no_stamp>, "sample",
+                    "sample(name, value, step=None)\n--\n\nAs value(), without reading the clock.", module);
+
+  nb::class_<Series>(module, "Series", "A series with up to eight labels. Make it once, and keep it.")
+      .def(
+          "__init__",
+          [](Series* self, const std::string& name, const std::optional<Labels>& labels) {
+            new (self) Series{name, labels.value_or(Labels{})};
+          },
+          "name"_a, "labels"_a = nb::none())
+      .def("record", record<stamp_now>, "value"_a.none(), "step"_a = nb::none())
+      .def("sample", record<no_stamp>, "value"_a.none(), "step"_a = nb::none());
+
+  nb::class_<Scope>(module, "Scope")
+      .def("__enter__", &Scope::enter)
+      .def(
+          "__exit__", [](Scope& scope, nb::handle, nb::handle, nb::handle) { scope.exit(); },
+          nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def("_fresh", &Scope::fresh)
+      .def("__call__", [](nb::handle_t<Scope> self, const nb::callable& function) {
+        return hooks.decorate(self.attr("_fresh"), function);
+      });
+  module.def("scope", make_scope, "name"_a.none(), nb::kw_only(), "device"_a = nb::none(),
+             "Times a `with` block or a function, into the series `name.duration`. With a device, it times "
+             "the work that is queued there.");
+}
+
+}  // namespace ringtap::python

@@ -1,0 +1,94 @@
+"""The analysis without a Monitor: of files, of arrays, and of values one moment at a time."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import _command, _native
+from ._options import AnalysisOptions
+from ._results import Anomaly, Result, Snapshot, anomaly_from, snapshot_from
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def analyze(
+    source: Any,
+    *,
+    preset: str | None = None,
+    rules: Sequence[str] = (),
+    limits: Sequence[str] = (),
+    decimal: str | None = None,
+) -> Snapshot:
+    """As `ringtap analyze`, of a path, an array, a dict of arrays, a list of dicts or a DataFrame.
+
+    Raises FileNotFoundError, or ValueError with the cause.
+    """
+    settings = (("preset", preset), ("preset", rules), ("limit", limits), ("decimal", decimal))
+    arguments = ["analyze", "--json", "--with-text"]
+    for option, given in settings:
+        arguments += [f"--{option}={each}" for each in ([given] if isinstance(given, str) else given or ())]
+    if isinstance(source, str | os.PathLike):
+        os.stat(source)
+        return snapshot_from(b"".join(_command.lines_of([*arguments, "--", os.fsdecode(source)], [])))
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as lines:
+        encode = json.JSONEncoder(default=_plain).encode
+        lines.writelines(encode(row) + "\n" for row in _rows_of(source))
+        lines.seek(0)
+        return snapshot_from(b"".join(_command.lines_of([*arguments, "-"], [], lines)))
+
+
+def _plain(cell: Any) -> Any:
+    """A tensor's or NumPy's number; otherwise text, which a date is read from."""
+    return cell.tolist() if hasattr(cell, "tolist") else str(cell)
+
+
+def _cells_of(column: Any) -> Any:
+    if getattr(getattr(column, "dtype", None), "kind", None) == "M" and not hasattr(column, "dt"):
+        return column.astype(str).tolist()  # NumPy's dates would become integers
+    return column.tolist() if hasattr(column, "tolist") else column
+
+
+def _rows_of(source: Any) -> Iterator[Mapping[str, Any]]:
+    if hasattr(source, "index") and hasattr(source, "reset_index") and any(source.index.names):
+        source = source.reset_index()  # of pandas: the index may be the step
+    if hasattr(source, "to_frame"):
+        source = {source.name if source.name is not None else "value": source}
+    if hasattr(source, "items"):
+        columns = {str(name): _cells_of(column) for name, column in source.items()}
+        for cells in itertools.zip_longest(*columns.values()):
+            yield dict(zip(columns, cells, strict=True))
+        return
+    for item in _cells_of(source):
+        if isinstance(item, Mapping):
+            yield item
+        elif isinstance(item, list | tuple):
+            yield {f"column_{number}": cell for number, cell in enumerate(item, 1)}
+        else:
+            yield {"value": item}
+
+
+class Analyzer:
+    """Values in, anomalies out, on the caller's thread. Any number can exist."""
+
+    def __init__(self, preset: str | None = None, **options: Unpack[AnalysisOptions]) -> None:
+        rules = options.get("rules", ())
+        rules = [*([f"*={preset}"] if preset else []), *([rules] if isinstance(rules, str) else rules)]
+        self._native = _native.Analyzer(dict(options, rules=rules))
+
+    def add(self, values: Mapping[str, float], step: int | None = None) -> list[Anomaly]:
+        """Adds the values of one moment to the history, and returns the anomalies that they raise."""
+        return [anomaly_from(text) for text in self._native.add(values, step)]
+
+    def preview(self, values: Mapping[str, float], step: int | None = None) -> Result:
+        """The `anomalies` that add() would return, and the `patterns` after it. Nothing is added."""
+        found = snapshot_from(self._native.preview(values, step))
+        return Result(anomalies=found.anomalies, patterns=found.patterns)
+
+    def snapshot(self) -> Snapshot:
+        return snapshot_from(self._native.snapshot())

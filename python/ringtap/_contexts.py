@@ -1,0 +1,71 @@
+"""What follows a thread or a task of asyncio: its experiment, and a context around a whole call."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from typing import Any, TypeVar, cast
+
+from . import _native
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+current_experiment: contextvars.ContextVar[int] = contextvars.ContextVar("ringtap.experiment")
+
+
+@contextlib.contextmanager
+def _within(identifier: int) -> Iterator[None]:
+    token = current_experiment.set(identifier)
+    try:
+        yield
+    finally:
+        current_experiment.reset(token)
+
+
+def experiment(name: str) -> contextlib.AbstractContextManager[None]:
+    """In its `with` block, the events of this thread or task belong to another experiment."""
+    return _within(_native.intern_experiment(name))
+
+
+def decorate(make: Callable[[], contextlib.AbstractContextManager[Any]], function: Function) -> Function:
+    """Each call gets a new context, which lasts until a coroutine or a generator has finished."""
+
+    def plain(*arguments: Any, **keywords: Any) -> Any:
+        with make():
+            return function(*arguments, **keywords)
+
+    async def coroutine(*arguments: Any, **keywords: Any) -> Any:
+        with make():
+            return await function(*arguments, **keywords)
+
+    def generator(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
+        with make():
+            return (yield from function(*arguments, **keywords))
+
+    async def async_generator(*arguments: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
+        with make():
+            inner = function(*arguments, **keywords)
+            advance, given = inner.asend, None
+            while True:  # there is no `yield from` for these
+                try:
+                    item = await advance(given)
+                except StopAsyncIteration:
+                    return
+                try:
+                    advance, given = inner.asend, (yield item)
+                except GeneratorExit:
+                    await inner.aclose()
+                    raise
+                except BaseException as error:
+                    advance, given = inner.athrow, error
+
+    wrappers: list[tuple[Callable[[Any], bool], Callable[..., Any]]] = [
+        (inspect.iscoroutinefunction, coroutine),
+        (inspect.isgeneratorfunction, generator),
+        (inspect.isasyncgenfunction, async_generator),
+    ]
+    wrapper = next((wrapper for fits, wrapper in wrappers if fits(function)), plain)
+    return cast(Function, functools.wraps(function)(wrapper))

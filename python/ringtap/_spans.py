@@ -1,0 +1,167 @@
+"""Spans: a start, and then a stop or a failure that carries the duration."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from . import _native
+from ._contexts import decorate
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Part(NamedTuple):
+    """One of a span's events."""
+
+    kind: _native.EventKind
+    types: dict[str, _native.FieldType]
+
+    @staticmethod
+    def of(kind: _native.EventKind) -> Part:
+        return Part(kind, {keyword: type_ for keyword, type_, *_ in kind.fields})
+
+
+class Span:
+    """Use it in a `with` block or as a decorator; or start() it, and end it in any thread or task.
+
+    Its attributes are the fields of its stop: `span.tokens = 12`.
+    """
+
+    __slots__ = ("_start", "_stop", "_failure", "_fields", "_ticks", "_began", "_identity", "_is_open")
+
+    def __init__(self, start: Part, stop: Part, failure: Part | None, fields: dict[str, Any]) -> None:
+        for keyword, value in fields.items():
+            (start if keyword in start.types else stop).kind.check(keyword, value)
+        self._start, self._stop, self._failure = start, stop, failure
+        self._fields = {keyword: value for keyword, value in fields.items() if value is not None}
+        self._ticks: dict[str, int] = {}
+        self._began = 0
+        self._identity = (0, 0)  # its id and its experiment
+        self._is_open = False
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            return object.__setattr__(self, name, value)
+        self._stop.kind.check(name, value)
+        self._fields[name] = value
+        if value is None:
+            del self._fields[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._stop.types:
+            raise AttributeError(name)
+        return self._fields.get(name)
+
+    def _emit(self, part: Part, now: int, ticks: dict[str, int], **further: Any) -> bool:
+        fields = {keyword: value for keyword, value in self._fields.items() if keyword in part.types}
+        fields.update(further, span=self._identity[0])
+        return part.kind.emit_at(fields, ticks, now, self._identity[1])
+
+    def start(self) -> Self:
+        if self._began:
+            raise RuntimeError("a span can be started once: make a new one each time")
+        self._identity = (_native.next_span_id(), _native.context_experiment())
+        self._began = _native.now()
+        self._is_open = self._emit(self._start, self._began, {})
+        return self
+
+    def _end(self, part: Part, ticks: dict[str, int], **further: Any) -> None:
+        was_open, self._is_open = self._is_open, False
+        if was_open:
+            now = _native.now()
+            self._emit(part, now, ticks | {"duration": max(now - self._began, 0)}, **further)
+
+    def stop(self) -> None:
+        """Once it has ended, this and fail() do nothing."""
+        self._end(self._stop, self._ticks)
+
+    def fail(self, reason: str) -> None:
+        if self._failure is None:
+            return self._end(
+                self._stop, self._ticks, **({"failed": True} if "failed" in self._stop.types else {})
+            )
+        texts = [keyword for keyword, type_ in self._failure.types.items() if type_ is _native.FieldType.text]
+        self._end(self._failure, {}, **dict.fromkeys(texts[:1], reason))
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
+        if kind is None or kind is GeneratorExit:
+            self.stop()
+        else:
+            self.fail(f"{kind.__name__}: {error}".removesuffix(": "))
+
+    def __call__(self, function: Function) -> Function:
+        return decorate(lambda: type(self)(self._start, self._stop, self._failure, self._fields), function)
+
+
+class Request(Span):
+    """One request to a model. If its task is cancelled, or its generator is closed, so is the request."""
+
+    __slots__ = ()
+    _first_token = Part.of(_native.kind_named("inference.first_token"))
+
+    def first_token(self) -> None:
+        """Gives the stop its `time_to_first_token`. Only the first call counts."""
+        if self._is_open and not self._ticks:
+            now = _native.now()
+            self._ticks["time_to_first_token"] = elapsed = max(now - self._began, 0)
+            self._emit(self._first_token, now, {"elapsed": elapsed})
+
+    def cancel(self) -> None:
+        """Its client has left, or it is a hedge that lost."""
+        self._end(self._stop, self._ticks, cancelled=True)
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: object) -> None:
+        asyncio = sys.modules.get("asyncio")
+        if kind is GeneratorExit or (asyncio is not None and isinstance(error, asyncio.CancelledError)):
+            self.cancel()
+        super().__exit__(kind, error, trace)
+
+
+class Computation(Span):
+    """Of one regularizer. It fills in `contribution`."""
+
+    __slots__ = ()
+
+    def stop(self) -> None:
+        if self._is_open and self.contribution is None and self.weight is not None and self.value is not None:
+            self.contribution = self.weight * self.value
+        super().stop()
+
+
+def span_maker(
+    kind: type[Span], start: _native.EventKind, stop: _native.EventKind, failure: _native.EventKind | None
+) -> Callable[..., Span]:
+    parts = Part.of(start), Part.of(stop), Part.of(failure) if failure is not None else None
+    for part in filter(None, parts):
+        if part.types.get("span") is not _native.FieldType.integer:
+            raise ValueError(f"{part.kind.name} needs the integer field span")
+        if part is not parts[0] and part.types.get("duration") is not _native.FieldType.duration:
+            raise ValueError(f"{part.kind.name} needs the field duration")
+    first_keyword = next(iter(parts[0].types))
+
+    def span(first: Any = None, /, **fields: Any) -> Span:
+        return kind(*parts, fields if first is None else {first_keyword: first} | fields)
+
+    span.__doc__ = f"A span of {start.name} and {stop.name}. It takes the fields of both."
+    return span
+
+
+def declare_span(
+    start: Callable[..., None], stop: Callable[..., None], failure: Callable[..., None] | None = None
+) -> Callable[..., Span]:
+    """Of three events from declare_event(). All have the integer `span`, and the last two a `duration`."""
+
+    def kind_of(function: object) -> _native.EventKind:
+        if not isinstance(kind := getattr(function, "__self__", None), _native.EventKind):
+            raise TypeError(f"{function!r} is no result of declare_event()")
+        return kind
+
+    return span_maker(Span, kind_of(start), kind_of(stop), kind_of(failure) if failure is not None else None)

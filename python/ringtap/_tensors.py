@@ -1,0 +1,207 @@
+"""Reading tensors and timers on a device, without ever waiting for it.
+
+An emit only queues a copy on the device, which keeps the value from later changes and lets its graph go.
+Ten times a second a thread takes all of a stream's copies to the host at once, and releases the events whose
+numbers have arrived.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import ctypes
+import functools
+import logging
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from . import _native
+from ._contexts import decorate
+from ._native import Promise
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+INTERVAL = 0.1  # seconds
+POLL = 0.001
+
+log = logging.getLogger("ringtap")
+
+
+class Arrival(NamedTuple):
+    event: Any  # of the device: once that has passed it, `read` does not wait
+    read: Callable[[], list[float]]
+    promises: list[Promise]
+
+
+class Reader:
+    def __init__(self) -> None:
+        self.copies: collections.deque[tuple[Any, Any, Promise]] = collections.deque()  # with their streams
+        self.arrivals: collections.deque[Arrival] = collections.deque()
+        self.has_work = threading.Event()
+        self.is_awaited = threading.Event()
+        self.started = threading.Lock()
+
+    def wake(self) -> None:
+        if self.has_work.is_set():
+            return
+        self.has_work.set()
+        if self.started.acquire(blocking=False):
+            threading.Thread(target=self.run, name="ringtap-tensors", daemon=True).start()
+
+    def run(self) -> None:
+        keep_out_of_captures()
+        is_ring_full = False
+        while self.has_work.wait():
+            self.is_awaited.wait(POLL if is_ring_full else INTERVAL)
+            self.is_awaited.clear()
+            self.has_work.clear()  # first: what is added from here on sets it again
+            self.send()
+            self.collect()
+            is_ring_full = _native.release_held()
+            if self.copies or self.arrivals or _native.held():
+                self.has_work.set()
+
+    def send(self) -> None:
+        by_stream: dict[Any, list[tuple[Any, Any, Promise]]] = {}
+        for _ in range(len(self.copies)):
+            copy = self.copies.popleft()
+            by_stream.setdefault(copy[0], []).append(copy)
+        for stream, copies in by_stream.items():
+            promises = [promise for _, _, promise in copies]
+            try:
+                if arrival := fetch(stream, [tensor for _, tensor, _ in copies], promises):
+                    self.arrivals.append(arrival)
+                else:
+                    self.copies.extend(copies)
+            except Exception as error:
+                lose(promises, error)
+
+    def collect(self) -> None:
+        for _ in range(len(self.arrivals)):
+            arrival = self.arrivals.popleft()
+            try:
+                if not arrival.event.query():
+                    self.arrivals.append(arrival)
+                    continue
+                for promise, number in zip(arrival.promises, arrival.read(), strict=True):
+                    promise.settle(number)
+            except Exception as error:
+                lose(arrival.promises, error)
+
+
+reader = Reader()
+
+
+def keep_out_of_captures() -> None:
+    """By default, a CUDA call of this thread would spoil a graph that another is capturing."""
+    relaxed = ctypes.c_int(2)  # CU_STREAM_CAPTURE_MODE_RELAXED
+    with contextlib.suppress(OSError, AttributeError):  # the device is another maker's
+        ctypes.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode(ctypes.byref(relaxed))
+
+
+def is_capturing(module: Any) -> bool:
+    return hasattr(module, "is_current_stream_capturing") and bool(module.is_current_stream_capturing())
+
+
+@functools.cache
+def module_of(device: Any) -> Any:
+    """As torch.cuda; or None, for a device that has no streams."""
+    module = getattr(sys.modules["torch"], device.type, None)
+    return module if device.type != "cpu" and hasattr(module, "current_stream") else None
+
+
+def fetch(stream: Any, tensors: list[Any], promises: list[Promise]) -> Arrival | None:
+    module = module_of(stream.device)
+    with module.device(stream.device), module.stream(stream):
+        if is_capturing(module):
+            return None
+        together = sys.modules["torch"].stack([each.view(()) if each.dim() else each for each in tensors])
+        on_host = together.to("cpu", non_blocking=True)  # which is into pinned memory
+        return Arrival(stream.record_event(), on_host.tolist, promises)
+
+
+@functools.cache
+def warn_once(message: str) -> None:
+    log.warning("ringtap: %s", message)
+
+
+def lose(promises: list[Promise], error: Exception) -> None:
+    for promise in promises:
+        promise.settle(None)
+    warn_once(f"tensors cannot be read ({type(error).__name__}), and their events count as dropped")
+
+
+def read_later(tensor: Any) -> float | Promise | None:
+    device = tensor.device
+    module = module_of(device)
+    if module is None:
+        return None if tensor.is_meta else tensor.item()
+    if is_capturing(module):
+        warn_once("a tensor has no value while a CUDA graph is captured: log it after each replay")
+        return None
+    promise = Promise()
+    copy = tensor.detach().to(sys.modules["torch"].float64, copy=True)
+    reader.copies.append((module.current_stream(device), copy, promise))
+    reader.wake()
+    return promise
+
+
+def release_all(deadline: float) -> bool:
+    """Waits for the events that are held now. Returns whether they all reached a ring."""
+    last = _native.passed() + _native.held()
+    while _native.passed() < last and time.monotonic() < deadline:
+        reader.is_awaited.set()
+        time.sleep(POLL)
+    return _native.passed() >= last
+
+
+def after_fork() -> None:
+    """The parent's tensors are kept: a child must not free them."""
+    global reader
+    inherited.append(reader)
+    reader = Reader()
+
+
+inherited: list[Reader] = []
+scope_kind = _native.kind_named("user.scope")
+emit_scope = scope_kind.function("scope", "")
+
+
+class DeviceScope:
+    """Times the work that a block queues on a device's current stream."""
+
+    def __init__(self, name: str, device: Any) -> None:
+        self._name = name
+        self._device = device
+        self._starts: list[Any] = []
+
+    def _mark(self) -> Any:
+        module = module_of(self._device)
+        if not scope_kind.is_on or is_capturing(module):
+            return None
+        return module.current_stream(self._device).record_event(module.Event(enable_timing=True))
+
+    def __enter__(self) -> None:
+        self._starts.append(self._mark())
+
+    def __exit__(self, *_: object) -> None:
+        start = self._starts.pop()
+        if start is None or (end := self._mark()) is None:
+            return
+        promise = Promise()
+        reader.arrivals.append(Arrival(end, lambda: [start.elapsed_time(end) / 1000], [promise]))
+        reader.wake()
+        emit_scope(series=self._name, duration=promise)
+
+    def __call__(self, function: Function) -> Function:
+        return decorate(lambda: DeviceScope(self._name, self._device), function)
+
+
+def device_scope(name: str, device: Any) -> DeviceScope | None:
+    import torch
+
+    device = torch.device(device)
+    return DeviceScope(name, device) if module_of(device) is not None else None

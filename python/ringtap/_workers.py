@@ -1,0 +1,62 @@
+"""The processes of multiprocessing, such as a DataLoader's workers.
+
+One that is forked inherits the Monitor. One that is spawned gets the options to make its own. They travel in
+the settings that multiprocessing copies to each new process, and not in the environment, which every other
+subprocess would inherit too, and which a fork server keeps from its start.
+"""
+
+import logging
+import multiprocessing
+import multiprocessing.util
+from collections.abc import Callable
+from typing import Any
+
+from . import _command, _native
+
+KEY = "ringtap"
+ONLY_FOR_THE_PARENT = ("prometheus", "otlp", "webhook")
+
+
+def _settings() -> dict[str, Any]:
+    return multiprocessing.current_process()._config  # type: ignore[attr-defined,no-any-return]
+
+
+def bequeath(keywords: dict[str, Any], options: _native.Options) -> None:
+    kept = {key: value for key, value in keywords.items() if not key.startswith(ONLY_FOR_THE_PARENT)}
+    paths = ("directory", "shm_directory", "tensorboard_directory")  # absolute, as a worker may move
+    _settings()[KEY] = kept | {path: getattr(options, path) or "" for path in paths}
+
+
+def withdraw() -> None:
+    _settings().pop(KEY, None)
+
+
+def inheritance() -> dict[str, Any] | None:
+    return _settings().get(KEY)
+
+
+def is_worker() -> bool:
+    return multiprocessing.parent_process() is not None
+
+
+def is_still_importing() -> bool:
+    """A spawned process imports the main module before it learns that it is a worker."""
+    return getattr(multiprocessing.current_process(), "_inheriting", False)
+
+
+def at_end(function: Callable[[], object]) -> None:
+    """Also in a process that leaves by _exit(), and after the workers that were left have been ended."""
+    multiprocessing.util.Finalize(None, function, exitpriority=-1)
+
+
+def recover_at_end(directory: str, shm_directory: str) -> None:
+    """Workers that outlive the Monitor are killed at exit, with their last events in shared memory."""
+
+    def recover() -> None:
+        try:
+            list(_command.lines_of(["recover", "--", directory], [], RINGTAP_SHM_DIR=shm_directory))
+        except (OSError, ValueError) as error:
+            logging.getLogger("ringtap").debug("ringtap: nothing was recovered: %s", error)
+
+    if multiprocessing.active_children():
+        at_end(recover)

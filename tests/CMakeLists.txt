@@ -45,7 +45,8 @@ ringtap_add_test_program(ringtap_tests
   support/main.cpp
   support/recordings.cpp
   support/support.cpp
-  tools/lanes_test.cpp)
+  tools/lanes_test.cpp
+  tools/ranks_test.cpp)
 target_link_libraries(ringtap_tests PRIVATE ringtap_scalar ringtap_tools rapidcheck)
 target_link_options(ringtap_tests PRIVATE "LINKER:--wrap=pwrite")  # for test::FaultyDisk
 target_compile_definitions(ringtap_tests PRIVATE RINGTAP_IS_SANITIZED=$<BOOL:${is_sanitized}>)

@@ -53,10 +53,11 @@ Tally time_anomalies(const std::vector<Anomaly>& recent) {
   return tally;
 }
 
-// The sheets of a binder all have the same figures.
-void add_summaries(const Binder& binder, std::vector<Tally>& tallies) {
-  for (std::size_t i = 0; !binder.sheets.empty() && i != binder.sheets.front().figures.size(); ++i) {
-    const Figure& first = binder.sheets.front().figures[i];
+// The sheets of a binder all have the same figures. Those of a blank one reserve their names, which a series
+// could otherwise have until the first sheet came.
+void add_summaries(const Binder& binder, const Sheet& blank, std::vector<Tally>& tallies) {
+  for (std::size_t i = 0; i != blank.figures.size(); ++i) {
+    const Figure& first = blank.figures[i];
     if (!std::holds_alternative<std::uint64_t>(first.value)) continue;
     Tally tally{std::string{binder.key} + '.' + first.key,
                 std::string{binder.title} + ": " + first.key + '.',
@@ -93,7 +94,11 @@ std::vector<Tally> tallies_of(const Reading& reading) {
        {point({}, reading.is_fresh ? 0 : 1)}},
       count_anomalies(metrics.anomalies),
       time_anomalies(metrics.summaries.anomalies)};
-  for (const Binder& binder : binders_of(metrics.summaries)) add_summaries(binder, tallies);
+  Snapshot one_of_each;
+  for_each_summary_list([&](auto list) { (one_of_each.*list).emplace_back(); });
+  const std::vector<Binder> blanks = binders_of(one_of_each);
+  for (auto blank = blanks.begin(); const Binder& binder : binders_of(metrics.summaries))
+    add_summaries(binder, blank++->sheets.front(), tallies);
   return tallies;
 }
 

@@ -14,24 +14,60 @@ namespace {
 constexpr std::size_t most_waiting_logs = 2048;
 constexpr std::chrono::seconds log_interval{1};
 
-// One signal's way to the collector.
-struct Channel {
-  const char* const items;  // what it carries
-  std::optional<Courier> courier{};
-  bool is_failing = false;
-  bool has_warned = false;
-  bool has_warned_of_rejects = false;
+// What one signal's thread works with. It may outlive the outlet.
+struct Sender {
+  // Of `given`, one destination is set.
+  explicit Sender(OtlpSettings given)
+      : settings{std::move(given)},
+        courier{settings.logs.value_or(settings.metrics.value_or(net::Destination{})), curfew, false} {}
 
-  // Returns how many items did not arrive.
-  std::uint64_t send(const OtlpRequest& request) {
-    const Courier::Result result =
-        courier->deliver(request.body);  // NOLINT(bugprone-unchecked-optional-access)
-    is_failing = !result.problem.empty();
-    if (is_failing) {
+  std::chrono::nanoseconds work(Worker::Round round) noexcept {
+    const Clock::time_point began = Clock::now();
+    try {
+      if (round.is_asked || round.is_last || began >= due)
+        settings.logs ? send_logs() : send_metrics(round.is_last);
+    } catch (const std::exception&) {  // out of memory
+      health.note(true);
+    }
+    health.end(round);
+    if (settings.logs && due <= began) return Worker::until_woken;  // there was none
+    return std::max<std::chrono::nanoseconds>(due - Clock::now(), {});
+  }
+
+  void send_logs() {
+    const AnomalyBox::Contents held = box.take();
+    if (held.anomalies.empty()) return;
+    due = Clock::now() + log_interval;
+    if (held.more != 0 && !std::exchange(has_warned_of_room, true))
+      core::warn("anomalies come faster than OTLP can send them; the mildest are left out, and counted");
+    health.lost += held.more;
+    send(logs_request(held.anomalies, settings, std::chrono::system_clock::now()));
+  }
+
+  // They are cumulative, so the next export makes up for one that is lost.
+  void send_metrics(bool is_last) {
+    due = Clock::now() + settings.interval;
+    const std::optional<Reading> reading = is_last ? last_reading : source();
+    if (!reading) return;
+    bool has_failed = false;
+    for (const OtlpRequest& request :
+         metrics_requests(*reading, settings, std::chrono::system_clock::now())) {
+      if (has_failed) health.lost += request.items;
+      has_failed = has_failed || !send(request);
+    }
+  }
+
+  // Returns whether the collector accepted it.
+  bool send(const OtlpRequest& request) {
+    const std::string items = settings.logs ? "anomalies" : "metrics";
+    const Courier::Result result = courier.deliver(request.body);
+    health.note(!result.problem.empty());
+    if (!result.problem.empty()) {
       if (!std::exchange(has_warned, true))
-        core::warn(std::string{"the OTLP collector did not get "} + items + " (" + result.problem +
+        core::warn("the OTLP collector did not get " + items + " (" + result.problem +
                    "); further failures are only counted");
-      return request.items;
+      health.lost += request.items;
+      return false;
     }
     const PartialSuccess partial = partial_success_in(result.reply);
     const auto rejected =
@@ -39,54 +75,8 @@ struct Channel {
     if ((rejected != 0 || !partial.message.empty()) && !std::exchange(has_warned_of_rejects, true))
       core::warn("the OTLP collector rejected " + core::format_count(rejected) + " of the " + items +
                  ", and says " + core::quote(partial.message));
-    return rejected;
-  }
-};
-
-// What the thread works with. It may outlive the outlet.
-struct Sender {
-  explicit Sender(OtlpSettings given) : settings{std::move(given)} {
-    if (settings.metrics) metrics.courier.emplace(*settings.metrics, curfew, false);
-    if (settings.logs) logs.courier.emplace(*settings.logs, curfew, false);
-  }
-
-  // Logs first: metrics are cumulative, and the next export makes up for one that is lost.
-  std::chrono::nanoseconds work(Worker::Round round) noexcept {
-    const bool is_urgent = round.is_asked || round.is_last;
-    const bool holds_logs = !is_urgent && Clock::now() < next_logs;
-    try {
-      if (!holds_logs) send_logs();
-      if (is_urgent || Clock::now() >= next_metrics) send_metrics(round.is_last);
-    } catch (const std::exception&) {  // out of memory
-      metrics.is_failing = true;
-    }
-    health.is_failing = metrics.is_failing || logs.is_failing;
-    const Clock::time_point next = holds_logs ? std::min(next_logs, next_metrics) : next_metrics;
-    return std::max<std::chrono::nanoseconds>(next - Clock::now(), {});
-  }
-
-  void send_logs() {
-    const AnomalyBox::Contents held = box.take();
-    if (held.anomalies.empty()) return;
-    next_logs = Clock::now() + log_interval;
-    if (held.more != 0 && !std::exchange(has_warned_of_room, true))
-      core::warn("anomalies come faster than OTLP can send them; the mildest are left out, and counted");
-    health.lost +=
-        held.more + logs.send(logs_request(held.anomalies, settings, std::chrono::system_clock::now()));
-  }
-
-  void send_metrics(bool is_last) {
-    next_metrics = Clock::now() + settings.interval;
-    const std::optional<Reading> reading = !metrics.courier ? std::nullopt
-                                           : is_last        ? last_reading
-                                                            : source();
-    if (!reading) return;
-    bool has_failed = false;
-    for (const OtlpRequest& request :
-         metrics_requests(*reading, settings, std::chrono::system_clock::now())) {
-      health.lost += has_failed ? request.items : metrics.send(request);
-      has_failed = metrics.is_failing;
-    }
+    health.lost += rejected;
+    return true;
   }
 
   const OtlpSettings settings;
@@ -97,10 +87,10 @@ struct Sender {
   Health health;
 
   // The thread's own.
-  Channel metrics{"metrics"};
-  Channel logs{"anomalies"};
-  Clock::time_point next_metrics = Clock::now() + settings.interval;
-  Clock::time_point next_logs;
+  Courier courier;
+  Clock::time_point due = Clock::now() + (settings.logs ? std::chrono::milliseconds{0} : settings.interval);
+  bool has_warned = false;
+  bool has_warned_of_rejects = false;
   bool has_warned_of_room = false;
 };
 
@@ -137,9 +127,15 @@ class Otlp final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Outlet> make_otlp(const OtlpOptions& options, const Origin& origin) try {
-  OtlpSettings settings = read_otlp_settings(options, origin);
-  return settings.metrics || settings.logs ? std::make_unique<Otlp>(std::move(settings)) : nullptr;
+std::vector<std::unique_ptr<Outlet>> make_otlp(const OtlpOptions& options, const Origin& origin) try {
+  OtlpSettings metrics = read_otlp_settings(options, origin);
+  OtlpSettings logs = metrics;
+  metrics.logs.reset();
+  logs.metrics.reset();
+  std::vector<std::unique_ptr<Outlet>> outlets;
+  if (metrics.metrics) outlets.push_back(std::make_unique<Otlp>(std::move(metrics)));
+  if (logs.logs) outlets.push_back(std::make_unique<Otlp>(std::move(logs)));
+  return outlets;
 } catch (const std::invalid_argument& error) {
   throw std::invalid_argument{std::string{"ringtap: Options::otlp.endpoint (OTEL_EXPORTER_OTLP_ENDPOINT) "} +
                               error.what()};

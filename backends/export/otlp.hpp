@@ -6,7 +6,8 @@
 
 namespace ringtap::exporters {
 
-// Null if both signals are switched off. Throws std::invalid_argument for a bad URL.
-std::unique_ptr<Outlet> make_otlp(const OtlpOptions& options, const Origin& origin);
+// One for each signal that is on, so that neither holds the other up. Throws std::invalid_argument for a bad
+// URL.
+std::vector<std::unique_ptr<Outlet>> make_otlp(const OtlpOptions& options, const Origin& origin);
 
 }  // namespace ringtap::exporters

@@ -92,6 +92,7 @@ std::string url_for(const Signal& signal, const OtlpOptions& options) {
   std::string url = value_of(own_variable(signal, "ENDPOINT"));
   if (options.endpoint.empty() && !url.empty()) return url;
   url = options.endpoint.empty() ? value_of("OTEL_EXPORTER_OTLP_ENDPOINT") : options.endpoint;
+  if (url.empty() && is_otlp_in_environment()) return {};  // only the other signal was given one
   if (url.empty()) url = default_endpoint;
   return url + (url.ends_with('/') ? "" : "/") + signal.path;
 }
@@ -106,7 +107,9 @@ std::optional<net::Destination> destination_for(const Signal& signal, const Otlp
                core::lower_case(signal.name));
     return std::nullopt;
   }
-  return net::Destination{url_for(signal, options),
+  const std::string url = url_for(signal, options);
+  if (url.empty()) return std::nullopt;
+  return net::Destination{url,
                           headers_for(signal, options),
                           read_milliseconds(variable_for(signal, "TIMEOUT"), default_timeout),
                           value_of(variable_for(signal, "CERTIFICATE")),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <utility>
 #include <vector>
 
 #include "export/metrics.hpp"
@@ -12,9 +13,22 @@ namespace ringtap::exporters {
 using Clock = std::chrono::steady_clock;
 
 // What an outlet's thread tells of itself. Any thread may read it.
-struct Health {
+class Health {
+ public:
   std::atomic<std::uint64_t> lost{0};  // anomalies, samples or data points
   std::atomic<bool> is_failing{false};
+
+  // For an outlet that may have nothing more to send: its failure is over once a flush has told of it.
+  void note(bool has_failed) noexcept {
+    is_failing = has_failed;
+    is_told_ = false;
+  }
+  void end(Worker::Round round) noexcept {
+    if ((round.is_asked || round.is_last) && std::exchange(is_told_, true)) is_failing = false;
+  }
+
+ private:
+  bool is_told_ = false;
 };
 
 // None of these waits. Unless it says otherwise, each is for the consumer.

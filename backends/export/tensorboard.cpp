@@ -1,5 +1,9 @@
 #include "export/tensorboard.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -97,9 +101,37 @@ struct Track {
   std::optional<Extremes> held{};
 };
 
+// The viewer follows only the newest file of a folder, so a second writer takes a folder of its own.
+class Claim {
+ public:
+  Claim(std::filesystem::path wanted, bool is_child) : folder{std::move(wanted)} {
+    std::error_code ignored;  // the first write tells of it
+    std::filesystem::create_directories(folder, ignored);
+    if (!is_child) descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (is_child || (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK))
+      folder /= "pid-" + std::to_string(getpid());
+  }
+  ~Claim() { release(); }
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+
+  // To close it would not unlock what a forked child shares.
+  void release() noexcept {
+    if (descriptor_ < 0) return;
+    flock(descriptor_, LOCK_UN);
+    close(std::exchange(descriptor_, -1));
+  }
+
+  std::filesystem::path folder;
+
+ private:
+  int descriptor_ = -1;
+};
+
 class TensorBoard final : public Outlet {
  public:
-  explicit TensorBoard(const std::filesystem::path& folder) : writer_{std::make_shared<Writer>(folder)} {}
+  TensorBoard(const std::filesystem::path& folder, bool is_child)
+      : claim_{folder, is_child}, writer_{std::make_shared<Writer>(claim_.folder)} {}
 
   const char* name() const noexcept override { return "tensorboard"; }
 
@@ -147,6 +179,7 @@ class TensorBoard final : public Outlet {
     for (const analysis::SeriesIndex index : std::exchange(holding_, {}))
       leave_out(tracks_[index], tracks_[index].held->count);  // NOLINT(bugprone-unchecked-optional-access)
     worker_.finish();
+    claim_.release();
   }
 
   const Health* health() const noexcept override { return &writer_->health; }
@@ -191,6 +224,7 @@ class TensorBoard final : public Outlet {
                  "the highest of each stretch; `ringtap export --to tensorboard` writes all of a recording");
   }
 
+  Claim claim_;
   std::shared_ptr<Writer> writer_;
   OwnWorker worker_;
   std::deque<Track> tracks_;  // by series
@@ -227,8 +261,8 @@ std::filesystem::path folder_of_rank(const std::filesystem::path& directory, std
   return rank.empty() ? directory : directory / name;
 }
 
-std::unique_ptr<Outlet> make_tensorboard(const std::filesystem::path& folder) {
-  return std::make_unique<TensorBoard>(folder);
+std::unique_ptr<Outlet> make_tensorboard(const std::filesystem::path& folder, bool is_child) {
+  return std::make_unique<TensorBoard>(folder, is_child);
 }
 
 }  // namespace ringtap::exporters

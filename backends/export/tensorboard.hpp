@@ -16,6 +16,6 @@ std::string tag_of(const Anomaly& anomaly);
 // Within `directory`: the viewer takes each folder for one run, with one writer at a time.
 std::filesystem::path folder_of_rank(const std::filesystem::path& directory, std::string_view rank);
 
-std::unique_ptr<Outlet> make_tensorboard(const std::filesystem::path& folder);
+std::unique_ptr<Outlet> make_tensorboard(const std::filesystem::path& folder, bool is_child);
 
 }  // namespace ringtap::exporters

@@ -75,16 +75,20 @@ std::string body_of(WebhookFormat format, const Origin& origin, const AnomalyBox
 struct Sender {
   Sender(WebhookOptions given, Origin own) : options{std::move(given)}, origin{std::move(own)} {}
 
-  // What the rate limit holds back goes into the next message. The last one is not held back.
+  // What the rate limit holds back goes into the next message. Once the run is ending nothing is
+  // held back, also if a handler keeps the consumer from finishing.
   std::chrono::nanoseconds work(Worker::Round round) noexcept {
     const std::chrono::duration<double> gap{60 / options.messages_per_minute};
     const Clock::time_point now = Clock::now();
     allowance = std::min(allowance + (now - std::exchange(refilled, now)) / gap, burst_of_messages);
-    if (allowance < 1 && !round.is_last)
-      return std::chrono::ceil<std::chrono::nanoseconds>((1 - allowance) * gap);
-    const AnomalyBox::Contents held = box.take();
-    if (!held.anomalies.empty()) send(held);
-    return Worker::until_woken;
+    const bool must_wait = allowance < 1 && !round.is_last && !is_ending;
+    if (!must_wait) {
+      const AnomalyBox::Contents held = box.take();
+      if (!held.anomalies.empty()) send(held);
+    }
+    health.end(round);
+    return must_wait ? std::chrono::ceil<std::chrono::nanoseconds>((1 - allowance) * gap)
+                     : Worker::until_woken;
   }
 
   void send(const AnomalyBox::Contents& held) noexcept {
@@ -98,7 +102,7 @@ struct Sender {
     } catch (const std::exception&) {  // out of memory
     }
     if (has_failed) health.lost += held.anomalies.size() + held.more;
-    health.is_failing = has_failed;
+    health.note(has_failed);
   }
 
   const WebhookOptions options;
@@ -106,6 +110,7 @@ struct Sender {
   AnomalyBox box{anomalies_per_message};
   Curfew curfew;
   Health health;
+  std::atomic<bool> is_ending{false};
 
   // The thread's own.
   Courier courier = courier_for(options, curfew);
@@ -130,7 +135,11 @@ class Webhook final : public Outlet {
   }
 
   void flush(std::vector<Worker::Mark>& marks) override { marks.push_back(worker_.ask()); }
-  void wind_down(Clock::time_point deadline) noexcept override { sender_->curfew.set(deadline); }
+  void wind_down(Clock::time_point deadline) noexcept override {
+    sender_->curfew.set(deadline);
+    sender_->is_ending = true;
+    worker_.wake();
+  }
   void finish() override { worker_.finish(); }
   const Health* health() const noexcept override { return &sender_->health; }
 

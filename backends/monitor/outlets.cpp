@@ -59,16 +59,15 @@ Outlets::Outlets(const Options& options, bool is_child)
   if (!options.webhook.url.empty()) all_.push_back(exporters::make_webhook(options.webhook, origin_));
   if (!options.tensorboard_directory.empty()) {
     const auto folder = exporters::folder_of_rank(options.tensorboard_directory, origin_.rank);
-    all_.push_back(
-        exporters::make_tensorboard(is_child ? folder / ("pid-" + std::to_string(origin_.pid)) : folder));
+    all_.push_back(exporters::make_tensorboard(folder, is_child));
   }
   if (options.system_interval.count() != 0) all_.push_back(sampling::make_sampler(options.system_interval));
 }
 
 void Outlets::add_otlp(const OtlpOptions& options) try {
-  std::unique_ptr<Outlet> otlp = exporters::make_otlp(options, origin_);
-  wants_every_sketch_ = otlp != nullptr;
-  if (otlp) all_.push_back(std::move(otlp));
+  std::vector<std::unique_ptr<Outlet>> signals = exporters::make_otlp(options, origin_);
+  wants_every_sketch_ = !signals.empty();
+  std::ranges::move(signals, std::back_inserter(all_));
 } catch (const std::invalid_argument& error) {
   if (!options.endpoint.empty()) throw;
   do_without_otlp(error);
@@ -115,7 +114,7 @@ bool Outlets::is_failing() const noexcept {
 std::map<std::string, std::uint64_t> Outlets::lost() const {
   std::map<std::string, std::uint64_t> counts;
   for (const auto& outlet : all_) {
-    if (outlet->health() != nullptr) counts.emplace(outlet->name(), outlet->health()->lost);
+    if (outlet->health() != nullptr) counts[outlet->name()] += outlet->health()->lost;
   }
   return counts;
 }

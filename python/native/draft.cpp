@@ -55,7 +55,7 @@ EventKind& EventKind::named(std::string_view name) {
 std::size_t EventKind::index_by_text(PyObject* keyword) const {
   nb::list all;
   for (std::size_t index = 0; index != keywords.size(); ++index) {
-    if (nb::handle{keyword}.equal(keywords[index])) return index;
+    if (nb::handle{keyword}.equal(nb::handle{keywords[index]})) return index;
     all.append(nb::handle{keywords[index]});
   }
   const nb::str message = nb::str("{} has no field {!r}; it has {}")

@@ -64,6 +64,7 @@ void check(const Schema& schema) {
   require(count(FieldRole::step) <= 1, "an event has one step at most");
   require(count(FieldRole::label) <= detail::max_label_fields, "an event has four labels at most");
   for (const FieldSchema& field : schema) {
+    require(field.type != FieldType::series, "the type series is ringtap's own");
     require(field.role != FieldRole::measurement || detail::width_of(field.type) == 8,
             "a measurement is an integer, a real or a duration");
     require(field.role != FieldRole::label || field.type == FieldType::label, "a label has the type label");

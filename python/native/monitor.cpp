@@ -35,8 +35,6 @@ void keep_to_worker(Options& options) {
   options.otlp = {};
   options.webhook = {};
   options.system_interval = {};
-  if (!options.tensorboard_directory.empty())
-    options.tensorboard_directory += "/pid-" + std::to_string(getpid());
 }
 
 nb::object absolute(const std::string& path) {

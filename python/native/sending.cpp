@@ -8,6 +8,8 @@
 #include <thread>
 #include <unordered_map>
 
+#include <ringtap/span.hpp>
+
 namespace ringtap::python {
 namespace {
 

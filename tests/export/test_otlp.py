@@ -165,6 +165,27 @@ class Otlp(ExportCase):
             self.assertEqual((host.end(), receiver.rest()), (0, []))
             self.assertRegex(host.stderr(), warning)
 
+    def test_a_silent_logs_endpoint_does_not_hold_the_metrics_up(self):
+        silent, receiver = self.receiver(SILENCE), self.receiver()
+        host = self.sending(
+            receiver, OTEL_EXPORTER_OTLP_LOGS_ENDPOINT=silent.url, OTEL_EXPORTER_OTLP_TIMEOUT=10**6
+        )
+        host.alarm("depth")
+        silent.next()
+        self.assertEqual(host.flush(0.2), "timed_out")
+        self.assertIn("depth", metrics_in([receiver.next()]))
+
+    def test_a_signal_with_no_endpoint_is_not_sent(self):
+        receiver = self.receiver()
+        host = self.host(OTEL_EXPORTER_OTLP_LOGS_ENDPOINT=receiver.url + "/own")
+        host.alarm("depth")
+        self.assertEqual((host.flush(), host.stderr()), ("ok", ""))
+        self.assertEqual([each.path for each in receiver.rest()], ["/own"])
+
+    def test_a_lost_anomaly_fails_one_flush(self):
+        host, _ = self.logging(Answer(400))
+        self.assertEqual([host.flush(), host.flush()], ["write_failed", "ok"])
+
     def test_what_may_pass_is_retried_unchanged(self):
         host, receiver = self.logging(Answer(503), HANG_UP, Answer(502), Answer(504), Answer(200))
         self.assertEqual(host.flush(), "ok")

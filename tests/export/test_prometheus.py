@@ -173,6 +173,15 @@ class Prometheus(ExportCase):
         ]
         self.assertEqual(sorted(gauges), list(range(1000, 1000 + len(series))))
 
+    def test_a_series_keeps_its_name_when_a_summary_comes(self):
+        host = self.host()
+        host.values("training.steps", [7777])
+        (name,) = (
+            key for key, value in samples(host.order("text")).items() if value == "7777" and "_sum" not in key
+        )
+        host.order("steps", 10)
+        self.assertEqual(samples(host.order("text"))[name], "7777")
+
     def test_nan_is_not_zero_and_a_locale_changes_nothing(self):
         subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", self.root / "de_DE.UTF-8"], check=True)
         host = self.serving(LOCPATH=self.root, LC_ALL="de_DE.UTF-8")

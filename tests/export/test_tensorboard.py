@@ -84,6 +84,17 @@ class Live(ExportCase):
         self.assertEqual(scalars(self.root / "board" / "run"), {"depth": [(2, 3)]})
         self.assertEqual(host.stderr().count("Not a directory"), 1)
 
+    def test_a_second_writer_has_a_folder_of_its_own(self):
+        for name in ("first", "second"):
+            host = self.host(RINGTAP_TENSORBOARD=self.root)
+            host.values(name, [1])
+            host.flush()
+        self.assertEqual(list(scalars(self.root)), ["first"])
+        self.assertEqual(list(scalars(self.root / f"pid-{host.process.pid}")), ["second"])
+
+    def test_a_report_is_not_written_over_an_event_file(self):
+        self.assert_refused(ringtap("report", self.root, "-o", as_pytorch(self.root)), "is an input")
+
     @unittest.skipIf(IS_SANITIZED, "a sanitizer cannot start threads after a fork")
     def test_a_forked_child_has_a_folder_of_its_own(self):
         host = self.host(RINGTAP_TENSORBOARD=self.root)

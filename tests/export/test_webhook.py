@@ -67,6 +67,15 @@ class Webhook(ExportCase):
             told += [each["series"] for each in json.loads(receiver.next().body)["anomalies"]]
         self.assertEqual(told, [f"depth{index}" for index in range(6)])
 
+    def test_what_the_rate_holds_back_is_sent_at_the_end_though_a_handler_is_stuck(self):
+        host, receiver = self.posting(RINGTAP_WEBHOOK_PER_MINUTE=0.001)
+        for index in range(4):
+            host.alarm(f"depth{index}")
+            host.flush()
+        host.order("stick")
+        host.order("stop", 2)
+        self.assertIn(b"depth3", [receiver.next() for _ in range(4)][-1].body)
+
     def test_it_retries_what_may_pass(self):
         host, receiver = self.posting(Answer(429, {"Retry-After": 1}), Answer(503), Answer(500), Answer(204))
         host.alarm("depth")

@@ -87,7 +87,10 @@ void write_output(const std::string& path, const std::vector<std::string>& input
   if (path.empty() || path == "-") return write(std::cout);
   std::error_code ignored;
   const auto is_output = [&](const std::string& input) { return fs::equivalent(input, path, ignored); };
-  if (std::ranges::any_of(inputs, is_output) || (fs::is_regular_file(path) && recording::is_recording(path)))
+  const bool holds_events =
+      fs::is_regular_file(path) &&
+      (recording::is_recording(path) || table::is_event_file(table::Input{path, [](auto&&...) {}}.start()));
+  if (std::ranges::any_of(inputs, is_output) || holds_events)
     throw std::runtime_error{core::quote(path) + " is an input or a recording; name another file to write"};
   std::ofstream file{path, std::ios::binary};
   if (file) write(file);
@@ -169,7 +172,7 @@ int export_command(const Arguments& arguments) {
                         : arguments.format == "jsonl"    ? Format::jsonl
                         : arguments.format == "perfetto" ? Format::perfetto
                                                          : Format::text;
-  if (arguments.output.empty() && is_tensorboard)
+  if ((arguments.output.empty() || arguments.output == "-") && is_tensorboard)
     throw std::invalid_argument{"TensorBoard's files go into a directory: name it with -o"};
   if (arguments.output.empty() && format == Format::perfetto && isatty(STDOUT_FILENO) != 0)
     throw std::invalid_argument{"a trace is no text: name a file, as in -o run.pftrace"};

@@ -7,12 +7,16 @@ from pathlib import Path
 from ringtap import _categories, _native
 from ringtap._events import function_for
 
-HEADING = "# Written by python/write_stubs.py.\n# fmt: off\n# ruff: noqa\n"
+HEADING = "# Written by tools/write_stubs.py.\n# fmt: off\n# ruff: noqa\n"
 
 
 def parameters(kinds: Iterable[_native.EventKind], leave_out: str = "") -> str:
-    fields = {keyword: type_.name for kind in kinds for keyword, type_, *_ in kind.fields if keyword != leave_out}
-    each = [f"{keyword}: {type_.replace('label', 'text').title()} = None" for keyword, type_ in fields.items()]
+    fields = {
+        keyword: type_.name for kind in kinds for keyword, type_, *_ in kind.fields if keyword != leave_out
+    }
+    each = [
+        f"{keyword}: {type_.replace('label', 'text').title()} = None" for keyword, type_ in fields.items()
+    ]
     return ", ".join([each[0], "*", *each[1:]] if len(each) > 1 else each)
 
 
@@ -34,4 +38,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).with_name("ringtap"))
+    main(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1] / "python" / "ringtap")

@@ -1,0 +1,8 @@
+# Written by tools/write_stubs.py.
+# fmt: off
+# ruff: noqa
+from ._native import Duration, Flag, Integer, Real, Text
+from ._spans import Computation, Request, Span
+
+def dispatch(strategy: Text = None, *, attempt: Integer = None) -> None: ...
+def winner(strategy: Text = None, *, winner_index: Integer = None, duration: Duration = None) -> None: ...

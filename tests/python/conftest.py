@@ -1,0 +1,56 @@
+"""These tests are of the package that is installed."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import ringtap
+
+
+@pytest.fixture(autouse=True)
+def own_place(tmp_path, monkeypatch):
+    (tmp_path / "shm").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RINGTAP_SHM_DIR", str(tmp_path / "shm"))
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    yield
+    if monitor := ringtap.Monitor.current():
+        monitor.stop()
+
+
+@pytest.fixture
+def monitor():
+    return ringtap.Monitor(overflow="block")
+
+
+@pytest.fixture
+def seen(monitor):
+    """Flushes, and gives the program's events so far."""
+    events = []
+    monitor.attach("*", events.append)
+
+    def flushed():
+        assert monitor.flush() == "ok"
+        return [event for event in events if not event.name.startswith("ringtap.")]
+
+    return flushed
+
+
+@pytest.fixture
+def script(tmp_path):
+    def run(text, *arguments, status=0, python=sys.executable, **environment):
+        (tmp_path / "script.py").write_text(textwrap.dedent(text))
+        done = subprocess.run(
+            [python, "script.py", *arguments],
+            capture_output=True,
+            text=True,
+            timeout=240,
+            env=os.environ | environment,
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run

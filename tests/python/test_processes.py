@@ -1,0 +1,116 @@
+"""Workers, Ctrl-C and the interpreter's exit."""
+
+import collections
+import signal
+from pathlib import Path
+
+import pytest
+
+import ringtap
+
+LOADER = """
+    import sys, torch, ringtap
+
+    class Numbers(torch.utils.data.Dataset):
+        def __len__(self):
+            return 200
+
+        def __getitem__(self, index):
+            ringtap.value("index", index)
+            return index
+
+    if __name__ == "__main__":
+        loader = torch.utils.data.DataLoader(
+            Numbers(), 10, num_workers=2, multiprocessing_context=sys.argv[1], persistent_workers=sys.argv[2] == "kept"
+        )
+        with ringtap.Monitor(directory="run", prometheus_port=0):
+            for epoch in range(2):
+                for batch in loader:
+                    ringtap.value("sum", batch.sum())
+"""
+
+
+def assert_whole(events):
+    report = ringtap.analyze("run")
+    assert (report.events.delivered, report.events.dropped, report.notes) == (events, 0, [])
+    assert list(Path("shm").iterdir()) == []
+
+
+@pytest.mark.parametrize(("method", "workers"), [("fork", "new"), ("fork", "kept"), ("spawn", "kept")])
+def test_all_events_of_a_data_loaders_workers_arrive(script, method, workers):
+    assert "ringtap" not in script(LOADER, method, workers).stderr
+    indices = collections.Counter(event.fields["value"] for event in ringtap.read("run", "index"))
+    assert indices == dict.fromkeys(range(200), 2)
+    assert_whole(440)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_worker_follows_the_monitor_of_its_start_and_may_make_its_own(script, method):
+    done = script(
+        """
+        import multiprocessing, sys, ringtap
+        ringtap.value("at_import", 1)
+
+        def work(own):
+            ringtap.value("first", float("nan"))
+            if own:
+                with ringtap.Monitor(directory=own):
+                    ringtap.value("second", 1)
+
+        if __name__ == "__main__":
+            for directory, own in (("run", None), ("later", "own"), (None, None)):
+                with ringtap.Monitor(directory=directory) as monitor:
+                    monitor.on_anomaly(print)
+                    worker = multiprocessing.get_context(sys.argv[1]).Process(target=work, args=(own,))
+                    worker.start()
+                    worker.join()
+                    assert worker.exitcode == 0
+        """,
+        method,
+    )
+    names = {run: [each.name for each in ringtap.analyze(run).series] for run in ("run", "later", "own")}
+    assert names == {"run": ["first"], "later": ["first"], "own": ["second"]}
+    assert (done.stdout, done.stderr.count("give the Monitor a directory")) == ("", 1)
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [("pass", 0), ("raise SystemExit(3)", 3), ("signal.raise_signal(signal.SIGINT)", -signal.SIGINT)],
+)
+def test_exit_with_a_live_monitor_loses_no_event_and_no_callback(script, ending, status):
+    done = script(
+        f"""
+        import signal, ringtap
+        ringtap.Monitor(directory="run").on_anomaly(print)
+        for step in range(1000):
+            ringtap.training.step(step=step, loss=1.0 if step < 999 else float("nan"))
+        {ending}
+        """,
+        status=status,
+    )
+    assert "step 999" in done.stdout
+    assert_whole(1000)
+
+
+def test_daemon_threads_that_are_inside_ringtap_do_not_crash_the_exit(script):
+    done = script("""
+        import threading, time, ringtap
+        monitor = ringtap.Monitor(overflow="block", ring_bytes=4096)
+
+        def repeat(call):
+            while True:
+                call()
+
+        for call in (lambda: ringtap.value("depth", 1), monitor.flush, monitor.snapshot):
+            threading.Thread(target=repeat, args=(call,), daemon=True).start()
+        time.sleep(0.2)
+    """)
+    assert done.stderr == ""
+
+
+def test_importing_it_imports_no_library_and_starts_no_thread(script):
+    script("""
+        import os, sys, ringtap
+        assert not {"torch", "numpy", "pandas", "typing_extensions"} & set(sys.modules)
+        assert len(os.listdir("/proc/self/task")) == 1
+    """)

@@ -1,0 +1,131 @@
+import asyncio
+import threading
+import time
+
+import pytest
+
+import ringtap
+
+NAP = 0.02
+
+
+def durations(events):
+    return [event.fields["duration"] for event in events if "duration" in event.fields]
+
+
+def test_a_request_has_its_start_its_first_token_and_its_stop(monitor, seen):
+    began = time.perf_counter()
+    with ringtap.inference.span("small", input_tokens=3) as request:
+        time.sleep(NAP)
+        request.first_token()
+        request.first_token()
+        request.tokens = 5
+    elapsed = time.perf_counter() - began
+    start, first, stop = seen()
+    assert start.fields["span"] == first.fields["span"] == stop.fields["span"]
+    assert 0.99 * NAP < first.fields["elapsed"] <= stop.fields["duration"] < 1.01 * elapsed
+    assert stop.fields["time_to_first_token"] == pytest.approx(first.fields["elapsed"], rel=0.01)
+    (summary,) = monitor.snapshot().inference
+    assert (summary.model, summary.requests, summary.tokens, summary.input_tokens) == ("small", 1, 5, 3)
+
+
+@pytest.mark.parametrize(
+    ("span", "name", "field", "value"),
+    [
+        (ringtap.inference.span, "inference.exception", "reason", "KeyError: 'x'"),
+        (ringtap.harness.span, "harness.stage_error", "error", "KeyError: 'x'"),
+        (ringtap.custom_loss.span, "custom_loss.exception", "reason", "KeyError: 'x'"),
+        (ringtap.regularizer.span, "regularizer.compute.exception", "reason", "KeyError: 'x'"),
+        (ringtap.tinkex.optim_step_span, "tinkex.optim_step_stop", "failed", True),
+    ],
+)
+def test_an_exception_passes_through_and_is_the_failure(seen, span, name, field, value):
+    with pytest.raises(KeyError), span():
+        raise KeyError("x")
+    _, failure = seen()
+    assert (failure.name, failure.fields[field]) == (name, value)
+
+
+def test_a_span_ends_once_on_any_thread_in_the_experiment_that_it_began_in(seen):
+    with ringtap.experiment("first"):
+        span = ringtap.regularizer.span("l2", weight=0.5).start()
+    span.value = 3
+    thread = threading.Thread(target=span.stop)
+    thread.start()
+    thread.join()
+    span.fail("too late")
+    _, stop = seen()
+    assert (stop.experiment, stop.fields["contribution"]) == ("first", 1.5)
+    with pytest.raises(RuntimeError, match="once"):
+        span.start()
+
+
+def test_tasks_that_interleave_keep_their_own_times_and_experiments(seen):
+    shared = ringtap.scope("shared")
+
+    @ringtap.inference.span("small")
+    @ringtap.scope("decorated")
+    async def serve(naps):
+        with shared:
+            await asyncio.sleep(naps * NAP)
+
+    async def client(name, wait, naps):
+        await asyncio.sleep(wait * NAP)
+        with ringtap.experiment(name):
+            began = time.perf_counter()
+            await serve(naps)
+            return name, (naps * NAP, time.perf_counter() - began)
+
+    async def main():
+        return dict(await asyncio.gather(client("a", 0, 4), client("b", 1, 8), client("c", 2, 5)))
+
+    for name, (least, most) in asyncio.run(main()).items():
+        own = durations(event for event in seen() if event.experiment == name)
+        assert len(own) == 3 and all(0.9 * least < each < 1.01 * most for each in own)
+
+
+def test_a_cancelled_task_and_a_closed_stream_cancel_their_requests(monitor):
+    @ringtap.inference.span("small")
+    async def hang():
+        await asyncio.Event().wait()
+
+    @ringtap.inference.span("small")
+    async def stream():
+        assert (yield 1) == "sent"
+        yield 2
+
+    async def main():
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(hang(), NAP)
+        tokens = stream()
+        assert [await anext(tokens), await tokens.asend("sent")] == [1, 2]
+        await tokens.aclose()
+
+    asyncio.run(main())
+    (summary,) = monitor.snapshot().inference
+    assert (summary.cancellations, summary.failures, summary.in_flight) == (2, 0, 0)
+
+
+def test_a_generator_is_timed_until_it_has_finished(seen):
+    @ringtap.scope("load")
+    def batches():
+        """Its own."""
+        yield 1
+        time.sleep(NAP)
+
+    assert (list(batches()), batches.__doc__) == ([1], "Its own.")
+    (duration,) = durations(seen())
+    assert duration > 0.99 * NAP
+
+
+def test_a_span_of_own_events(seen):
+    start = ringtap.declare_event("db.begin", {"table": "label", "span": "integer"})
+    stop = ringtap.declare_event("db.end", {"table": "label", "duration": "duration", "span": "integer"})
+    with ringtap.declare_span(start, stop)("users"):
+        pass
+    assert [(event.name, event.fields["table"]) for event in seen()] == [
+        ("db.begin", "users"),
+        ("db.end", "users"),
+    ]
+    with pytest.raises(ValueError, match="db.begin needs the field duration"):
+        ringtap.declare_span(start, start)

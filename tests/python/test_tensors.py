@@ -1,0 +1,189 @@
+"""Tensors: on the host; on a pretended device, which works only when it is told to; and on a GPU, if any."""
+
+import contextlib
+import gc
+import time
+import types
+import weakref
+
+import pytest
+import torch
+
+import ringtap
+
+
+class Device:
+    """Stands for torch.cuda and for its one stream. Nothing that is queued is done before finish()."""
+
+    type = "pretended"
+
+    def __init__(self):
+        self.is_capturing = self.is_broken = False
+        self.queued = self.done = self.transfers = 0
+        self.module = types.SimpleNamespace(
+            current_stream=lambda device: self,
+            device=contextlib.nullcontext,
+            stream=contextlib.nullcontext,
+            is_current_stream_capturing=lambda: self.is_capturing,
+            Event=lambda enable_timing: None,
+        )
+        self.device = self
+
+    def record_event(self, _=None):
+        number = self.queued = self.queued + 1
+
+        def query():
+            if self.is_broken:
+                raise RuntimeError("an illegal memory access")
+            return self.done >= number
+
+        return types.SimpleNamespace(query=query, elapsed_time=lambda end: 250.0)
+
+    def finish(self):
+        self.done = float("inf")
+
+
+@pytest.fixture
+def device(monkeypatch):
+    device = Device()
+
+    class OnDevice(torch.Tensor):
+        is_cpu = False
+
+        def item(self):
+            raise AssertionError("that would synchronise")
+
+        __float__ = __index__ = item
+
+        def tolist(self):
+            assert device.done, "it was read before it had arrived"
+            return super().tolist()
+
+        def to(self, where, **keywords):
+            if where == "cpu":
+                assert keywords == {"non_blocking": True}
+                device.transfers += 1
+            return super().to(where, **keywords)
+
+    OnDevice.device = device
+    device.tensor = lambda number: torch.tensor(number).as_subclass(OnDevice)
+    monkeypatch.setattr(torch, "pretended", device.module, raising=False)
+    yield device
+    device.finish()
+
+
+def test_a_tensor_of_the_host_is_a_number(seen):
+    loss = torch.tensor([1.5], requires_grad=True, dtype=torch.bfloat16) * 2
+    ringtap.training.step(step=torch.tensor(7), loss=loss)
+    assert seen()[0].fields == {"step": 7, "loss": 3}
+    with pytest.raises(TypeError, match="loss must be a number, not Tensor: it has 2 elements"):
+        ringtap.training.step(loss=torch.zeros(2))
+    with pytest.raises(TypeError, match="step must be an integer.*float32"):
+        ringtap.training.step(step=torch.tensor(1.5))
+
+
+def test_values_keep_their_steps_order_times_and_experiments_and_travel_together(monitor, seen, device):
+    loss = device.tensor(0.0)
+    with ringtap.experiment("mine"):
+        for step in range(300):
+            ringtap.training.step(step=step, loss=loss, tokens=device.tensor([2**40]))
+            loss += 1  # in place
+            ringtap.value("depth", step)
+    ringtap.training.exception(reason="the last " + "word")
+    emitted = time.time()
+    assert (monitor.flush(0.3), monitor.counts().emitted) == ("timed_out", 0)
+    device.finish()
+    *events, last = seen()
+    assert [event.fields for event in events[::2]] == [
+        {"step": n, "loss": n, "tokens": 2**40} for n in range(300)
+    ]
+    assert [event.fields["value"] for event in events[1::2]] == [*range(300)]
+    assert ({event.experiment for event in events}, last.experiment) == ({"mine"}, "")
+    assert (last.fields["reason"], last.time < emitted + 0.1) == ("the last word", True)
+    assert device.transfers < 60
+
+
+def test_the_last_value_arrives_unasked_and_no_graph_is_kept(monitor, device):
+    loss = device.tensor(2.0).requires_grad_().exp()
+    reference = weakref.ref(loss)
+    ringtap.value("loss", loss)
+    del loss
+    gc.collect()
+    assert reference() is None
+    assert not any(copy.requires_grad for _, copy, _ in list(ringtap._tensors.reader.copies))
+    device.finish()
+    deadline = time.monotonic() + 60
+    while monitor.counts().delivered == 0:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_what_is_held_is_bounded_and_then_none_of_it_overflows_a_ring(device):
+    with ringtap.Monitor() as monitor:
+        ringtap.value("loss", device.tensor(1.0))
+        for _ in range(70_000):
+            ringtap.value("depth", 1)
+        ringtap.value("loss", device.tensor(1.0))
+        device.finish()
+    assert monitor.counts()[:3] == (70_002, 65_536, 70_002 - 65_536)
+
+
+def test_a_device_that_hangs_costs_only_its_own_events(monitor, device, caplog):
+    ringtap.value("loss", device.tensor(1.0))
+    ringtap.training.exception(reason="hung")
+    monitor.stop(0.5)
+    assert monitor.stop() == "ok"
+    assert (monitor.counts()[:3], monitor.snapshot().training[0].failure) == ((2, 1, 1), "hung")
+    assert "did not arrive in time" in caplog.text
+
+
+def test_a_broken_device_and_a_capture_are_counted_and_told(monitor, device, caplog):
+    device.is_broken = True
+    ringtap.value("loss", device.tensor(1.0))
+    assert monitor.flush() == "ok"
+    device.is_capturing = True
+    ringtap.value("loss", device.tensor(1.0))
+    assert monitor.counts()[:3] == (2, 0, 2)
+    assert "cannot be read" in caplog.text and "after each replay" in caplog.text
+
+
+def test_with_no_monitor_a_tensor_is_not_touched(device):
+    ringtap.value("loss", device.tensor(1.0))
+    assert not ringtap._tensors.reader.copies and not ringtap._native.held()
+
+
+def test_a_scope_on_a_device_takes_its_events_time(seen, device, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(torch, "device", lambda given: given)
+        scope = ringtap.scope("forward", device=device)
+    scope(lambda: None)()
+    with ringtap.scope("load", device="cpu"):
+        pass
+    device.finish()
+    forward, load = seen()
+    assert (forward.fields, load.fields["series"]) == ({"series": "forward", "duration": 0.25}, "load")
+
+
+def test_importing_and_logging_do_not_initialise_cuda(script):
+    script("""
+        import ringtap, torch
+        with ringtap.Monitor(), ringtap.scope("step", device="cpu"):
+            ringtap.value("loss", torch.ones(1))
+        assert not torch.cuda.is_initialized()
+    """)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_is_never_synchronised(seen):
+    loss = torch.zeros((), device="cuda")
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        for step in range(1000):
+            with ringtap.scope("add", device="cuda"):
+                loss += 1
+            ringtap.training.step(step=step, loss=loss, grad_norm=loss.half())
+        events = seen()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert [event.fields["loss"] for event in events[1::2]] == [*range(1, 1001)]
+    assert all(event.fields["duration"] > 0 for event in events[::2])

@@ -146,7 +146,7 @@ std::size_t LossModel::coast(std::span<const double> values) noexcept {
   for (const double value : values) {
     const double forecast = level + trend;
     const double residual = value - forecast;
-    const double next_cusum = positive_part(cusum + (residual / sigma - cusum_slack));
+    const double next_cusum = positive_part(cusum + ((value - std::max(forecast, average)) / sigma - cusum_slack));
     const double next_mean = slow_mean + (forecast + residual - slow_mean) * (1.0 / slow_samples);
     if (!(value > 0 && value < largest_magnitude && std::abs(residual) <= learning_clip * sigma &&
           sigma > rounding * std::abs(forecast) && next_cusum <= threshold_ * cusum_limit &&
@@ -199,9 +199,10 @@ RINGTAP_INLINE void LossModel::watch_spike(double value, double forecast, double
     --quiet_;
     return;
   }
+  // Where the curve flattens, the forecast overshoots, and the loss stands above it without having risen.
+  const double rise = (value - std::max(forecast, average_)) / sigma_;
   if (level_age_ >= anchoring_samples)
-    cusum_ = positive_part(cusum_ + (std::clamp(z, -largest_magnitude, cusum_clip) - cusum_slack));
-  // Where the curve flattens, the forecast overshoots, and a falling loss stands above it.
+    cusum_ = positive_part(cusum_ + (std::clamp(rise, -largest_magnitude, cusum_clip) - cusum_slack));
   const bool is_lone = z > threshold_ * lone_spike;
   if (RINGTAP_LIKELY(cusum_ <= threshold_ * cusum_limit && !is_lone) || value <= average_) return;
 

@@ -46,6 +46,15 @@ TEST(Loss, AHealthyCurveRaisesNothingHoweverNoisy) {
   EXPECT_THAT(anomalies_in(gaussian(20'000, 1), Preset::loss), IsEmpty());
 }
 
+TEST(Loss, TheEndOfASteepFallIsNoSpike) {
+  for (std::uint64_t seed = 0; seed != 40; ++seed) {
+    const auto middle = static_cast<double>(10 + 3 * seed);
+    std::vector<double> values = gaussian(600, seed, 0.6, seed % 2 == 0 ? 0.01 : 0.08);
+    for (double step = 0; double& value : values) value += 2.2 / (1 + std::exp(4 * (step++ / middle - 1)));
+    EXPECT_THAT(anomalies_in(values, Preset::loss), IsEmpty()) << seed;
+  }
+}
+
 TEST(Loss, ASustainedRiseOrOneHugeStepIsASpikeAndABlipIsNot) {
   const std::vector<double> curve = loss_curve(4000, 1);
   EXPECT_THAT(anomalies_in(raised(curve, 2000, 40, 0.12), Preset::loss),

@@ -21,7 +21,8 @@ LOADER = """
 
     if __name__ == "__main__":
         loader = torch.utils.data.DataLoader(
-            Numbers(), 10, num_workers=2, multiprocessing_context=sys.argv[1], persistent_workers=sys.argv[2] == "kept"
+            Numbers(), 10, num_workers=2,
+            multiprocessing_context=sys.argv[1], persistent_workers=sys.argv[2] == "kept",
         )
         with ringtap.Monitor(directory="run", prometheus_port=0):
             for epoch in range(2):

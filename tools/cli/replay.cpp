@@ -7,6 +7,7 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 
+#include "analysis/rules.hpp"
 #include "cli/incidents.hpp"
 #include "cli/progress.hpp"
 #include "cli/stragglers.hpp"
@@ -51,7 +52,10 @@ monitor::RawSnapshot replay(recording::StreamReader& reader, const recording::Pr
                             Stragglers& stragglers, const std::function<void()>& on_block) {
   Options options = recording::analysis_options(properties);
   options.rules.insert(options.rules.end(), overrides.rules.begin(), overrides.rules.end());
-  options.limits.insert(options.limits.end(), overrides.limits.begin(), overrides.limits.end());
+  for (const Limit& limit : overrides.limits) {  // the run may have had the same environment
+    const auto is_same = [&](const Limit& own) { return analysis::spell(own) == analysis::spell(limit); };
+    if (std::ranges::none_of(options.limits, is_same)) options.limits.push_back(limit);
+  }
   options.window = overrides.window.value_or(options.window);
   monitor::validate(options);
 

@@ -146,7 +146,8 @@ std::size_t LossModel::coast(std::span<const double> values) noexcept {
   for (const double value : values) {
     const double forecast = level + trend;
     const double residual = value - forecast;
-    const double next_cusum = positive_part(cusum + ((value - std::max(forecast, average)) / sigma - cusum_slack));
+    const double next_cusum =
+        positive_part(cusum + ((value - std::max(forecast, average)) / sigma - cusum_slack));
     const double next_mean = slow_mean + (forecast + residual - slow_mean) * (1.0 / slow_samples);
     if (!(value > 0 && value < largest_magnitude && std::abs(residual) <= learning_clip * sigma &&
           sigma > rounding * std::abs(forecast) && next_cusum <= threshold_ * cusum_limit &&

@@ -90,7 +90,7 @@ void Draft::convert(std::size_t index, PyObject* value) {
   if (!nb::isinstance<Promise>(read)) {
     const bool is_wanted = event_ != 0 && !is_lost_ && can_hold();
     try {
-      read = hooks.read_number(read, type, is_wanted);
+      read = call(hooks.read_number, read, nb::cast(type), nb::bool_{is_wanted});
     } catch (nb::python_error& error) {
       if (!error.matches(PyExc_TypeError)) throw;
       refuse(index, value, nb::str(error.value()).c_str());

@@ -13,18 +13,23 @@ namespace ringtap::python {
 
 namespace nb = nanobind;
 
+// For all that may take the GIL anew, as any Python code does. Before 3.14, Python ends a daemon thread that
+// does so while the interpreter is ending. To unwind through nanobind would crash the process, so the thread
+// stays here, as it does in later versions.
+template <class Call>
+auto staying_at_exit(Call call) {
+  try {
+    return call();
+  } catch (const abi::__forced_unwind&) {
+    for (;;) pause();
+  }
+}
+
 class WithoutGil {
  public:
   WithoutGil() noexcept : state_{PyEval_SaveThread()} {}
-
-  // Before 3.14, Python ends a daemon thread that comes back while the interpreter is ending. To unwind from
-  // here would abort the process, so the thread stays, as it does in later versions.
   ~WithoutGil() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (const abi::__forced_unwind&) {
-      for (;;) pause();
-    }
+    staying_at_exit([this] { PyEval_RestoreThread(state_); });
   }
 
   WithoutGil(const WithoutGil&) = delete;
@@ -38,6 +43,12 @@ class WithoutGil {
 inline nb::object checked(PyObject* result) {
   if (result == nullptr) throw nb::python_error{};
   return nb::steal(result);
+}
+
+template <class... Objects>
+nb::object call(nb::handle function, const Objects&... arguments) {
+  return checked(staying_at_exit(
+      [&] { return PyObject_CallFunctionObjArgs(function.ptr(), arguments.ptr()..., nullptr); }));
 }
 
 // C++ code in the same process may have given a name any bytes.

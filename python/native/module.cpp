@@ -23,6 +23,10 @@ using Step = std::optional<std::int64_t>;
 void bind_guard(nb::module_& module) {
   nb::class_<Verdict>(module, "Verdict")
       .def_ro("skip", &Verdict::skip)
+      .def("__bool__",
+           [](const Verdict&) -> bool {
+             throw nb::type_error("a verdict is neither true nor false: ask for its .skip");
+           })
       .def_prop_ro("kind",
                    [](const Verdict& verdict) {
                      return verdict.kind ? std::optional{to_string(*verdict.kind)} : std::nullopt;
@@ -36,13 +40,15 @@ void bind_guard(nb::module_& module) {
           "check",
           [](LossGuard& guard, nb::handle loss) {
             double number = 0;
-            if (!nb::try_cast(nb::hasattr(loss, "item") ? loss.attr("item")() : nb::borrow(loss), number))
+            if (!nb::try_cast(nb::hasattr(loss, "item") ? call(loss.attr("item")) : nb::borrow(loss), number))
               throw nb::type_error(
                   (std::string{"loss must be a number, not "} + Py_TYPE(loss.ptr())->tp_name).c_str());
             return guard.check(number);
           },
           "loss"_a, "A verdict is needed now, so it waits for a tensor's device.")
-      .def("restart", &LossGuard::restart);
+      .def("restart", &LossGuard::restart)
+      .def("__copy__", [](const LossGuard& guard) { return guard; })
+      .def("__deepcopy__", [](const LossGuard& guard, nb::handle) { return guard; });
 }
 
 void bind_analyzer(nb::module_& module) {

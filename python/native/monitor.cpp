@@ -114,7 +114,7 @@ void bind_handlers(nb::class_<Monitor>& bound) {
 
 // For a call that emits by itself: its events belong to the context's experiment.
 template <class Call>
-auto in_context(Call call) {
+auto in_context(Call emit) {
   struct Restore {
     detail::ExperimentId outer = detail::current_experiment();
     ~Restore() { detail::set_experiment(outer); }
@@ -122,7 +122,7 @@ auto in_context(Call call) {
   detail::set_experiment(context_experiment());
   std::optional<WithoutGil> released;
   if (is_blocking()) released.emplace();
-  return call();
+  return emit();
 }
 
 void bind_hedger(nb::module_& module) {

@@ -112,7 +112,7 @@ std::uint64_t abandon() {
 }  // namespace
 
 detail::EventId admit(EventKind& kind) {
-  if (RINGTAP_UNLIKELY(awaits_first_emit)) awaits_first_emit = nb::cast<bool>(hooks.first_emit());
+  if (RINGTAP_UNLIKELY(awaits_first_emit)) awaits_first_emit = nb::cast<bool>(call(hooks.first_emit));
   const detail::EventId event = kind.id.load(std::memory_order_relaxed);
   const detail::Gate gate = detail::gate_of(event);
   if (RINGTAP_LIKELY(gate == detail::Gate::open)) return event;
@@ -122,6 +122,8 @@ detail::EventId admit(EventKind& kind) {
 void send(Draft& draft) {
   if (draft.event() == 0) return;
   if (uses_experiments && !draft.experiment) draft.experiment = context_experiment();
+  // Held events go through another thread's ring, and only a stamp puts this one after them.
+  if (backlog.passed != 0 && draft.stamp == detail::no_stamp) draft.stamp = detail::stamp_now;
   if ((draft.has_promises() || !backlog.events.empty()) && hold(draft)) return;
   blocks ? write_blocking(draft) : draft.write();
 }
@@ -139,7 +141,7 @@ bool is_blocking() noexcept { return blocks; }
 
 void set_blocking(bool from_now_on) noexcept { blocks = from_now_on; }
 
-nb::object make_function(FastCall call, std::string name, std::string doc, nb::handle self) {
+nb::object make_function(FastCall body, std::string name, std::string doc, nb::handle self) {
   struct Definition {
     std::string name;
     std::string doc;
@@ -147,7 +149,7 @@ nb::object make_function(FastCall call, std::string name, std::string doc, nb::h
   };
   static auto* const definitions = new std::deque<Definition>;
   Definition& kept = definitions->emplace_back(Definition{std::move(name), std::move(doc)});
-  kept.method = {kept.name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
+  kept.method = {kept.name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(body)),
                  METH_FASTCALL | METH_KEYWORDS, kept.doc.c_str()};
   return checked(PyCFunction_NewEx(&kept.method, self.ptr(), nb::str("ringtap").ptr()));
 }
@@ -163,6 +165,7 @@ void bind_sending(nb::module_& module) {
           nb::arg("value").none());
   module.def("release_held", release);
   module.def("abandon_held", abandon);
+  module.def("can_hold", can_hold);
   module.def("held", [] { return backlog.events.size(); });
   module.def("passed", [] { return backlog.passed; });
   module.def("now", [] { return detail::read_clock(); });

@@ -43,6 +43,6 @@ PyObject* guarded(Work work) {
 // Such a function, with keywords. Python's interpreter has an instruction for calling just these.
 using FastCall = PyObject* (*)(PyObject* self, PyObject* const* arguments, Py_ssize_t positional,
                                PyObject* keywords);
-nb::object make_function(FastCall call, std::string name, std::string doc, nb::handle self);
+nb::object make_function(FastCall body, std::string name, std::string doc, nb::handle self);
 
 }  // namespace ringtap::python

@@ -66,10 +66,19 @@ PyObject* value(PyObject* /*self*/, PyObject* const* given, Py_ssize_t positiona
   });
 }
 
+// With its texts, so that it can be pickled for a worker.
+struct NamedSeries {
+  NamedSeries(std::string own_name, std::optional<Labels> own_labels)
+      : name{std::move(own_name)}, labels{std::move(own_labels).value_or(Labels{})} {}
+
+  std::string name;
+  Labels labels;
+  detail::NameId id = static_cast<detail::NameId>(detail::Codec<Series>::bits(Series{name, labels}));
+};
+
 template <std::uint64_t stamp>
-void record(const Series& series, nb::handle number, nb::handle step) {
-  send_value(static_cast<detail::NameId>(detail::Codec<Series>::bits(series)), number.ptr(), step.ptr(),
-             stamp);
+void record(const NamedSeries& series, nb::handle number, nb::handle step) {
+  send_value(series.id, number.ptr(), step.ptr(), stamp);
 }
 
 // One may be kept, and entered again before it is left: by another thread or task, or by recursion. A `with`
@@ -127,7 +136,7 @@ class Scope {
 
 nb::object make_scope(nb::handle name, nb::handle device) {
   const detail::NameId series = series_named(name.ptr());
-  nb::object on_device = device.is_none() ? nb::none() : hooks.device_scope(name, device);
+  nb::object on_device = device.is_none() ? nb::none() : call(hooks.device_scope, name, device);
   return on_device.is_none() ? nb::cast(Scope{series}) : on_device;
 }
 
@@ -147,13 +156,12 @@ void bind_values(nb::module_& module) {
       make_function(value<no_stamp>, "sample",
                     "sample(name, value, step=None)\n--\n\nAs value(), without reading the clock.", module);
 
-  nb::class_<Series>(module, "Series", "A series with up to eight labels. Make it once, and keep it.")
-      .def(
-          "__init__",
-          [](Series* self, const std::string& name, const std::optional<Labels>& labels) {
-            new (self) Series{name, labels.value_or(Labels{})};
-          },
-          "name"_a, "labels"_a = nb::none())
+  nb::class_<NamedSeries>(module, "Series", "A series with up to eight labels. Make it once, and keep it.")
+      .def(nb::init<std::string, std::optional<Labels>>(), "name"_a, "labels"_a = nb::none())
+      .def("__reduce__",
+           [](const NamedSeries& series) {
+             return nb::make_tuple(nb::type<NamedSeries>(), nb::make_tuple(series.name, series.labels));
+           })
       .def("record", record<stamp_now>, "value"_a.none(), "step"_a = nb::none())
       .def("sample", record<no_stamp>, "value"_a.none(), "step"_a = nb::none());
 
@@ -164,7 +172,7 @@ void bind_values(nb::module_& module) {
           nb::arg().none(), nb::arg().none(), nb::arg().none())
       .def("_fresh", &Scope::fresh)
       .def("__call__", [](nb::handle_t<Scope> self, const nb::callable& function) {
-        return hooks.decorate(self.attr("_fresh"), function);
+        return call(hooks.decorate, self.attr("_fresh"), function);
       });
   module.def("scope", make_scope, "name"_a.none(), nb::kw_only(), "device"_a = nb::none(),
              "Times a `with` block or a function, into the series `name.duration`. With a device, it times "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import logging
 import os
@@ -50,6 +51,8 @@ class Callbacks:
     def add(self, function: Callable[[Any], object]) -> int:
         if not callable(function):
             raise TypeError(f"a handler must be callable, not {type(function).__name__}")
+        if inspect.iscoroutinefunction(function):
+            raise TypeError("a handler cannot be async: have it call asyncio.run_coroutine_threadsafe")
         number = next(self._numbers)
         self._functions[number] = function
         return number

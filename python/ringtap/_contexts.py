@@ -6,7 +6,7 @@ import contextlib
 import contextvars
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar, cast
 
 from . import _native
@@ -14,20 +14,31 @@ from . import _native
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 current_experiment: contextvars.ContextVar[int] = contextvars.ContextVar("ringtap.experiment")
+_outer_experiments: contextvars.ContextVar[tuple[int, ...]] = contextvars.ContextVar(
+    "ringtap.outer", default=()
+)
 
 
-@contextlib.contextmanager
-def _within(identifier: int) -> Iterator[None]:
-    token = current_experiment.set(identifier)
-    try:
-        yield
-    finally:
-        current_experiment.reset(token)
+class experiment:
+    """In its `with` block, or in a function that it decorates, the events of this thread or task belong to
+    another experiment."""
 
+    def __init__(self, name: str) -> None:
+        self._identifier = _native.intern_experiment(name)
 
-def experiment(name: str) -> contextlib.AbstractContextManager[None]:
-    """In its `with` block, the events of this thread or task belong to another experiment."""
-    return _within(_native.intern_experiment(name))
+    def __enter__(self) -> None:
+        _outer_experiments.set((*_outer_experiments.get(), _native.context_experiment()))
+        current_experiment.set(self._identifier)
+
+    def __exit__(self, *_: object) -> None:
+        *further, outer = _outer_experiments.get() or (0,)
+        _outer_experiments.set(tuple(further))
+        current_experiment.set(outer)
+
+    def __call__(self, function: Function) -> Function:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("a generator shares its caller's experiment: put the `with` block around its use")
+        return decorate(lambda: self, function)
 
 
 def decorate(make: Callable[[], contextlib.AbstractContextManager[Any]], function: Function) -> Function:

@@ -3,10 +3,11 @@
 import logging
 import numbers
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from . import _native, training
 from ._monitor import Monitor
+from ._tensors import warn_once
 
 log = logging.getLogger("ringtap")
 
@@ -14,36 +15,38 @@ log = logging.getLogger("ringtap")
 class Lease:
     """Uses the program's Monitor; or makes one that logs its anomalies, and ends with the last lease."""
 
-    _made: Monitor | None = None
-    _holders = 0
+    _holders: ClassVar[dict[Monitor, int]] = {}  # of the Monitors that leases have made
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = dict(options)
-        self._is_held = False
+        self._monitor: Monitor | None = None
 
     def take(self, **defaults: Any) -> bool:
-        """Returns whether the Monitor was made now, and so has this lease's options."""
-        is_needed = Monitor.current() is None
-        if is_needed:
-            Lease._made, Lease._holders = Monitor(**defaults | self._options), 0
-            Lease._made.on_anomaly(lambda anomaly: log.warning("ringtap: %s", anomaly))
-        if (is_needed or not self._is_held) and Monitor.current() is Lease._made:
-            self._is_held = True
-            Lease._holders += 1
-        return is_needed
+        """Returns False if it has just joined a Monitor that does not have its options."""
+        current = Monitor.current()
+        if current is not None and current is self._monitor:
+            return True
+        self._monitor = current or Monitor(**defaults | self._options)
+        if current is None:
+            self._monitor.on_anomaly(lambda anomaly: log.warning("ringtap: %s", anomaly))
+            Lease._holders = {self._monitor: 0}
+        if self._monitor in Lease._holders:
+            Lease._holders[self._monitor] += 1
+        return current is None
 
     def take_or_warn(self, **defaults: Any) -> None:
-        if not self._is_held and not self.take(**defaults) and self._options:
-            log.warning(
-                "ringtap: a Monitor lives already, so these are ignored: %s", ", ".join(self._options)
-            )
+        if not self.take(**defaults) and self._options:
+            warn_once(f"a Monitor lives already, so these are ignored: {', '.join(self._options)}")
 
     def give_back(self) -> None:
-        was_held, self._is_held = self._is_held, False
-        Lease._holders -= was_held
-        if was_held and Lease._holders == 0 and Lease._made is not None:
-            Lease._made.stop()
-        elif monitor := Monitor.current():
+        monitor, self._monitor = self._monitor, None
+        if monitor is None:
+            return
+        if monitor in Lease._holders:
+            Lease._holders[monitor] -= 1
+        if Lease._holders.get(monitor) == 0:
+            monitor.stop()
+        else:
             monitor.flush()
 
 

@@ -54,6 +54,7 @@ class Monitor:
     `with` block, or the interpreter's exit. Options that are not given come from the environment."""
 
     _current: Monitor | None = None
+    _is_inherited: bool
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._begin(dict(options), is_inherited=False)
@@ -120,8 +121,8 @@ class Monitor:
         if lost:
             log.warning("ringtap: %d events count as dropped, as their tensors did not arrive in time", lost)
         directory, shm_directory = self._paths
-        if directory and shm_directory:
-            _workers.recover_at_end(directory, shm_directory)
+        if directory and shm_directory and status != "timed_out" and not self._is_inherited:
+            _workers.recover(directory, shm_directory)
         if self._callbacks is not None and not self._callbacks.wait(deadline.left):
             return "in_handler" if self._callbacks.is_this_thread() else "timed_out"
         return "timed_out" if lost else status

@@ -20,6 +20,8 @@ def read_number(value: Any, kind: FieldType, is_wanted: bool) -> float | Promise
         if getattr(getattr(value, "dtype", None), "kind", None) != "b" or value.size != 1:
             raise TypeError
         return bool(value)
+    if getattr(value, "ndim", 0) and getattr(value, "size", 0) == 1:
+        value = value.item()
     if not hasattr(value, "__index__" if kind is FieldType.integer else "__float__"):
         raise TypeError
     return operator.index(value) if kind is FieldType.integer else float(value)
@@ -35,4 +37,4 @@ def _read_tensor(tensor: Any, kind: FieldType, is_wanted: bool) -> float | Promi
         return None
     if hasattr(tensor, "to_local"):  # a DTensor
         tensor = tensor.to_local()
-    return tensor.item() if tensor.is_cpu else _tensors.read_later(tensor)  # type: ignore[no-any-return]
+    return tensor.item() if tensor.is_cpu else _tensors.read_later(tensor)

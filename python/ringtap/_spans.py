@@ -80,13 +80,13 @@ class Span:
         """Once it has ended, this and fail() do nothing."""
         self._end(self._stop, self._ticks)
 
-    def fail(self, reason: str) -> None:
+    def fail(self, reason: object) -> None:
         if self._failure is None:
             return self._end(
                 self._stop, self._ticks, **({"failed": True} if "failed" in self._stop.types else {})
             )
         texts = [keyword for keyword, type_ in self._failure.types.items() if type_ is _native.FieldType.text]
-        self._end(self._failure, {}, **dict.fromkeys(texts[:1], reason))
+        self._end(self._failure, {}, **dict.fromkeys(texts[:1], str(reason)))
 
     def __enter__(self) -> Self:
         return self.start()
@@ -131,8 +131,8 @@ class Computation(Span):
     __slots__ = ()
 
     def stop(self) -> None:
-        if self._is_open and self.contribution is None and self.weight is not None and self.value is not None:
-            self.contribution = self.weight * self.value
+        if self._is_open and self._fields.keys() & {"weight", "value", "contribution"} == {"weight", "value"}:
+            self._fields["contribution"] = self.weight * self.value
         super().stop()
 
 

@@ -176,7 +176,7 @@ class DeviceScope:
     def __init__(self, name: str, device: Any) -> None:
         self._name = name
         self._device = device
-        self._starts: list[Any] = []
+        self._starts: list[tuple[int, Any]] = []  # with the frames of their `with` statements
 
     def _mark(self) -> Any:
         module = module_of(self._device)
@@ -185,15 +185,20 @@ class DeviceScope:
         return module.current_stream(self._device).record_event(module.Event(enable_timing=True))
 
     def __enter__(self) -> None:
-        self._starts.append(self._mark())
+        self._starts.append((id(sys._getframe(1)), self._mark()))
 
     def __exit__(self, *_: object) -> None:
-        start = self._starts.pop()
-        if start is None or (end := self._mark()) is None:
+        frame = id(sys._getframe(1))
+        entry = next((each for each in self._starts[::-1] if each[0] == frame), self._starts[-1])
+        self._starts.remove(entry)
+        if (start := entry[1]) is None or (end := self._mark()) is None:
             return
         promise = Promise()
-        reader.arrivals.append(Arrival(end, lambda: [start.elapsed_time(end) / 1000], [promise]))
-        reader.wake()
+        if _native.can_hold():
+            reader.arrivals.append(Arrival(end, lambda: [start.elapsed_time(end) / 1000], [promise]))
+            reader.wake()
+        else:
+            promise.settle(None)
         emit_scope(series=self._name, duration=promise)
 
     def __call__(self, function: Function) -> Function:

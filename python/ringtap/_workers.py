@@ -8,6 +8,7 @@ subprocess would inherit too, and which a fork server keeps from its start.
 import logging
 import multiprocessing
 import multiprocessing.util
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -49,14 +50,17 @@ def at_end(function: Callable[[], object]) -> None:
     multiprocessing.util.Finalize(None, function, exitpriority=-1)
 
 
-def recover_at_end(directory: str, shm_directory: str) -> None:
-    """Workers that outlive the Monitor are killed at exit, with their last events in shared memory."""
+def recover(directory: str, shm_directory: str) -> None:
+    """Workers are often killed, with their last events in shared memory: a Pool's at its end, and those that
+    outlive the Monitor at exit."""
 
-    def recover() -> None:
+    def run() -> None:
         try:
             list(_command.lines_of(["recover", "--", directory], [], RINGTAP_SHM_DIR=shm_directory))
         except (OSError, ValueError) as error:
             logging.getLogger("ringtap").debug("ringtap: nothing was recovered: %s", error)
 
+    if "multiprocessing.popen_fork" in sys.modules:  # which any way of starting a process imports
+        run()
     if multiprocessing.active_children():
-        at_end(recover)
+        at_end(run)

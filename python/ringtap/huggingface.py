@@ -31,6 +31,7 @@ class RingtapCallback(TrainerCallback):
         self._hook: torch.utils.hooks.RemovableHandle | None = None
         self._losses: list[torch.Tensor] = []  # of this step
         self._nonfinite_step: int | None = None
+        self._is_training = False
 
     def _keep_loss(self, model: torch.nn.Module, _: object, output: Any) -> None:
         loss = (
@@ -53,6 +54,7 @@ class RingtapCallback(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         self._lease.take_or_warn()
+        self._is_training = True
         training.start(epoch=int(state.epoch or 0))
         self._unhook()
         if args.logging_nan_inf_filter:
@@ -80,7 +82,11 @@ class RingtapCallback(TrainerCallback):
         logs = dict(kwargs.get("logs") or {})
         if state.global_step == self._nonfinite_step and "loss" in logs:
             logs["loss"] = None
+        if not self._is_training:  # as in evaluate()
+            self._lease.take_or_warn()
         emit_metrics(logs, state.global_step, "loss")
+        if not self._is_training:
+            self._lease.give_back()
 
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
@@ -91,5 +97,6 @@ class RingtapCallback(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         self._unhook()
+        self._is_training = False
         training.stop(epoch=int(state.epoch or 0))
         self._lease.give_back()

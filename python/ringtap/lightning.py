@@ -45,7 +45,7 @@ class RingtapLogger(Logger):
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         if not self._is_logging:  # only now, as the logger may be sent to new processes first
             has_ranks = int(os.environ.get("WORLD_SIZE", 1)) > 1 or "LOCAL_RANK" in os.environ
-            self._lease.take_or_warn(rank=rank_zero_only.rank if has_ranks else None)
+            self._lease.take_or_warn(rank=getattr(rank_zero_only, "rank", 0) if has_ranks else None)
             self._is_logging = True
         loss = next((name for name in self._losses if name in metrics), None)
         if loss is not None and not self._is_training:

@@ -1,6 +1,7 @@
 import math
 
 import lightning
+import numpy
 import pytest
 import torch
 import transformers
@@ -44,6 +45,7 @@ def train_gpt(bad_call=None, **settings):
         model, arguments, train_dataset=rows, eval_dataset=rows, callbacks=[RingtapCallback(directory="run")]
     )
     trainer.train()
+    trainer.evaluate(metric_key_prefix="test")
     assert ringtap.Monitor.current() is None and not model._forward_hooks
     return trainer.state.log_history
 
@@ -55,6 +57,7 @@ def test_the_trainers_logs_become_steps_and_series():
         [entry[key] for key in keys] for entry in history if "loss" in entry
     ]
     report = ringtap.analyze("run")
+    assert report.find("test_loss").mean == history[-1]["test_loss"]
     assert (report.find("eval_loss").count, report.training[0].status, report.training[0].checkpoints) == (
         2,
         "completed",
@@ -135,3 +138,12 @@ def test_a_summary_writer_feeds_tensorboard_and_the_detectors(caplog):
     assert ([each.step for each in report.anomalies], report.find("train/loss", run="val").mean) == ([700], 3)
     assert (caplog.text.count("spiked to 9"), caplog.text.count("add_histogram")) == (1, 1)
     assert ringtap.Monitor.current() is None
+
+
+def test_a_writer_whose_monitor_has_ended_does_not_end_the_next():
+    first = SummaryWriter("first")
+    ringtap.Monitor.current().stop()
+    with SummaryWriter("second") as second:
+        first.close()
+        second.add_scalar("depth", numpy.array([3.0]))
+    assert ringtap.analyze("second").find("depth").mean == 3

@@ -153,3 +153,5 @@ def test_the_guard_skips_a_spike_and_nan():
     ]
     with pytest.raises(TypeError, match="loss must be"):
         guard.check("2")
+    with pytest.raises(TypeError, match="skip"):
+        bool(verdicts[0])

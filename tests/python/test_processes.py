@@ -93,6 +93,20 @@ def test_exit_with_a_live_monitor_loses_no_event_and_no_callback(script, ending,
     assert_whole(1000)
 
 
+def test_what_the_workers_of_a_pool_leave_when_it_kills_them_is_recovered(script):
+    script("""
+        import multiprocessing, ringtap
+
+        def work(series):
+            series.record(1)
+
+        if __name__ == "__main__":
+            with ringtap.Monitor(directory="run"), multiprocessing.get_context("spawn").Pool(2) as pool:
+                pool.map(work, [ringtap.Series("depth", {"gpu": "0"})] * 1000)
+    """)
+    assert_whole(1000)
+
+
 def test_daemon_threads_that_are_inside_ringtap_do_not_crash_the_exit(script):
     done = script("""
         import threading, time, ringtap
@@ -102,7 +116,13 @@ def test_daemon_threads_that_are_inside_ringtap_do_not_crash_the_exit(script):
             while True:
                 call()
 
-        for call in (lambda: ringtap.value("depth", 1), monitor.flush, monitor.snapshot):
+        class Slow:
+            def __float__(self):
+                time.sleep(0.0001)
+                return 1.0
+
+        emits = [lambda: ringtap.value("depth", 1), lambda: ringtap.Series("slow").record(Slow())]
+        for call in (*emits, monitor.flush, monitor.snapshot):
             threading.Thread(target=repeat, args=(call,), daemon=True).start()
         time.sleep(0.2)
     """)

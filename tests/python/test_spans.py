@@ -53,7 +53,7 @@ def test_a_span_ends_once_on_any_thread_in_the_experiment_that_it_began_in(seen)
     thread = threading.Thread(target=span.stop)
     thread.start()
     thread.join()
-    span.fail("too late")
+    span.fail(KeyError("too late"))
     _, stop = seen()
     assert (stop.experiment, stop.fields["contribution"]) == ("first", 1.5)
     with pytest.raises(RuntimeError, match="once"):
@@ -82,6 +82,18 @@ def test_tasks_that_interleave_keep_their_own_times_and_experiments(seen):
     for name, (least, most) in asyncio.run(main()).items():
         own = durations(event for event in seen() if event.experiment == name)
         assert len(own) == 3 and all(0.9 * least < each < 1.01 * most for each in own)
+
+
+def test_an_experiment_decorates_a_coroutine_and_nests(seen):
+    @ringtap.experiment("outer")
+    async def work():
+        with ringtap.experiment("inner"):
+            ringtap.value("depth", 1)
+        ringtap.value("depth", 2)
+
+    asyncio.run(work())
+    ringtap.value("depth", 3)
+    assert [event.experiment for event in seen()] == ["inner", "outer", ""]
 
 
 def test_a_cancelled_task_and_a_closed_stream_cancel_their_requests(monitor):

@@ -19,6 +19,7 @@ struct Job {
   std::function<double(std::size_t rank, int step)> delay;  // in milliseconds, beside 10 of work
   const char* work_scope = "forward";
   const char* wait_scope = "all_reduce";
+  bool is_on_device = false;  // then the wait is emitted as soon as it is queued
 };
 
 // Each rank's clock is an hour from the next one's.
@@ -46,7 +47,8 @@ std::vector<Anomaly> stragglers_of(const Job& job) {
         ranks[rank].emit(user::Scope{series, std::chrono::nanoseconds{at(end) - at(start)}}, at(end));
       };
       scope(job.work_scope, 0, work[rank]);
-      scope(job.wait_scope, work[rank], length);
+      const double early = job.is_on_device ? length - work[rank] : 0;
+      scope(job.wait_scope, work[rank] - early, length - early);
       scope("train_step", 0, length);
       ranks[rank].emit(training::Step{.step = step}, at(length));
     }
@@ -78,6 +80,13 @@ TEST(Stragglers, TheTimeOutsideCollectivesNeedsNoScopeAndNoMajority) {
   EXPECT_THAT(slow_ranks({.ranks = 2, .delay = second_is_slow, .wait_scope = "backward"}), ElementsAre("1"));
   EXPECT_THAT(slow_ranks({.delay = [](std::size_t rank, int) { return rank >= 2 ? 8 : 0; }}),
               ElementsAre("2", "3"));
+}
+
+TEST(Stragglers, AWaitThatADeviceTimedCountsWhole) {
+  const auto delay = [](std::size_t rank, int) { return rank == 1 ? 60 : 0; };
+  const auto found = stragglers_of({.ranks = 2, .delay = delay, .is_on_device = true});
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_THAT(found[0].message, StartsWith("Rank 1 is slower"));
 }
 
 TEST(Stragglers, WithNoCollectiveMarkedARankThatWaitsIsNotAccused) {

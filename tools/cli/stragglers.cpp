@@ -186,6 +186,7 @@ class Stragglers::Process {
     scope.ended = end;
     if (!scope.may_wait || !step_ended_) return;
     Time start = std::max(end - length, *step_ended_);
+    unplaced_wait_ = std::max(unplaced_wait_, start - (end - length));
     for (; !waits_.empty() && waits_.back().second >= start; waits_.pop_back())
       start = std::min(start, waits_.back().first);
     if (waits_.size() < most_waits) waits_.emplace_back(start, end);
@@ -194,13 +195,14 @@ class Stragglers::Process {
   void on_step(std::int64_t step, Time end) {
     if (step == step_) return;
     if (step_ended_ && step > step_ && !waits_.empty()) {
-      std::chrono::nanoseconds work = end - *step_ended_;
+      std::chrono::nanoseconds work = end - *step_ended_ - unplaced_wait_;
       for (const auto& [from, to] : waits_) work -= to - from;
       all_->outside_[rank_].add(step, end, std::max(seconds_of(work), 0.0), seconds_of(end - *step_ended_));
     }
     step_ = step;
     step_ended_ = end;
     waits_.clear();
+    unplaced_wait_ = {};
   }
 
   Stragglers* all_;
@@ -209,6 +211,8 @@ class Stragglers::Process {
   std::optional<std::int64_t> step_;
   std::optional<Time> step_ended_;
   std::vector<std::pair<Time, Time>> waits_;  // of this step, apart and in order
+  // A scope on a device ends when its work is queued, so its wait may seem to begin before the step does.
+  std::chrono::nanoseconds unplaced_wait_{};
 };
 
 Handler Stragglers::handler_for(const std::string& rank) { return Process{*this, rank}; }

@@ -27,7 +27,7 @@ std::size_t scrape(const Monitor& monitor) {
   const sockaddr_in address = loopback(monitor.prometheus_port().value_or(0));
   const int client = socket(AF_INET, SOCK_STREAM, 0);
   std::size_t bytes = 0;
-  if (connect(client, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+  if (client >= 0 && connect(client, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
       write(client, request.data(), request.size()) > 0) {
     std::vector<char> buffer(1 << 20);
     for (ssize_t size = 0; (size = read(client, buffer.data(), buffer.size())) > 0;)

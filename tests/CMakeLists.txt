@@ -77,6 +77,7 @@ ringtap_add_python_test(Examples examples/test_examples.py)
 ringtap_add_program(export_host SOURCES export/host.cpp LIBRARIES ringtap::ringtap)
 add_library(mock_nvml MODULE export/mock_nvml.cpp)
 ringtap_configure(mock_nvml)
+target_compile_options(mock_nvml PRIVATE -fno-sanitize=all)  # as the real one, which is C
 set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 CXX_VISIBILITY_PRESET default)
 ringtap_add_python_test(Export.Perfetto export/test_perfetto.py)
 ringtap_add_python_test(Export.Report export/test_report.py)

@@ -88,7 +88,7 @@ class Router {
   const core::Catalogue& catalogue_;
   SeriesTable& table_;
   const std::size_t max_sources_;
-  std::size_t shortcuts_left_;
+  std::size_t shortcuts_left_;  // NOLINT(modernize-use-default-member-init): its limit is in the source file
   std::vector<std::unique_ptr<Plan>> plans_;  // by event
   std::unordered_map<Source, SeriesIndex, SourceHash> sources_;
   std::vector<std::int64_t> steps_;  // by experiment

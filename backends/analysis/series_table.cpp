@@ -18,6 +18,7 @@ constexpr std::int64_t patience_nanoseconds = 10'000;
 
 }  // namespace
 
+// NOLINTNEXTLINE(modernize-pass-by-value): every caller keeps its options
 SeriesTable::SeriesTable(const Options& options, const simd::Kernels& kernels)
     : kernels_{kernels}, options_{options} {}
 

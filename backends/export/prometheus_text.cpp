@@ -176,7 +176,8 @@ class Page {
     for (std::size_t i = 0; i != family.series.size(); ++i) {
       const SeriesMetric& series = *family.series[i];
       const std::string& labels = family.labels[i];
-      if (has_buckets) add_buckets(name + "_bucket{" + labels + (labels.empty() ? "" : ","), *ladder, series);
+      if (has_buckets)
+        add_buckets((name + "_bucket{").append(labels).append(labels.empty() ? "" : ","), *ladder, series);
       sample(name, "_sum", labels, series.sum());
       sample(name, "_count", labels, static_cast<double>(series.moments.count));
     }

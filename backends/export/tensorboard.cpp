@@ -177,7 +177,7 @@ class TensorBoard final : public Outlet {
   void finish() override {
     release(true);
     for (const analysis::SeriesIndex index : std::exchange(holding_, {}))
-      leave_out(tracks_[index], tracks_[index].held->count);  // NOLINT(bugprone-unchecked-optional-access)
+      leave_out(tracks_[index], tracks_[index].held->count);
     worker_.finish();
     claim_.release();
   }

@@ -37,7 +37,7 @@ class Session {
 
   // `inputs` is an object of named tensors, or the model's first input alone. Returns the outputs by name,
   // and throws Refusal.
-  Json run(const std::string& model, const Json& inputs);
+  Json run(const std::string& name, const Json& inputs);
 
   void clear_cache();
 

@@ -51,6 +51,7 @@ T to_element(const Json& number) {
 
 // Returns the end of what it wrote.
 template <class T>
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the tensor has dimensions
 T* flatten(const Json& lists, std::span<const std::int64_t> shape, T* out) {
   if (shape.empty()) {
     *out = to_element<T>(lists);

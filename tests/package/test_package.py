@@ -9,7 +9,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ["RINGTAP_BUILD"])
 SOURCE = Path(os.environ["RINGTAP_SOURCE"])
-CXX = os.environ["CXX"]
+CXX = os.environ["CXX"] = os.environ.get("RINGTAP_USERS_CXX", os.environ["CXX"])
 HERE = Path(__file__).parent
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
 IS_SHARED = (BUILD / "libringtap.so").exists()

@@ -16,7 +16,7 @@ Converter::Converter(Columns columns, SampleSink& sink)
   }
 }
 
-void Converter::add_column(std::string name) {
+void Converter::add_column(std::string_view name) {
   states_.push_back({std::string{unit_in_heading(name)}});
   columns_.all.push_back({core::shorten(name, detail::max_name_bytes)});
 }

@@ -18,7 +18,7 @@ class Converter {
   std::size_t width() const noexcept { return columns_.all.size(); }
 
   // One that the first rows did not have.
-  void add_column(std::string name);
+  void add_column(std::string_view name);
 
   // It has at most width() cells. Throws InputError past max_series.
   void add(const Row& row);

@@ -87,7 +87,8 @@ class RINGTAP_SWITCHED BasicSpan {
  protected:
   // A time within the span, for a field of the stop unless the user sets that.
   struct Lap {
-    Duration Stop::*field = nullptr;
+    using Field = Duration Stop::*;  // declared in place, nvcc adds parentheses that GCC warns of
+    Field field = nullptr;
     Duration ticks{};
     std::uint8_t slot = 0;
   };

@@ -44,18 +44,10 @@ class Span:
         self._identity = (0, 0)  # its id and its experiment
         self._is_open = False
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name.startswith("_"):
-            return object.__setattr__(self, name, value)
-        self._stop.kind.check(name, value)
-        self._fields[name] = value
-        if value is None:
-            del self._fields[name]
+    if TYPE_CHECKING:  # span_maker() adds the fields
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._stop.types:
-            raise AttributeError(name)
-        return self._fields.get(name)
+        def __setattr__(self, name: str, value: Any) -> None: ...
+        def __getattr__(self, name: str) -> Any: ...
 
     def _emit(self, part: Part, now: int, ticks: dict[str, int], **further: Any) -> bool:
         fields = {keyword: value for keyword, value in self._fields.items() if keyword in part.types}
@@ -136,6 +128,16 @@ class Computation(Span):
         super().stop()
 
 
+def _attribute_for(keyword: str) -> property:
+    def assign(span: Span, value: Any) -> None:
+        span._stop.kind.check(keyword, value)
+        span._fields[keyword] = value
+        if value is None:
+            del span._fields[keyword]
+
+    return property(lambda span: span._fields.get(keyword), assign)
+
+
 def span_maker(
     kind: type[Span], start: _native.EventKind, stop: _native.EventKind, failure: _native.EventKind | None
 ) -> Callable[..., Span]:
@@ -146,6 +148,10 @@ def span_maker(
         if part is not parts[0] and part.types.get("duration") is not _native.FieldType.duration:
             raise ValueError(f"{part.kind.name} needs the field duration")
     first_keyword = next(iter(parts[0].types))
+    attributes = {
+        keyword: _attribute_for(keyword) for keyword in parts[1].types if not hasattr(kind, keyword)
+    }
+    kind = type(kind.__name__, (kind,), {"__slots__": (), **attributes})
 
     def span(first: Any = None, /, **fields: Any) -> Span:
         return kind(*parts, fields if first is None else {first_keyword: first} | fields)

@@ -107,6 +107,24 @@ def test_what_the_workers_of_a_pool_leave_when_it_kills_them_is_recovered(script
     assert_whole(1000)
 
 
+def test_ctrl_c_ends_an_emit_that_waits_for_room(script):
+    done = script("""
+        import os, signal, threading, ringtap
+        monitor = ringtap.Monitor(overflow="block")
+        ringtap.value("loss", never_read := ringtap._native.Promise())
+        for _ in range(65_535):
+            ringtap.value("depth", 1)
+        try:
+            threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()  # it needs the GIL
+            ringtap.value("depth", 1)
+        except KeyboardInterrupt:
+            ringtap._native.abandon_held()
+            monitor.stop()
+            print(monitor.counts()[:3])
+    """)
+    assert done.stdout == "(65537, 65535, 2)\n"
+
+
 def test_daemon_threads_that_are_inside_ringtap_do_not_crash_the_exit(script):
     done = script("""
         import threading, time, ringtap

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(ringtap VERSION 0.1.0 LANGUAGES CXX
+project(ringtap VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Lock-free, real-time instrumentation for training loops and inference servers")
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")

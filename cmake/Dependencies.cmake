@@ -75,6 +75,9 @@ ringtap_header_dependency(json PACKAGE nlohmann_json TARGET nlohmann_json::nlohm
 ringtap_github(source mapbox/protozero v1.7.1)
 ringtap_header_dependency(protozero HEADER protozero/pbf_writer.hpp INCLUDE include FETCH ${source})
 
+ringtap_github(source HowardHinnant/date v3.0.3)
+ringtap_header_dependency(date PACKAGE date TARGET date::date INCLUDE include FETCH ${source})
+
 # libcurl is never fetched: a TLS stack should be the system's, which gets its security updates.
 find_package(CURL 7.66 QUIET)
 option(RINGTAP_NETWORK "Build the library behind /metrics, OTLP and the webhook; it needs libcurl" ${CURL_FOUND})
@@ -103,9 +106,6 @@ endif()
 if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_SERVER OR RINGTAP_BUILD_TESTS)
   ringtap_github(source CLIUtils/CLI11 v2.4.2)
   ringtap_header_dependency(cli11 PACKAGE CLI11 TARGET CLI11::CLI11 INCLUDE include FETCH ${source})
-
-  ringtap_github(source HowardHinnant/date v3.0.3)
-  ringtap_header_dependency(date PACKAGE date TARGET date::date INCLUDE include FETCH ${source})
 endif()
 
 if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_TESTS)

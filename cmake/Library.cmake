@@ -1,9 +1,8 @@
 # The layers, linked in two ways: as the library that programs use, and whole for our own programs.
 
-set(objects $<TARGET_OBJECTS:ringtap_sdk> $<TARGET_OBJECTS:ringtap_simd> $<TARGET_OBJECTS:ringtap_backends>)
-foreach(kernels IN LISTS RINGTAP_KERNEL_TARGETS)
-  list(APPEND objects $<TARGET_OBJECTS:${kernels}>)
-endforeach()
+get_property(rooms GLOBAL PROPERTY RINGTAP_ROOMS)
+set(objects ringtap_sdk ringtap_simd ${RINGTAP_KERNEL_TARGETS} ${rooms})
+list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
 if(TARGET ringtap_zstd)
   list(APPEND objects $<TARGET_OBJECTS:ringtap_zstd>)
 endif()
@@ -19,7 +18,7 @@ if(RINGTAP_STATIC)
 else()
   add_library(ringtap SHARED ${objects})
   # The SONAME changes together with RINGTAP_ABI in sdk/include/ringtap/detail/config.hpp.
-  set_target_properties(ringtap PROPERTIES SOVERSION 0)
+  set_target_properties(ringtap PROPERTIES SOVERSION 1)
   ringtap_export_only(ringtap "${CMAKE_CURRENT_LIST_DIR}/exports.map")
 endif()
 add_library(ringtap::ringtap ALIAS ringtap)
@@ -34,7 +33,8 @@ target_include_directories(ringtap INTERFACE
 # The command, the unit tests and some benchmarks need the private headers and the hidden symbols.
 add_library(ringtap_internal STATIC EXCLUDE_FROM_ALL ${objects})
 set_target_properties(ringtap_internal PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(ringtap_internal INTERFACE ringtap_backends ${libraries})
+target_link_libraries(ringtap_internal INTERFACE ringtap_sdk ringtap_simd ${libraries})
+target_include_directories(ringtap_internal INTERFACE backends backends/include)
 
 if(RINGTAP_NETWORK AND NOT RINGTAP_STATIC)
   add_dependencies(ringtap ringtap_net)

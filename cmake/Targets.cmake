@@ -10,6 +10,8 @@ function(ringtap_configure target)
   target_compile_options(${target} PRIVATE
     -fno-fast-math -ffp-contract=off -fexceptions -URINGTAP_DISABLE
     -Wall -Wextra -Wshadow -Wconversion $<$<BOOL:${RINGTAP_WERROR}>:-Werror>)
+  # In a unity build, one file's locals would shadow another's constants.
+  target_compile_options(${target} PRIVATE $<$<BOOL:${CMAKE_UNITY_BUILD}>:-Wno-shadow>)
   # Skylake runs a loop up to 15% slower if a jump happens to touch a 32-byte boundary.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wa,-mbranches-within-32B-boundaries>)
@@ -36,6 +38,40 @@ function(ringtap_add_layer target)
   target_include_directories(${target} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/include")
   # A parent project with no build type must not get an unoptimised consumer.
   target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)
+endfunction()
+
+# ringtap_room(folder USES room... LIBRARIES dependency...) makes a folder of backends/ an object library.
+#
+# It can include the public headers, the sdk, its own headers and those of the rooms that it names, and no
+# others: each room's headers are linked into a folder of their own, under rooms/ in the build. A room must
+# be declared before it is named, so there can be no cycle. tests/package/test_rooms.py checks the symbols.
+function(ringtap_room folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg OUTSIDE_LIBRARY "" "USES;LIBRARIES")
+  string(REPLACE / _ name "${folder}")
+  string(REPLACE / _ uses "${arg_USES}")
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${folder}/*.hpp)
+  set(view "${PROJECT_BINARY_DIR}/rooms/${name}")
+  file(REMOVE_RECURSE "${view}")
+  file(MAKE_DIRECTORY "${view}/${folder}")
+  foreach(header IN LISTS headers)
+    file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${header}" "${view}/${header}" SYMBOLIC)
+  endforeach()
+  file(WRITE "${view}/uses" "${uses}")
+
+  foreach(used IN LISTS uses)
+    if(NOT TARGET ringtap_${used})
+      message(FATAL_ERROR "ringtap: the room ${folder} uses ${used}, which is not below it")
+    endif()
+  endforeach()
+  list(TRANSFORM uses PREPEND ringtap_)
+  list(TRANSFORM arg_LIBRARIES PREPEND ringtap_dep_)
+  ringtap_add_layer(ringtap_${name} ${sources})
+  target_include_directories(ringtap_${name} PUBLIC "${view}")
+  target_link_libraries(ringtap_${name} PRIVATE ringtap_sdk ${uses} ${arg_LIBRARIES})
+  if(NOT arg_OUTSIDE_LIBRARY)
+    set_property(GLOBAL APPEND PROPERTY RINGTAP_ROOMS ringtap_${name})
+  endif()
 endfunction()
 
 # For a shared library, whose symbols are those of the version script `map`.

@@ -1,6 +1,6 @@
 # The benchmarks of ringtap's parts. Those that link ringtap::ringtap use it as a program does.
 add_library(ringtap_timing INTERFACE)
-target_include_directories(ringtap_timing INTERFACE "${PROJECT_SOURCE_DIR}/backends")
+target_include_directories(ringtap_timing INTERFACE "${PROJECT_SOURCE_DIR}/tools")
 foreach(name exporters operators recording)
   ringtap_add_program(bench_${name} SOURCES ${name}.cpp LIBRARIES ringtap::ringtap ringtap_timing benchmark::benchmark)
 endforeach()

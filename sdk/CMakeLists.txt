@@ -10,6 +10,7 @@ ringtap_add_layer(ringtap_sdk
   core/doorbell.cpp
   core/encode.cpp
   core/event.cpp
+  core/file.cpp
   core/format.cpp
   core/text.cpp
   core/thread.cpp

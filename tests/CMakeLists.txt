@@ -14,42 +14,10 @@ function(ringtap_add_test_program name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
-ringtap_add_test_program(ringtap_tests
-  backends/backend_thread_test.cpp
-  backends/detectors_test.cpp
-  backends/exit_test.cpp
-  backends/fork_test.cpp
-  backends/hedger_test.cpp
-  backends/host_test.cpp
-  backends/inference_test.cpp
-  backends/latency_test.cpp
-  backends/live_analysis_test.cpp
-  backends/log_test.cpp
-  backends/monitor_test.cpp
-  backends/operators_test.cpp
-  backends/opmodel_test.cpp
-  backends/patterns_test.cpp
-  backends/rules_test.cpp
-  backends/sampler_test.cpp
-  backends/series_test.cpp
-  backends/stall_test.cpp
-  backends/summaries_test.cpp
-  backends/training_test.cpp
-  recording/crash_test.cpp
-  recording/format_test.cpp
-  recording/recorder_test.cpp
-  sdk/drain_test.cpp
-  sdk/events_test.cpp
-  sdk/handlers_test.cpp
-  sdk/rings_test.cpp
-  sdk/spans_test.cpp
-  simd/kernels_test.cpp
-  support/main.cpp
-  support/recordings.cpp
-  support/support.cpp
-  tools/lanes_test.cpp
-  tools/ranks_test.cpp)
-target_link_libraries(ringtap_tests PRIVATE ringtap_scalar ringtap_tools rapidcheck)
+file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*_test.cpp support/*.cpp)
+list(REMOVE_ITEM unit_tests sdk/allocation_test.cpp)
+ringtap_add_test_program(ringtap_tests ${unit_tests})
+target_link_libraries(ringtap_tests PRIVATE ringtap_scalar ringtap_internal rapidcheck)
 target_link_options(ringtap_tests PRIVATE "LINKER:--wrap=pwrite")  # for test::FaultyDisk
 target_compile_definitions(ringtap_tests PRIVATE RINGTAP_IS_SANITIZED=$<BOOL:${is_sanitized}>)
 
@@ -70,27 +38,27 @@ endfunction()
 
 ringtap_add_program(test_host SOURCES tools/host.cpp LIBRARIES ringtap::ringtap)
 ringtap_add_python_test(Command.Analyze tools/test_analyze.py)
-ringtap_add_python_test(Command.Exports tools/test_exports.py)
+ringtap_add_python_test(Import.Exports import/test_exports.py)
 ringtap_add_python_test(Command.Overhead tools/test_overhead.py)
 ringtap_add_python_test(Command.Predict tools/test_predict.py)
-ringtap_add_python_test(Command.Replay tools/test_replay.py)
+ringtap_add_python_test(Job.Replay job/test_replay.py)
 ringtap_add_python_test(Command.Run tools/test_run.py)
 ringtap_add_python_test(StoredData recording/test_stored_data.py)
 ringtap_add_python_test(Examples examples/test_examples.py)
 
-ringtap_add_program(export_host SOURCES export/host.cpp LIBRARIES ringtap::ringtap)
-add_library(mock_nvml MODULE export/mock_nvml.cpp)
+ringtap_add_program(export_host SOURCES sinks/host.cpp LIBRARIES ringtap::ringtap)
+add_library(mock_nvml MODULE system/mock_nvml.cpp)
 ringtap_configure(mock_nvml)
 target_compile_options(mock_nvml PRIVATE -fno-sanitize=all)  # as the real one, which is C
 set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 CXX_VISIBILITY_PRESET default)
-ringtap_add_python_test(Export.Perfetto export/test_perfetto.py)
-ringtap_add_python_test(Export.Report export/test_report.py)
-ringtap_add_python_test(Export.Sampler export/test_sampler.py)
-ringtap_add_python_test(Export.TensorBoard export/test_tensorboard.py)
+ringtap_add_python_test(Render.Perfetto render/test_perfetto.py)
+ringtap_add_python_test(Render.Report render/test_report.py)
+ringtap_add_python_test(System.Sampler system/test_sampler.py)
+ringtap_add_python_test(Sinks.TensorBoard sinks/test_tensorboard.py)
 if(RINGTAP_NETWORK)
-  ringtap_add_python_test(Export.Otlp export/test_otlp.py)
-  ringtap_add_python_test(Export.Prometheus export/test_prometheus.py)
-  ringtap_add_python_test(Export.Webhook export/test_webhook.py)
+  ringtap_add_python_test(Sinks.Otlp sinks/test_otlp.py)
+  ringtap_add_python_test(Sinks.Prometheus sinks/test_prometheus.py)
+  ringtap_add_python_test(Sinks.Webhook sinks/test_webhook.py)
 endif()
 
 if(RINGTAP_BUILD_SERVER)

@@ -56,7 +56,7 @@ std::optional<Reading> read(const SeriesData& data, std::optional<Gauge> gauge) 
     if (data.moments.max * scale > most_ratio) return std::nullopt;
   }
   const double latest = window.back();
-  return Reading{&data, {latest * scale, median_of(window) * scale}};
+  return Reading{&data, {latest * scale, detect::median_of(window) * scale}};
 }
 
 std::optional<Pattern> at_limit(const Reading& reading, double limit) {

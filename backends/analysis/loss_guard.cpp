@@ -3,14 +3,14 @@
 #include <cmath>
 #include <new>
 
-#include "analysis/anomaly.hpp"
-#include "analysis/loss_detector.hpp"
 #include "analysis/rules.hpp"
+#include "detect/loss_detector.hpp"
+#include "explain/wording.hpp"
 
 namespace ringtap {
 namespace {
 
-using analysis::LossModel;
+using detect::LossModel;
 
 LossModel& model_in(void* storage) noexcept { return *std::launder(static_cast<LossModel*>(storage)); }
 
@@ -32,7 +32,7 @@ Verdict LossGuard::check(double loss) noexcept {
     return verdict;
   }
   verdict.skip = model.is_wild(loss);
-  if (const auto alarm = model.add(loss)) verdict.kind = analysis::kind_of(alarm->finding);
+  if (const auto alarm = model.add(loss)) verdict.kind = explain::kind_of(alarm->finding);
   verdict.skip |= verdict.kind == AnomalyKind::spike;
   return verdict;
 }

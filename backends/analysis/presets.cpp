@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "analysis/latency_detector.hpp"
-#include "analysis/loss_detector.hpp"
-#include "analysis/range_detector.hpp"
 #include "analysis/series_names.hpp"
-#include "analysis/zscore_detector.hpp"
+#include "detect/latency_detector.hpp"
+#include "detect/loss_detector.hpp"
+#include "detect/range_detector.hpp"
+#include "detect/zscore_detector.hpp"
 
 namespace ringtap::analysis {
 namespace {
@@ -19,7 +19,8 @@ bool is_overflow(const core::SeriesKey& key) {
          std::ranges::any_of(key.labels, [](const auto& label) { return label.second == core::other_name; });
 }
 
-void add_bounds(const Limit& limit, std::optional<double> seconds_per_unit, std::vector<Bound>& bounds) {
+void add_bounds(const Limit& limit, std::optional<double> seconds_per_unit,
+                std::vector<detect::Bound>& bounds) {
   const std::optional<double> seconds = seconds_in(limit.unit);
   const auto in_its_unit = [&](double bound) {
     return seconds && seconds != seconds_per_unit ? bound * *seconds / seconds_per_unit.value_or(1) : bound;
@@ -49,16 +50,16 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
   return watch;
 }
 
-std::unique_ptr<Detector> make_detector(const Watch& watch, const simd::Kernels& kernels,
-                                        std::size_t window) {
+std::unique_ptr<detect::Detector> make_detector(const Watch& watch, const simd::Kernels& kernels,
+                                                std::size_t window) {
   const double threshold = watch.threshold.value_or(watch.preset == Preset::zscore ? default_z : 1);
   switch (watch.preset) {
-    case Preset::general: return std::make_unique<RangeDetector>(kernels, threshold);
+    case Preset::general: return std::make_unique<detect::RangeDetector>(kernels, threshold);
     case Preset::latency:
-      return std::make_unique<LatencyDetector>(
-          LatencySettings{threshold, watch.resolution, watch.is_gradient_norm});
-    case Preset::loss: return std::make_unique<LossDetector>(threshold);
-    case Preset::zscore: return std::make_unique<ZScoreDetector>(kernels, window, threshold);
+      return std::make_unique<detect::LatencyDetector>(
+          detect::LatencySettings{threshold, watch.resolution, watch.is_gradient_norm});
+    case Preset::loss: return std::make_unique<detect::LossDetector>(threshold);
+    case Preset::zscore: return std::make_unique<detect::ZScoreDetector>(kernels, window, threshold);
     case Preset::automatic:
     case Preset::none: break;
   }

@@ -5,9 +5,9 @@
 
 #include <ringtap/options.hpp>
 
-#include "analysis/detector.hpp"
-#include "analysis/limit_watch.hpp"
 #include "core/catalogue.hpp"
+#include "detect/detector.hpp"
+#include "detect/limit_watch.hpp"
 #include "simd/kernels.hpp"
 
 namespace ringtap::analysis {
@@ -27,13 +27,14 @@ struct Watch {
   double resolution = 0;
   bool is_gradient_norm = false;
   bool is_evaluation = false;
-  std::vector<Bound> bounds{};
+  std::vector<detect::Bound> bounds{};
 };
 
 // The user's rules come first, then what is declared, then the name.
 Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const Options& options);
 
 // Null for `none`.
-std::unique_ptr<Detector> make_detector(const Watch& watch, const simd::Kernels& kernels, std::size_t window);
+std::unique_ptr<detect::Detector> make_detector(const Watch& watch, const simd::Kernels& kernels,
+                                                std::size_t window);
 
 }  // namespace ringtap::analysis

@@ -7,15 +7,15 @@
 namespace ringtap::analysis {
 namespace {
 
-constexpr std::size_t fewest_points = 16;
+constexpr std::size_t fewest_residuals = 16;
 constexpr std::size_t repeats = 3;
 constexpr double least_residual = 1e-3;  // of the window's range: less is the rounding of its numbers
 
 constexpr double least_strength = 0.3;
 constexpr double certain_strength = 0.8;  // no noise, however slow, comes back this well three times
-constexpr double standard_errors = 5;
-constexpr double as_good =
-    0.7;  // of the highest peak: an earlier one this high is the period, and that a multiple
+constexpr double cycle_standard_errors = 5;
+// Of the highest peak: an earlier one this high is the period, and that a multiple.
+constexpr double as_good = 0.7;
 
 // What happens fewer than three times is no pattern, and must not drown one.
 void clip_freaks(std::vector<double>& values) {
@@ -40,9 +40,9 @@ void subtract_moving_mean(std::vector<double>& values) {
 }  // namespace
 
 std::optional<Residuals> detrend(std::span<const double> window, const simd::Kernels& kernels) {
-  if (window.size() < fewest_points) return std::nullopt;
+  if (window.size() < fewest_residuals) return std::nullopt;
   std::vector<double> values{window.begin(), window.end()};
-  if (values.size() >= 4 * fewest_points) clip_freaks(values);
+  if (values.size() >= 4 * fewest_residuals) clip_freaks(values);
   const simd::Extremes range = kernels.extremes(values.data(), values.size());
   const double half_width = range.max / 2 - range.min / 2;
   if (!std::isnormal(half_width)) return std::nullopt;
@@ -66,10 +66,11 @@ std::optional<Period> find_period(std::span<const double> residuals, const simd:
   // Slow noise has peaks by chance, as high as Bartlett's formula says from its first lobe.
   const auto lobe_end = std::ranges::find_if(acf, [](double each) { return each <= 0; });
   const double variance = (2 * std::inner_product(acf.begin(), lobe_end, acf.begin(), 0.0) - 1) / count;
-  const double least = std::clamp(standard_errors * std::sqrt(variance), least_strength, certain_strength);
+  const double least =
+      std::clamp(cycle_standard_errors * std::sqrt(variance), least_strength, certain_strength);
   if (lobe_end == acf.end()) return std::nullopt;
   const double highest = *std::max_element(lobe_end, acf.end());
-  if (highest < least || highest < standard_errors / std::sqrt(count)) return std::nullopt;
+  if (highest < least || highest < cycle_standard_errors / std::sqrt(count)) return std::nullopt;
 
   // Noise moves the top of a broad peak about, so its middle is taken, if all of it is there.
   const auto is_low = [&](double each) { return each < highest / 4; };

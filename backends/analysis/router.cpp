@@ -29,6 +29,22 @@ std::uint64_t header_of(const core::Record& record) noexcept {
 
 }  // namespace
 
+std::string_view stem_of(const Event& event) noexcept {
+  std::string_view stem = event.name();
+  for (const FieldSchema& field : event.schema()) {
+    if (field.type != FieldType::series || field.role != FieldRole::label) continue;
+    const auto id = detail::load<core::NameId>(core::EventAccess::records(event).front(), field.offset);
+    if (id != 0) stem = core::EventAccess::catalogue(event).series(id).name;
+  }
+  return stem;
+}
+
+std::string series_name(const Event& event, const FieldSchema& measurement) {
+  const std::string_view stem = stem_of(event);
+  if (measurement.name == "value" && stem.data() != event.name().data()) return std::string{stem};
+  return std::string{stem}.append(".").append(measurement.name);
+}
+
 Router::Router(const core::Catalogue& catalogue, SeriesTable& table, std::size_t max_series)
     : catalogue_{catalogue},
       table_{table},
@@ -50,8 +66,8 @@ std::size_t Router::add(std::span<const core::Record> records) {
     const core::Record& record = records[taken];
     add_one(record, plan);
     taken += record.continuations + std::size_t{1};
-    const bool repeats = taken < records.size() && header_of(records[taken]) == header_of(record);
-    const std::size_t alike = repeats ? add_alike(record, records.subspan(taken), plan) : 0;
+    const bool is_repeated = taken < records.size() && header_of(records[taken]) == header_of(record);
+    const std::size_t alike = is_repeated ? add_alike(record, records.subspan(taken), plan) : 0;
     taken += alike;
     plan.events += alike + 1;
   } while (taken < records.size() && records[taken].event == event);
@@ -71,9 +87,11 @@ RINGTAP_INLINE void Router::add_one(const core::Record& record, Plan& plan) {
   for (Measurement& measurement : plan.measurements) {
     if ((record.present & measurement.bit) == 0) continue;
     double value = number_in(record, measurement.offset, measurement.type);
-    if (RINGTAP_UNLIKELY(measurement.timing != Timing::none) &&
-        !adjust_duration(record, plan, measurement.timing, value))
-      continue;
+    if (RINGTAP_UNLIKELY(measurement.adjust)) {
+      const std::optional<double> adjusted = measurement.adjust(record, value);
+      if (!adjusted) continue;
+      value = *adjusted;
+    }
     const bool is_known =
         label < measurement.shortcuts.size() && measurement.shortcuts[label].experiment == record.experiment;
     const SeriesIndex series =
@@ -89,7 +107,7 @@ RINGTAP_INLINE void Router::add_one(const core::Record& record, Plan& plan) {
   using detail::load;
   if (plan.measurements.size() != 1 || plan.labels.size() != 1 || first.continuations != 0) return 0;
   const Measurement& measurement = plan.measurements[0];
-  if ((first.present & measurement.bit) == 0 || measurement.timing != Timing::none) return 0;
+  if ((first.present & measurement.bit) == 0 || measurement.adjust) return 0;
 
   const std::uint64_t header = header_of(first);
   const std::uint32_t experiment = first.experiment;
@@ -123,67 +141,18 @@ void Router::count_events(std::map<std::string, std::uint64_t>& counts) const {
   }
 }
 
-// Requests differ in size, and a change in their mix is no slowdown. So where the tokens are known, it is
-// the time for each that is watched. Any event whose fields have these names is a request.
-void Router::plan_request(const Schema& schema, Plan& plan) {
-  const auto find = [&](std::string_view name, FieldType type) {
-    const auto* found = std::find_if(schema.begin(), schema.end(), [&](const FieldSchema& each) {
-      return each.name == name && each.type == type;
-    });
-    return found != schema.end()
-               ? Field{found->offset, static_cast<std::uint16_t>(1U << (found - schema.begin()))}
-               : Field{};
-  };
-  plan.tokens = find("tokens", FieldType::integer);
-  plan.first_token = find("time_to_first_token", FieldType::duration);
-  plan.cancelled = find("cancelled", FieldType::flag);
-  plan.input_tokens = find("input_tokens", FieldType::integer);
-  const Field duration = find("duration", FieldType::duration);
-  std::optional<Measurement> derived;
-  for (Measurement& measurement : plan.measurements) {
-    if (measurement.bit == plan.first_token.bit) measurement.size = plan.input_tokens;
-    if (measurement.bit != duration.bit || (plan.tokens.bit | plan.cancelled.bit) == 0) continue;
-    derived = measurement;
-    measurement.timing = Timing::whole;
-    measurement.size = plan.tokens;
-  }
-  if (!derived || plan.tokens.bit == 0) return;
-  plan.measurements.emplace_back(*derived).timing = Timing::per_token;
-  if (plan.input_tokens.bit != 0) plan.measurements.emplace_back(*derived).timing = Timing::per_input_token;
-}
-
-// Returns whether it is a sample: a cancelled request's is none. The first token's time is the prompt's, and
-// is left out. A request with no token after that is all prompt.
-bool Router::adjust_duration(const core::Record& record, const Plan& plan, Timing timing,
-                             double& seconds) noexcept {
-  const auto has = [&](Field field) { return (record.present & field.bit) != 0; };
-  const auto count = [&](Field field) {
-    return has(field) ? number_in(record, field.offset, FieldType::integer) : 0;
-  };
-  if (has(plan.cancelled) && detail::load<std::uint8_t>(record, plan.cancelled.offset) != 0) return false;
-  if (timing == Timing::whole || !has(plan.tokens)) return timing == Timing::whole;
-
-  const double tokens = count(plan.tokens) - (has(plan.first_token) ? 1 : 0);
-  if (tokens <= 0 && count(plan.input_tokens) > 0) {
-    seconds /= count(plan.input_tokens);
-    return timing == Timing::per_input_token;
-  }
-  if (tokens > 0 && has(plan.first_token))
-    seconds = std::max(0.0, seconds - number_in(record, plan.first_token.offset, FieldType::duration));
-  seconds /= std::max(tokens, 1.0);
-  return timing == Timing::per_token;
-}
-
 Router::Plan& Router::make_plan(core::EventId event) {
   auto plan = std::make_unique<Plan>();
+  std::vector<Feed> feeds;
   unsigned bit = 1;
   for (const FieldSchema& schema : catalogue_.event(event)) {
-    const Field field{schema.offset, static_cast<std::uint16_t>(std::exchange(bit, bit << 1U))};
-    if (schema.role == FieldRole::measurement) plan->measurements.push_back({field, schema.type, &schema});
+    const FieldPlace field{schema.offset, static_cast<std::uint16_t>(std::exchange(bit, bit << 1U))};
+    if (schema.role == FieldRole::measurement) feeds.push_back({field, schema.type, &schema});
     if (schema.role == FieldRole::label) plan->labels.push_back(field);
     if (schema.role == FieldRole::step) plan->step = field;
   }
-  plan_request(catalogue_.event(event), *plan);
+  for (const Derive derive : derivations_) derive(catalogue_.event(event), feeds);
+  for (Feed& feed : feeds) plan->measurements.push_back({std::move(feed)});
   if (event >= plans_.size()) plans_.resize(event + std::size_t{1});
   return *(plans_[event] = std::move(plan));
 }
@@ -208,24 +177,13 @@ SeriesIndex Router::look_up(const core::Record& record, const Plan& plan, Measur
   return series;
 }
 
-// A series is `event.field`. A Series field's name takes the event's place, and then "value" is implied.
 SeriesIndex Router::resolve(const core::Record& record, const Measurement& measurement) {
   const Event event = core::EventAccess::view(record, catalogue_);
   const FieldSchema& schema = *measurement.schema;
-  std::string name = std::string{event.name()}.append(".").append(schema.name);
-  for (const FieldSchema& field : event.schema()) {
-    if (field.type != FieldType::series || field.role != FieldRole::label) continue;
-    const std::string& given = catalogue_.series(detail::load<core::NameId>(record, field.offset)).name;
-    if (!given.empty()) name = schema.name == "value" ? given : (given + '.').append(schema.name);
-  }
-  Declared declared{schema.unit, schema.preset};
-  if (measurement.timing >= Timing::per_token) {
-    name += measurement.timing == Timing::per_token ? "_per_token" : "_per_input_token";
-    declared.resolution = 1e-9;  // or the rounding of a simulated, constant speed would be a jump
-  } else if ((record.present & measurement.size.bit) != 0 && schema.preset == Preset::automatic) {
-    declared.preset = Preset::none;
-  }
-  return table_.find_or_add({std::move(name), event.labels()}, declared);
+  Declared declared{schema.unit, schema.preset, measurement.resolution};
+  if (measurement.size.is_in(record) && schema.preset == Preset::automatic) declared.preset = Preset::none;
+  return table_.find_or_add({series_name(event, schema).append(measurement.suffix), event.labels()},
+                            declared);
 }
 
 }  // namespace ringtap::analysis

@@ -9,10 +9,42 @@
 
 namespace ringtap::analysis {
 
+// What an event's series are named after: the name of its Series, or else its own.
+std::string_view stem_of(const Event& event) noexcept;
+
+// "event.field". A Series field's name takes the event's place, and then ".value" is implied.
+std::string series_name(const Event& event, const FieldSchema& measurement);
+
+// Where a field is in the records of its event.
+struct FieldPlace {
+  std::uint16_t offset = 0;
+  std::uint16_t bit = 0;  // in Record::present; 0 if the event has no such field
+
+  bool is_in(const core::Record& record) const noexcept { return (record.present & bit) != 0; }
+};
+
+// How one field of an event feeds one series.
+struct Feed : FieldPlace {
+  FieldType type = FieldType::real;
+  const FieldSchema* schema = nullptr;
+
+  // A domain may set the rest.
+  std::function<std::optional<double>(const core::Record&, double value)> adjust{};  // nothing: no sample
+  FieldPlace size{};          // where the event has this, the value depends on it, and is not watched
+  std::string_view suffix{};  // of the series' name
+  double resolution = 0;      // as in Declared
+};
+
 class Router {
  public:
+  // Given a feed for each measurement of an event, it may change them, and add derived ones.
+  using Derive = void (*)(const Schema& schema, std::vector<Feed>& feeds);
+
   // `max_series` also bounds how many lookups are remembered.
   Router(const core::Catalogue& catalogue, SeriesTable& table, std::size_t max_series);
+
+  // Before the first event.
+  void add_derivation(Derive derive) { derivations_.push_back(derive); }
 
   // Adds the first event of `records`, and those of the same type that directly follow it. Returns the
   // number of records that they take.
@@ -31,38 +63,21 @@ class Router {
   }
 
  private:
-  struct Field {
-    std::uint16_t offset = 0;
-    std::uint16_t bit = 0;  // in Record::present; 0 if the event has no such field
-  };
-
   // The series that a measurement last went to, for one value of the event's label.
   struct Shortcut {
     SeriesIndex series = 0;
     std::uint32_t experiment = std::numeric_limits<std::uint32_t>::max();  // at first, no experiment's
   };
 
-  // What is made of a request's duration.
-  enum class Timing : std::uint8_t { none, whole, per_token, per_input_token };
-
-  struct Measurement : Field {
-    FieldType type = FieldType::real;
-    const FieldSchema* schema = nullptr;
-    Field size{};  // where the event has this, the measurement depends on it, and is not watched
-    Timing timing = Timing::none;
+  struct Measurement : Feed {
     std::vector<Shortcut> shortcuts{};  // by the label's id; events with several labels have none
   };
 
   // An event's schema, digested.
   struct Plan {
     std::vector<Measurement> measurements;
-    std::vector<Field> labels;
-    Field step;
-    // Of a request.
-    Field tokens;
-    Field input_tokens;
-    Field first_token;
-    Field cancelled;
+    std::vector<FieldPlace> labels;
+    FieldPlace step;
     std::uint64_t events = 0;  // so far
   };
 
@@ -83,9 +98,6 @@ class Router {
   std::size_t add_alike(const core::Record& first, std::span<const core::Record> rest,
                         const Plan& plan) noexcept;
   std::int64_t step_of(const core::Record& record, const Plan& plan) const noexcept;
-  static void plan_request(const Schema& schema, Plan& plan);
-  static bool adjust_duration(const core::Record& record, const Plan& plan, Timing timing,
-                              double& seconds) noexcept;
   Plan& make_plan(core::EventId event);
   SeriesIndex look_up(const core::Record& record, const Plan& plan, Measurement& measurement);
   SeriesIndex resolve(const core::Record& record, const Measurement& measurement);
@@ -94,6 +106,7 @@ class Router {
   SeriesTable& table_;
   const std::size_t max_sources_;
   std::size_t shortcuts_left_;  // NOLINT(modernize-use-default-member-init): its limit is in the source file
+  std::vector<Derive> derivations_;
   std::vector<std::unique_ptr<Plan>> plans_;  // by event
   std::unordered_map<Source, SeriesIndex, SourceHash> sources_;
   std::vector<std::int64_t> steps_;  // by experiment

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "analysis/prefetch.hpp"
+#include "explain/wording.hpp"
 
 namespace ringtap::analysis {
 namespace {
@@ -35,6 +36,25 @@ double mean_of(std::span<const double> values) noexcept {
                                [=](double x) { return x * share; });
 }
 
+Anomaly make_anomaly(const core::SeriesKey& series, std::string_view unit, const detect::Alarm& alarm,
+                     const Sample& sample, std::uint64_t row) {
+  Anomaly anomaly{series.name,
+                  series.labels,
+                  explain::kind_of(alarm.finding),
+                  alarm.severity,
+                  row,
+                  sample.known_step(),
+                  sample.known_time(),
+                  sample.value,
+                  alarm.expected,
+                  alarm.confidence,
+                  ""};
+  if (unit == "s" && anomaly.expected.low < 0 && anomaly.value >= 0)
+    anomaly.expected.low = 0;  // no duration is negative
+  anomaly.message = explain::message_for(anomaly, alarm, unit);
+  return anomaly;
+}
+
 }  // namespace
 
 void SeriesData::append(const SeriesData& later) {
@@ -61,7 +81,7 @@ SeriesState::SeriesState(core::SeriesKey key, std::string_view unit, const Watch
       detector_{make_detector(watch, kernels, window)},
       is_gradient_norm_{watch.is_gradient_norm} {
   if (may_keep_places && data_.has_patterns()) data_.places.emplace(window);
-  for (const Bound& bound : watch.bounds) limits_.emplace_back(bound, window);
+  for (const detect::Bound& bound : watch.bounds) limits_.emplace_back(bound, window);
   if (detector_ && watch.is_evaluation) detector_->expect_few();
   data_.is_too_short = detector_ != nullptr;
 }
@@ -142,9 +162,9 @@ void SeriesState::detect(std::span<const double> values, const Sample* samples,
   if (values.empty()) return;
   alarms_.clear();
   if (detector_) detector_->scan(values, alarms_);
-  for (LimitWatch& limit : limits_) limit.scan(values, alarms_);
-  if (!limits_.empty()) std::ranges::stable_sort(alarms_, {}, &Alarm::index);
-  for (const Alarm& alarm : alarms_) {
+  for (detect::LimitWatch& limit : limits_) limit.scan(values, alarms_);
+  if (!limits_.empty()) std::ranges::stable_sort(alarms_, {}, &detect::Alarm::index);
+  for (const detect::Alarm& alarm : alarms_) {
     const Sample& sample = samples[alarm.index];
     found.push_back({sample.order, make_anomaly(data_.key, data_.unit, alarm, sample, rows_ + alarm.index)});
     data_.last_alarm = {rows_ - data_.nonfinite + alarm.index, sample.value, alarm.confidence};
@@ -167,8 +187,9 @@ void SeriesState::add_nonfinite(const Sample& sample, std::vector<FoundAnomaly>&
                                                                 : critical_norm_run;
   if (++nonfinite_run_ >= critical_run) {
     constexpr double none = std::numeric_limits<double>::quiet_NaN();
-    const Finding finding = is_gradient_norm_ ? Finding::nonfinite_run : Finding::nonfinite;
-    const Alarm alarm{
+    const detect::Finding finding =
+        is_gradient_norm_ ? detect::Finding::nonfinite_run : detect::Finding::nonfinite;
+    const detect::Alarm alarm{
         0, finding, Severity::critical, {none, none}, 1, 0, static_cast<double>(nonfinite_run_)};
     if (rows_ >= first_row_for_nonfinite_)
       found.push_back({sample.order, make_anomaly(data_.key, data_.unit, alarm, sample, rows_)});

@@ -4,9 +4,9 @@
 #include <memory>
 #include <span>
 
-#include "analysis/anomaly.hpp"
 #include "analysis/outline.hpp"
 #include "analysis/presets.hpp"
+#include "analysis/sample.hpp"
 #include "analysis/sketch.hpp"
 #include "analysis/window.hpp"
 
@@ -84,7 +84,7 @@ class SeriesState {
 
  private:
   // Copied with its series.
-  struct OwnDetector : std::unique_ptr<Detector> {
+  struct OwnDetector : std::unique_ptr<detect::Detector> {
     explicit OwnDetector(unique_ptr detector) noexcept : unique_ptr{std::move(detector)} {}
     OwnDetector(const OwnDetector& other) : unique_ptr{other ? other->clone() : nullptr} {}
     OwnDetector(OwnDetector&&) noexcept = default;
@@ -100,9 +100,9 @@ class SeriesState {
   const simd::Kernels& kernels_;
   SeriesData data_;
   OwnDetector detector_;
-  std::vector<LimitWatch> limits_;
+  std::vector<detect::LimitWatch> limits_;
   bool is_gradient_norm_;
-  std::vector<Alarm> alarms_;
+  std::vector<detect::Alarm> alarms_;
   std::uint64_t rows_ = 0;
   std::int64_t last_step_ = unknown;
   std::uint64_t last_order_ = 0;

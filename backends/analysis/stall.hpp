@@ -6,7 +6,7 @@
 #include <chrono>
 #include <optional>
 
-#include "analysis/anomaly.hpp"
+#include "analysis/sample.hpp"
 
 namespace ringtap::analysis {
 

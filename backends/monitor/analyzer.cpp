@@ -2,7 +2,7 @@
 
 #include "analysis/series_table.hpp"
 #include "analysis/summary.hpp"
-#include "monitor/options.hpp"
+#include "config/options.hpp"
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
@@ -12,14 +12,14 @@ struct Analyzer::State {
   std::size_t history;
   std::deque<Anomaly> anomalies{};
   std::uint64_t earlier_anomalies = 0;
+  std::optional<Severity> worst{};
   std::uint64_t values = 0;
 };
 
 Analyzer::Analyzer(Preset preset) : Analyzer{Options{.rules = {{"*", preset}}}} {}
 
 Analyzer::Analyzer(const Options& options) {
-  monitor::validate(options);
-  state_ = std::make_unique<State>(State{{options, simd::kernels()}, options.history});
+  state_ = std::make_unique<State>(State{{config::resolve(options), simd::kernels()}, options.history});
 }
 
 Analyzer::Analyzer(const Analyzer& other) : state_{std::make_unique<State>(*other.state_)} {}
@@ -39,6 +39,7 @@ std::vector<Anomaly> Analyzer::add(const Values& values, std::optional<std::int6
 
   std::vector<Anomaly> raised;
   for (analysis::FoundAnomaly& found : state.table.take_anomalies()) {
+    state.worst = std::max(state.worst, std::optional{found.anomaly.severity});
     raised.push_back(found.anomaly);
     state.anomalies.push_back(std::move(found.anomaly));
   }
@@ -56,6 +57,7 @@ Snapshot Analyzer::snapshot() const {
   snapshot.events = {state_->values, state_->values, 0};
   snapshot.anomalies.assign(state_->anomalies.begin(), state_->anomalies.end());
   snapshot.earlier_anomalies = state_->earlier_anomalies;
+  snapshot.worst = state_->worst;
   analysis::summarise(state_->table.copy("*"), simd::kernels(), snapshot);
   return snapshot;
 }

@@ -1,25 +1,32 @@
-// What the Python module needs of the shared library beyond its public headers. The two are built and
-// shipped together, so none of this is promised.
+// What the Python module needs of the shared library beyond its public headers and the table of options. The
+// two are built and shipped together, so none of this is promised.
 #pragma once
 
-#include <ringtap/options.hpp>
-#include <ringtap/snapshot.hpp>
+#include <ringtap/monitor.hpp>
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace detail {
+namespace ringtap::inline RINGTAP_ABI::detail {
 
-// As in the environment. They throw std::invalid_argument.
-RINGTAP_API SeriesRule rule_from(std::string_view text);
-RINGTAP_API Limit limit_from(std::string_view text);
+struct RINGTAP_API MonitorAccess {
+  // Raises `ringtap.handler_failure`, for a handler that runs on another thread and has thrown there.
+  static void report_failure(Monitor& monitor, std::string_view id, std::string_view event,
+                             std::string_view reason);
+};
 
-// A forked child or a worker has no share in its parent's port, collector, webhook, sampler or CPU.
-RINGTAP_API void keep_to_child(Options& options);
+// With every part of the snapshot, and the readable report.
+RINGTAP_API std::string to_whole_json(const Snapshot& snapshot);
 
-// As `ringtap analyze --json --with-text` writes them.
-RINGTAP_API std::string to_json(const Anomaly& anomaly);
-RINGTAP_API std::string to_json(const Snapshot& snapshot);
+// The rest do what the command does, and throw as ringtap::analyze() does.
 
-}  // namespace detail
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+RINGTAP_API Time time_from(std::string_view text);
+
+// Returns a sentence for each process that could not be recovered.
+RINGTAP_API std::vector<std::string> recover(const std::string& directory, const std::string& shm_directory);
+
+// Returns notes on what it left out.
+RINGTAP_API std::vector<std::string> write_profile(const std::string& directory, const std::string& table);
+
+// As JSON, with the readable report.
+RINGTAP_API std::string predict(const std::string& workload, const std::string& device,
+                                const std::string& table, std::optional<char> decimal_mark);
+
+}  // namespace ringtap::inline RINGTAP_ABI::detail

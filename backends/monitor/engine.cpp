@@ -10,10 +10,10 @@
 #include "core/diagnostics.hpp"
 #include "core/encode.hpp"
 #include "core/thread.hpp"
-#include "export/log.hpp"
 #include "producer/runtime.hpp"
 #include "producer/thread_state.hpp"
 #include "recording/own_events.hpp"
+#include "sinks/log/log.hpp"
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
@@ -21,7 +21,6 @@ namespace detail {
 namespace {
 
 using core::Runtime;
-using exporters::BackendThread;
 using recording::Recorder;
 
 std::chrono::steady_clock::time_point deadline_after(std::chrono::nanoseconds timeout) {
@@ -39,13 +38,13 @@ void pin_consumer(std::uint32_t cpu) noexcept {
 
 }  // namespace
 
-Engine::Engine(const Options& options, const handlers::OperatorSource& operators,
+Engine::Engine(const Options& options, const domains::OperatorSource& operators,
                const core::RingSettings& rings, core::ExperimentId experiment,
-               const recording::Lineage& lineage, bool is_child)
+               const recording::ParentRecording& parent, bool is_child)
     : forks_at_birth_{Runtime::instance().forks()},
-      outlets_{options, is_child},
+      sinks_{options, is_child},
       recorder_{options.directory.empty() ? nullptr
-                                          : std::make_unique<Recorder>(options, rings, experiment, lineage)},
+                                          : std::make_unique<Recorder>(options, rings, experiment, parent)},
       pool_{recorder_ ? new core::RingPool{rings, recorder_->memory()} : new core::RingPool{rings}},
       pipeline_{Runtime::instance().catalogue(), options, simd::kernels(), operators},
       consumer_{pool_,
@@ -55,15 +54,14 @@ Engine::Engine(const Options& options, const handlers::OperatorSource& operators
                   if (recorder_) recorder_->keep(records, events, consumer_.drain());
                 }} {
   if (recorder_) {
-    pipeline_.dispatcher().set_witness([this](const Record& event) {
+    pipeline_.dispatcher().observe_raised([this](const Record& event) {
       recorder_->keep_own({&event, event.continuations + std::size_t{1}});
     });
   }
-  if (options.log_level) pipeline_.dispatcher().attach(make_logger(*options.log_level, {"*"}));
 }
 
-std::shared_ptr<Engine> Engine::start(const Options& options, const handlers::OperatorSource& operators,
-                                      const recording::Lineage& lineage, bool is_child,
+std::shared_ptr<Engine> Engine::start(const Options& options, const domains::OperatorSource& operators,
+                                      const recording::ParentRecording& parent, bool is_child,
                                       void (*resume)() noexcept) {
   Runtime& runtime = Runtime::instance();
   runtime.require_no_run();
@@ -72,19 +70,22 @@ std::shared_ptr<Engine> Engine::start(const Options& options, const handlers::Op
   const core::RingSettings rings{std::bit_ceil(options.ring_bytes) / sizeof(Record), options.max_threads,
                                  options.overflow};
   auto engine =
-      std::make_shared<Engine>(options, operators, rings, intern_experiment(options.name), lineage, is_child);
+      std::make_shared<Engine>(options, operators, rings, intern_experiment(options.name), parent, is_child);
 
   runtime.begin_run(engine->pool_, {options.max_names, options.max_experiments}, options.disabled_categories,
                     resume);
   try {
-    engine->outlets_.start(engine->pipeline_, [weak = std::weak_ptr{engine}] {
+    engine->sinks_.start(engine->pipeline_, [weak = std::weak_ptr{engine}] {
       const std::shared_ptr<Engine> alive = weak.lock();
       return alive ? std::optional{alive->read_metrics()} : std::nullopt;
     });
+    if (options.log_level)
+      engine->pipeline_.dispatcher().attach(
+          engine->sinks_.add(sinks::make_log(*options.log_level, {"*"}), false));
     engine->thread_ = core::start_thread("ringtap", [engine, cpu = options.consumer_cpu] {
       if (cpu) pin_consumer(*cpu);
       engine->consumer_.run([&]() noexcept {
-        engine->outlets_.finish();
+        engine->sinks_.finish();
         if (engine->recorder_) engine->recorder_->close();
       });
     });
@@ -98,6 +99,15 @@ std::shared_ptr<Engine> Engine::start(const Options& options, const handlers::Op
 void Engine::prepare_for_exit() noexcept {
   if (consumer_.is_this_thread()) exits_from_handler_ = true;
   silence_users();
+  if (!has_users_sinks_.exchange(false)) return;
+  try {
+    const Clock::time_point deadline =
+        std::min(stop_deadline_.load(), deadline_after(Monitor::default_timeout));
+    const auto ends = std::make_shared<Marks>();  // shared, as the task outlives a wait that times out
+    if (consumer_.post([this, ends] { *ends = sinks_.close_users(); }, deadline))
+      wait_until_written(*ends, deadline);
+  } catch (const std::exception&) {  // out of memory: they close with the run
+  }
 }
 
 void Engine::silence_users() noexcept {
@@ -115,7 +125,7 @@ Status Engine::stop(std::chrono::nanoseconds timeout) noexcept try {
   deadline = std::min(deadline, asked);
   if (is_first) {
     if (recorder_) recorder_->give_up_at(deadline);
-    outlets_.wind_down(deadline);
+    sinks_.stop(deadline);
     Runtime::instance().end_run();
     consumer_.stop();
     core::leave_ended_run();
@@ -125,14 +135,14 @@ Status Engine::stop(std::chrono::nanoseconds timeout) noexcept try {
   const bool has_ended = !consumer_.is_this_thread() && consumer_.wait_for_end(deadline);
   if (is_first) has_ended ? thread_.join() : thread_.detach();
   if (consumer_.is_this_thread()) {
-    if (exits_from_handler_) outlets_.finish();
+    if (exits_from_handler_) sinks_.finish();
     if (exits_from_handler_ && recorder_ && !is_abandoned_) record_the_rest();
     silence_users();
-    wait_until_written(flush_backends(), deadline);
+    wait_until_written(flush_sinks(), deadline);
     return Status::in_handler;
   }
   return has_ended ? flush_by(deadline) : Status::timed_out;
-} catch (const std::exception&) {  // out of memory: the backends finish unwaited for
+} catch (const std::exception&) {  // out of memory: the sinks finish unwaited for
   return Status::timed_out;
 }
 
@@ -149,7 +159,11 @@ void Engine::shut_down() {
   if (status == Status::in_handler) return;
   const bool handlers_were_slow = !consumer_.wait_for_end({});
   // While the Monitor still works: what the handlers captured may use it as it dies.
-  call([](monitor::Pipeline& pipeline) { pipeline.dispatcher().detach_all(); });
+  const Marks ends = call([this](pipeline::Pipeline& pipeline) {
+    pipeline.dispatcher().detach_all();
+    return sinks_.closing();
+  });
+  wait_for_ends(ends, deadline_after(std::chrono::nanoseconds::max()));
   constexpr std::chrono::seconds for_their_last_events{1};
   if (was_running && handlers_were_slow) flush(for_their_last_events);
 }
@@ -158,8 +172,8 @@ bool Engine::is_orphaned() const noexcept { return Runtime::instance().forks() !
 
 // Such a call has no deadline, so a disk that never answers must not hold it for ever.
 void Engine::run(const std::function<void()>& task) {
-  std::optional<Recorder::Impatience> impatience;
-  if (recorder_) impatience.emplace(*recorder_);
+  std::optional<Recorder::WaitLimit> limit;
+  if (recorder_) limit.emplace(*recorder_);
   consumer_.post([&] {
     task();
     note_settings();
@@ -176,8 +190,7 @@ void Engine::feed(std::span<const core::Record> records) {
   if (is_abandoned_) return;
   pipeline_.feed(records);
   if (!is_tick) return;
-  for (BackendThread* backend : backends_) backend->tick();
-  outlets_.tick(consumer_.drain().time());
+  sinks_.tick(consumer_.drain().time());
 }
 
 // Tells the pipeline and the recording.
@@ -200,7 +213,7 @@ void Engine::note_settings() {
 
 Subscription Engine::attach(core::HandlerSpec handler) {
   core::Attached attached =
-      call([&](monitor::Pipeline& pipeline) { return pipeline.dispatcher().attach(std::move(handler)); });
+      call([&](pipeline::Pipeline& pipeline) { return pipeline.dispatcher().attach(std::move(handler)); });
   Subscription subscription;
   subscription.id_ = std::move(attached.id);
   subscription.serial_ = attached.serial;
@@ -209,32 +222,42 @@ Subscription Engine::attach(core::HandlerSpec handler) {
   return subscription;
 }
 
-Subscription Engine::attach_logger(LogLevel level, EventPatterns events) {
-  // All in one turn of the consumer, which alone may touch the lists of backends.
-  return call([&](monitor::Pipeline& /*pipeline*/) { return attach(make_logger(level, std::move(events))); });
+// All in one turn of the consumer, so that a sink whose name is taken gets no thread.
+Subscription Engine::attach_sink(std::shared_ptr<Sink> sink, bool is_users) {
+  if (is_users) has_users_sinks_ = true;
+  return call([&](pipeline::Pipeline& pipeline) {
+    const std::string name = sink->options().name;
+    const bool is_taken = pipeline.dispatcher().is_attached(name);
+    return attach(is_taken ? core::HandlerSpec{name, {}, {}} : sinks_.add(std::move(sink), is_users));
+  });
 }
 
-core::HandlerSpec Engine::make_logger(LogLevel level, EventPatterns events) {
-  const auto close = [this](BackendThread* closing) {
-    const std::unique_ptr<BackendThread> owned{closing};
-    std::erase(backends_, closing);
-    std::erase_if(closed_backends_, [](const auto& mark) { return mark.is_reached(); });
-    closed_backends_.push_back(closing->flush());
-  };
-  const std::shared_ptr<BackendThread> backend{
-      new BackendThread{"ringtap-log", exporters::make_log_backend(Runtime::instance().catalogue())}, close};
-  backends_.push_back(backend.get());
-  const auto handler = [backend, level](const Event& event) {
-    if (event.schema().level >= level) backend->append(EventAccess::records(event));
-  };
-  return {"ringtap.logger", std::move(events), handler, core::HandlerRank::builtin};
+Status Engine::detach(std::string_view id, std::optional<core::HandlerSerial> serial) {
+  Marks ends;
+  const Status status = call([&](pipeline::Pipeline& pipeline) {
+    const Status found = pipeline.dispatcher().detach(id, serial);
+    ends = sinks_.closing(id);
+    return found;
+  });
+  wait_for_ends(ends, deadline_after(std::chrono::nanoseconds::max()));
+  return status;
 }
 
-Engine::Marks Engine::flush_backends() {
-  Marks marks = closed_backends_;
-  for (BackendThread* backend : backends_) marks.push_back(backend->flush());
+// A sink may be waiting for the consumer, or for this very thread.
+void Engine::wait_for_ends(const Marks& marks, Clock::time_point deadline) const {
+  if (consumer_.is_this_thread() || sinks::SinkThread::is_current()) return;
+  for (const auto& mark : marks) mark.wait_until(deadline);
+}
+
+void Engine::report_failure(std::string_view id, std::string_view event, std::string_view reason) {
+  call([&](pipeline::Pipeline& pipeline) {
+    pipeline.dispatcher().report_failure(id, event, reason, consumer_.drain().time());
+  });
+}
+
+Engine::Marks Engine::flush_sinks() {
+  Marks marks = sinks_.flush();
   if (recorder_) recorder_->flush(marks);
-  outlets_.flush(marks);
   return marks;
 }
 
@@ -244,14 +267,15 @@ Status Engine::flush(std::chrono::nanoseconds timeout) {
 
 Status Engine::flush_by(Clock::time_point deadline) {
   const auto marks = std::make_shared<Marks>();  // shared, as the task outlives a wait that times out
-  const bool handled = consumer_.post([this, marks] { *marks = flush_backends(); }, deadline);
+  const bool handled = consumer_.post([this, marks] { *marks = flush_sinks(); }, deadline);
   return handled ? wait_until_written(*marks, deadline) : Status::timed_out;
 }
 
 Status Engine::wait_until_written(const Marks& marks, Clock::time_point deadline) const {
+  if (sinks::SinkThread::is_current()) return Status::in_handler;
   const auto is_reached = [&](const auto& mark) { return mark.wait_until(deadline); };
   if (!std::ranges::all_of(marks, is_reached) || !core::wait_for_warnings(deadline)) return Status::timed_out;
-  return (recorder_ && recorder_->is_failing()) || outlets_.is_failing() ? Status::write_failed : Status::ok;
+  return (recorder_ && recorder_->is_failing()) || sinks_.is_failing() ? Status::write_failed : Status::ok;
 }
 
 Counts Engine::counts() const noexcept {
@@ -262,22 +286,22 @@ Counts Engine::counts() const noexcept {
 }
 
 // Requests stay queued for as long as a handler holds the consumer, so there are only a few.
-exporters::Reading Engine::read_metrics() {
+pipeline::Reading Engine::read_metrics() {
   constexpr int most_waiting = 16;
-  constexpr std::chrono::seconds patience{1};
+  constexpr std::chrono::seconds longest_wait{1};
   bool is_fresh = false;
   if (++waiting_readings_ <= most_waiting || consumer_.is_this_thread()) {
-    is_fresh = consumer_.post([this] { collect_metrics(); }, deadline_after(patience));
+    is_fresh = consumer_.post([this] { collect_metrics(); }, deadline_after(longest_wait));
   } else {
     --waiting_readings_;
   }
   const std::lock_guard lock{metrics_mutex_};
-  return {metrics_, is_fresh, counts(), outlets_.lost()};
+  return {metrics_, is_fresh, counts(), sinks_.lost()};
 }
 
 void Engine::collect_metrics() {
   --waiting_readings_;
-  auto metrics = std::make_shared<exporters::Metrics>(pipeline_.metrics(outlets_.wants_every_sketch()));
+  auto metrics = std::make_shared<pipeline::Metrics>(pipeline_.metrics(sinks_.wants_every_sketch()));
   for (const Schema& schema : known_events()) {  // a counter must be seen at 0, or its first step is missed
     if (schema.category() != "ringtap") metrics->events.emplace(schema.name, 0);
   }

@@ -1,4 +1,4 @@
-// What stands behind a Monitor in one process: the consumer's thread, the pipeline and the backends, wired
+// What stands behind a Monitor in one process: the consumer's thread, the pipeline and the sinks, wired
 // together. It is shared, so that subscriptions can outlive the Monitor, and a handler can end it.
 #pragma once
 
@@ -9,9 +9,8 @@
 #include <ringtap/monitor.hpp>
 
 #include "consumer/consumer.hpp"
-#include "export/backend_thread.hpp"
-#include "monitor/outlets.hpp"
-#include "monitor/pipeline.hpp"
+#include "monitor/sink_set.hpp"
+#include "pipeline/pipeline.hpp"
 #include "recording/recorder.hpp"
 
 namespace ringtap {
@@ -21,28 +20,31 @@ namespace detail {
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
   // Takes valid options. Use start(), which also begins the run.
-  Engine(const Options& options, const handlers::OperatorSource& operators, const core::RingSettings& rings,
-         core::ExperimentId experiment, const recording::Lineage& lineage, bool is_child);
+  Engine(const Options& options, const domains::OperatorSource& operators, const core::RingSettings& rings,
+         core::ExperimentId experiment, const recording::ParentRecording& parent, bool is_child);
 
   // Under the runtime's lock. `resume` is the runtime's.
-  static std::shared_ptr<Engine> start(const Options& options, const handlers::OperatorSource& operators,
-                                       const recording::Lineage& lineage, bool is_child,
+  static std::shared_ptr<Engine> start(const Options& options, const domains::OperatorSource& operators,
+                                       const recording::ParentRecording& parent, bool is_child,
                                        void (*resume)() noexcept);
 
   // Ends the run, and waits for all that was emitted to be delivered and written. Later calls wait no
   // longer than the first.
   Status stop(std::chrono::nanoseconds timeout) noexcept;
 
-  // The same, and then detaches all handlers, however long they take to finish.
+  // The same, and then detaches all handlers and sinks, however long they take to finish.
   void shut_down();
 
-  // For the thread in exit(). From now on no user's handler is called. Waits for a call in progress.
+  // For the thread in exit(). From now on no user's handler is called. Waits for a call in progress, and for
+  // users' sinks to close.
   void prepare_for_exit() noexcept;
 
   // True in the child of a fork(). There the engine has no threads, and nothing of it may be touched,
-  // but for lineage().
+  // but for as_parent().
   bool is_orphaned() const noexcept;
-  recording::Lineage lineage() const { return recorder_ ? recorder_->lineage() : recording::Lineage{}; }
+  recording::ParentRecording as_parent() const {
+    return recorder_ ? recorder_->as_parent() : recording::ParentRecording{};
+  }
 
   // Runs `task` with the pipeline, on the consumer's thread, and returns what it does or throws.
   template <class Task>
@@ -58,17 +60,19 @@ class Engine : public std::enable_shared_from_this<Engine> {
   }
 
   Subscription attach(core::HandlerSpec handler);
-  Subscription attach_logger(LogLevel level, EventPatterns events);
+  Subscription attach_sink(std::shared_ptr<Sink> sink, bool is_users);
+  Status detach(std::string_view id, std::optional<core::HandlerSerial> serial);
+  void report_failure(std::string_view id, std::string_view event, std::string_view reason);
   Status flush(std::chrono::nanoseconds timeout);
   Counts counts() const noexcept;
 
-  // As an exporters::MetricsSource.
-  exporters::Reading read_metrics();
-  const monitor::Outlets& outlets() const noexcept { return outlets_; }
+  // As a pipeline::MetricsSource.
+  pipeline::Reading read_metrics();
+  const monitor::SinkSet& sink_set() const noexcept { return sinks_; }
 
  private:
   using Clock = std::chrono::steady_clock;
-  using Marks = std::vector<exporters::Worker::Mark>;
+  using Marks = sinks::Marks;
 
   struct Settings {
     std::string detached;
@@ -83,8 +87,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void record_the_rest() noexcept;
   void note_settings();
   void collect_metrics();
-  core::HandlerSpec make_logger(LogLevel level, EventPatterns events);
-  Marks flush_backends();
+  void wait_for_ends(const Marks& marks, Clock::time_point deadline) const;
+  Marks flush_sinks();
   Status flush_by(Clock::time_point deadline);
   Status wait_until_written(const Marks& marks, Clock::time_point deadline) const;
 
@@ -92,25 +96,22 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::atomic<Clock::time_point> stop_deadline_{Clock::time_point::max()};  // until stop() is called
 
   // Before the recorder, so that a port in use leaves no empty recording.
-  monitor::Outlets outlets_;
+  monitor::SinkSet sinks_;
+  std::atomic<bool> has_users_sinks_{false};
   std::atomic<int> waiting_readings_{0};
   std::mutex metrics_mutex_;
-  std::shared_ptr<const exporters::Metrics> metrics_ =
-      std::make_shared<exporters::Metrics>();  // the last read
+  std::shared_ptr<const pipeline::Metrics> metrics_ = std::make_shared<pipeline::Metrics>();  // the last read
 
   const std::unique_ptr<recording::Recorder> recorder_;  // null with no directory
   const boost::intrusive_ptr<core::RingPool> pool_;
 
-  // The consumer's own. A backend belongs to its handler, and once that is detached, its last mark is
-  // waited for in its place.
-  std::vector<exporters::BackendThread*> backends_;
-  Marks closed_backends_;
+  // The consumer's own.
   Settings recorded_settings_;
   std::optional<unsigned> noted_switches_;  // Runtime::switches() for those
   bool exits_from_handler_ = false;
   bool is_abandoned_ = false;  // the pipeline gets nothing more
 
-  monitor::Pipeline pipeline_;
+  pipeline::Pipeline pipeline_;
   core::Consumer consumer_;
   std::thread thread_;
 };

@@ -3,14 +3,18 @@
 
 #include <stdexcept>
 
+#include <ringtap/events/self.hpp>
+
+#include "monitor/bindings.hpp"
 #include "monitor/exit.hpp"
 #include "monitor/run.hpp"
 #include "producer/runtime.hpp"
+#include "sinks/log/log.hpp"
 
 namespace ringtap {
 namespace {
 
-using monitor::Pipeline;
+using pipeline::Pipeline;
 
 // Returns whether there is an engine to attach a user's function to.
 template <class Function>
@@ -41,9 +45,8 @@ Subscription& Subscription::operator=(Subscription&& other) noexcept {
 void Subscription::detach() noexcept {
   const std::shared_ptr<detail::Engine> engine = engine_.lock();
   if (!engine || engine->is_orphaned()) return;
-  // Copies, because this subscription may belong to the very handler that it detaches.
-  engine->call(
-      [id = id_, serial = serial_](Pipeline& pipeline) { pipeline.dispatcher().detach(id, serial); });
+  // A copy, because this subscription may belong to the very handler that it detaches.
+  engine->detach(std::string{id_}, serial_);
 }
 
 Monitor::Monitor(const Options* options) : run_{options != nullptr ? detail::Run::begin(*options) : nullptr} {
@@ -76,7 +79,7 @@ Snapshot Monitor::snapshot(std::string_view series) const {
   if (engine() == nullptr) return {};
   return engine()
       ->call([&](Pipeline& pipeline) {
-        monitor::RawSnapshot raw = pipeline.snapshot(series);
+        pipeline::RawSnapshot raw = pipeline.snapshot(series);
         raw.partial.events = engine()->counts();
         return raw;
       })
@@ -84,18 +87,18 @@ Snapshot Monitor::snapshot(std::string_view series) const {
 }
 
 std::string Monitor::prometheus_text() const {
-  return engine() != nullptr ? engine()->outlets().prometheus_text(engine()->read_metrics()) : "";
+  return engine() != nullptr ? engine()->sink_set().prometheus_text(engine()->read_metrics()) : "";
 }
 
 std::optional<std::uint16_t> Monitor::prometheus_port() const noexcept {
   const detail::Engine* running = run_ && !run_->has_ended() ? run_->engine() : nullptr;
-  return running != nullptr ? running->outlets().prometheus_port() : std::nullopt;
+  return running != nullptr ? running->sink_set().prometheus_port() : std::nullopt;
 }
 
 Subscription Monitor::on_anomaly(std::function<void(const Anomaly&)> callback) {
   if (!prepare_to_attach(engine(), callback)) return {};
-  return engine()->call(
-      [&](Pipeline& pipeline) { return engine()->attach(pipeline.anomaly_handler(std::move(callback))); });
+  const std::string event{self::AnomalyRaised::schema().name};
+  return engine()->attach({"", {event}, {}, core::HandlerRank::user, std::move(callback)});
 }
 
 Subscription Monitor::attach(EventPatterns events, Handler handler, std::string id) {
@@ -105,9 +108,18 @@ Subscription Monitor::attach(EventPatterns events, Handler handler, std::string 
   return engine()->attach({std::move(id), std::move(events), std::move(handler)});
 }
 
+Subscription Monitor::attach_sink(std::shared_ptr<Sink> sink) {
+  if (!sink || sink->options().name.empty()) throw std::invalid_argument{"ringtap: a sink needs a name"};
+  return prepare_to_attach(engine(), sink) ? engine()->attach_sink(std::move(sink), true) : Subscription{};
+}
+
 Status Monitor::detach(std::string_view id) {
-  if (engine() == nullptr) return Status::not_found;
-  return engine()->call([&](Pipeline& pipeline) { return pipeline.dispatcher().detach(id); });
+  return engine() != nullptr ? engine()->detach(id, std::nullopt) : Status::not_found;
+}
+
+void detail::MonitorAccess::report_failure(Monitor& monitor, std::string_view id, std::string_view event,
+                                           std::string_view reason) {
+  if (monitor.engine() != nullptr) monitor.engine()->report_failure(id, event, reason);
 }
 
 std::vector<HandlerInfo> Monitor::handlers(std::string_view prefix) const {
@@ -133,7 +145,8 @@ void Monitor::detach_builtins(const std::vector<std::string>& categories) {
 }
 
 Subscription Monitor::attach_logger(LogLevel level, EventPatterns events) {
-  return engine() != nullptr ? engine()->attach_logger(level, std::move(events)) : Subscription{};
+  return engine() != nullptr ? engine()->attach_sink(sinks::make_log(level, std::move(events)), false)
+                             : Subscription{};
 }
 
 void Monitor::set_enabled(std::string_view category, bool enabled) {

@@ -4,9 +4,9 @@
 
 #include <ringtap/operator_model.hpp>
 
+#include "config/option_table.hpp"
+#include "config/options.hpp"
 #include "core/diagnostics.hpp"
-#include "monitor/bindings.hpp"
-#include "monitor/options.hpp"
 #include "producer/runtime.hpp"
 
 namespace ringtap {
@@ -32,10 +32,9 @@ void make_absolute(std::string& path) {
 }  // namespace
 
 Run::Run(Options options) : options_{std::move(options)}, forks_at_birth_{Runtime::instance().forks()} {
-  make_absolute(options_.directory);
-  make_absolute(options_.shm_directory);
-  make_absolute(options_.tensorboard_directory);
-  make_absolute(options_.operator_table);
+  for (const config::Option& option : option_table()) {
+    if (option.traits.is_path) make_absolute(*std::get<std::string*>(option.member(options_)));
+  }
   if (!options_.operator_table.empty())
     operators_ = std::make_shared<op::Table>(op::Table::read(options_.operator_table));
   uses_network_ = monitor::prepare_network(options_);
@@ -49,12 +48,12 @@ Run::~Run() {
 }
 
 std::shared_ptr<Run> Run::begin(const Options& options) {
-  monitor::validate(options);
+  Options resolved = config::resolve(options);
   Runtime& runtime = Runtime::instance();
   if (const auto previous = latest(); previous && previous->forks_at_birth_ != runtime.forks()) {
     if (Engine* inherited = previous->end()) inherited->stop(Monitor::default_timeout);
   }
-  auto run = std::make_shared<Run>(options);
+  auto run = std::make_shared<Run>(std::move(resolved));
   runtime.locked([&] {
     run->start({});
     latest_run() = run;
@@ -66,8 +65,8 @@ std::shared_ptr<Run> Run::latest() {
   return Runtime::instance().locked([] { return latest_run().lock(); });
 }
 
-void Run::start(const recording::Lineage& lineage) {
-  owned_ = Engine::start(options_, operators_, lineage, owned_ != nullptr, resume_latest);
+void Run::start(const recording::ParentRecording& parent) {
+  owned_ = Engine::start(options_, operators_, parent, owned_ != nullptr, resume_latest);
   engine_.store(owned_.get());
 }
 
@@ -83,7 +82,7 @@ Engine* Run::engine_on_demand() {
     if (engine() != nullptr || has_ended()) return;
     options_.disabled_categories = runtime.disabled_categories();
     keep_to_child(options_);
-    start(owned_->lineage());
+    start(owned_->as_parent());
   });
   return engine();
 }

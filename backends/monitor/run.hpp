@@ -38,10 +38,10 @@ class Run {
 
  private:
   static void resume_latest() noexcept;
-  void start(const recording::Lineage& lineage);
+  void start(const recording::ParentRecording& parent);
 
   Options options_;
-  handlers::OperatorSource operators_;  // read once, so that a child needs no file
+  domains::OperatorSource operators_;  // read once, so that a child needs no file
   const unsigned forks_at_birth_;
   bool uses_network_ = false;
 

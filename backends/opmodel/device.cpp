@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
-#include "csv/input.hpp"
+#include "import/input.hpp"
 #include "opmodel/call.hpp"
 
 namespace ringtap {
@@ -77,7 +77,7 @@ Device Device::named(const std::string& name_or_path) try {
   if (!std::filesystem::exists(path))
     throw std::invalid_argument{
         "there is no such device or file; use a100, h100, h200, or a JSON file of your own"};
-  const csv::Input input{path, {}};
+  const importing::Input input{path, {}};
   if (!input.is_all_in_start()) throw std::invalid_argument{"it is larger than the limit of 3 MiB"};
   return device_from(Json::parse(input.start(), nullptr, true, /*ignore_comments=*/true), path.stem());
 } catch (const std::exception& error) {

@@ -6,16 +6,16 @@
 
 #include "core/format.hpp"
 #include "core/text.hpp"
-#include "csv/input.hpp"
-#include "csv/input_error.hpp"
-#include "csv/numbers.hpp"
-#include "csv/row_reader.hpp"
+#include "import/input.hpp"
+#include "import/input_error.hpp"
+#include "import/numbers.hpp"
+#include "import/row_reader.hpp"
 #include "opmodel/call.hpp"
 
 namespace ringtap::opmodel {
 namespace {
 
-using csv::InputError;
+using importing::InputError;
 
 enum Column : std::uint8_t { name, dtype, shapes, latency, count, none };
 
@@ -37,7 +37,7 @@ constexpr std::array<std::string_view, 3> latency_headings{"latency", "duration"
 
 struct Header {
   char separator = ',';
-  csv::Row row;
+  importing::Row row;
   std::array<std::optional<std::size_t>, none> places{};
   std::string unit;  // of the latency, if its heading has one
   std::string repeated;
@@ -67,7 +67,7 @@ Header find_header(std::string_view start) {
   constexpr int most_rows = 1000;
   std::optional<InputError> error;
   for (const char separator : {',', ';', '\t', '|', ' '}) {
-    csv::RowReader reader{[rest = start]() mutable { return std::exchange(rest, {}); }, separator};
+    importing::RowReader reader{[rest = start]() mutable { return std::exchange(rest, {}); }, separator};
     try {
       Header header{separator, {}, {}, {}, {}};
       for (int rows = 0; rows != most_rows && reader.next(header.row); ++rows) {
@@ -96,7 +96,7 @@ struct Line {
   std::string cell;
 };
 
-struct Sheet {
+struct SummaryFigures {
   std::vector<Line> lines;
   std::string unit;
   char separator;
@@ -104,7 +104,7 @@ struct Sheet {
 };
 
 // In a file of semicolons, those within the shapes may have been left unquoted.
-void fit_to_header(csv::Row& row, const Header& header) {
+void fit_to_header(importing::Row& row, const Header& header) {
   const std::size_t width = header.row.cells.size();
   std::vector<std::string>& cells = row.cells;
   for (const std::size_t at = *header.places[shapes]; header.separator == ';' && cells.size() > width;) {
@@ -119,10 +119,10 @@ void fit_to_header(csv::Row& row, const Header& header) {
   cells.resize(width);
 }
 
-Sheet read_sheet(const std::filesystem::path& path, Column numbers) {
+SummaryFigures read_sheet(const std::filesystem::path& path, Column numbers) {
   if (std::filesystem::is_directory(path))
     throw InputError{"this is a directory; `ringtap profile` makes a table of a recording"};
-  csv::Input input{path, {}};
+  importing::Input input{path, {}};
   const Header header = find_header(input.start());
   const auto require = [&](bool holds, const std::string& what) {
     if (!holds) throw InputError{header.row.line, "the header has " + what};
@@ -131,14 +131,14 @@ Sheet read_sheet(const std::filesystem::path& path, Column numbers) {
   require(header.places[dtype].has_value(), "no column dtype");
   require(numbers != latency || header.places[latency], "no column latency_us");
 
-  Sheet sheet{{}, header.unit, header.separator};
+  SummaryFigures sheet{{}, header.unit, header.separator};
   for (std::size_t place = 0; place != header.row.cells.size() && !header.places[numbers]; ++place) {
     if (std::ranges::count(header.places, place) == 0)
       sheet.other_headings.push_back(header.row.cells[place]);
   }
-  csv::RowReader reader{[&] { return input.next(); }, header.separator};
-  for (csv::Row row; reader.next(row);) try {
-      const bool is_blank = std::ranges::all_of(row.cells, csv::is_missing);
+  importing::RowReader reader{[&] { return input.next(); }, header.separator};
+  for (importing::Row row; reader.next(row);) try {
+      const bool is_blank = std::ranges::all_of(row.cells, importing::is_missing);
       if (row.line <= header.row.line || row.is_comment || is_blank || row.cells == header.row.cells)
         continue;
       if (sheet.lines.size() == max_rows)
@@ -157,11 +157,11 @@ Sheet read_sheet(const std::filesystem::path& path, Column numbers) {
 }
 
 // "1,234" can be read in two ways. Other cells of the column may settle it.
-char find_decimal_mark(const Sheet& sheet) {
+char find_decimal_mark(const SummaryFigures& sheet) {
   int for_comma = 0;
   const Line* ambiguous = nullptr;
   for (const Line& line : sheet.lines) {
-    const csv::MarkEvidence evidence = csv::weigh_marks(line.cell);
+    const importing::MarkEvidence evidence = importing::weigh_marks(line.cell);
     for_comma += evidence.for_comma;
     const bool is_open = sheet.separator == ';' || line.cell.find(',') != std::string::npos;
     if (evidence.is_ambiguous && is_open && ambiguous == nullptr) ambiguous = &line;
@@ -186,15 +186,15 @@ void check(const op::Measurement& measurement) {
 
 std::vector<op::Measurement> read_measurements(const std::filesystem::path& path,
                                                std::optional<char> decimal_mark) {
-  const Sheet sheet = read_sheet(path, latency);
+  const SummaryFigures sheet = read_sheet(path, latency);
   const char mark = decimal_mark ? *decimal_mark : find_decimal_mark(sheet);
   std::vector<op::Measurement> measurements;
   for (const Line& line : sheet.lines) try {
-      auto quantity = csv::parse_quantity(line.cell, mark);
+      auto quantity = importing::parse_quantity(line.cell, mark);
       if (quantity && quantity->unit.empty()) quantity->unit = sheet.unit;
       if (quantity && quantity->unit.empty())
         throw std::invalid_argument{"the latency has no unit: head its column latency_us, or latency_ms"};
-      const auto microseconds = quantity ? csv::convert(*quantity, "us") : std::nullopt;
+      const auto microseconds = quantity ? importing::convert(*quantity, "us") : std::nullopt;
       if (!microseconds) throw std::invalid_argument{"the latency " + core::quote(line.cell) + " is no time"};
       if (*microseconds == 0 && line.call.bytes() == 0)
         continue;  // a view, which the fallback knows to be free
@@ -207,7 +207,7 @@ std::vector<op::Measurement> read_measurements(const std::filesystem::path& path
 
 std::vector<WorkloadRow> read_workload(const std::filesystem::path& path, std::vector<std::string>& notes) {
   constexpr double most_calls = 1e15;
-  const Sheet sheet = read_sheet(path, count);
+  const SummaryFigures sheet = read_sheet(path, count);
   if (!sheet.other_headings.empty())
     notes.push_back("there is no column count, so each row is one call; " +
                     core::quote(sheet.other_headings.back()) + " is ignored");
@@ -218,9 +218,9 @@ std::vector<WorkloadRow> read_workload(const std::filesystem::path& path, std::v
       return number >= 0 && number <= most_calls && std::floor(*number) == number;
     };
     const char mark = sheet.separator == ';' && line.cell.find(',') == std::string::npos ? ',' : '.';
-    auto calls = line.cell.empty() ? 1 : csv::parse_number(line.cell, mark);
+    auto calls = line.cell.empty() ? 1 : importing::parse_number(line.cell, mark);
     if (!is_count(calls) && sheet.separator == ';')
-      calls = csv::parse_number(line.cell, mark == '.' ? ',' : '.');
+      calls = importing::parse_number(line.cell, mark == '.' ? ',' : '.');
     if (!is_count(calls))
       throw InputError{line.number,
                        "the count " + core::quote(line.cell) + " is no whole number from 0 to 1e15"};

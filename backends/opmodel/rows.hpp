@@ -15,7 +15,7 @@ struct WorkloadRow {
   std::uint64_t line = 0;  // 0 if it is from no file
 };
 
-// A `decimal_mark` settles what would otherwise be worked out. Both throw csv::InputError.
+// A `decimal_mark` settles what would otherwise be worked out. Both throw importing::InputError.
 std::vector<op::Measurement> read_measurements(const std::filesystem::path& path,
                                                std::optional<char> decimal_mark = {});
 std::vector<WorkloadRow> read_workload(const std::filesystem::path& path, std::vector<std::string>& notes);

@@ -6,7 +6,6 @@
 
 #include "core/format.hpp"
 #include "core/text.hpp"
-#include "csv/cell.hpp"
 #include "opmodel/call.hpp"
 #include "opmodel/grid.hpp"
 #include "opmodel/rows.hpp"
@@ -179,7 +178,7 @@ Table Table::read(const std::string& path) try {
 std::string Table::to_csv() const {
   std::string text = "op,dtype,shapes,latency_us\n";
   for (const auto& [call, latency_us] : measurements()) {
-    text.append(csv::cell_for(call.op())).append(",").append(call.dtype()).append(",").append(call.shapes());
+    text.append(core::csv_cell(call.op())).append(",").append(call.dtype()).append(",").append(call.shapes());
     text.append(",").append(core::format_exactly(latency_us)) += '\n';
   }
   return text;

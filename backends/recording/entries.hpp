@@ -8,7 +8,6 @@
 #include <string>
 
 #include "recording/format.hpp"
-#include "recording/properties.hpp"
 
 namespace ringtap::recording {
 

@@ -16,11 +16,18 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "config/properties.hpp"
 #include "core/catalogue.hpp"
+#include "core/file.hpp"
 
 namespace ringtap::recording {
 
+using config::number_limit;
+using config::number_of;
+using config::text_of;
+using core::File;
 using core::Record;
+namespace key = config::key;
 
 inline constexpr std::uint32_t format_version = 1;
 inline constexpr std::string_view segment_extension = ".ringtap";
@@ -75,9 +82,6 @@ struct Shortfall {
 
   bool operator==(const Shortfall&) const = default;
 };
-
-// Stored times (Unix nanoseconds) and counts are below this, so that a sum of a few cannot overflow.
-inline constexpr std::uint64_t number_limit = std::uint64_t{1} << 62U;
 
 // A newer format, or something that is no recording. Damage is no error: it is counted and noted.
 struct FormatError : std::runtime_error {

@@ -64,7 +64,7 @@ std::uint64_t Leftover::fold_into(const fs::path& directory) {
 
   StreamWriter writer{directory, spool.properties(), spool.catalogue(), StreamWriter::one_segment, start};
   const SpoolReader::Remainder remainder = spool.read([&](std::span<Record> block) { writer.write(block); });
-  Properties ending{{key::end, ended_recovered},
+  Properties ending{{key::end, config::ended_recovered},
                     {key::dropped, std::to_string(remainder.shortfall.dropped)},
                     {key::unrecorded, std::to_string(remainder.shortfall.unrecorded)}};
   if (remainder.is_incomplete) ending.emplace(key::incomplete, "1");

@@ -1,11 +1,9 @@
 #include "recording/recorder.hpp"
 
-#include <ringtap/monitor.hpp>
-
 #include "core/diagnostics.hpp"
 #include "core/encode.hpp"
 #include "producer/runtime.hpp"
-#include "recording/scribe.hpp"
+#include "recording/recording_sink.hpp"
 
 namespace ringtap::recording {
 namespace {
@@ -15,35 +13,35 @@ constexpr std::uint64_t reserve_records = 64;
 
 // Under Overflow::drop: a few blocks' worth of the writer's time. One that is merely behind in a burst
 // makes room sooner, and one that waits for its disk is not waited for.
-constexpr std::chrono::milliseconds patience{2};
+constexpr std::chrono::milliseconds wait_under_drop{2};
 
 // Past a shutdown's deadline, a writer that still makes progress is allowed to finish.
-constexpr std::chrono::milliseconds patience_past_deadline{100};
+constexpr std::chrono::milliseconds wait_past_deadline{100};
 
 }  // namespace
 
 Recorder::Recorder(const Options& options, const core::RingSettings& rings, core::ExperimentId experiment,
-                   const Lineage& lineage)
+                   const ParentRecording& parent)
     : overflow_{options.overflow},
-      knew_of_disk_trouble_{lineage.knows_of_disk_trouble},
-      properties_{describe_process(options, lineage.parent)},
+      knew_of_disk_trouble_{parent.knows_of_disk_trouble},
+      properties_{config::describe_process(options, parent.id)},
       spool_{std::make_shared<Spool>(SpoolSettings{options.shm_directory, rings.records, rings.max_rings,
-                                                   experiment, lineage.knows_of_shm_trouble},
+                                                   experiment, parent.knows_of_shm_trouble},
                                      properties_)},
       outbox_{std::make_shared<Outbox>(spool_)},
-      caretaker_{std::make_shared<Caretaker>(properties_, options.shm_directory, !lineage.parent.empty())},
+      maintenance_{std::make_shared<Maintenance>(properties_, options.shm_directory, !parent.id.empty())},
       state_{spool_->header().drained.get()},
       children_{core::Runtime::instance().children()} {
   try {
-    caretakers_thread_.emplace("ringtap-tidy", std::bind_front(&Caretaker::work, caretaker_));
-    const auto wrote = [caretaker = caretaker_, thread = *caretakers_thread_](std::uint64_t segment) {
-      if (caretaker->note_write(segment)) thread.wake();
+    const core::Catalogue& catalogue = core::Runtime::instance().catalogue();
+    maintenance_thread_ = std::make_shared<sinks::SinkThread>(maintenance_, properties_, catalogue);
+    const auto wrote = [maintenance = maintenance_, thread = maintenance_thread_](std::uint64_t segment) {
+      if (maintenance->note_write(segment)) thread->wake();
     };
-    const auto scribe = std::make_shared<Scribe>(outbox_, properties_, options.max_recording_bytes,
-                                                 knew_of_disk_trouble_, wrote);
-    scribes_thread_.emplace("ringtap-record", std::bind_front(&Scribe::work, scribe));
+    writer_thread_.emplace(std::make_shared<RecordingSink>(outbox_, properties_, options.max_recording_bytes,
+                                                           knew_of_disk_trouble_, wrote),
+                           properties_, catalogue);
   } catch (...) {
-    if (caretakers_thread_) caretakers_thread_->finish();
     spool_->remove();
     throw;
   }
@@ -51,7 +49,7 @@ Recorder::Recorder(const Options& options, const core::RingSettings& rings, core
 
 Recorder::~Recorder() { close(); }
 
-Lineage Recorder::lineage() const {
+ParentRecording Recorder::as_parent() const {
   return {std::string{text_of(properties_, key::id)}, spool_->has_warned(),
           knew_of_disk_trouble_ || is_failing()};
 }
@@ -105,7 +103,7 @@ void Recorder::keep_tick(Record tick, bool raises_anomaly, const core::Consumer&
   }
 
   const unsigned children = core::Runtime::instance().children();
-  if (std::exchange(children_, children) != children) caretakers_thread_->wake();
+  if (std::exchange(children_, children) != children) maintenance_thread_->wake();
 }
 
 void Recorder::push_tick(Record tick) noexcept {
@@ -116,7 +114,7 @@ void Recorder::push_tick(Record tick) noexcept {
 }
 
 void Recorder::push(std::span<const Record> records) noexcept {
-  if (outbox_->push(records, state_)) scribes_thread_->wake();
+  if (outbox_->push(records, state_)) writer_thread_->wake();
 }
 
 // Once it has had to discard, it goes on until half the outbox is free: gaps are few, and whole blocks wide.
@@ -135,32 +133,28 @@ bool Recorder::wait_for_room(std::uint64_t records) noexcept {
   if (outbox_->room() >= records) return true;
   for (const Clock::time_point since = Clock::now(); outbox_->room() < records;) {
     if (is_failing() || has_waited_enough(since)) return false;
-    outbox_->nap(overflow_ == Overflow::drop ? patience : patience_past_deadline);
+    outbox_->nap(overflow_ == Overflow::drop ? wait_under_drop : wait_past_deadline);
   }
   return true;
 }
 
 bool Recorder::has_waited_enough(Clock::time_point since) const noexcept {
   const Clock::time_point now = Clock::now();
-  if (overflow_ == Overflow::drop) return now - since >= patience;
-  return (now >= deadline_.load() && now - since >= patience_past_deadline) ||
-         (impatient_.load() != 0 && now - since >= Monitor::default_timeout);
+  if (overflow_ == Overflow::drop) return now - since >= wait_under_drop;
+  return (now >= deadline_.load() && now - since >= wait_past_deadline) ||
+         (wait_limits_.load() != 0 && now - since >= longest_limited_wait);
 }
 
 void Recorder::close() noexcept {
-  scribes_thread_->finish();
-  caretakers_thread_->finish();
+  writer_thread_->finish();
+  maintenance_thread_->finish();
   is_closed_.store(true);
 }
 
-void Recorder::flush(Marks& marks) const {
+void Recorder::flush(sinks::Marks& marks) const {
   const bool is_closed = is_closed_.load();
-  marks.push_back(is_closed ? scribes_thread_->finish() : scribes_thread_->ask());
-  if (is_closed) {
-    marks.push_back(caretakers_thread_->finish());
-  } else if (caretaker_->has_children()) {
-    marks.push_back(caretakers_thread_->ask());
-  }
+  marks.push_back(writer_thread_->ask());
+  if (is_closed || maintenance_->has_children()) marks.push_back(maintenance_thread_->ask());
 }
 
 }  // namespace ringtap::recording

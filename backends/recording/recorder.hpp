@@ -1,18 +1,19 @@
 // Recording a run: the consumer's side of it, and the owner of its spool and its two threads.
 //
-//   rings ──▶ keep() ──▶ Outbox ──▶ Scribe ──▶ segments ◀── Caretaker
+//   rings ──▶ keep() ──▶ Outbox ──▶ RecordingSink ──▶ segments ◀── Maintenance
 //   └────── the Spool ──────────┘
 #pragma once
 
 #include "consumer/consumer.hpp"
-#include "recording/caretaker.hpp"
+#include "recording/maintenance.hpp"
 #include "recording/outbox.hpp"
+#include "sinks/sink_thread.hpp"
 
 namespace ringtap::recording {
 
 // What a forked child takes over from its parent's recording.
-struct Lineage {
-  std::string parent;
+struct ParentRecording {
+  std::string id;
   bool knows_of_shm_trouble = false;
   bool knows_of_disk_trouble = false;
 };
@@ -20,12 +21,13 @@ struct Lineage {
 class Recorder {
  public:
   using Clock = std::chrono::steady_clock;
-  using Marks = std::vector<exporters::Worker::Mark>;
+
+  static constexpr std::chrono::seconds longest_limited_wait{10};
 
   // Under the runtime's lock. It touches shared memory alone, and leaves the disk to its threads. The
   // options' directories are absolute.
   Recorder(const Options& options, const core::RingSettings& rings, core::ExperimentId experiment,
-           const Lineage& lineage);
+           const ParentRecording& parent);
   ~Recorder();
 
   Recorder(const Recorder&) = delete;
@@ -34,11 +36,11 @@ class Recorder {
   std::shared_ptr<core::RunMemory> memory() const noexcept { return spool_; }
 
   // Also in the child of a fork(), where nothing else here may be called.
-  Lineage lineage() const;
+  ParentRecording as_parent() const;
 
   // For the consumer.
 
-  // The drain's keeper.
+  // Each batch, before the drain releases its slots.
   void keep(std::span<const Record> records, std::size_t events, const core::Drain& drain) noexcept;
   // An event of ringtap's own. Returns whether there was room.
   bool keep_own(std::span<const Record> event) noexcept;
@@ -49,20 +51,20 @@ class Recorder {
   // From any thread.
 
   // Reached when all that was kept is written, with all that dead children have left.
-  void flush(Marks& marks) const;
+  void flush(sinks::Marks& marks) const;
   bool is_failing() const noexcept { return outbox_->is_failing; }
   std::uint64_t unrecorded() const noexcept { return outbox_->unrecorded; }
 
   // Under Overflow::block the consumer waits for a stalled disk. That ends at this deadline, and once a
-  // stall has lasted Monitor::default_timeout while an Impatience lives.
+  // stall has lasted longest_limited_wait while a WaitLimit lives.
   void give_up_at(Clock::time_point deadline) noexcept { deadline_.store(deadline); }
 
-  class Impatience {
+  class WaitLimit {
    public:
-    explicit Impatience(Recorder& recorder) noexcept : count_{recorder.impatient_} { ++count_; }
-    ~Impatience() { --count_; }
-    Impatience(const Impatience&) = delete;
-    Impatience& operator=(const Impatience&) = delete;
+    explicit WaitLimit(Recorder& recorder) noexcept : count_{recorder.wait_limits_} { ++count_; }
+    ~WaitLimit() { --count_; }
+    WaitLimit(const WaitLimit&) = delete;
+    WaitLimit& operator=(const WaitLimit&) = delete;
 
    private:
     std::atomic<int>& count_;
@@ -80,12 +82,12 @@ class Recorder {
   Properties properties_;
   const std::shared_ptr<Spool> spool_;
   const std::shared_ptr<Outbox> outbox_;
-  const std::shared_ptr<Caretaker> caretaker_;
-  std::optional<exporters::Worker> caretakers_thread_;
-  std::optional<exporters::Worker> scribes_thread_;
+  const std::shared_ptr<Maintenance> maintenance_;
+  std::shared_ptr<sinks::SinkThread> maintenance_thread_;
+  std::optional<sinks::SinkThread> writer_thread_;
 
   std::atomic<Clock::time_point> deadline_{Clock::time_point::max()};
-  std::atomic<int> impatient_{0};
+  std::atomic<int> wait_limits_{0};
   std::atomic<bool> is_closed_{false};
 
   // The consumer's own.

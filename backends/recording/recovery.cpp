@@ -65,7 +65,7 @@ bool bury(const fs::path& path, bool may_lose_events, std::vector<std::string>& 
 }  // namespace
 
 std::vector<fs::path> list_spools(const fs::path& folder, uid_t owner) {
-  const std::size_t name_bytes = spool_prefix_for("").size() + to_hex(0).size();
+  const std::size_t name_bytes = spool_prefix_for("").size() + config::to_hex(0).size();
   std::vector<fs::path> spools;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator{folder, ignored}) {

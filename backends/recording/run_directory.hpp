@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "recording/properties.hpp"
+#include "recording/format.hpp"
 
 namespace ringtap::recording {
 

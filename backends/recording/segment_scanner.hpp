@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "core/file.hpp"
 #include "recording/block.hpp"
-#include "recording/file.hpp"
 
 namespace ringtap::recording {
 

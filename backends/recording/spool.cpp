@@ -41,7 +41,7 @@ void check(int error) {
 }  // namespace
 
 std::string spool_prefix_for(std::string_view directory) {
-  return std::string{spool_prefix} + to_hex(hash_of(directory)) + '-';
+  return std::string{spool_prefix} + config::to_hex(hash_of(directory)) + '-';
 }
 
 template <class Step>

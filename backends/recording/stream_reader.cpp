@@ -140,7 +140,8 @@ void StreamReader::finish() {
   reach({number_of(properties_, key::dropped).value_or(0),
          number_of(properties_, key::unrecorded).value_or(0)});
   if (properties_.contains(key::end)) {
-    account_.ending = text_of(properties_, key::end) == ended_recovered ? Ending::recovered : Ending::closed;
+    account_.ending =
+        text_of(properties_, key::end) == config::ended_recovered ? Ending::recovered : Ending::closed;
   } else if (stream_.spool != SpoolState::none) {
     account_.ending = stream_.spool == SpoolState::alive ? Ending::running : Ending::recoverable;
   }
@@ -149,7 +150,7 @@ void StreamReader::finish() {
 
 void StreamReader::add_notes() {
   const auto note = [&](const std::string& text) {
-    account_.notes.push_back(process_name(stream_.properties) + ": " + text);
+    account_.notes.push_back(config::process_name(stream_.properties) + ": " + text);
   };
   if (damaged_pieces_ > most_damage_notes)
     note(core::count_of(damaged_pieces_ - most_damage_notes, "more damaged block was",

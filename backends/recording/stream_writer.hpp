@@ -6,8 +6,6 @@
 #include <filesystem>
 
 #include "recording/block.hpp"
-#include "recording/file.hpp"
-#include "recording/properties.hpp"
 
 namespace ringtap::recording {
 

@@ -11,7 +11,7 @@ namespace {
 using detail::load;
 
 // The catalogue throws the same for a bad series.
-void require(bool holds) {
+void require_entry(bool holds) {
   if (!holds) throw std::invalid_argument{"malformed entry"};
 }
 
@@ -55,7 +55,7 @@ class Translator::Cursor {
   bool is_at_end() const noexcept { return rest_.empty(); }
 
   std::string_view bytes(std::size_t count) {
-    require(count <= rest_.size());
+    require_entry(count <= rest_.size());
     return std::exchange(rest_, rest_.substr(count)).substr(0, count);
   }
 
@@ -71,7 +71,7 @@ class Translator::Cursor {
   // Of a name. Ids 0 and 1 are in addition to a catalogue's cap.
   std::uint32_t id(std::size_t cap) {
     const auto value = number<std::uint32_t>();
-    require(value < cap + 2);
+    require_entry(value < cap + 2);
     return value;
   }
 
@@ -121,7 +121,7 @@ void Translator::read_entry(EntryKind kind, Cursor body, Properties& properties)
   switch (kind) {
     case EntryKind::property: {
       constexpr std::size_t most_properties = 10'000;
-      require(properties.size() < most_properties);
+      require_entry(properties.size() < most_properties);
       const std::string key{body.text()};
       properties.insert_or_assign(key, body.text());
       break;
@@ -157,19 +157,19 @@ void Translator::read_schema(Cursor& body) {
   for (FieldSchema& field : fields) {
     field = {body.text(), body.number<FieldType>(), body.choice(FieldRole::step), body.text(),
              body.choice(Preset::latency)};
-    require(field.type <= FieldType::series);
+    require_entry(field.type <= FieldType::series);
   }
   schema.fields = fields.data();
   schema.field_count = fields.size();
-  require(id > detail::tick_event && id < detail::max_event_types && fields.size() <= detail::max_fields &&
-          is_sound(schema));
+  require_entry(id > detail::tick_event && id < detail::max_event_types &&
+                fields.size() <= detail::max_fields && is_sound(schema));
   const std::size_t fixed_bytes = detail::lay_out(fields.data(), fields.size());
   schema.fingerprint = detail::fingerprint_of(schema);
 
   const auto builtin = catalogue_->find_builtin(schema.name);
   const core::EventId ours =
       builtin && begins_with(catalogue_->event(*builtin), schema) ? *builtin : catalogue_->add_event(schema);
-  require(ours != detail::refused_event && begins_with(catalogue_->event(ours), schema));
+  require_entry(ours != detail::refused_event && begins_with(catalogue_->event(ours), schema));
 
   for (FieldSchema& field : fields) field.name = field.unit = {};
   const bool has_gained_fields = catalogue_->event(ours).field_count != fields.size();

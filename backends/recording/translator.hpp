@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "recording/format.hpp"
-#include "recording/properties.hpp"
 
 namespace ringtap::recording {
 

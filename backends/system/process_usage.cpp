@@ -11,8 +11,8 @@
 #include <system_error>
 #include <utility>
 
+#include "core/file.hpp"
 #include "core/text.hpp"
-#include "recording/file.hpp"
 
 namespace ringtap::sampling {
 namespace {
@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 
 std::string contents_of(const fs::path& path) try {
   constexpr std::size_t longest = 16 * 1024;
-  const auto file = recording::File::if_exists(path, O_RDONLY);
+  const auto file = core::File::if_exists(path, O_RDONLY);
   return file ? file->read(0, longest) : "";
 } catch (const std::system_error&) {
   return "";

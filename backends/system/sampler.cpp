@@ -8,61 +8,45 @@
 namespace ringtap::sampling {
 namespace {
 
-using exporters::Clock;
-using exporters::Worker;
-
-// Made on the thread, so that a slow driver delays nobody.
-struct Sources {
-  GpuUsage gpus;
-  ProcessUsage process;
-  Clock::time_point last_read = Clock::now();
-};
-
-std::chrono::nanoseconds sample(std::shared_ptr<Sources>& sources, std::chrono::nanoseconds interval) noexcept
-    try {
-  if (!sources) sources = std::make_shared<Sources>();
-  const std::chrono::nanoseconds left = sources->last_read + interval - Clock::now();
-  if (left.count() > 0) return left;
-  sources->last_read = Clock::now();
-  const machine::Process process = sources->process.read();
-  RINGTAP_EMIT(process);
-  for (const machine::Gpu& gpu : sources->gpus.read()) RINGTAP_EMIT(gpu);
-  return interval;
-} catch (const std::exception&) {  // out of memory
-  return interval;
-}
-
-class Sampler final : public exporters::Outlet {
+class Sampler final : public Sink {
  public:
-  explicit Sampler(std::chrono::milliseconds interval) noexcept : interval_{interval} {}
+  using Clock = std::chrono::steady_clock;
 
-  const char* name() const noexcept override { return "sampler"; }
+  explicit Sampler(std::chrono::milliseconds interval)
+      : Sink{{.name = "system", .anomalies = {}, .is_awaited = false}}, interval_{interval} {}
 
-  void start(const exporters::MetricsSource& /*source*/) override {
-    worker_.start("ringtap-system",
-                  [interval = interval_, sources = std::shared_ptr<Sources>{}](Worker::Round round) mutable {
-                    return round.is_last ? interval : sample(sources, interval);
-                  });
+  std::chrono::nanoseconds poll() override {
+    if (is_stopping_) return until_woken;
+    if (!sources_) sources_ = std::make_unique<Sources>();
+    const std::chrono::nanoseconds left = sources_->last_read + interval_ - Clock::now();
+    if (left.count() > 0) return left;
+    sources_->last_read = Clock::now();
+    const machine::Process process = sources_->process.read();
+    RINGTAP_EMIT(process);
+    for (const machine::Gpu& gpu : sources_->gpus.read()) RINGTAP_EMIT(gpu);
+    return interval_;
   }
 
-  void wind_down(Clock::time_point /*deadline*/) noexcept override { worker_.finish(); }
-  void finish() override { is_finished_ = true; }
-
-  // Only its end is waited for: exit() must not find it inside the driver.
-  void flush(std::vector<Worker::Mark>& marks) override {
-    if (is_finished_) marks.push_back(worker_.ask());
-  }
+  void on_stop(Clock::time_point /*deadline*/) noexcept override { is_stopping_ = true; }
+  void close() override { sources_.reset(); }
 
  private:
+  // Made on the thread, so that a slow driver delays nobody.
+  struct Sources {
+    GpuUsage gpus;
+    ProcessUsage process;
+    Clock::time_point last_read = Clock::now();
+  };
+
   const std::chrono::nanoseconds interval_;
-  exporters::OwnWorker worker_;
-  bool is_finished_ = false;
+  std::atomic<bool> is_stopping_{false};
+  std::unique_ptr<Sources> sources_;
 };
 
 }  // namespace
 
-std::unique_ptr<exporters::Outlet> make_sampler(std::chrono::milliseconds interval) {
-  return std::make_unique<Sampler>(interval);
+std::shared_ptr<Sink> make_sampler(std::chrono::milliseconds interval) {
+  return std::make_shared<Sampler>(interval);
 }
 
 }  // namespace ringtap::sampling

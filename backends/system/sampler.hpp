@@ -1,11 +1,14 @@
-// A thread that emits the machine's figures at intervals, as any other producer would.
+// Emitting the machine's figures at intervals, as any other producer would.
 #pragma once
 
-#include "export/outlet.hpp"
+#include <memory>
+
+#include <ringtap/sink.hpp>
 
 namespace ringtap::sampling {
 
-// It takes nothing, but lives and ends as an outlet does.
-std::unique_ptr<exporters::Outlet> make_sampler(std::chrono::milliseconds interval);
+// It takes nothing, but needs what a sink has: a thread that may block, and whose end is waited for, as
+// exit() must not find it inside the driver.
+std::shared_ptr<Sink> make_sampler(std::chrono::milliseconds interval);
 
 }  // namespace ringtap::sampling

@@ -10,7 +10,7 @@
 
 #include <ringtap/event.hpp>
 
-#include "monitor/schema_words.hpp"
+#include "render/schema_words.hpp"
 #include "sending.hpp"
 
 namespace ringtap::python {
@@ -112,11 +112,11 @@ void bind_enumeration(nb::module_& module, const char* name, std::span<const cha
 }  // namespace
 
 void bind_events(nb::module_& module) {
-  bind_enumeration<FieldType>(module, "FieldType", monitor::type_names);
-  bind_enumeration<FieldRole>(module, "FieldRole", monitor::role_names);
+  bind_enumeration<FieldType>(module, "FieldType", render::type_names);
+  bind_enumeration<FieldRole>(module, "FieldRole", render::role_names);
   bind_enumeration<Preset>(module, "Preset",
                            std::array{"automatic", "none", "general", "loss", "zscore", "latency"});
-  bind_enumeration<LogLevel>(module, "LogLevel", monitor::level_names);
+  bind_enumeration<LogLevel>(module, "LogLevel", render::level_names);
 
   nb::class_<EventKind>(module, "EventKind")
       .def_prop_ro("name", [](const EventKind& kind) { return kind.schema.name; })

@@ -68,28 +68,38 @@ std::vector<HandlerInfo> Dispatcher::list(std::string_view prefix) const {
   return handlers;
 }
 
-void Dispatcher::dispatch(const Record& record) {
-  call_each(record);
-  // Each failure detaches a handler, so failures on these events come to an end.
+void Dispatcher::dispatch(const Record& record, const Anomaly* anomaly) {
+  call_each(record, anomaly);
+  if (!failures_.empty()) raise_failures(record.time, record.experiment);
+  if (has_detached_) destroy_detached();
+}
+
+void Dispatcher::raise(const Record& record, const Anomaly* anomaly) {
+  if (raised_observer_) raised_observer_(record);
+  dispatch(record, anomaly);
+}
+
+void Dispatcher::report_failure(std::string_view id, std::string_view event, std::string_view reason,
+                                std::int64_t time) {
+  failures_.push_back({std::string{id}, std::string{event}, std::string{reason}});
+  if (!dispatching_) raise_failures(static_cast<std::uint64_t>(time), 0);
+}
+
+// Only each tenfold count of failures is raised, so failures on these events come to an end.
+void Dispatcher::raise_failures(std::uint64_t time, ExperimentId experiment) {
   while (!failures_.empty()) {
     for (const Failure& failure : std::exchange(failures_, {})) {
       auto encoded = EncodedEvent::of(handler_failure_event,
                                       self::HandlerFailure{failure.handler, failure.event, failure.reason});
-      encoded.front().time = record.time;
-      encoded.front().experiment = record.experiment;
-      if (witness_) witness_(encoded.front());
-      call_each(encoded.front());
+      encoded.front().time = time;
+      encoded.front().experiment = experiment;
+      if (raised_observer_) raised_observer_(encoded.front());
+      call_each(encoded.front(), nullptr);
     }
   }
-  if (has_detached_) destroy_detached();
 }
 
-void Dispatcher::raise(const Record& record) {
-  if (witness_) witness_(record);
-  dispatch(record);
-}
-
-void Dispatcher::call_each(const Record& record) {
+void Dispatcher::call_each(const Record& record, const Anomaly* anomaly) {
   const Route& route = route_for(record.event);
   const Event event = EventAccess::view(record, catalogue_);
   struct Dispatching {
@@ -101,7 +111,11 @@ void Dispatcher::call_each(const Record& record) {
     if (!entry->attached) continue;
     if (entry->spec.rank != HandlerRank::builtin && users_silenced_.load(std::memory_order_relaxed)) continue;
     try {
-      entry->spec.handler(event);
+      if (entry->spec.handler) {
+        entry->spec.handler(event);
+      } else if (anomaly != nullptr) {  // a program can emit that event too, with no anomaly behind it
+        entry->spec.on_anomaly(*anomaly);
+      }
     } catch (const std::exception& error) {
       fail(*entry, event.name(), error.what());
     } catch (...) {
@@ -111,10 +125,11 @@ void Dispatcher::call_each(const Record& record) {
 }
 
 void Dispatcher::fail(Entry& entry, std::string_view event, std::string_view reason) {
-  detach(entry.spec.id, entry.serial);
-  warn("the handler " + quote(entry.spec.id) + " threw on " + std::string{event} +
-       ", and was detached: " + printable(reason));
-  failures_.push_back({entry.spec.id, event, std::string{reason}});
+  const std::string failures = std::to_string(++entry.failures);
+  if (failures.front() != '1' || failures.find_first_not_of('0', 1) != std::string::npos) return;
+  warn("the handler " + quote(entry.spec.id) + " threw on " + std::string{event} + " (failure " + failures +
+       "): " + printable(reason));
+  failures_.push_back({entry.spec.id, std::string{event}, std::string{reason}});
 }
 
 const Dispatcher::Route& Dispatcher::route_for(EventId event) {

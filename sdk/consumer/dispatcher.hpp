@@ -10,6 +10,12 @@
 
 #include "core/catalogue.hpp"
 
+namespace ringtap {
+inline namespace RINGTAP_ABI {
+struct Anomaly;
+}
+}  // namespace ringtap
+
 namespace ringtap::core {
 
 // Whether one of EventPatterns selects the event `name`.
@@ -26,6 +32,7 @@ struct HandlerSpec {
   EventPatterns events;
   Handler handler;
   HandlerRank rank = HandlerRank::user;
+  std::function<void(const Anomaly&)> on_anomaly{};  // in place of `handler`, for the events of anomalies
 };
 
 struct Attached {
@@ -57,13 +64,18 @@ class Dispatcher {
   }
 
   // `record` is followed in memory by its continuations.
-  void dispatch(const Record& record);
+  void dispatch(const Record& record, const Anomaly* anomaly = nullptr);
 
-  // The same for an event that ringtap raises itself, and that is therefore in no ring.
-  void raise(const Record& record);
+  // The same for an event that ringtap raises itself, and that is therefore in no ring. It may stand for an
+  // `anomaly`.
+  void raise(const Record& record, const Anomaly* anomaly = nullptr);
 
-  // `witness` is shown each such event first, whatever is attached.
-  void set_witness(std::function<void(const Record&)> witness) { witness_ = std::move(witness); }
+  // `observer` is shown each such event first, whatever is attached.
+  void observe_raised(std::function<void(const Record&)> observer) { raised_observer_ = std::move(observer); }
+
+  // For a handler that runs on another thread, as Python's do: it has thrown. That is raised at this time.
+  void report_failure(std::string_view id, std::string_view event, std::string_view reason,
+                      std::int64_t time);
 
   bool is_attached(std::string_view id) const noexcept { return find(id) != nullptr; }
 
@@ -72,6 +84,7 @@ class Dispatcher {
     HandlerSpec spec;
     HandlerSerial serial;
     bool attached = true;
+    std::uint64_t failures = 0;
   };
 
   // A cache of who wants an event. It is rebuilt only between events, never while it is being walked.
@@ -82,12 +95,13 @@ class Dispatcher {
 
   struct Failure {
     std::string handler;
-    std::string_view event;
+    std::string event;
     std::string reason;
   };
 
-  void call_each(const Record& record);
+  void call_each(const Record& record, const Anomaly* anomaly);
   void fail(Entry& entry, std::string_view event, std::string_view reason);
+  void raise_failures(std::uint64_t time, ExperimentId experiment);
   const Route& route_for(EventId event);
   void invalidate_routes() noexcept;
   void destroy_detached() noexcept;
@@ -97,7 +111,7 @@ class Dispatcher {
   std::vector<std::unique_ptr<Entry>> entries_;  // in calling order; detached ones stay while a handler runs
   std::vector<Route> routes_;                    // by event id
   std::vector<Failure> failures_;
-  std::function<void(const Record&)> witness_;
+  std::function<void(const Record&)> raised_observer_;
   HandlerSerial last_serial_ = 0;
   bool dispatching_ = false;
   bool has_detached_ = false;

@@ -4,6 +4,8 @@
 // one for its live events, and each file that is analysed gets its own.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <deque>
 #include <optional>
@@ -126,12 +128,28 @@ class Catalogue {
   std::atomic<bool> has_warnings_{false};
 };
 
+// Where an event from a file came from.
+struct StoredProcess {
+  Properties properties;
+  std::array<Record, 1 + max_continuations> scratch;  // for Event::with_own_names()
+};
+
 // The library's way into an Event.
 struct EventAccess {
-  static Event view(const Record& record, const Catalogue& catalogue) noexcept {
-    return {record, catalogue.event(record.event), catalogue};
+  static Event view(const Record& record, const Catalogue& catalogue,
+                    StoredProcess* process = nullptr) noexcept {
+    return {record, catalogue.event(record.event), catalogue, process};
   }
   static const Catalogue& catalogue(const Event& event) noexcept { return *event.catalogue_; }
+  // Those that are in no field of their own: its Series' labels.
+  static Labels series_labels(const Event& event) {
+    const auto is_series = [](const FieldSchema& field) { return field.type == FieldType::series; };
+    if (std::ranges::none_of(event.schema(), is_series)) return {};
+    Labels labels = event.labels();
+    if (const auto own = labels.find("experiment"); own != labels.end() && own->second == event.experiment())
+      labels.erase(own);
+    return labels;
+  }
   static std::span<const Record> records(const Event& event) noexcept {
     return {event.record_, event.record_->continuations + std::size_t{1}};
   }

@@ -1,6 +1,9 @@
 // Reading an event's fields through its schema.
 #include <ringtap/event.hpp>
 
+#include <algorithm>
+#include <cstring>
+
 #include "core/catalogue.hpp"
 
 namespace ringtap {
@@ -11,6 +14,34 @@ using detail::NameId;
 using detail::Record;
 
 std::string_view Event::experiment() const noexcept { return catalogue_->experiment(record_->experiment); }
+
+const Properties& Event::process() const noexcept {
+  static const Properties& none = *new Properties;  // never destroyed: a sink may still run at exit
+  return process_ != nullptr ? process_->properties : none;
+}
+
+const Record& Event::with_own_names() const noexcept {
+  std::ranges::copy(detail::EventAccess::records(*this), process_->scratch.data());
+  Record& copy = process_->scratch.front();
+  for (const FieldSchema& field : schema()) {
+    if (field.type != FieldType::label && field.type != FieldType::series) continue;
+    const auto stored = load<NameId>(copy, field.offset);
+    NameId own = stored;
+    try {
+      if (stored > core::other_id && field.type == FieldType::label)
+        own = detail::intern_label(catalogue_->label(stored));
+      if (stored > core::other_id && field.type == FieldType::series) {
+        const core::SeriesKey& key = catalogue_->series(stored);
+        own = static_cast<NameId>(detail::Codec<Series>::bits(Series{key.name, key.labels}));
+      }
+    } catch (const std::exception&) {  // out of memory
+      own = core::other_id;
+    }
+    std::memcpy(reinterpret_cast<char*>(&copy) + detail::record_header_bytes + field.offset, &own,
+                sizeof own);
+  }
+  return copy;
+}
 
 Labels Event::labels() const {
   Labels labels;

@@ -1,11 +1,21 @@
 // Numbers as people read them, the same in every locale.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace ringtap::core {
+
+inline double seconds_of(std::chrono::nanoseconds time) noexcept {
+  return std::chrono::duration<double>{time}.count();
+}
+
+// Unix seconds.
+inline double seconds_of(std::chrono::sys_time<std::chrono::nanoseconds> time) noexcept {
+  return seconds_of(time.time_since_epoch());
+}
 
 // Four decimals, or four significant digits where those would hide the value: 2.5000, 3.000e-05.
 std::string format_decimals(double value);

@@ -75,6 +75,20 @@ std::vector<std::string> split_list(std::string_view text, char separator) {
   return items;
 }
 
+// A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe before it keeps it
+// text. One that splits at semicolons ignores our quotes, so what follows a semicolon is guarded too.
+std::string csv_cell(std::string_view text) {
+  const std::string safe = printable(text);
+  std::string out;
+  bool starts_cell = true;
+  for (const char c : safe) {
+    if (starts_cell && (c == '=' || c == '+' || c == '-' || c == '@')) out += '\'';
+    starts_cell = c == ';' || (starts_cell && (c == ' ' || c == '"'));
+    out.append(c == '"' ? 2 : 1, c);
+  }
+  return safe.find_first_of(",;\" ") != std::string::npos ? '"' + out + '"' : out;
+}
+
 std::string_view variable(const char* name) noexcept {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): as safe as the host's own
   return trim(value != nullptr ? value : "");

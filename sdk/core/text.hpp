@@ -24,6 +24,9 @@ std::string printable_lines(std::string_view text);
 // printable(), shortened and in quotes, for a message.
 std::string quote(std::string_view text);
 
+// As one cell of a CSV file: printable, quoted if need be, and no formula to a spreadsheet.
+std::string csv_cell(std::string_view text);
+
 // ASCII only, whatever the locale.
 std::string lower_case(std::string_view text);
 

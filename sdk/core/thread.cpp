@@ -17,10 +17,10 @@ SignalsBlocked::SignalsBlocked() noexcept {
 SignalsBlocked::~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 // A new thread inherits its creator's mask, so there is no moment in which it could take a signal.
-std::thread start_thread(const char* name, std::function<void()> body) {
+std::thread start_thread(const std::string& name, std::function<void()> body) {
   const SignalsBlocked blocked;
-  return std::thread{[name, body = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
+  return std::thread{[name = name.substr(0, 15), body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name.c_str());
     std::fesetenv(FE_DFL_ENV);
     body();
   }};

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <functional>
+#include <string>
 #include <thread>
 
 namespace ringtap::core {
@@ -20,8 +21,8 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
-// The thread has `name` (15 bytes at most), takes none of the host's signals, and does not inherit
+// The thread has the first 15 bytes of `name`, takes none of the host's signals, and does not inherit
 // its floating-point modes: a host built with -ffast-math flushes subnormals, and some trap on NaN.
-std::thread start_thread(const char* name, std::function<void()> body);
+std::thread start_thread(const std::string& name, std::function<void()> body);
 
 }  // namespace ringtap::core

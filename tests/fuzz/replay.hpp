@@ -7,9 +7,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "cli/export.hpp"
-#include "cli/json_report.hpp"
-#include "cli/replay.hpp"
+#include "job/analysis.hpp"
+#include "job/event_reader.hpp"
+#include "render/printers.hpp"
 
 namespace ringtap::fuzz {
 
@@ -36,13 +36,15 @@ inline void write_file(const std::filesystem::path& path, std::string_view conte
 inline void replay(const std::filesystem::path& directory, std::size_t choice) try {
   const recording::StoredRun run = recording::open_run(directory, {});
   std::ostringstream out;
-  cli::export_events(
-      run, {},
-      std::array{cli::Format::text, cli::Format::csv, cli::Format::jsonl, cli::Format::perfetto}[choice % 4],
-      out);
-  const cli::Analysis analysis = cli::analyze_recording(run);
-  cli::write_json(analysis, out);
-  out << to_string(analysis.snapshot);
+  const auto printer = render::make_printer(static_cast<render::Format>(choice % 4), out);
+  for (const auto events = job::merge_streams(run); const auto event = events->next();)
+    printer->survey(event->schema());
+  printer->begin();
+  const auto events = job::merge_streams(run);
+  while (const auto event = events->next()) printer->print(*event);
+  printer->finish();
+  const Snapshot snapshot = job::analyze_recording(run);
+  out << to_json(snapshot) << to_string(snapshot);
 } catch (const recording::FormatError&) {
 } catch (const std::invalid_argument&) {  // stored options that are out of range
 }

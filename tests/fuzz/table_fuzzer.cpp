@@ -1,6 +1,6 @@
 // Fuzzes the readers of users' files, and the analysis behind them. An input is a file.
-#include "csv/input_error.hpp"
 #include "fuzz/replay.hpp"
+#include "import/input_error.hpp"
 #include "opmodel/rows.hpp"
 
 namespace {
@@ -11,7 +11,7 @@ void read_as_operators(const std::filesystem::path& path) try {
   const auto workload = opmodel::read_workload(path, notes);
   const op::Table table{opmodel::read_measurements(path)};
   for (const opmodel::WorkloadRow& row : workload) table.look_up(row.call);
-} catch (const ringtap::csv::InputError&) {
+} catch (const ringtap::importing::InputError&) {
 }
 
 }  // namespace
@@ -20,11 +20,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace ringtap;
   fuzz::write_file(fuzz::folder() / "input", {reinterpret_cast<const char*>(data), size});
   read_as_operators(fuzz::folder() / "input");
-  const cli::Analysis analysis = cli::analyze_table(fuzz::folder() / "input", {});
+  const Snapshot snapshot = job::analyze_table(fuzz::folder() / "input");
   std::ostringstream out;
-  cli::write_json(analysis, out);
-  out << to_string(analysis.snapshot);
+  out << to_json(snapshot) << to_string(snapshot);
   return 0;
-} catch (const ringtap::csv::InputError&) {
+} catch (const ringtap::importing::InputError&) {
   return 0;
 }

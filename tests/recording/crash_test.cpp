@@ -7,9 +7,9 @@
 #include <random>
 #include <thread>
 
-#include "cli/recover.hpp"
 #include "recording/leftover.hpp"
 #include "recording/recorder.hpp"
+#include "recording/recover.hpp"
 #include "recording/recovery.hpp"
 #include "support/recordings.hpp"
 
@@ -28,7 +28,9 @@ using testing::SizeIs;
 
 constexpr std::size_t threads = 3;
 
-cli::Recovery recover(const Scratch& scratch) { return cli::recover(scratch.directory(), scratch.shm()); }
+recording::Recovery recover(const Scratch& scratch) {
+  return recording::recover(scratch.directory(), scratch.shm());
+}
 
 // Three threads emit. When each has made `least` emits the process is killed, by the last to get there.
 // They stop there too, unless they are to `race` on. Returns the emits that had returned.

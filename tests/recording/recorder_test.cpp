@@ -3,9 +3,9 @@
 #include <sstream>
 #include <thread>
 
-#include "cli/recover.hpp"
-#include "cli/replay.hpp"
+#include "job/analysis.hpp"
 #include "recording/own_events.hpp"
+#include "recording/recover.hpp"
 #include "support/recordings.hpp"
 
 namespace ringtap::recording {
@@ -25,9 +25,7 @@ constexpr std::int64_t more_than_the_outbox = 100'000;
 
 class Recording : public testing::Test {
  protected:
-  Snapshot replay() const {
-    return cli::analyze_recording(open_run(scratch_.directory(), scratch_.shm())).snapshot;
-  }
+  Snapshot replay() const { return job::analyze_recording(open_run(scratch_.directory(), scratch_.shm())); }
 
   test::Scratch scratch_;
 };
@@ -158,7 +156,7 @@ TEST_F(Recording, ShutdownKeepsItsDeadlineWhenTheDiskNeverAnswersAndLeavesTheRes
     _exit(status == Status::timed_out ? 0 : 1);
   }};
   ASSERT_EQ(child.wait(), 0);
-  cli::recover(scratch_.directory(), scratch_.shm());
+  recording::recover(scratch_.directory(), scratch_.shm());
   EXPECT_EQ(scratch_.read().at(0).sources.at(0), (Runs{{0, 1000}}));
 }
 
@@ -247,7 +245,7 @@ TEST(Replay, FindsTheAnomaliesThatEachRealRunRaisedLive) {
       monitor.on_anomaly([&](const Anomaly& anomaly) { live.push_back(anomaly); }).release();
       emit_table(path);
     }
-    const auto replayed = cli::analyze_recording(open_run(scratch.directory(), scratch.shm())).snapshot;
+    const auto replayed = job::analyze_recording(open_run(scratch.directory(), scratch.shm()));
     EXPECT_EQ(in_full(replayed.anomalies), in_full(live)) << path;
     std::size_t stored = 0;
     scratch.read([&](const Event& event) { stored += event.name() == "ringtap.anomaly" ? 1U : 0U; });

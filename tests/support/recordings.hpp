@@ -29,7 +29,7 @@ using Runs = std::vector<std::pair<std::int64_t, std::int64_t>>;
 using Sources = std::map<std::int64_t, Runs>;
 
 struct ReadStream {
-  recording::Properties properties;
+  Properties properties;
   recording::StreamAccount account;
   Sources sources;  // of its Numbered events
 

@@ -54,8 +54,7 @@ void wait_until(const std::function<bool()>& condition) {
   while (!condition()) std::this_thread::sleep_for(std::chrono::microseconds{100});
 }
 
-Replay::Replay(const Options& options, const simd::Kernels& kernels,
-               const handlers::OperatorSource& operators)
+Replay::Replay(const Options& options, const simd::Kernels& kernels, const domains::OperatorSource& operators)
     : pipeline_{catalogue_, options, kernels, operators} {}
 
 void Replay::value(std::string_view name, double value, Int step) {

@@ -11,7 +11,7 @@
 #include <ringtap/ringtap.hpp>
 
 #include "core/encode.hpp"
-#include "monitor/pipeline.hpp"
+#include "pipeline/pipeline.hpp"
 
 #define REQUIRE_TEST_DATA() \
   if (!::ringtap::test::data_folder()) GTEST_SKIP() << "set RINGTAP_TEST_DATA to the folder of real data"
@@ -38,7 +38,7 @@ void wait_until(const std::function<bool()>& condition);
 class Replay {
  public:
   explicit Replay(const Options& options = {}, const simd::Kernels& kernels = simd::kernels(),
-                  const handlers::OperatorSource& operators = {});
+                  const domains::OperatorSource& operators = {});
 
   template <class E>
   void emit(const E& event, std::int64_t time = 0, std::string_view experiment = {}) {
@@ -55,11 +55,11 @@ class Replay {
   Snapshot snapshot();
 
   core::Catalogue& catalogue() { return catalogue_; }
-  monitor::Pipeline& pipeline() { return pipeline_; }
+  pipeline::Pipeline& pipeline() { return pipeline_; }
 
  private:
   core::Catalogue catalogue_;
-  monitor::Pipeline pipeline_;
+  pipeline::Pipeline pipeline_;
 };
 
 // While it lives, the consumer is inside a handler and drains nothing. That takes one event.

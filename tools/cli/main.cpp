@@ -4,9 +4,9 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.hpp"
-#include "cli/event_list.hpp"
 #include "cli/overhead.hpp"
 #include "cli/run.hpp"
+#include "render/event_list.hpp"
 
 namespace {
 
@@ -178,8 +178,8 @@ int run(int argc, char** argv) {
   if (*report) return report_command(arguments);
   if (*export_events) return export_command(arguments);
   if (*events || *overhead) {
-    (*events ? list_events : report_overhead)(arguments.json, std::cout);
-    return std::cout.flush() ? 0 : bad_usage_or_input;
+    (*events ? ringtap::render::list_events : report_overhead)(arguments.json, std::cout);
+    return 0;
   }
   if (*profile) return profile_command(arguments);
   if (*predict) return predict_command(arguments);
@@ -195,7 +195,9 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   std::ios::sync_with_stdio(false);
   try {
-    return run(argc, argv);
+    const int status = run(argc, argv);
+    if (!std::cout.flush()) throw std::runtime_error{"the output could not be written"};
+    return status;
   } catch (const std::exception& error) {
     const std::string_view message = error.what();
     std::cerr << (message.starts_with("ringtap: ") ? "" : "ringtap: ") << message << '\n';

@@ -6,13 +6,13 @@
 
 #include "core/format.hpp"
 #include "core/text.hpp"
-#include "export/json.hpp"
+#include "render/json.hpp"
 #include "timing/bursts.hpp"
 
 namespace ringtap::cli {
 namespace {
 
-using exporters::Json;
+using render::Json;
 using timing::Bursts;
 
 constexpr std::chrono::seconds measuring_time{2};
@@ -55,12 +55,13 @@ std::string cpu_name() {
 
 // Of the environment, only what bears on an emit's cost: nothing is recorded or exported.
 Options options_to_measure() {
-  const Options environment = Options::from_environment();
-  constexpr std::size_t least_ring_bytes =
-      8 * Bursts::length * sizeof(detail::Record);  // so that no burst waits
-  return {.overflow = Overflow::block,
-          .ring_bytes = std::max(environment.ring_bytes, least_ring_bytes),
-          .consumer_cpu = environment.consumer_cpu};
+  const Options environment;
+  constexpr std::size_t least_ring_bytes = 8 * Bursts::length * sizeof(detail::Record);  // no burst waits
+  Options options = Options::defaults();
+  options.overflow = Overflow::block;
+  options.ring_bytes = std::max(environment.ring_bytes, least_ring_bytes);
+  options.consumer_cpu = environment.consumer_cpu;
+  return options;
 }
 
 Json measure() {
@@ -120,7 +121,7 @@ void write_text(const Json& report, std::ostream& out) {
 void report_overhead(bool as_json, std::ostream& out) {
   const Json report = measure();
   if (!as_json) return write_text(report, out);
-  out << exporters::text_of(report) << '\n';
+  out << render::text_of(report) << '\n';
 }
 
 }  // namespace ringtap::cli

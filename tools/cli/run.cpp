@@ -9,12 +9,12 @@
 
 #include <ringtap/monitor.hpp>
 
-#include "cli/recover.hpp"
-#include "cli/replay.hpp"
 #include "cli/supervise.hpp"
+#include "config/options.hpp"
 #include "core/text.hpp"
-#include "export/webhook.hpp"
-#include "monitor/options.hpp"
+#include "job/analysis.hpp"
+#include "recording/recover.hpp"
+#include "sinks/webhook/webhook.hpp"
 
 namespace ringtap::cli {
 namespace {
@@ -25,7 +25,7 @@ void say(const std::string& sentence) { std::cerr << "ringtap: " + sentence + '\
 
 // Several jobs may start in one second.
 fs::path make_new_directory() {
-  const std::string stem = "runs/" + recording::utc_stamp(std::chrono::system_clock::now());
+  const std::string stem = "runs/" + config::utc_stamp(std::chrono::system_clock::now());
   std::error_code error;
   fs::path path = stem;
   for (int attempt = 2; !fs::create_directories(path, error) && !error; ++attempt)
@@ -34,13 +34,13 @@ fs::path make_new_directory() {
 }
 
 void recover_and_say(const fs::path& directory, const fs::path& shm_folder) {
-  const Recovery recovery = recover(directory, shm_folder);
+  const recording::Recovery recovery = recording::recover(directory, shm_folder);
   for (const std::string& sentence : recovery.done) say(sentence);
   for (const std::string& sentence : recovery.failures) say(sentence);
 }
 
 std::string name_of(const recording::StoredStream& stream) {
-  return std::string{recording::text_of(stream.properties, recording::key::stream)};
+  return std::string{config::text_of(stream.properties, config::key::stream)};
 }
 
 void summarise(const fs::path& directory, const fs::path& shm_folder, const std::set<std::string>& earlier) {
@@ -48,12 +48,12 @@ void summarise(const fs::path& directory, const fs::path& shm_folder, const std:
   std::erase_if(run.streams, [&](const auto& stream) { return earlier.contains(name_of(stream)); });
   if (run.streams.empty()) {
     return say("nothing was recorded in " + core::printable(directory.native()) +
-               ". That takes a directory that can be written, and a ringtap::Monitor whose options come from "
-               "the environment");
+               ". That takes a directory that can be written, and a ringtap::Monitor whose code names no "
+               "directory of its own");
   }
-  const Analysis analysis = analyze_recording(run);
-  std::cerr << '\n' + to_string(analysis.snapshot);
-  for (const std::string& note : analysis.notes) say(note);
+  const Snapshot snapshot = job::analyze_recording(run);
+  std::cerr << '\n' + to_string(snapshot);
+  for (const std::string& note : snapshot.notes) say(note);
   say("the recording is in " + core::printable(directory.native()));
 }
 
@@ -66,11 +66,11 @@ std::string how_it_ended(const Outcome& outcome) {
 
 // By the program's name alone: its arguments may be secrets.
 void post_death(const Options& options, const std::string& program, const Outcome& outcome) {
-  exporters::Origin origin = exporters::Origin::of_this_process(options);
-  origin.program = fs::path{program}.filename();
+  Properties process = config::describe_process(options);
+  process[config::key::program] = fs::path{program}.filename();
   const std::string problem =
-      exporters::post_death(options.webhook, origin, {how_it_ended(outcome), outcome.status, outcome.signal},
-                            exporters::Clock::now() + Monitor::default_timeout);
+      sinks::post_death(options, process, {how_it_ended(outcome), outcome.status, outcome.signal},
+                        std::chrono::steady_clock::now() + Monitor::default_timeout);
   if (!problem.empty()) say("the webhook was not told of that (" + problem + ')');
 }
 
@@ -88,9 +88,8 @@ void attempt(Step step) {
 
 int run_recorded(const RunRequest& request) {
   const sigset_t callers_mask = hold_signals();
-  const Options options = Options::from_environment();
-  monitor::validate(options);
-  if (!options.webhook.url.empty()) exporters::check_webhook(options.webhook);
+  const Options options = config::resolve({});
+  if (!options.webhook.url.empty()) sinks::make_webhook(options);  // refuses a bad URL
   const std::string& named = request.directory.empty() ? options.directory : request.directory;
   const fs::path directory = named.empty() ? make_new_directory() : fs::path{named};
   setenv("RINGTAP_DIR", fs::absolute(directory).c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread yet

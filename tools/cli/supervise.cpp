@@ -59,7 +59,7 @@ pid_t spawn(const std::vector<std::string>& command, const sigset_t& mask, int& 
     _exit(write(report[1], &error, sizeof error) > 0 && error == ENOENT ? not_found : cannot_execute);
   }
   close(report[1]);
-  if (read(report[0], &error, sizeof error) <= 0) error = 0;
+  if (::read(report[0], &error, sizeof error) <= 0) error = 0;
   close(report[0]);
   return child;
 }

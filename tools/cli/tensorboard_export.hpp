@@ -1,34 +1,61 @@
 // `ringtap export --to tensorboard`: every sample and anomaly that an analysis passes by, as event files.
 #pragma once
 
-#include <memory>
-
-#include "cli/analyze.hpp"
-#include "cli/export.hpp"
-#include "export/event_file.hpp"
+#include "core/text.hpp"
+#include "job/event_reader.hpp"
+#include "sinks/tensorboard/tensorboard.hpp"
 
 namespace ringtap::cli {
 
-// Its calls throw std::system_error.
-class TensorBoardExport final : public Observer {
+class TensorBoardExport final : public Sink {
  public:
   // With several processes, each gets a folder: that of its rank, or else of its id.
-  TensorBoardExport(std::filesystem::path directory, Filter filter, bool has_several_processes);
+  TensorBoardExport(std::filesystem::path directory, ReadOptions filter, bool has_several_processes)
+      : Sink{{.name = "tensorboard", .samples_per_second = 1}},
+        directory_{std::move(directory)},
+        filter_{std::move(filter)},
+        has_several_processes_{has_several_processes} {}
 
-  void begin(const recording::Properties& process) override;
-  void take(const analysis::Batch& batch) override;
-  void take(const Anomaly& anomaly) override;
+  void open(const Properties& process) override {
+    flush();
+    std::filesystem::path folder = sinks::folder_of_rank(directory_, process);
+    if (has_several_processes_ && (folder == directory_ || process.contains("parent")))
+      folder /= "pid-" + std::to_string(config::number_of(process, config::key::pid).value_or(0));
+    file_.emplace(folder);
+    tags_.clear();
+  }
 
-  // Returns how many scalars it has written.
-  std::uint64_t finish();
+  void on_sample(const SeriesSample& sample) override {
+    add(sample.series.name, sinks::scalar_of(sample, tags_));
+  }
+
+  void on_anomaly(const Anomaly& anomaly) override {
+    std::string tag;
+    add(anomaly.series, sinks::scalar_of(anomaly, tag));
+  }
+
+  void flush() override try {
+    if (file_) file_->write();
+  } catch (const std::system_error& error) {
+    throw std::system_error{error.code(), core::quote(directory_.native()) + " cannot be written"};
+  }
+
+  std::uint64_t scalars() const noexcept { return scalars_; }
 
  private:
-  void add(const exporters::Scalar& scalar);
+  void add(std::string_view series, const sinks::Scalar& scalar) {
+    if (!job::selects(filter_, series) || !job::covers(filter_, Time{std::chrono::nanoseconds{scalar.time}}))
+      return;
+    file_->add(scalar);
+    ++scalars_;
+    if (file_->waiting() == sinks::EventFileWriter::scalars_per_write) flush();
+  }
 
   const std::filesystem::path directory_;
-  const Filter filter_;
+  const ReadOptions filter_;
   const bool has_several_processes_;
-  std::unique_ptr<exporters::EventFileWriter> file_;
+  std::optional<sinks::EventFileWriter> file_;
+  std::vector<std::string> tags_;
   std::uint64_t scalars_ = 0;
 };
 

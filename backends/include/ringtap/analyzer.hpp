@@ -24,8 +24,8 @@ class RINGTAP_API Analyzer {
   /// For every series; `automatic` goes by their names.
   explicit Analyzer(Preset preset = Preset::automatic);
 
-  /// Reads `rules`, `limits`, `window`, `history` and `max_series`. Throws std::invalid_argument as a Monitor
-  /// does.
+  /// Reads `rules`, `limits`, `window`, `history` and `max_series`, which come from the environment where
+  /// they are not set. Throws std::invalid_argument as a Monitor does.
   explicit Analyzer(const Options& options);
 
   Analyzer(const Analyzer& other);

@@ -11,6 +11,7 @@
 
 #include <ringtap/event.hpp>
 #include <ringtap/options.hpp>
+#include <ringtap/sink.hpp>
 #include <ringtap/snapshot.hpp>
 
 namespace ringtap {
@@ -19,9 +20,10 @@ inline namespace RINGTAP_ABI {
 namespace detail {
 class Engine;
 class Run;
+struct MonitorAccess;
 }  // namespace detail
 
-/// Keeps a handler attached, and detaches it when it dies. It may outlive its Monitor.
+/// Keeps a handler or a sink attached, and detaches it when it dies. It may outlive its Monitor.
 class [[nodiscard]] Subscription {
  public:
   Subscription() noexcept = default;
@@ -31,9 +33,11 @@ class [[nodiscard]] Subscription {
 
   /// How attaching went: `ok` or `already_exists`.
   Status status() const noexcept { return status_; }
+  /// For Monitor::detach(): the id that was given, or one that was made up.
   const std::string& id() const noexcept { return id_; }
 
-  /// Once this returns the handler is not called again. It waits for a call in progress on another thread.
+  /// Once this returns the handler is not called again. It waits for a call in progress on another thread,
+  /// and for a sink to take what is queued and close. From a handler or a sink, it cannot wait for a sink.
   RINGTAP_API void detach() noexcept;
 
   /// Leaves the handler attached until Monitor::detach() or the Monitor's end.
@@ -52,6 +56,9 @@ class [[nodiscard]] Subscription {
 /// switches take a turn on the consumer thread, so they are for set-up and reports, not for hot loops.
 ///
 /// Handlers and callbacks run on the consumer thread, one at a time: while one runs, no ring is drained.
+/// One that throws stays attached, as the next alarm may matter more. Its 1st, 10th, 100th... failure gets a
+/// warning and a `ringtap.handler_failure` event.
+///
 /// In the child of a fork(), the Monitor stands for the child's own events, and starts with no handler of
 /// yours.
 class RINGTAP_API Monitor {
@@ -61,21 +68,23 @@ class RINGTAP_API Monitor {
   /// Throws std::invalid_argument for bad options, std::logic_error if another Monitor lives, and
   /// std::runtime_error if an exporter's port or library cannot be had.
   RINGTAP_INLINE explicit Monitor(const Options& options) : Monitor{RINGTAP_ENABLED ? &options : nullptr} {}
-  RINGTAP_INLINE Monitor() : Monitor{RINGTAP_ENABLED ? Options::from_environment() : Options{}} {}
+  RINGTAP_INLINE Monitor() : Monitor{RINGTAP_ENABLED ? &static_cast<const Options&>(Options{}) : nullptr} {}
 
-  /// Calls stop(), and then waits for the handlers however long they take.
+  /// Calls stop(), and then waits for your handlers and sinks however long they take.
   ~Monitor();
 
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
 
   /// Waits until all that was emitted so far is handled and written, and its anomalies are delivered.
+  /// Returns `ok`, `timed_out`, `write_failed`, or `in_handler` if a handler or a sink calls it.
   Status flush(std::chrono::nanoseconds timeout = default_timeout);
 
   /// Flushes and ends the run: later emits are ignored, and another Monitor can be made. Counts and
   /// snapshots can still be taken. What a stalled disk has not taken by then is left for `ringtap recover`.
   Status stop(std::chrono::nanoseconds timeout = default_timeout) noexcept;
 
+  /// The events so far. It never waits, so a hot loop may call it.
   Counts counts() const noexcept;
 
   /// Covers all that was emitted before the call (in a handler: all that was delivered). `series`
@@ -89,9 +98,11 @@ class RINGTAP_API Monitor {
   /// The port that /metrics is served on, if it is.
   std::optional<std::uint16_t> prometheus_port() const noexcept;
 
+  /// The callback gets each anomaly raised from now on. Throws std::invalid_argument if it is empty.
   Subscription on_anomaly(std::function<void(const Anomaly&)> callback);
 
   /// The handler sees each selected event emitted from now on. With no `id`, one is made up.
+  /// Throws std::invalid_argument if there is no pattern, or the handler is empty.
   Subscription attach(EventPatterns events, Handler handler, std::string id = {});
 
   /// The same for one event type: `handler` takes (const E&), or (const E&, const Event&).
@@ -110,6 +121,10 @@ class RINGTAP_API Monitor {
     return attach({std::string{detail::EventType<E>::schema.name}}, std::move(typed), std::move(id));
   }
 
+  /// Starts a thread for the sink, which gets what it selects from now on. Its name is its id. Throws
+  /// std::invalid_argument if it is null or has no name. A sink can be attached only once.
+  Subscription attach_sink(std::shared_ptr<Sink> sink);
+
   /// `ok` or `not_found`. Otherwise as Subscription::detach().
   Status detach(std::string_view id);
 
@@ -125,9 +140,11 @@ class RINGTAP_API Monitor {
   Subscription attach_builtins(const std::vector<std::string>& categories, Handler observer);
 
   /// Prints a line to standard error for each event of at least this level, from a thread of its own.
+  /// There is one logger: a second has the status `already_exists`.
   Subscription attach_logger(LogLevel level = LogLevel::info, EventPatterns events = {"*"});
 
   /// Switches a category's emits on or off. One that is off costs a load and a branch, and is not counted.
+  /// Throws std::invalid_argument for a text that cannot be a category.
   void set_enabled(std::string_view category, bool enabled);
   bool is_enabled(std::string_view category) const;
 
@@ -136,6 +153,7 @@ class RINGTAP_API Monitor {
   std::string_view instruction_set() const noexcept;
 
  private:
+  friend struct detail::MonitorAccess;
   explicit Monitor(const Options* options);  // null: do nothing at all
   detail::Engine* engine() const;
 

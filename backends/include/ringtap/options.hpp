@@ -1,4 +1,5 @@
-// A Monitor's settings. Each has an environment variable: RINGTAP_ and the name in its comment.
+// A Monitor's settings. What the code leaves unset comes from the environment, and otherwise has its default:
+// docs/options.md lists each one's variable, default and range.
 #pragma once
 
 #include <chrono>
@@ -37,96 +38,93 @@ struct Limit {
   Severity severity = Severity::high;
 };
 
+namespace detail {
+// The value of an option's variable, or else its default. Throws std::invalid_argument for a bad value.
+template <class T>
+RINGTAP_API T option(const char* name);
+}  // namespace detail
+
 struct PrometheusOptions {
-  /// PROMETHEUS: "9464", or "0.0.0.0:9464". A launcher's local rank is added to the port. 0 takes a free one.
-  std::optional<std::uint16_t> port{};
-  std::string host = "127.0.0.1";  ///< an IP address
-  /// PROMETHEUS_BUCKETS: 1, 2, 4, 8, 16, 32 or 64. It must be the same in all processes that are added up.
-  int buckets_per_octave = 4;
+  /// Serves /metrics. A launcher's local rank is added to the port, and 0 takes a free one.
+  std::optional<std::uint16_t> port = detail::option<decltype(port)>("prometheus.port");
+  std::string host = detail::option<std::string>("prometheus.host");  ///< an IP address
+  /// It must be the same in all processes that are added up.
+  int buckets_per_octave = detail::option<int>("prometheus.buckets_per_octave");
 };
 
 /// What is not set here comes from OpenTelemetry's OTEL_* variables.
 struct OtlpOptions {
-  /// As in "http://localhost:4318". To set it switches OTLP on.
-  std::string endpoint{};
-  /// OTLP: on or off. It is on if a variable names an endpoint.
-  bool is_enabled = false;
+  std::string endpoint{};  ///< as in "http://localhost:4318"; to set it switches OTLP on
+  bool is_enabled = detail::option<bool>("otlp.is_enabled");  ///< it is if a variable names an endpoint
   Labels headers{};
   std::optional<std::chrono::milliseconds> interval{};  ///< between exports of the metrics
-  /// GEN_AI_OPERATION and GEN_AI_PROVIDER: the attributes that the GenAI metrics require.
-  std::string gen_ai_operation = "inference";
-  std::string gen_ai_provider = "self_hosted";
+  /// The attributes that the GenAI metrics require.
+  std::string gen_ai_operation = detail::option<std::string>("otlp.gen_ai_operation");
+  std::string gen_ai_provider = detail::option<std::string>("otlp.gen_ai_provider");
 };
 
 enum class WebhookFormat : std::uint8_t { slack, json };
 
 struct WebhookOptions {
-  /// WEBHOOK: where to post anomalies. It is never logged or recorded.
-  std::string url{};
-  /// WEBHOOK_FORMAT
-  WebhookFormat format = WebhookFormat::slack;
-  /// WEBHOOK_SEVERITY: milder anomalies are not posted.
-  Severity least_severity = Severity::medium;
-  /// WEBHOOK_PER_MINUTE: anomalies that come faster share a message.
-  double messages_per_minute = 6;
+  std::string url = detail::option<std::string>("webhook.url");  ///< it is never logged or recorded
+  WebhookFormat format = detail::option<WebhookFormat>("webhook.format");
+  Severity least_severity = detail::option<Severity>("webhook.least_severity");
+  /// Anomalies that come faster share a message.
+  double messages_per_minute = detail::option<double>("webhook.messages_per_minute");
 };
 
+/// Making one reads the environment, and throws std::invalid_argument if a variable has a bad value.
 struct Options {
-  /// NAME: the experiment that events belong to, outside an ExperimentScope.
-  std::string name{};
-  /// DIR: where to record. It is made if need be. Empty records nothing.
-  std::string directory{};
-  /// OVERFLOW: drop or block.
-  Overflow overflow = Overflow::drop;
-  /// RING_BYTES: for each thread that emits, rounded up to a power of two. A record takes 64.
-  std::size_t ring_bytes = std::size_t{1} << 20U;
-  /// MAX_NAP_MS: the consumer's longest sleep, and so the longest wait for an alarm.
-  std::chrono::microseconds max_nap = std::chrono::milliseconds{100};
+  /// The experiment that events belong to, outside an ExperimentScope.
+  std::string name = detail::option<std::string>("name");
+  std::string directory = detail::option<std::string>("directory");  ///< to record in; empty records nothing
+  Overflow overflow = detail::option<Overflow>("overflow");
+  std::size_t ring_bytes = detail::option<std::size_t>("ring_bytes");  ///< for each thread that emits
+  /// The consumer's longest sleep, and so the longest wait for an alarm.
+  std::chrono::microseconds max_nap = detail::option<decltype(max_nap)>("max_nap");
 
-  /// DISABLED: categories that start switched off, as in "user,training".
-  std::vector<std::string> disabled_categories{};
-  /// LOG: attaches the event logger at this level, for the Monitor's life.
-  std::optional<LogLevel> log_level{};
-  /// PRESETS: as in "reward=zscore:3,*.duration=none".
-  std::vector<SeriesRule> rules{};
-  /// LIMITS: as in "request.duration:p99>200ms,accuracy<0.5".
-  std::vector<Limit> limits{};
-  /// STALL_SECONDS: no shorter silence is a `stall`. Zero raises none.
-  std::chrono::milliseconds stall_floor = std::chrono::minutes{2};
+  std::vector<std::string> disabled_categories = detail::option<EventPatterns>("disabled_categories");
+  std::optional<LogLevel> log_level = detail::option<decltype(log_level)>("log_level");  ///< of the event log
+  /// Those of RINGTAP_PRESETS and RINGTAP_LIMITS apply too, and come before these.
+  std::vector<SeriesRule> rules = detail::option<decltype(rules)>("rules");
+  std::vector<Limit> limits = detail::option<decltype(limits)>("limits");
+  /// No shorter silence is a `stall`. Zero raises none.
+  std::chrono::milliseconds stall_floor = detail::option<decltype(stall_floor)>("stall_floor");
 
-  /// WINDOW: samples in each series' rolling window.
-  std::size_t window = 1000;
-  /// HISTORY: anomalies kept, and steps and checkpoints kept for each experiment.
-  std::size_t history = 1000;
-  /// MAX_THREADS: threads that can hold a ring at once. Further threads' events are dropped and counted.
-  std::size_t max_threads = 1024;
-  /// MAX_SERIES, MAX_NAMES (Label and Series texts) and MAX_EXPERIMENTS: further ones count as "(other)".
-  std::size_t max_series = 16'384;
-  std::size_t max_names = 65'536;
-  std::size_t max_experiments = 16'384;
+  std::size_t window = detail::option<std::size_t>("window");    ///< samples in each series' rolling window
+  std::size_t history = detail::option<std::size_t>("history");  ///< anomalies, steps and checkpoints kept
+  std::size_t max_threads = detail::option<std::size_t>("max_threads");  ///< further ones' events are dropped
+  /// Past these three, further ones count as "(other)". Names are the texts of Label and Series.
+  std::size_t max_series = detail::option<std::size_t>("max_series");
+  std::size_t max_names = detail::option<std::size_t>("max_names");
+  std::size_t max_experiments = detail::option<std::size_t>("max_experiments");
 
-  /// MAX_RECORDING_BYTES: for each process. Past it, its oldest events are deleted. 0 is no limit.
-  std::size_t max_recording_bytes = std::size_t{16} << 30U;
-  /// SHM_DIR: a tmpfs, in which a recording's last events outlive a crash.
-  std::string shm_directory = "/dev/shm";
+  /// For each process. Past it, its oldest events are deleted. 0 is no limit.
+  std::size_t max_recording_bytes = detail::option<std::size_t>("max_recording_bytes");
+  /// A tmpfs, in which a recording's last events outlive a crash.
+  std::string shm_directory = detail::option<std::string>("shm_directory");
 
   PrometheusOptions prometheus{};
   OtlpOptions otlp{};
   WebhookOptions webhook{};
-  /// TENSORBOARD: where to write event files. Empty writes none.
-  std::string tensorboard_directory{};
-  /// SYSTEM_SECONDS: between samples of CPU, memory and GPUs. Zero takes none.
-  std::chrono::milliseconds system_interval{};
+  std::string tensorboard_directory = detail::option<std::string>("tensorboard_directory");
+  /// Between samples of CPU, memory and GPUs. Zero takes none.
+  std::chrono::milliseconds system_interval = detail::option<decltype(system_interval)>("system_interval");
 
-  /// RANK: this process's, in place of what torchrun, Open MPI or Slurm says.
-  std::optional<std::uint32_t> rank{};
-  /// OPERATOR_TABLE: a CSV file of measured operators. One that runs much slower than that is an anomaly.
-  std::string operator_table{};
-  /// CONSUMER_CPU: pins the consumer thread, to keep it off the cores that your own threads need.
-  std::optional<std::uint32_t> consumer_cpu{};
+  /// This process's, in place of what torchrun, Open MPI or Slurm says.
+  std::optional<std::uint32_t> rank = detail::option<decltype(rank)>("rank");
+  /// A CSV file of measured operators. One that runs much slower than that is an anomaly.
+  std::string operator_table = detail::option<std::string>("operator_table");
+  /// Pins the consumer thread, to keep it off the cores that your own threads need.
+  std::optional<std::uint32_t> consumer_cpu = detail::option<decltype(consumer_cpu)>("consumer_cpu");
 
-  /// The defaults, and what the environment changes. Throws std::invalid_argument for a bad value.
-  RINGTAP_API static Options from_environment();
+  bool adds_environment_rules = true;  ///< false leaves out RINGTAP_PRESETS and RINGTAP_LIMITS
+
+  /// The same as Options{}.
+  static Options from_environment() { return {}; }
+
+  /// The defaults alone, which no variable changes: for tests, and for a library inside another's program.
+  RINGTAP_API static Options defaults();
 };
 
 }  // namespace RINGTAP_ABI

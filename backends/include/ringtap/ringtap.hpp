@@ -9,3 +9,4 @@
 #include <ringtap/loss_guard.hpp>
 #include <ringtap/monitor.hpp>
 #include <ringtap/operator_model.hpp>
+#include <ringtap/reader.hpp>

@@ -25,11 +25,23 @@ struct SeriesSummary {
   std::vector<double> outline{};            ///< the means of up to 48 equal stretches of the whole run
 };
 
+/// One process of a recording. Its counts are of the program's events.
+struct ProcessSummary {
+  Properties properties;
+  std::string ending;  ///< "closed", "recovered", "running", "recoverable" or "unknown"
+  std::uint64_t read = 0;
+  std::uint64_t dropped = 0;     ///< its rings were full
+  std::uint64_t unrecorded = 0;  ///< its disk was too slow, or failed
+  std::uint64_t damaged = 0;
+  std::uint64_t deleted = 0;  ///< to keep within Options::max_recording_bytes
+};
+
 struct Snapshot {
   Counts events;
   std::vector<SeriesSummary> series;      ///< in order of appearance
   std::vector<Anomaly> anomalies;         ///< the last Options::history, in the order of their samples
   std::uint64_t earlier_anomalies = 0;    ///< those that came before them
+  std::optional<Severity> worst;          ///< of all anomalies, the earlier ones too
   std::vector<Pattern> patterns;          ///< highest score first
   std::vector<TrainingSummary> training;  ///< one for each experiment that has training events
 
@@ -45,6 +57,10 @@ struct Snapshot {
   std::vector<RegularizerSummary> regularizers;
   std::vector<OperatorSummary> operators;
 
+  // Only ringtap::analyze() fills these.
+  std::vector<ProcessSummary> processes;
+  std::vector<std::string> notes;  ///< sentences on what is missing from the input, or was left out
+
   /// The tracker's summary of this experiment: a `pending` one if it has had no stage.
   RINGTAP_API ExperimentSummary experiment(std::string_view name) const;
 
@@ -56,6 +72,10 @@ struct Snapshot {
 
 /// A report for people to read, as `ringtap analyze` prints it. Its wording may change.
 RINGTAP_API std::string to_string(const Snapshot& snapshot);
+
+/// As `ringtap analyze --json` prints them. Keys may be added, and are never changed.
+RINGTAP_API std::string to_json(const Snapshot& snapshot);
+RINGTAP_API std::string to_json(const Anomaly& anomaly);
 
 }  // namespace RINGTAP_ABI
 }  // namespace ringtap

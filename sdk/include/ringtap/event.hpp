@@ -19,24 +19,33 @@ inline namespace RINGTAP_ABI {
 namespace detail {
 class Catalogue;
 struct EventAccess;
+struct StoredProcess;
 }  // namespace detail
 
 using Labels = std::map<std::string, std::string>;
+/// What a process says of itself, such as its `rank`, `pid` and `host`. docs/format.md lists the keys.
+using Properties = std::map<std::string, std::string, std::less<>>;
 using Time = std::chrono::time_point<std::chrono::system_clock, std::chrono::nanoseconds>;
 
 /// A field's value. One that was not set is std::monostate; a Label, a Series or a Text is its text.
 using FieldValue =
     std::variant<std::monostate, std::int64_t, double, std::chrono::nanoseconds, bool, std::string_view>;
 
-/// A view of one event. It, and the Text fields read from it, last until the handler returns.
+/// A view of one event. It, and the Text fields read from it, last until the handler returns, or
+/// until the reader moves on.
 class RINGTAP_API Event {
  public:
+  /// Its name, level and fields; and the name alone, as in "training.step".
   const Schema& schema() const noexcept { return *schema_; }
   std::string_view name() const noexcept { return schema_->name; }
+  /// When it was emitted. The epoch itself for a number from a file that has no times.
   Time time() const noexcept {
     return Time{std::chrono::nanoseconds{static_cast<std::int64_t>(record_->time)}};
   }
-  std::string_view experiment() const noexcept;
+  std::string_view experiment() const noexcept;  ///< empty outside any
+
+  /// Of the process that recorded it. Empty for a live event, and for one from a user's file.
+  const Properties& process() const noexcept;
 
   /// The labels of the event's series: its label fields, those of its Series, and `experiment`.
   Labels labels() const;
@@ -50,18 +59,23 @@ class RINGTAP_API Event {
   std::optional<E> as() const noexcept {
     std::optional<E> fields;
     if (schema_->fingerprint == detail::EventType<E>::schema.fingerprint)
-      detail::unpack(*record_, fields.emplace());
+      detail::unpack(process_ == nullptr ? *record_ : with_own_names(), fields.emplace());
     return fields;
   }
 
  private:
   friend struct detail::EventAccess;
-  Event(const detail::Record& record, const Schema& described, const detail::Catalogue& catalogue) noexcept
-      : record_{&record}, schema_{&described}, catalogue_{&catalogue} {}
+  Event(const detail::Record& record, const Schema& described, const detail::Catalogue& catalogue,
+        detail::StoredProcess* stored) noexcept
+      : record_{&record}, schema_{&described}, catalogue_{&catalogue}, process_{stored} {}
+
+  // A copy of an event from a file, in which each Label and Series has this process's id for its text.
+  const detail::Record& with_own_names() const noexcept;
 
   const detail::Record* record_;
   const Schema* schema_;
   const detail::Catalogue* catalogue_;
+  detail::StoredProcess* process_;  // null for a live event
 };
 
 using Handler = std::function<void(const Event&)>;
@@ -80,10 +94,11 @@ enum class Status : std::uint8_t {
   already_exists,  ///< another handler has this id
   not_found,       ///< no handler has this id
   timed_out,       ///< the deadline passed first; the work goes on
-  in_handler,      ///< a handler cannot wait for the thread that it runs on
+  in_handler,      ///< a handler or a sink cannot wait for the thread that it runs on
   write_failed,    ///< all was handled, but the recording or an exporter is failing
 };
 
+/// The name of the enumerator.
 RINGTAP_API std::string_view to_string(Status status) noexcept;
 
 /// The built-in events, and each of the program's own that has been emitted, declared or attached to.
@@ -94,7 +109,7 @@ namespace detail {
 RINGTAP_API void declare(const Schema& schema);
 }
 
-/// Makes an event known before its first emit.
+/// Makes an event known before its first emit, so that its counter in /metrics starts at 0.
 template <class E>
 void declare_event() {
   detail::declare(detail::EventType<E>::schema);

@@ -3,7 +3,7 @@
 
 // The inline namespace of all that is public. It changes with the SONAME, so a program compiled
 // against one binary interface fails to link against another.
-#define RINGTAP_ABI v0
+#define RINGTAP_ABI v1
 
 #define RINGTAP_API __attribute__((visibility("default")))
 #define RINGTAP_LOCAL __attribute__((visibility("hidden")))

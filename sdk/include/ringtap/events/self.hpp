@@ -8,7 +8,7 @@ namespace ringtap {
 inline namespace RINGTAP_ABI {
 namespace self {
 
-/// A handler threw, and was detached.
+/// A handler threw for the 1st, 10th, 100th... time. It stays attached.
 struct HandlerFailure {
   Text handler{};
   Text event{};
@@ -18,7 +18,7 @@ struct HandlerFailure {
     return describe("ringtap.handler_failure", field::attribute<&HandlerFailure::handler>("handler"),
                     field::attribute<&HandlerFailure::event>("event"),
                     field::attribute<&HandlerFailure::reason>("reason"))
-        .logged(LogLevel::error, "handler {handler} failed on {event}, and was detached: {reason}");
+        .logged(LogLevel::error, "handler {handler} failed on {event}: {reason}");
   }
 };
 

@@ -1,0 +1,56 @@
+#include "detect/limit_watch.hpp"
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+namespace ringtap::detect {
+namespace {
+
+constexpr std::size_t incident_gap = 20;  // samples
+
+// As for 0.99 * 100, which is not 99 in floating point.
+std::size_t whole_above(double number) noexcept {
+  return static_cast<std::size_t>(std::ceil(number * (1 - 1e-12)));
+}
+
+}  // namespace
+
+void LimitWatch::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  for (std::size_t i = 0; i != values.size(); ++i) {
+    const bool is_past = bound_.is_upper ? values[i] > bound_.value : values[i] < bound_.value;
+    if (!(bound_.quantile ? add_to_quantile(is_past) : add_value(is_past))) continue;
+    const Range expected = bound_.is_upper ? Range{-infinity, bound_.value} : Range{bound_.value, infinity};
+    const double share =
+        bound_.quantile ? static_cast<double>(past_) / static_cast<double>(is_past_.size()) : 1;
+    alarms.push_back(
+        {i, Finding::past_limit, bound_.severity, expected, 1, bound_.quantile.value_or(0), share});
+  }
+}
+
+// Both return whether an incident begins.
+
+bool LimitWatch::add_value(bool is_past) noexcept {
+  return std::exchange(quiet_, is_past ? incident_gap : quiet_ - std::min<std::size_t>(quiet_, 1)) == 0 &&
+         is_past;
+}
+
+// A quantile near its bound crosses it back and forth, so the incident lasts until half as many are past.
+bool LimitWatch::add_to_quantile(bool is_past) {
+  if (next_ == is_past_.size()) is_past_.push_back(false);
+  past_ = past_ + (is_past ? 1 : 0) - (is_past_[next_] ? 1 : 0);
+  is_past_[next_] = is_past;
+  next_ = next_ + 1 == window_ ? 0 : next_ + 1;
+
+  // With few samples the quantile would be one freak value, so those still to come count as within the bound.
+  const double quantile = bound_.quantile.value_or(0);
+  const std::size_t fewest = std::max(incident_gap, whole_above(2 / std::min(quantile, 1 - quantile)));
+  const std::size_t count = std::max(is_past_.size(), std::min(window_, fewest));
+  const std::size_t rank = whole_above(quantile * static_cast<double>(count));
+  const std::size_t needed = bound_.is_upper ? count - rank + 1 : rank;
+  if (2 * past_ <= needed && past_ < needed) quiet_ = 0;
+  return past_ >= needed && std::exchange(quiet_, 1) == 0;
+}
+
+}  // namespace ringtap::detect

@@ -1,0 +1,195 @@
+// The handler of `inference`: each model's requests, and the cache of models.
+#include <ringtap/events/inference.hpp>
+
+#include "domains/state_table.hpp"
+
+namespace ringtap::domains {
+namespace {
+
+struct Cache {
+  std::uint64_t clears = 0;
+  std::uint64_t models = 0;
+  std::uint64_t hits = 0;
+  std::uint64_t loads = 0;
+  std::uint64_t evictions = 0;
+  Distribution load_time;
+};
+
+struct Model {
+  // Starts and ends are only counted, so it does not matter which of a request's is drained first.
+  std::uint64_t starts = 0;
+  std::uint64_t stops = 0;
+  std::uint64_t failures = 0;
+  std::uint64_t cancellations = 0;
+
+  double seconds = 0;
+  double first_start = std::numeric_limits<double>::infinity();  // in seconds since the handler's first event
+  double last_end = -std::numeric_limits<double>::infinity();
+  std::uint64_t tokens = 0;
+  std::uint64_t input_tokens = 0;
+  std::uint64_t stops_with_tokens = 0;
+  Distribution latency;
+  Distribution first_token;
+  Distribution output_token;
+
+  const Cache* cache = nullptr;  // that it was loaded into, and not evicted from
+  std::uint64_t clears_at_load = 0;
+  std::uint64_t hits = 0;
+  std::uint64_t loads = 0;
+
+  bool is_cached() const noexcept { return cache != nullptr && cache->clears == clears_at_load; }
+};
+
+std::uint64_t count_of(Int tokens) noexcept {
+  return static_cast<std::uint64_t>(std::max<std::int64_t>(tokens.value(), 0));
+}
+
+class InferenceHandler final : public Builtin {
+ public:
+  explicit InferenceHandler(const Context& context)
+      : models_{context, "model"},
+        caches_{context, "experiment"},
+        stalls_{context.stall_floor, "inference.stop",
+                "Requests are in flight: look for a deadlock, or a device that hangs."} {
+    context.router.add_derivation(derive_request_series);
+  }
+
+  std::string_view category() const noexcept override { return "inference"; }
+  analysis::StallWatch* stall_watch() noexcept override { return &stalls_; }
+
+  void handle(const Event& event) override {
+    if (const auto start = event.as<inference::Start>()) return on_start(*start, event);
+    if (const auto stop = event.as<inference::Stop>()) return on_stop(*stop, event);
+    if (event.as<inference::FirstToken>()) return note_progress(event);
+    if (const auto hit = event.as<inference::ModelHit>()) {
+      ++models_.of(event, hit->model).hits;
+      ++caches_.of(event).hits;
+    } else if (const auto failure = event.as<inference::Exception>()) {
+      ++models_.of(event, failure->model).failures;
+      note_end(failure->span, event);
+    } else if (const auto load = event.as<inference::ModelLoad>()) {
+      on_load(*load, models_.of(event, load->model), caches_.of(event));
+    } else if (const auto evict = event.as<inference::ModelEvict>()) {
+      on_evict(models_.of(event, evict->model), caches_.of(event));
+    } else if (event.as<inference::CacheClear>()) {
+      ++caches_.of(event).clears;
+      caches_.of(event).models = 0;
+    }
+  }
+
+  void summarise(Snapshot& snapshot) const override {
+    models_.for_each([&](std::string experiment, std::string name, const Model& model) {
+      const std::uint64_t ended = model.stops + model.failures;
+      const Statistics latency = model.latency.statistics();
+      const auto tokens = static_cast<double>(model.tokens);
+      snapshot.inference.push_back(
+          {.experiment = std::move(experiment),
+           .model = std::move(name),
+           .requests = ended,
+           .failures = model.failures,
+           .cancellations = model.cancellations,
+           .in_flight = model.starts - std::min(model.starts, ended),
+           .total_seconds = model.seconds,
+           .mean_seconds = latency.count != 0 ? latency.mean : 0,
+           .latency = latency,
+           .tokens = model.tokens,
+           .input_tokens = model.input_tokens,
+           .mean_tokens = ratio(model.tokens, model.stops_with_tokens),
+           .tokens_per_second = ratio(tokens, model.seconds),
+           .wall_tokens_per_second = ratio(tokens, std::max(0.0, model.last_end - model.first_start)),
+           .time_to_first_token = model.first_token.statistics(),
+           .time_per_output_token = model.output_token.statistics(),
+           .is_cached = model.is_cached(),
+           .cache_hits = model.hits,
+           .loads = model.loads});
+    });
+    caches_.for_each([&](std::string experiment, const std::string& /*label*/, const Cache& cache) {
+      snapshot.model_caches.push_back({std::move(experiment), cache.models, cache.hits, cache.loads,
+                                       cache.evictions, ratio(cache.hits, cache.hits + cache.loads),
+                                       cache.load_time.statistics()});
+    });
+  }
+
+ private:
+  // A lost record leaves the counts uneven for good. So where requests have ids, work is expected only while
+  // the latest to start is unfinished, as it is in a server that hangs.
+  bool is_busy() const noexcept { return is_anonymous_ ? in_flight_ > 0 : awaited_ != 0; }
+
+  void on_start(const inference::Start& start, const Event& event) {
+    ++models_.of(event, start.model).starts;
+    const bool was_busy = is_busy();
+    ++in_flight_;
+    awaited_ = start.span.value() != last_ended_ ? start.span.value() : 0;
+    is_anonymous_ = !start.span.has_value();
+    if (!was_busy || !is_busy()) note_progress(event);
+  }
+
+  void note_end(Int span, const Event& event) {
+    --in_flight_;
+    last_ended_ = span.value();
+    if (awaited_ == last_ended_) awaited_ = 0;
+    note_progress(event);
+  }
+
+  void note_progress(const Event& event) {
+    stalls_.advance(event.time().time_since_epoch().count(), {experiment_of(event)});
+    if (!is_busy()) stalls_.rest();
+  }
+
+  void on_stop(const inference::Stop& stop, const Event& event) {
+    Model& model = models_.of(event, stop.model);
+    ++model.stops;
+    note_end(stop.span, event);
+    model.tokens += count_of(stop.tokens);
+    model.input_tokens += count_of(stop.input_tokens);
+    model.stops_with_tokens += stop.tokens.has_value() ? 1U : 0U;
+    model.seconds += seconds_of(stop.duration);
+    if (!epoch_) epoch_ = event.time();
+    const double end = std::chrono::duration<double>{event.time() - *epoch_}.count();
+    model.first_start = std::min(model.first_start, end - seconds_of(stop.duration));
+    model.last_end = std::max(model.last_end, end);
+    model.first_token.add_seconds(stop.time_to_first_token);
+    if (stop.cancelled.value()) {
+      ++model.cancellations;
+      return;
+    }
+    model.latency.add_seconds(stop.duration);
+    if (stop.duration.has_value() && stop.time_to_first_token.has_value() && stop.tokens.value() > 1) {
+      model.output_token.add(std::max(0.0, seconds_of(stop.duration) - seconds_of(stop.time_to_first_token)) /
+                             static_cast<double>(stop.tokens.value() - 1));
+    }
+  }
+
+  static void on_load(const inference::ModelLoad& load, Model& model, Cache& cache) {
+    ++model.loads;
+    ++cache.loads;
+    cache.load_time.add_seconds(load.duration);
+    if (!model.is_cached()) ++cache.models;
+    model.cache = &cache;
+    model.clears_at_load = cache.clears;
+  }
+
+  static void on_evict(Model& model, Cache& cache) {
+    ++cache.evictions;
+    if (model.is_cached() && cache.models != 0) --cache.models;
+    model.cache = nullptr;
+  }
+
+  StateTable<Model> models_;
+  StateTable<Cache> caches_;
+  std::optional<Time> epoch_;
+
+  analysis::StallWatch stalls_;
+  std::int64_t in_flight_ = 0;
+  std::int64_t awaited_ = 0;  // the id of the latest request to start, until it ends
+  std::int64_t last_ended_ = 0;
+  bool is_anonymous_ = false;  // it had no id
+};
+
+}  // namespace
+
+std::unique_ptr<Builtin> make_inference_handler(const Context& context) {
+  return std::make_unique<InferenceHandler>(context);
+}
+
+}  // namespace ringtap::domains

@@ -1,0 +1,164 @@
+#include "domains/step_log.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace ringtap::domains {
+namespace {
+
+constexpr std::size_t max_milestones = 256;
+constexpr std::uint64_t exact_checkpoints = 32;  // the latest, whose milestones are never thinned
+
+template <class Field>
+auto optional_of(const Field& field) {
+  return field.has_value() ? std::optional{field.value()} : std::nullopt;
+}
+
+template <class Field>
+void keep_last(Field& kept, const Field& field) {
+  if (field.has_value()) kept = field;
+}
+
+// Wraps, where a signed sum would be undefined.
+std::int64_t plus(std::int64_t a, std::int64_t b) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+}
+
+}  // namespace
+
+StepLog::StepLog(std::size_t history) : history_{history}, checkpoints_{history} {}
+
+StepLog::Move StepLog::add(const training::Step& event) {
+  const Position last = recent_.empty() ? Position{} : recent_.back().position;
+  Position position{event.epoch.value_or(last.epoch),
+                    event.step.value_or(recent_.empty() ? 0 : plus(last.step, 1))};
+  if (std::exchange(epoch_begins_, false) && !event.epoch.has_value() && position < last)
+    position.epoch = plus(last.epoch, 1);
+  // An epoch that goes back while the step goes on is a new phase, and no rollback.
+  if (position.step > last.step) position.epoch = std::max(position.epoch, last.epoch);
+
+  const Move move = recent_.empty() || position < last ? Move::back
+                    : position == last                 ? Move::same_step
+                                                       : Move::forward;
+  if (move != Move::same_step) {
+    const Totals before = move == Move::forward || recent_.empty() ? totals() : roll_back(position);
+    if ((before.steps & (milestone_interval_ - 1)) == 0 || before.steps == 1) add_milestone(before);
+    if (recent_.full() && recent_.size() < history_)
+      recent_.set_capacity(std::min(2 * recent_.size() + 1, history_));
+    recent_.push_back({});
+    recent_.back().position = position;
+    recent_.back().before = before;
+  }
+
+  Entry& entry = recent_.back();
+  if (event.loss.has_value()) {
+    entry.merged.loss = entry.merged.loss.value() + event.loss.value();
+    ++entry.losses;
+  }
+  if (event.tokens.has_value()) entry.merged.tokens = plus(entry.merged.tokens.value(), event.tokens.value());
+  keep_last(entry.merged.epoch, event.epoch);
+  keep_last(entry.merged.grad_norm, event.grad_norm);
+  keep_last(entry.merged.learning_rate, event.learning_rate);
+  return move;
+}
+
+void StepLog::add(const training::Checkpoint& event) {
+  checkpoints_.push_back({optional_of(event.step), optional_of(event.loss), optional_of(event.accuracy),
+                          optional_of(event.val_loss)});
+  ++(recent_.empty() ? checkpoints_before_steps_ : recent_.back().checkpoints);
+  add_milestone(totals());
+}
+
+RINGTAP_INLINE StepLog::Totals StepLog::totals() const noexcept {
+  if (recent_.empty()) return {.last = {}, .checkpoints = checkpoints_before_steps_, .best = {}};
+  const Entry& entry = recent_.back();
+  Totals totals = entry.before;
+  totals.last = entry.position;
+  ++totals.steps;
+  totals.checkpoints += entry.checkpoints;
+  totals.highest_epoch = std::max(totals.highest_epoch, entry.merged.epoch.value_or(none));
+  if (entry.losses != 0) {
+    const double loss =
+        entry.losses == 1 ? entry.merged.loss.value() : entry.merged.loss.value() / entry.losses;
+    if (loss < totals.best_loss && std::isfinite(loss)) {
+      totals.best_loss = loss;
+      totals.best = entry.position;
+    }
+  }
+  return totals;
+}
+
+// Forgets `target` and all after it, and returns the totals of what is left.
+StepLog::Totals StepLog::roll_back(Position target) {
+  ++rollbacks_;
+  const std::uint64_t checkpoints_before = totals().checkpoints;
+  Totals left;
+  for (; !recent_.empty() && recent_.back().position >= target; recent_.pop_back())
+    left = recent_.back().before;
+  for (; milestones_.back().last >= target && milestones_.size() > 1; milestones_.pop_back()) {
+    if (left.last >= target) left = milestones_.back();
+  }
+
+  if (left.last >= target) {  // the target lies between the last milestone and `left`
+    const Totals later = std::exchange(left, milestones_.back());
+    if (left.steps != 0 && left.last.step < target.step && target.step <= later.last.step) {
+      const auto from_milestone = [&](std::int64_t step) {
+        return static_cast<double>(step) - static_cast<double>(left.last.step);
+      };
+      const double steps = from_milestone(target.step) * static_cast<double>(later.steps - left.steps) /
+                           from_milestone(later.last.step);
+      left.steps += static_cast<std::uint64_t>(std::max(std::ceil(steps) - 1, 0.0));
+      left.last = {target.epoch, target.step - 1};
+    }
+    if (later.best < target) {
+      left.best_loss = later.best_loss;
+      left.best = later.best;
+    }
+  }
+
+  for (auto undone = checkpoints_before - left.checkpoints; undone != 0 && !checkpoints_.empty(); --undone) {
+    checkpoints_.pop_back();
+  }
+  return left;
+}
+
+// When there are too many, the older half is thinned.
+void StepLog::add_milestone(const Totals& totals) {
+  if (!milestones_.empty() && milestones_.back().last == totals.last) milestones_.pop_back();
+  if (milestones_.size() == max_milestones) {
+    std::size_t kept = 2;  // the totals of no steps, and of the first
+    for (std::size_t i = kept; i != max_milestones; ++i) {
+      const std::uint64_t checkpoints = milestones_[i].checkpoints;
+      const bool is_late_checkpoint = checkpoints != milestones_[i - 1].checkpoints &&
+                                      checkpoints + exact_checkpoints > totals.checkpoints;
+      if (i % 2 != 0 || i >= max_milestones / 2 || is_late_checkpoint) milestones_[kept++] = milestones_[i];
+    }
+    milestones_.resize(kept);
+    if (milestone_interval_ * max_milestones < totals.steps) milestone_interval_ *= 2;
+  }
+  milestones_.push_back(totals);
+}
+
+void StepLog::summarise(TrainingSummary& summary) const {
+  const Totals all = totals();
+  summary.steps = all.steps;
+  summary.rollbacks = rollbacks_;
+  summary.checkpoints = all.checkpoints;
+  if (all.highest_epoch != none) summary.highest_epoch = all.highest_epoch;
+  if (std::isfinite(all.best_loss)) {
+    summary.best_loss = all.best_loss;
+    summary.best_step = all.best.step;
+  }
+  summary.recent_checkpoints.assign(checkpoints_.begin(), checkpoints_.end());
+  for (const Entry& entry : recent_) {
+    const training::Step& step = entry.merged;
+    const auto loss = entry.losses != 0 ? std::optional{step.loss.value() / entry.losses} : std::nullopt;
+    summary.recent_steps.push_back({entry.position.step, optional_of(step.epoch), loss,
+                                    optional_of(step.grad_norm), optional_of(step.learning_rate),
+                                    optional_of(step.tokens)});
+    summary.final_loss = loss;
+  }
+}
+
+}  // namespace ringtap::domains

@@ -1,0 +1,64 @@
+// From a table's rows to samples, with an account of all that is left out.
+#pragma once
+
+#include <map>
+
+#include "import/columns.hpp"
+#include "import/omissions.hpp"
+#include "import/sample_receiver.hpp"
+
+namespace ringtap::importing {
+
+inline constexpr std::size_t max_series = 16'384;
+
+class Converter {
+ public:
+  Converter(Columns columns, SampleReceiver& receiver);
+
+  std::size_t width() const noexcept { return columns_.all.size(); }
+
+  // One that the first rows did not have.
+  void add_column(std::string_view name);
+
+  // It has at most width() cells. Throws InputError past max_series.
+  void add(const Row& row);
+
+  std::vector<std::string> notes() &&;
+
+ private:
+  // Of a column, or of a quotient.
+  struct State {
+    std::string unit{};
+    bool has_samples = false;
+    std::optional<double> value{};                // in this row
+    std::map<std::string, std::size_t> series{};  // the receiver's, by what splits them
+    Omissions unread{};
+  };
+
+  struct Place {
+    std::optional<std::int64_t> step;
+    std::optional<std::int64_t> time;
+    std::string split;  // the cells of the labels and of the metric's name
+  };
+
+  void follow_epochs(const Row& row, std::optional<std::int64_t> step);
+  std::optional<Place> place_of(const Row& row);
+  std::optional<std::int64_t> step_of(std::string_view cell) const;
+  std::optional<std::int64_t> time_of(std::string_view cell);
+  std::optional<double> value_of(const Row& row, std::size_t column);
+  void add_quotient(const Row& row, const Place& place, std::size_t index);
+  std::size_t series_of(const Row& row, const Place& place, State& state, const std::string& name,
+                        Preset preset);
+
+  Columns columns_;
+  SampleReceiver& receiver_;
+  std::vector<State> states_;
+  std::vector<State> quotient_states_;
+  std::size_t series_ = 0;
+  std::size_t epoch_column_ = max_columns;  // none
+  double last_epoch_ = 0;
+  std::int64_t last_step_ = 0;
+  Omissions worded_rows_;
+};
+
+}  // namespace ringtap::importing

@@ -1,0 +1,40 @@
+// A file, or standard input, a piece at a time.
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace ringtap::importing {
+
+// Told the bytes read so far, and those in all (0 if that is not known).
+using ProgressReport = std::function<void(std::uint64_t done, std::uint64_t total)>;
+
+// It throws InputError.
+class Input {
+ public:
+  // "-" is standard input.
+  Input(const std::filesystem::path& path, ProgressReport report);
+
+  // The first piece, with no byte order mark, until next() has passed it. It holds a header and a row of
+  // any length.
+  std::string_view start() const noexcept { return start_; }
+  bool is_all_in_start() const noexcept { return std::feof(file_.get()) != 0; }
+
+  // From the first piece on. Empty at the end. A piece lasts until the next call.
+  std::string_view next();
+
+ private:
+  std::string_view read();
+
+  std::shared_ptr<std::FILE> file_;
+  ProgressReport report_;
+  std::uint64_t done_ = 0;
+  std::uint64_t total_ = 0;
+  std::vector<char> buffer_;
+  std::string_view start_;
+};
+
+}  // namespace ringtap::importing

@@ -1,0 +1,40 @@
+// Numbers as programs, people and spreadsheets write them.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace ringtap::importing {
+
+// `decimal_mark` is '.' or ','. Thousands may be grouped by the other, a space or an apostrophe.
+// "nan" and "inf", in any case, are numbers.
+std::optional<double> parse_number(std::string_view cell, char decimal_mark);
+
+struct Quantity {
+  double value;
+  std::string_view unit;  // empty, or one that lasts for good
+};
+
+// A number, with or without a known unit after it: "12.5 ms", "40%".
+std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark);
+
+// Nothing if it measures something else. A bare number is taken to be in any unit.
+std::optional<double> convert(const Quantity& quantity, std::string_view unit) noexcept;
+
+// The known unit of "power.draw [W]" or "wait (ms)", or nothing.
+std::string_view unit_in_heading(std::string_view heading) noexcept;
+
+// A quantity, with either decimal mark.
+bool is_number(std::string_view cell);
+
+// What one cell says of its file's decimal mark.
+struct MarkEvidence {
+  int for_comma;      // 1 if only a comma fits, -1 if only a point does, and otherwise 0
+  bool is_ambiguous;  // both fit, and give different numbers
+};
+MarkEvidence weigh_marks(std::string_view cell);
+
+// Empty, or a word for that: "NA", "null", "-" and the like.
+bool is_missing(std::string_view cell);
+
+}  // namespace ringtap::importing

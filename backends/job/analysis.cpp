@@ -1,0 +1,101 @@
+#include "job/analysis.hpp"
+
+#include <algorithm>
+
+#include "analysis/rules.hpp"
+#include "analysis/series_names.hpp"
+#include "config/options.hpp"
+#include "job/paths.hpp"
+#include "opmodel/rows.hpp"
+#include "sinks/sample_queue.hpp"
+
+namespace ringtap {
+namespace {
+
+void connect(Sink& sink, pipeline::Pipeline& pipeline) {
+  if (sink.options().samples_per_second > 0) {
+    pipeline.tap_samples(
+        [&sink, known = std::map<analysis::SeriesIndex, SeriesInfo>{}](const analysis::Batch& batch) mutable {
+          if (!known.contains(batch.index)) known.emplace(batch.index, sinks::info_of(batch));
+          const SeriesInfo& series = known.at(batch.index);
+          for (std::uint64_t row = batch.first_row(); const analysis::Sample& sample : batch.samples)
+            sink.on_sample(sinks::sample_of(series, sample, row++));
+        });
+  }
+  pipeline.tap_anomalies([&sink](const Anomaly& anomaly) {
+    if (sink.options().anomalies && anomaly.severity >= sink.options().anomalies) sink.on_anomaly(anomaly);
+  });
+}
+
+template <class Setting>
+void note_unmatched(const std::vector<Setting>& settings, const std::string& what, Snapshot& snapshot) {
+  for (const Setting& setting : settings) {
+    const auto matches = [&](const SeriesSummary& series) {
+      return analysis::covers(setting.series, series.name);
+    };
+    if (std::ranges::none_of(snapshot.series, matches))
+      snapshot.notes.push_back("the " + what + " for " + core::quote(setting.series) + " matches no series");
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<pipeline::Pipeline> job::make_pipeline(const core::Catalogue& catalogue,
+                                                       const Properties& process,
+                                                       const AnalyzeOptions& options,
+                                                       const domains::OperatorSource& operators) {
+  Options own = config::analysis_options(process);
+  own.rules.insert(own.rules.end(), options.rules.begin(), options.rules.end());
+  for (const Limit& limit : options.limits) {  // the run may have had the same environment
+    const auto is_same = [&](const Limit& each) { return analysis::spell(each) == analysis::spell(limit); };
+    if (std::ranges::none_of(own.limits, is_same)) own.limits.push_back(limit);
+  }
+  own.window = options.window.value_or(own.window);
+  auto pipeline =
+      std::make_unique<pipeline::Pipeline>(catalogue, config::resolve(own), simd::kernels(), operators);
+  pipeline->keep_anomalies(most_anomalies);
+  if (options.sink != nullptr) {
+    options.sink->open(process);
+    connect(*options.sink, *pipeline);
+  }
+  return pipeline;
+}
+
+domains::OperatorSource job::read_operator_table(const std::string& path,
+                                                 std::optional<char> decimal_mark) try {
+  if (path.empty()) return nullptr;
+  return std::make_shared<op::Table>(opmodel::read_measurements(path, decimal_mark));
+} catch (const std::runtime_error& error) {
+  throw std::invalid_argument{"ringtap: " + core::printable(path) + ": " + error.what()};
+}
+
+inline namespace RINGTAP_ABI {
+
+Snapshot analyze(const std::string& path, const AnalyzeOptions& options) {
+  if (options.decimal_mark.value_or('.') != '.' && options.decimal_mark != ',')
+    throw std::invalid_argument{"ringtap: the decimal mark is '.' or ','"};
+  simd::kernels();  // refuses a bad RINGTAP_SIMD
+  const Options resolved = config::resolve({.rules = options.rules, .limits = options.limits});
+  AnalyzeOptions own = options;
+  own.rules = resolved.rules;
+  own.limits = resolved.limits;
+  if (!own.window && !core::variable("RINGTAP_WINDOW").empty()) own.window = resolved.window;
+  if (own.operator_table.empty()) own.operator_table = resolved.operator_table;
+
+  Snapshot snapshot = job::naming(path, [&] {
+    const auto run = job::find_recording(path);
+    if (!run) return job::analyze_table(path, own);
+    const domains::OperatorSource table = job::read_operator_table(own.operator_table, own.decimal_mark);
+    return job::analyze_recording(*run, own, table ? std::optional{table} : std::nullopt);
+  });
+  if (own.sink != nullptr) {
+    own.sink->flush();
+    own.sink->close();
+  }
+  note_unmatched(own.rules, "rule", snapshot);
+  note_unmatched(own.limits, "limit", snapshot);
+  return snapshot;
+}
+
+}  // namespace RINGTAP_ABI
+}  // namespace ringtap

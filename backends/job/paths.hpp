@@ -1,0 +1,40 @@
+// The paths that users give: telling a recording from any other file, naming them in errors, and never
+// writing over one.
+#pragma once
+
+#include <functional>
+#include <ostream>
+
+#include "core/text.hpp"
+#include "recording/run_directory.hpp"
+
+namespace ringtap::job {
+
+// Nothing for a user's file, or a directory with no recording in it. Throws if there is no such path.
+std::optional<recording::StoredRun> find_recording(const std::filesystem::path& path);
+recording::StoredRun require_recording(const std::filesystem::path& path);
+
+// What a reader of the run should know of processes that live, or that wait to be recovered.
+std::vector<std::string> notes_on_spools(const recording::StoredRun& run);
+
+// Returns work(). Its errors gain the path: "ringtap: path: cause".
+template <class Work>
+auto naming(const std::string& path, Work work) {
+  const auto named = [&](const std::string& cause) {
+    return std::runtime_error{"ringtap: " + core::printable(path) + ": " + cause};
+  };
+  try {
+    return work();
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw named(error.code().message());
+  } catch (const std::runtime_error& error) {
+    if (std::string_view{error.what()}.starts_with("ringtap: ")) throw;
+    throw named(error.what());
+  }
+}
+
+// Throws std::runtime_error if the file cannot be written, is one of `inputs`, or holds events.
+void write_file(const std::string& path, const std::vector<std::string>& inputs,
+                const std::function<void(std::ostream&)>& write);
+
+}  // namespace ringtap::job

@@ -1,0 +1,223 @@
+// Replaying a recording: each process through a pipeline of its own, and the results merged.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+
+#include <ringtap/operator_model.hpp>
+
+#include "core/text.hpp"
+#include "explain/rank_incidents.hpp"
+#include "job/analysis.hpp"
+#include "job/paths.hpp"
+#include "job/stragglers.hpp"
+#include "recording/own_events.hpp"
+#include "recording/stream_reader.hpp"
+
+namespace ringtap::job {
+namespace {
+
+using recording::Record;
+namespace key = config::key;
+
+void apply_settings(std::string_view detached, std::string_view disabled, pipeline::Pipeline& pipeline) {
+  std::vector<std::string> categories;
+  pipeline.set_detached_builtins(boost::split(categories, detached, boost::is_any_of(",")));
+  pipeline.set_disabled_categories(boost::split(categories, disabled, boost::is_any_of(",")));
+}
+
+// Of ringtap's own events only settings count: the pipeline raises the anomalies anew.
+void feed(std::span<const Record> records, const core::Catalogue& catalogue, pipeline::Pipeline& pipeline) {
+  std::size_t start = 0;
+  for (std::size_t at = 0; at != records.size();) {
+    const Record& record = records[at];
+    const std::size_t next = at + record.continuations + 1;
+    if (record.event != detail::tick_event && recording::is_own(record)) {
+      pipeline.feed(records.subspan(start, at - start));
+      start = next;
+      if (const auto settings = core::EventAccess::view(record, catalogue).as<recording::Settings>())
+        apply_settings(settings->detached.value(), settings->disabled.value(), pipeline);
+    }
+    at = next;
+  }
+  pipeline.feed(records.subspan(start));
+}
+
+// The tables that a run's processes were judged by. A recording has only their paths.
+class OperatorTables {
+ public:
+  explicit OperatorTables(std::vector<std::string>& notes) noexcept : notes_{notes} {}
+
+  domains::OperatorSource of(const Properties& properties) {
+    const std::string path{config::text_of(properties, key::operator_table)};
+    const auto [place, is_new] = tables_.try_emplace(path);
+    if (!is_new || path.empty()) return place->second;
+    try {
+      const std::chrono::nanoseconds started{config::number_of(properties, key::started).value_or(0)};
+      struct stat file {};  // its time of change also tells of a file that was moved here
+      if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
+          std::chrono::seconds{file.st_ctim.tv_sec} + std::chrono::nanoseconds{file.st_ctim.tv_nsec} >
+              started)
+        throw std::runtime_error{"it is not the one that the run read"};
+      place->second = std::make_shared<op::Table>(op::Table::read(path));
+    } catch (const std::runtime_error&) {
+      notes_.push_back("its table of operators, " + core::printable(path) +
+                       ", is gone or has changed, so slow ones are not looked for; name one with --table");
+    }
+    return place->second;
+  }
+
+ private:
+  std::vector<std::string>& notes_;
+  std::map<std::string, domains::OperatorSource> tables_;
+};
+
+pipeline::RawSnapshot replay(recording::StreamReader& reader, const Properties& properties,
+                             const core::Catalogue& catalogue, pipeline::Pipeline& pipeline,
+                             const std::function<void()>& on_block) {
+  apply_settings(config::text_of(properties, key::detached), "", pipeline);
+  for (auto records = reader.next(); !records.empty(); records = reader.next()) {
+    feed(records, catalogue, pipeline);
+    on_block();
+  }
+  return pipeline.snapshot();
+}
+
+ProcessSummary summary_of(const Properties& properties, const recording::StreamAccount& account) {
+  const auto [dropped, unrecorded, damaged, deleted] = account.lost;
+  return {properties,   recording::ending_names[static_cast<std::size_t>(account.ending)],
+          account.read, dropped,
+          unrecorded,   damaged,
+          deleted};
+}
+
+// Says whose its findings are. A rank is also a label, and keeps its series apart. Its anomalies are
+// attributed once all ranks' are known.
+void attribute(const Properties& properties, bool is_alone, pipeline::RawSnapshot& process) {
+  const std::string rank{config::text_of(properties, key::rank)};
+  if (rank.empty() && is_alone) return;
+  const std::string who = core::printable(
+      rank.empty() ? "pid " + std::string{config::text_of(properties, key::pid)} : "rank " + rank);
+  for (Anomaly& anomaly : process.partial.anomalies) {
+    if (rank.empty()) anomaly.message.insert(0, "On " + who + ", ");
+  }
+  domains::for_each_summary_list([&](auto list) {
+    for (auto& summary : process.partial.*list)
+      summary.experiment += summary.experiment.empty() ? who : ", " + who;
+  });
+  if (rank.empty()) return;
+  for (analysis::SeriesData& series : process.series) series.key.labels.emplace(key::rank, rank);
+}
+
+// In time that is linear in the processes, and in the anomalies but for their sorting.
+class Merger {
+ public:
+  // In the order in which they began.
+  void add(pipeline::RawSnapshot process, const Properties& properties) {
+    for (analysis::SeriesData& series : process.series) {
+      const auto [place, is_new] = places_.emplace(series.key, all_.series.size());
+      if (is_new) {
+        all_.series.push_back(std::move(series));
+      } else {
+        all_.series[place->second].append(series);
+      }
+    }
+    domains::for_each_summary_list(
+        [&](auto list) { std::ranges::move(process.partial.*list, std::back_inserter(all_.partial.*list)); });
+    all_.partial.earlier_anomalies += process.partial.earlier_anomalies;
+    all_.partial.worst = std::max(all_.partial.worst, process.partial.worst);
+
+    const auto text = [&](const char* name) { return std::string{config::text_of(properties, name)}; };
+    const std::string rank = text(key::rank);
+    const std::string* attempt = &*attempts_.insert(text("run_id") + ' ' + text("restart_count")).first;
+    std::optional<Time> order;
+    for (Anomaly& anomaly : process.partial.anomalies) {
+      order = std::max(order, anomaly.time);
+      const bool is_of_rank = !rank.empty() && anomaly.labels.emplace(key::rank, rank).second;
+      anomalies_.push_back({std::move(anomaly), order, is_of_rank ? attempt : nullptr});
+    }
+    if (anomalies_.size() > most_anomalies + most_anomalies / 4) keep_latest();
+  }
+
+  void add(Anomaly anomaly) {
+    all_.partial.worst = std::max(all_.partial.worst, std::optional{anomaly.severity});
+    const std::optional<Time> order = anomaly.time;
+    anomalies_.push_back({std::move(anomaly), order, nullptr});
+  }
+
+  Snapshot finish() && {
+    keep_latest();
+    Snapshot snapshot = std::move(all_).finish();
+    std::vector<explain::RankAnomaly> of_ranks;
+    for (Kept& kept : anomalies_) {
+      if (kept.attempt != nullptr) of_ranks.push_back({&kept.anomaly, *kept.attempt});
+    }
+    explain::find_incidents(of_ranks, snapshot.series);
+    for (Kept& kept : anomalies_) snapshot.anomalies.push_back(std::move(kept.anomaly));
+    return snapshot;
+  }
+
+ private:
+  struct Kept {
+    Anomaly anomaly;
+    std::optional<Time> order;   // by time, and those of one process in its order, whatever their times
+    const std::string* attempt;  // null unless its rank is still to be named
+  };
+
+  void keep_latest() {
+    std::ranges::stable_sort(anomalies_, {}, &Kept::order);
+    const std::size_t excess = anomalies_.size() - std::min(anomalies_.size(), most_anomalies);
+    anomalies_.erase(anomalies_.begin(), anomalies_.begin() + static_cast<std::ptrdiff_t>(excess));
+    all_.partial.earlier_anomalies += excess;
+  }
+
+  pipeline::RawSnapshot all_{{}, {}, &simd::kernels()};
+  std::unordered_map<core::SeriesKey, std::size_t, core::SeriesKeyHash> places_;
+  std::vector<Kept> anomalies_;
+  std::set<std::string> attempts_;
+};
+
+}  // namespace
+
+Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions& options,
+                           const std::optional<domains::OperatorSource>& operators) {
+  std::vector<std::string> notes = notes_on_spools(run);
+  std::vector<ProcessSummary> processes;
+  Counts events;
+  Merger merger;
+  Stragglers stragglers;
+  OperatorTables tables{notes};
+  recording::BlockDecoder decoder;
+  for (const recording::StoredStream& stream : run.streams) {
+    const Properties& properties = stream.properties;
+    core::Catalogue catalogue;
+    recording::StreamReader reader{stream, catalogue, decoder};
+    const recording::StreamAccount& account = reader.account();
+    const auto pipeline =
+        make_pipeline(catalogue, properties, options, operators ? *operators : tables.of(properties));
+    if (const std::string rank{config::text_of(properties, key::rank)}; !rank.empty())
+      pipeline->dispatcher().attach({"", Stragglers::events(), stragglers.handler_for(rank)});
+    pipeline::RawSnapshot process = replay(reader, properties, catalogue, *pipeline, [&] {
+      if (options.progress) options.progress({events.delivered + account.read, 0, "events"});
+    });
+    attribute(properties, run.streams.size() == 1, process);
+    merger.add(std::move(process), properties);
+
+    events.delivered += account.read;
+    events.dropped += account.all_lost();
+    notes.insert(notes.end(), account.notes.begin(), account.notes.end());
+    processes.push_back(summary_of(properties, account));
+  }
+  for (Anomaly& straggler : std::move(stragglers).find()) merger.add(std::move(straggler));
+  Snapshot snapshot = std::move(merger).finish();
+  snapshot.events = {events.delivered + events.dropped, events.delivered, events.dropped};
+  snapshot.processes = std::move(processes);
+  snapshot.notes = std::move(notes);
+  return snapshot;
+}
+
+}  // namespace ringtap::job

@@ -1,0 +1,60 @@
+// Finding a rank that is slower than its peers.
+//
+// Collectives make all ranks' steps equally long, so what is compared is the time outside them. Ranks are
+// lined up by step, and never by their clocks, which may differ.
+#pragma once
+
+#include <map>
+
+#include <boost/container/flat_map.hpp>
+
+#include <ringtap/anomaly.hpp>
+
+namespace ringtap::job {
+
+// The time that one rank spent on one part of its work, in stretches of steps. Its memory is bounded.
+class Pace {
+ public:
+  struct Stretch {
+    double work = 0;     // seconds
+    double elapsed = 0;  // from each sample to the next
+    std::uint64_t samples = 0;
+    std::int64_t step = 0;  // of its first sample
+    Time time{};
+  };
+
+  void add(std::int64_t step, Time time, double work, double elapsed);
+
+  // A stretch has the steps that are the same but for their lowest `shift` bits.
+  void coarsen_to(int shift);
+  int shift() const noexcept { return shift_; }
+  const auto& stretches() const noexcept { return stretches_; }
+
+ private:
+  void join(const Stretch& stretch);
+
+  boost::container::flat_map<std::int64_t, Stretch> stretches_;
+  int shift_ = 0;
+};
+
+class Stragglers {
+ public:
+  // The events that its handlers need.
+  static EventPatterns events() { return {"training", "user.scope"}; }
+
+  // For one process. A rank may have several, as after a restart. It must not outlive this.
+  Handler handler_for(const std::string& rank);
+
+  // One for each slow rank, with the label `rank`.
+  std::vector<Anomaly> find() &&;
+
+  using Paces = std::map<std::string, Pace>;  // by rank
+
+ private:
+  class Process;
+
+  Paces outside_;                                     // of collectives
+  std::map<std::string, Paces, std::less<>> scopes_;  // by name
+};
+
+}  // namespace ringtap::job

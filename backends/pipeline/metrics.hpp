@@ -1,0 +1,57 @@
+// The state of a run as sinks read it.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+
+#include <ringtap/snapshot.hpp>
+
+#include "analysis/series.hpp"
+
+namespace ringtap::pipeline {
+
+// Of those that a pipeline raises.
+inline constexpr std::size_t anomaly_kinds = static_cast<std::size_t>(AnomalyKind::slow) + 1;
+inline constexpr std::size_t severities = static_cast<std::size_t>(Severity::critical) + 1;
+
+using AnomalyCounts = std::array<std::array<std::uint64_t, severities>, anomaly_kinds>;
+
+struct SeriesMetric {
+  core::SeriesKey key;
+  std::string unit;
+  Preset preset;
+  double latest;
+  std::uint64_t nonfinite;
+  simd::Moments moments;
+  analysis::Sketch sketch;  // empty where it was not asked for
+
+  double sum() const noexcept {
+    return moments.count != 0 ? moments.mean() * static_cast<double>(moments.count) : 0;
+  }
+};
+
+// Whether its distribution matters more than its latest value.
+inline bool is_timing(std::string_view unit, Preset preset) noexcept {
+  return unit == "s" || preset == Preset::latency;
+}
+
+// What the consumer copies out of the pipeline.
+struct Metrics {
+  std::vector<SeriesMetric> series{};
+  Snapshot summaries{};  // the handlers', and the recent anomalies
+  std::map<std::string, std::uint64_t> events{};
+  AnomalyCounts anomalies{};
+};
+
+struct Reading {
+  std::shared_ptr<const Metrics> metrics;       // never null
+  bool is_fresh = false;                        // otherwise the consumer is stuck, and they are its last
+  Counts counts{};                              // these are always fresh
+  std::map<std::string, std::uint64_t> lost{};  // by sink
+};
+
+// From any thread. It waits a second at most, and gives nothing once the Monitor has gone.
+using MetricsSource = std::function<std::optional<Reading>()>;
+
+}  // namespace ringtap::pipeline

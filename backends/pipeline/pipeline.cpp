@@ -1,0 +1,225 @@
+#include "pipeline/pipeline.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <ringtap/events/self.hpp>
+#include <ringtap/events/system.hpp>
+
+#include "analysis/summary.hpp"
+#include "core/encode.hpp"
+#include "core/text.hpp"
+
+namespace ringtap::pipeline {
+namespace {
+
+std::string id_of(const domains::Builtin& builtin) {
+  return std::string{"ringtap."}.append(builtin.category());
+}
+
+}  // namespace
+
+Snapshot RawSnapshot::finish() && {
+  if (kernels != nullptr) analysis::summarise(series, *kernels, partial);
+  return std::move(partial);
+}
+
+Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, const simd::Kernels& kernels,
+                   const domains::OperatorSource& operators)
+    : catalogue_{catalogue},
+      kernels_{kernels},
+      history_{options.history},
+      table_{options, kernels},
+      router_{catalogue, table_, options.max_series},
+      samplers_events_{catalogue.find_builtin(machine::Process::schema().name),
+                       catalogue.find_builtin(machine::Gpu::schema().name)},
+      dispatcher_{catalogue} {
+  using namespace domains;
+  const Context context{catalogue, table_, router_, options.history, options.max_series, options.stall_floor};
+  for (const auto make :
+       {make_training_handler, make_inference_handler, make_ensemble_handler, make_harness_handler,
+        make_hedging_handler, make_custom_loss_handler, make_regularizer_handler})
+    builtins_.push_back(make(context));
+  builtins_.push_back(make_tinkex_handler(context, *builtins_.front()));
+  builtins_.push_back(make_operator_handler(context, operators));
+  for (const auto& builtin : builtins_) {
+    if (analysis::StallWatch* watch = builtin->stall_watch())
+      watches_.push_back({*builtin, id_of(*builtin), *watch});
+  }
+  attach_builtins({});
+}
+
+void Pipeline::feed(std::span<const core::Record> records) {
+  while (!records.empty()) {
+    const core::Record& record = records.front();
+    std::size_t taken = 1;
+    has_new_events_ = has_new_events_ || (record.event != detail::tick_event &&
+                                          std::ranges::count(samplers_events_, record.event) == 0);
+    if (record.event == detail::tick_event) {
+      tick(record);
+    } else if (dispatcher_.may_want(record.event)) {
+      table_.begin_event();
+      taken = router_.add(records.first(record.continuations + std::size_t{1}));
+      dispatcher_.dispatch(record);
+    } else {
+      taken = router_.add(records);  // with no handler to call between them, all of this type at once
+    }
+    records = records.subspan(taken);
+  }
+  collect_anomalies();
+  deliver_anomalies();
+}
+
+void Pipeline::tick(const core::Record& record) {
+  const auto time = static_cast<std::int64_t>(record.time);
+  table_.tick(time, core::tick_settles(record));
+  if (is_stall_due(time)) {
+    const auto due = std::ranges::find_if(watches_, [&](const Watch& each) { return is_due(each, time); });
+    table_.add_anomaly(due->stalls.raise(time, catalogue_));
+  }
+  if (std::exchange(has_new_events_, false)) last_event_ = time;
+  // What was dropped may have been the end of the work. The full ring's last records come a drain later.
+  constexpr std::int64_t doubt_nanoseconds = 1'000'000'000;
+  if (core::dropped_at(record) > std::exchange(dropped_, core::dropped_at(record)))
+    doubt_until_ = time + doubt_nanoseconds;
+  for (const Watch& watch : watches_) {
+    if (time < doubt_until_ || !can_see(watch)) watch.stalls.rest();
+  }
+}
+
+// There is one for the process.
+bool Pipeline::is_stall_due(std::int64_t time) const {
+  return std::ranges::none_of(watches_, [](const Watch& each) { return each.stalls.is_stalled(); }) &&
+         std::ranges::any_of(watches_, [&](const Watch& each) { return is_due(each, time); });
+}
+
+bool Pipeline::is_due(const Watch& watch, std::int64_t time) const {
+  return watch.stalls.is_due(time, has_new_events_ ? time : last_event_) && can_see(watch);
+}
+
+bool Pipeline::can_see(const Watch& watch) const {
+  return std::ranges::count(disabled_categories_, watch.builtin.category()) == 0 &&
+         dispatcher_.is_attached(watch.id);
+}
+
+// A series is analysed when its own column fills, so anomalies of different series are found out of
+// order. The history puts them back, which makes it the same however the batches were cut.
+void Pipeline::collect_anomalies() {
+  if (!table_.has_anomalies()) return;
+  for (analysis::FoundAnomaly& found : table_.take_anomalies()) {
+    undelivered_.push_back(found.anomaly);
+    ++anomaly_counts_[static_cast<std::size_t>(found.anomaly.kind)]
+                     [static_cast<std::size_t>(found.anomaly.severity)];
+    if (anomaly_tap_) anomaly_tap_(found.anomaly);
+    worst_severity_ = std::max(worst_severity_, std::optional{found.anomaly.severity});
+    const auto place =
+        std::upper_bound(anomalies_.begin(), anomalies_.end(), found.order,
+                         [](std::uint64_t order, const auto& kept) { return order < kept.order; });
+    anomalies_.insert(place, std::move(found));
+    if (anomalies_.size() > history_) {
+      anomalies_.pop_front();
+      ++earlier_anomalies_;
+    }
+  }
+}
+
+// Only between events, never from within the analysis: a callback may ask for a snapshot.
+void Pipeline::deliver_anomalies() {
+  while (!undelivered_.empty()) {
+    const Anomaly anomaly = std::move(undelivered_.front());
+    undelivered_.pop_front();
+    const std::string series = core::display_name(anomaly.series, anomaly.labels);
+    const self::AnomalyRaised event{series,
+                                    to_string(anomaly.kind),
+                                    to_string(anomaly.severity),
+                                    anomaly.step ? Int{*anomaly.step} : Int{},
+                                    anomaly.value,
+                                    anomaly.message};
+    auto encoded = core::EncodedEvent::of(core::anomaly_event, event);
+    encoded.front().time =
+        anomaly.time ? static_cast<std::uint64_t>(anomaly.time->time_since_epoch().count()) : 0;
+    dispatcher_.raise(encoded.front(), &anomaly);
+  }
+}
+
+std::vector<domains::Builtin*> Pipeline::builtins_of(const std::vector<std::string>& categories) const {
+  std::vector<domains::Builtin*> chosen;
+  for (const auto& builtin : builtins_) {
+    if (categories.empty() || std::count(categories.begin(), categories.end(), builtin->category()) != 0) {
+      chosen.push_back(builtin.get());
+    }
+  }
+  for (const std::string& category : categories) {
+    if (std::none_of(chosen.begin(), chosen.end(),
+                     [&](const auto* builtin) { return builtin->category() == category; })) {
+      throw std::invalid_argument{"ringtap: the category " + core::quote(category) +
+                                  " has no built-in handler"};
+    }
+  }
+  return chosen;
+}
+
+EventPatterns Pipeline::attach_builtins(const std::vector<std::string>& categories) {
+  EventPatterns attached;
+  for (domains::Builtin* builtin : builtins_of(categories)) {
+    attached.emplace_back(builtin->category());
+    dispatcher_.attach({id_of(*builtin),
+                        {attached.back()},
+                        [builtin](const Event& event) { builtin->handle(event); },
+                        core::HandlerRank::builtin});
+  }
+  return attached;
+}
+
+void Pipeline::detach_builtins(const std::vector<std::string>& categories) {
+  for (const domains::Builtin* builtin : builtins_of(categories)) dispatcher_.detach(id_of(*builtin));
+}
+
+std::vector<std::string> Pipeline::detached_builtins() const {
+  std::vector<std::string> categories;
+  for (const auto& builtin : builtins_) {
+    if (!dispatcher_.is_attached(id_of(*builtin))) categories.emplace_back(builtin->category());
+  }
+  return categories;
+}
+
+void Pipeline::set_detached_builtins(const std::vector<std::string>& categories) {
+  attach_builtins({});
+  for (const auto& builtin : builtins_) {
+    if (std::ranges::count(categories, builtin->category()) != 0) dispatcher_.detach(id_of(*builtin));
+  }
+}
+
+void Pipeline::summarise(Snapshot& snapshot) {
+  table_.settle();
+  collect_anomalies();
+  snapshot.anomalies.reserve(anomalies_.size());
+  for (const analysis::FoundAnomaly& found : anomalies_) snapshot.anomalies.push_back(found.anomaly);
+  snapshot.worst = worst_severity_;
+  snapshot.earlier_anomalies = earlier_anomalies_;
+  for (const auto& builtin : builtins_) builtin->summarise(snapshot);
+}
+
+RawSnapshot Pipeline::snapshot(std::string_view series_pattern) {
+  Snapshot partial;
+  summarise(partial);
+  return {std::move(partial), table_.copy(series_pattern), &kernels_};
+}
+
+Metrics Pipeline::metrics(bool with_every_sketch) {
+  Metrics metrics;
+  summarise(metrics.summaries);
+  metrics.summaries.operators.clear();  // shapes would be a label with no end of values
+  metrics.anomalies = anomaly_counts_;
+  router_.count_events(metrics.events);
+  metrics.series.reserve(table_.size());
+  for (std::size_t index = 0; index != table_.size(); ++index) {
+    const analysis::SeriesData& data = table_[index];
+    const bool has_sketch = with_every_sketch || is_timing(data.unit, data.preset);
+    metrics.series.push_back({data.key, data.unit, data.preset, data.latest, data.nonfinite, data.moments,
+                              has_sketch ? data.sketch : analysis::Sketch{}});
+  }
+  return metrics;
+}
+
+}  // namespace ringtap::pipeline

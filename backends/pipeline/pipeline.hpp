@@ -1,0 +1,124 @@
+// The pipeline: analysis, dispatch and the built-in handlers, as a function of the stream of records.
+//
+// It has no clock and no thread: time reaches it as ticks. The live consumer feeds it from the rings,
+// and `ringtap analyze` from a file. Not thread-safe, but handlers may call anything here except feed().
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include <ringtap/options.hpp>
+#include <ringtap/snapshot.hpp>
+
+#include "analysis/router.hpp"
+#include "consumer/dispatcher.hpp"
+#include "domains/builtin.hpp"
+#include "pipeline/metrics.hpp"
+
+namespace ringtap::pipeline {
+
+// A snapshot whose costly part is still to be computed, on whichever thread wants it.
+struct RawSnapshot {
+  Snapshot partial;
+  std::vector<analysis::SeriesData> series;
+  const simd::Kernels* kernels = nullptr;
+
+  Snapshot finish() &&;
+};
+
+class Pipeline {
+ public:
+  // The built-in handlers start attached. `operators` stands for Options::operator_table, which is not read
+  // here.
+  Pipeline(const core::Catalogue& catalogue, const Options& options, const simd::Kernels& kernels,
+           const domains::OperatorSource& operators = {});
+
+  // Whole events, and ticks. A time of 0 means that it is not known.
+  void feed(std::span<const core::Record> records);
+
+  // For a table, whose numbers are no events.
+  analysis::SeriesIndex add_series(core::SeriesKey key, const analysis::Declared& declared) {
+    return table_.find_or_add(std::move(key), declared);
+  }
+  void restart_steps() {
+    table_.begin_event();
+    table_.restart_steps();
+  }
+  void add_sample(analysis::SeriesIndex series, double value, std::int64_t step, std::int64_t time) {
+    table_.append(series, value, step, time);
+    if (table_.has_anomalies()) feed({});
+  }
+
+  core::Dispatcher& dispatcher() noexcept { return dispatcher_; }
+
+  // In place of Options::history.
+  void keep_anomalies(std::size_t most) noexcept { history_ = most; }
+
+  // They are shown every sample and every anomaly, from within the analysis, and must not call back.
+  void tap_samples(std::function<void(const analysis::Batch&)> tap) { table_.set_tap(std::move(tap)); }
+  void tap_anomalies(std::function<void(const Anomaly&)> tap) { anomaly_tap_ = std::move(tap); }
+
+  // Of some categories, or of all. Both throw std::invalid_argument for a category that has none.
+  // attach_builtins() returns the categories.
+  EventPatterns attach_builtins(const std::vector<std::string>& categories);
+  void detach_builtins(const std::vector<std::string>& categories);
+
+  // As categories. Setting them passes over any that has no built-in handler.
+  std::vector<std::string> detached_builtins() const;
+  void set_detached_builtins(const std::vector<std::string>& categories);
+
+  // The silence of a category that is switched off is no stall.
+  void set_disabled_categories(std::vector<std::string> categories) {
+    disabled_categories_ = std::move(categories);
+  }
+
+  // Whether a tick at this time would raise an anomaly, though no event has come.
+  bool is_stall_due(std::int64_t time) const;
+
+  // Covers all that was fed. `events` is left for the feeder to fill.
+  RawSnapshot snapshot(std::string_view series_pattern = "*");
+
+  // Much less to copy. Only timings have their sketches, unless all are asked for.
+  Metrics metrics(bool with_every_sketch);
+
+ private:
+  struct Watch {
+    const domains::Builtin& builtin;
+    std::string id;
+    analysis::StallWatch& stalls;
+  };
+
+  std::vector<domains::Builtin*> builtins_of(const std::vector<std::string>& categories) const;
+  void tick(const core::Record& record);
+  bool is_due(const Watch& watch, std::int64_t time) const;
+  bool can_see(const Watch& watch) const;
+  void summarise(Snapshot& snapshot);
+  void collect_anomalies();
+  void deliver_anomalies();
+
+  const core::Catalogue& catalogue_;
+  const simd::Kernels& kernels_;
+  std::size_t history_;
+  analysis::SeriesTable table_;
+  analysis::Router router_;
+  std::vector<std::unique_ptr<domains::Builtin>> builtins_;
+
+  std::vector<Watch> watches_;
+  std::vector<std::string> disabled_categories_;
+  std::int64_t last_event_ = 0;  // the time of the tick after it
+  std::uint64_t dropped_ = 0;
+  std::int64_t doubt_until_ = 0;
+  bool has_new_events_ = false;
+  std::array<std::optional<core::EventId>, 2> samplers_events_;  // they are no sign of life
+
+  std::deque<analysis::FoundAnomaly> anomalies_;  // the last `history_`, by order
+  std::uint64_t earlier_anomalies_ = 0;
+  std::optional<Severity> worst_severity_;
+  AnomalyCounts anomaly_counts_{};
+  std::function<void(const Anomaly&)> anomaly_tap_;
+  std::deque<Anomaly> undelivered_;
+
+  core::Dispatcher dispatcher_;  // last: its handlers refer to all of the above
+};
+
+}  // namespace ringtap::pipeline

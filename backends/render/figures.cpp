@@ -1,0 +1,249 @@
+#include "render/figures.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/format.hpp"
+#include "core/text.hpp"
+
+namespace ringtap::render {
+namespace {
+
+constexpr auto seconds = Figure::Style::seconds;
+constexpr auto share = Figure::Style::share;
+
+template <class T>
+Figure::Value if_any(const std::optional<T>& value) {
+  return value ? Figure::Value{*value} : Figure::Value{};
+}
+
+Figure::Value unix_seconds(const std::optional<Time>& time) {
+  return time ? Figure::Value{core::seconds_of(*time)} : Figure::Value{};
+}
+
+std::string text_of(ExperimentStatus status) { return std::string{to_string(status)}; }
+
+SummaryFigures figures_of(const TrainingSummary& s) {
+  return {s.experiment,
+          nullptr,
+          {},
+          {{"status", text_of(s.status)},
+           {"failure", s.failure},
+           {"steps", s.steps},
+           {"rollbacks", s.rollbacks},
+           {"highest_epoch", if_any(s.highest_epoch)},
+           {"final_loss", if_any(s.final_loss)},
+           {"best_loss", if_any(s.best_loss)},
+           {"best_step", if_any(s.best_step)},
+           {"checkpoints", s.checkpoints},
+           {"steps_per_second", s.steps_per_second},
+           {"tokens_per_second", s.tokens_per_second}}};
+}
+
+SummaryFigures figures_of(const InferenceSummary& s) {
+  return {s.experiment,
+          "model",
+          s.model,
+          {{"requests", s.requests},
+           {"failures", s.failures},
+           {"cancellations", s.cancellations},
+           {"in_flight", s.in_flight},
+           {"total_time", s.total_seconds, seconds},
+           {"mean_time", s.mean_seconds, seconds},
+           {"tokens", s.tokens},
+           {"input_tokens", s.input_tokens},
+           {"mean_tokens", s.mean_tokens},
+           {"tokens_per_second", s.tokens_per_second},
+           {"wall_tokens_per_second", s.wall_tokens_per_second},
+           {"cached", s.is_cached},
+           {"cache_hits", s.cache_hits},
+           {"loads", s.loads},
+           {"latency", s.latency, seconds},
+           {"time_to_first_token", s.time_to_first_token, seconds},
+           {"time_per_output_token", s.time_per_output_token, seconds}}};
+}
+
+SummaryFigures figures_of(const ModelCacheSummary& s) {
+  return {s.experiment,
+          nullptr,
+          {},
+          {{"models_cached", s.models_cached},
+           {"hits", s.hits},
+           {"loads", s.loads},
+           {"evictions", s.evictions},
+           {"hit_rate", s.hit_rate, share},
+           {"load_time", s.load_time, seconds}}};
+}
+
+SummaryFigures figures_of(const HedgingSummary& s) {
+  return {s.experiment,
+          "strategy",
+          s.strategy,
+          {{"requests", s.requests},
+           {"attempts", s.attempts},
+           {"hedged", s.hedged},
+           {"backup_wins", s.backup_wins},
+           {"hedge_rate", s.hedge_rate, share},
+           {"win_rate", s.win_rate, share},
+           {"effectiveness", s.effectiveness, share},
+           {"extra_load", s.extra_load, share},
+           {"latency", s.latency, seconds}}};
+}
+
+SummaryFigures figures_of(const CallSummary& s) {
+  return {s.experiment,
+          "name",
+          s.name,
+          {{"calls", s.calls}, {"failures", s.failures}, {"latency", s.latency, seconds}}};
+}
+
+SummaryFigures figures_of(const VoteSummary& s) {
+  return {s.experiment,
+          "strategy",
+          s.strategy,
+          {{"votes", s.votes},
+           {"mean_models", s.mean_models},
+           {"latency", s.latency, seconds},
+           {"consensus", s.consensus}}};
+}
+
+SummaryFigures figures_of(const CustomLossSummary& s) {
+  return {s.experiment,
+          nullptr,
+          {},
+          {{"computations", s.computations},
+           {"failures", s.failures},
+           {"regularizer_share", s.regularizer_share, share},
+           {"latency", s.latency, seconds}}};
+}
+
+SummaryFigures figures_of(const RegularizerSummary& s) {
+  return {s.experiment,
+          "name",
+          s.name,
+          {{"computations", s.computations},
+           {"failures", s.failures},
+           {"weight", if_any(s.weight)},
+           {"value", s.value},
+           {"contribution", s.contribution},
+           {"latency", s.latency, seconds}}};
+}
+
+Figures figures_of(const StageSummary& s) {
+  return {{"stage", s.name},
+          {"status", text_of(s.status)},
+          {"duration", if_any(s.seconds), seconds},
+          {"result", s.result},
+          {"started", unix_seconds(s.started), Figure::Style::time},
+          {"ended", unix_seconds(s.ended), Figure::Style::time}};
+}
+
+Figures figures_of(const TimelineEntry& s) {
+  return {{"time", unix_seconds(s.time)}, {"stage", s.stage}, {"status", text_of(s.status)}};
+}
+
+Figures figures_of(const StepSummary& s) {
+  return {{"step", s.step},
+          {"epoch", if_any(s.epoch)},
+          {"loss", if_any(s.loss)},
+          {"grad_norm", if_any(s.grad_norm)},
+          {"learning_rate", if_any(s.learning_rate)},
+          {"tokens", if_any(s.tokens)}};
+}
+
+Figures figures_of(const CheckpointSummary& s) {
+  return {{"step", if_any(s.step)},
+          {"loss", if_any(s.loss)},
+          {"accuracy", if_any(s.accuracy)},
+          {"val_loss", if_any(s.val_loss)}};
+}
+
+template <class Item>
+std::vector<Figures> list_of(const std::vector<Item>& items, std::vector<Figures> list = {}) {
+  for (const Item& item : items) list.push_back(figures_of(item));
+  return list;
+}
+
+SummaryFigures figures_of(const ExperimentSummary& s) {
+  return {s.experiment,
+          nullptr,
+          {},
+          {{"status", text_of(s.status)}, {"stages_finished", s.stages_finished}},
+          {{"stages", list_of(s.active, list_of(s.finished))}}};
+}
+
+double total_time_of(const OperatorSummary& s) {
+  return s.latency.count != 0 ? s.latency.mean * static_cast<double>(s.latency.count) : 0;
+}
+
+SummaryFigures figures_of(const OperatorSummary& s) {
+  return {s.experiment,
+          "op",
+          s.op,
+          {{"dtype", s.dtype},
+           {"shapes", s.shapes},
+           {"calls", s.calls},
+           {"total_time", total_time_of(s), seconds},
+           {"predicted", if_any(s.predicted), seconds},
+           {"latency", s.latency, seconds}}};
+}
+
+// A model has hundreds, and a report shows the first few.
+std::vector<OperatorSummary> costliest_first(std::vector<OperatorSummary> operators) {
+  std::ranges::stable_sort(operators, std::greater{}, total_time_of);
+  return operators;
+}
+
+template <class Summary>
+SummaryGroup group_of(const char* key, const char* title, const std::vector<Summary>& summaries) {
+  SummaryGroup group{key, title, {}};
+  for (const Summary& summary : summaries) group.summaries.push_back(figures_of(summary));
+  return group;
+}
+
+}  // namespace
+
+std::string Figure::format(double number) const {
+  return style == seconds ? core::format_seconds(number)
+         : style == share ? core::format_percent(number)
+                          : core::format_number(number);
+}
+
+std::vector<std::string> series_cells(const SeriesSummary& series, const char* none) {
+  const Statistics& all = series.total;
+  std::vector cells{core::format_count(all.count)};
+  for (const double value : {all.min, all.mean, all.p50, all.p99, all.max})
+    cells.push_back(std::isfinite(value) ? core::printable(core::format_value(value, series.unit)) : none);
+  cells.emplace_back(all.count > 1 ? to_string(series.direction) : none);
+  if (series.is_too_short) cells.back() += ", too short to judge";
+  if (series.nonfinite != 0) cells.back() += ", " + core::format_count(series.nonfinite) + " not finite";
+  return cells;
+}
+
+std::vector<SummaryGroup> summary_groups(const Snapshot& s, bool is_whole) {
+  std::vector groups{group_of("training", "Training", s.training),
+                     group_of("experiments", "Experiment", s.experiments),
+                     group_of("custom_losses", "Custom loss", s.custom_losses),
+                     group_of("regularizers", "Regularizer", s.regularizers),
+                     group_of("remote_calls", "Remote call", s.remote_calls),
+                     group_of("inference", "Inference", s.inference),
+                     group_of("model_caches", "Model cache", s.model_caches),
+                     group_of("hedging", "Hedging", s.hedging),
+                     group_of("ensemble_members", "Ensemble member", s.ensemble_members),
+                     group_of("votes", "Vote", s.votes),
+                     group_of("operators", "Operator", costliest_first(s.operators))};
+  for (std::size_t i = 0; is_whole && i != s.training.size(); ++i) {
+    groups[0].summaries[i].lists = {{"recent_steps", list_of(s.training[i].recent_steps)},
+                                    {"recent_checkpoints", list_of(s.training[i].recent_checkpoints)}};
+  }
+  for (std::size_t i = 0; is_whole && i != s.experiments.size(); ++i) {
+    const ExperimentSummary& each = s.experiments[i];
+    auto& lists = groups[1].summaries[i].lists;
+    lists.insert(lists.end(), {{"active", list_of(each.active)},
+                               {"finished", list_of(each.finished)},
+                               {"timeline", list_of(each.timeline)}});
+  }
+  return groups;
+}
+
+}  // namespace ringtap::render

@@ -1,0 +1,49 @@
+// The handlers' summaries as named figures, from which the report and the JSON are both written.
+#pragma once
+
+#include <variant>
+
+#include <ringtap/snapshot.hpp>
+
+namespace ringtap::render {
+
+struct Figure {
+  // How a number reads.
+  enum class Style : std::uint8_t { plain, seconds, share, time };
+
+  using Value =
+      std::variant<std::monostate, bool, std::uint64_t, std::int64_t, double, std::string, Statistics>;
+
+  const char* key;
+  Value value;
+  Style style = Style::plain;
+
+  // One of its numbers, for people.
+  std::string format(double number) const;
+};
+
+using Figures = std::vector<Figure>;
+
+// One summary.
+struct SummaryFigures {
+  std::string experiment;
+  const char* subject_key;  // "model"; null if it is of the whole experiment
+  std::string subject;
+  Figures figures;
+  std::vector<std::pair<const char*, std::vector<Figures>>> lists{};  // "stages", or what `is_whole` adds
+};
+
+// All the summaries of one kind.
+struct SummaryGroup {
+  const char* key;
+  const char* title;
+  std::vector<SummaryFigures> summaries;
+};
+
+// Its count, min, mean, p50, p99 and max, and what it has done lately. `none` stands for a missing one.
+std::vector<std::string> series_cells(const SeriesSummary& series, const char* none);
+
+// One for each kind, also if it has no summaries. The reports leave out the long lists that `is_whole` adds.
+std::vector<SummaryGroup> summary_groups(const Snapshot& snapshot, bool is_whole = false);
+
+}  // namespace ringtap::render

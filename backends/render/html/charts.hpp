@@ -1,0 +1,58 @@
+// The data of a report's charts. A chart has one series, with a line for each run and process.
+#pragma once
+
+#include <map>
+
+#include "render/html/page.hpp"
+#include "render/json.hpp"
+
+namespace ringtap::render {
+
+// What a chart's mark and the list of anomalies both know one by.
+std::string id_of(std::span<const Run> runs, std::size_t run, const Anomaly& anomaly);
+
+class Charts {
+ public:
+  // Those with the worst anomalies come first, and there are only so many.
+  explicit Charts(std::span<Run> runs);
+
+  // The chart that shows a series, if one does.
+  std::optional<std::size_t> find(const std::string& name, const Labels& labels) const;
+
+  std::size_t left_out() const noexcept { return left_out_; }
+
+  // It thins the traces, to what a page can hold.
+  Json json();
+
+ private:
+  enum class Axis : std::uint8_t { step, time, row };
+
+  struct Line {
+    std::size_t run;
+    Trace* trace;
+    int trouble = 0;
+  };
+
+  struct Chart {
+    core::SeriesKey key;
+    std::vector<Line> lines{};
+    std::vector<std::pair<std::size_t, const Anomaly*>> anomalies{};  // with their runs
+    int trouble = 0;
+    std::size_t lines_left_out = 0;
+  };
+
+  static Axis axis_of(const std::vector<Point>& points);
+  void gather();
+  void choose();
+  Json json_of(Chart& chart, std::size_t stretches) const;
+  Json marks_of(Chart& chart, Axis axis) const;
+  std::string name_of(const Chart& chart, const Line& line) const;
+
+  std::span<Run> runs_;
+  std::vector<std::int64_t> starts_;  // each run's first time
+  std::vector<Chart> charts_;
+  std::map<std::pair<std::string, Labels>, std::size_t> places_;
+  std::size_t left_out_ = 0;
+};
+
+}  // namespace ringtap::render

@@ -1,0 +1,170 @@
+// The page is drawn by page.js, from one JSON object. Users' text reaches it only as that object's strings.
+#include "render/html/page.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <boost/algorithm/string/join.hpp>
+#include <boost/algorithm/string/replace.hpp>
+
+#include "core/format.hpp"
+#include "core/text.hpp"
+#include "explain/wording.hpp"
+#include "pipeline/metrics.hpp"
+#include "render/figures.hpp"
+#include "render/html/assets.hpp"
+#include "render/html/charts.hpp"
+
+namespace ringtap::render {
+namespace {
+
+using core::printable;
+
+// Of each list, shared among the runs. `ringtap analyze --json` has the rest.
+constexpr std::size_t most_anomalies = 400;
+constexpr std::size_t most_series = 1000;
+constexpr std::size_t most_patterns = 48;
+constexpr std::size_t most_summaries = 48;  // of each kind
+constexpr std::size_t most_stages = 100;    // of each summary
+constexpr std::size_t most_notes = 160;
+constexpr std::size_t longest_text = 500;  // bytes
+
+std::string shown(std::string_view text) { return core::shorten(printable(text), longest_text); }
+
+// {"items": [...], "more": 0}
+template <class Items, class Describe>
+Json list_of(const Items& items, std::size_t most, Describe describe) {
+  Json listed = Json::array();
+  for (const auto& item : std::span{items}.first(std::min(items.size(), most)))
+    listed.push_back(describe(item));
+  return {{"items", listed}, {"more", items.size() - listed.size()}};
+}
+
+// Statistics are a row of a table, and the rest is text. What is absent or empty is null.
+Json json_of(const Figure& figure) {
+  return std::visit(
+      [&]<class Value>(const Value& value) -> Json {
+        if constexpr (std::is_same_v<Value, Statistics>) {
+          Json row = Json::array();
+          for (const double each : {value.mean, value.p50, value.p95, value.p99, value.p999, value.max})
+            row.push_back(figure.format(each));
+          return value.count != 0 ? row : Json(nullptr);
+        } else if constexpr (std::is_same_v<Value, double>) {
+          return figure.style == Figure::Style::time ? Json(value) : Json(figure.format(value));
+        } else if constexpr (std::is_same_v<Value, std::uint64_t>) {
+          return core::format_count(value);
+        } else if constexpr (std::is_same_v<Value, std::int64_t>) {
+          return std::to_string(value);
+        } else if constexpr (std::is_same_v<Value, bool>) {
+          return value ? "yes" : "no";
+        } else if constexpr (std::is_same_v<Value, std::string>) {
+          return value.empty() ? Json(nullptr) : Json(shown(value));
+        } else {
+          return nullptr;
+        }
+      },
+      figure.value);
+}
+
+Json json_of(const Figures& figures) {
+  Json json = Json::object();
+  for (const Figure& figure : figures) json[figure.key] = json_of(figure);
+  return json;
+}
+
+Json summaries_of(const Snapshot& snapshot, std::size_t runs) {
+  Json groups = Json::array();
+  for (const SummaryGroup& group : summary_groups(snapshot)) {
+    Json& listed = groups.emplace_back(
+        list_of(group.summaries, most_summaries / runs, [&](const SummaryFigures& summary) {
+          return Json{
+              {"subject", shown(summary.subject)},
+              {"experiment", shown(summary.experiment)},
+              {"figures", json_of(summary.figures)},
+              {"stages", list_of(summary.lists.empty() ? std::vector<Figures>{} : summary.lists[0].second,
+                                 most_stages, [](const auto& stage) { return json_of(stage); })}};
+        }));
+    listed["title"] = group.title;
+  }
+  return groups;
+}
+
+Json anomalies_of(std::span<const Run> runs, std::size_t run, const Charts& charts) {
+  const Snapshot& snapshot = runs[run].snapshot;
+  const std::vector<const Anomaly*> worst = explain::worst_first(snapshot.anomalies);
+  std::array<std::uint64_t, pipeline::severities> counts{};
+  for (const Anomaly* anomaly : worst) ++counts[static_cast<std::size_t>(anomaly->severity)];
+  Json list = list_of(worst, most_anomalies / runs.size(), [&](const Anomaly* anomaly) {
+    return Json{{"id", id_of(runs, run, *anomaly)},
+                {"severity", to_string(anomaly->severity)},
+                {"kind", to_string(anomaly->kind)},
+                {"message", core::shorten(anomaly->message, 2 * longest_text)},
+                {"chart", or_null(charts.find(anomaly->series, anomaly->labels))}};
+  });
+  list["more"] = list["more"].get<std::uint64_t>() + snapshot.earlier_anomalies;
+  list["by_severity"] = counts;
+  return list;
+}
+
+Json json_of(const SeriesSummary& series, const Charts& charts) {
+  std::vector<std::string> cells = series_cells(series, "–");
+  const std::string lately = cells.back();
+  cells.pop_back();
+  return {{"name", shown(core::display_name(series.name, series.labels))},
+          {"cells", cells},
+          {"lately", lately},
+          {"chart", or_null(charts.find(series.name, series.labels))}};
+}
+
+Json json_of(std::span<const Run> runs, std::size_t run, const Charts& charts) {
+  const Snapshot& snapshot = runs[run].snapshot;
+  std::vector<Pattern> patterns = snapshot.patterns;
+  std::erase_if(patterns,
+                [](const Pattern& each) { return each.type == PatternType::anomaly; });  // listed already
+  const auto describe_pattern = [&](const Pattern& pattern) {
+    return Json{{"type", to_string(pattern.type)},
+                {"message", core::shorten(pattern.message, longest_text)},
+                {"chart", or_null(charts.find(pattern.series, pattern.labels))}};
+  };
+  return {{"name", shown(runs[run].name)},
+          {"emitted", snapshot.events.emitted},
+          {"dropped", snapshot.events.dropped},
+          {"processes", runs[run].snapshot.processes.size()},
+          {"unjudged", std::ranges::count_if(snapshot.series, &SeriesSummary::is_too_short)},
+          {"anomalies", anomalies_of(runs, run, charts)},
+          {"summaries", summaries_of(snapshot, runs.size())},
+          {"patterns", list_of(patterns, most_patterns / runs.size(), describe_pattern)},
+          {"series", list_of(snapshot.series, most_series / runs.size(),
+                             [&](const SeriesSummary& series) { return json_of(series, charts); })},
+          {"notes", list_of(runs[run].snapshot.notes, most_notes / runs.size(), shown)}};
+}
+
+std::string last_parts(const std::string& path, std::size_t count) {
+  const std::vector<std::string> parts =
+      core::split_list(std::filesystem::absolute(path).lexically_normal().native(), '/');
+  return boost::join(
+      std::vector(parts.end() - static_cast<std::ptrdiff_t>(std::min(count, parts.size())), parts.end()),
+      "/");
+}
+
+}  // namespace
+
+std::string short_name(const std::string& path, const std::vector<std::string>& all) {
+  if (path == "-") return "standard input";
+  for (std::size_t count = 1;; ++count) {
+    std::string name = last_parts(path, count);
+    const auto namesakes =
+        std::ranges::count_if(all, [&](const auto& other) { return last_parts(other, count) == name; });
+    if (namesakes == 1 || name == last_parts(path, count + 1)) return name;
+  }
+}
+
+void write_page(std::span<Run> runs, std::ostream& out) {
+  Charts charts{runs};
+  Json data{{"runs", Json::array()}, {"charts", charts.json()}, {"charts_left_out", charts.left_out()}};
+  for (std::size_t run = 0; run != runs.size(); ++run) data["runs"].push_back(json_of(runs, run, charts));
+  // With no "<" in it, no text can end its element. In JSON that character occurs only in strings.
+  out << page_before_data << boost::replace_all_copy(text_of(data), "<", "\\u003c") << page_after_data;
+}
+
+}  // namespace ringtap::render

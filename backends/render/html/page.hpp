@@ -1,0 +1,26 @@
+// Analyses as one HTML file that needs nothing else.
+#pragma once
+
+#include <ostream>
+#include <span>
+
+#include "render/html/trace.hpp"
+
+namespace ringtap::render {
+
+// One path.
+struct Run {
+  std::string name{};
+  Snapshot snapshot{};
+  Traces traces{};
+};
+
+inline constexpr std::size_t most_runs = 16;
+
+// As much of a path's end as tells it from the others. A page that is sent on need not say where it was.
+std::string short_name(const std::string& path, const std::vector<std::string>& all);
+
+// It thins the traces.
+void write_page(std::span<Run> runs, std::ostream& out);
+
+}  // namespace ringtap::render

@@ -1,0 +1,109 @@
+#include "render/metric_families.hpp"
+
+#include <algorithm>
+
+#include "core/format.hpp"
+#include "domains/builtin.hpp"
+#include "render/figures.hpp"
+
+namespace ringtap::render {
+namespace {
+
+// Whole numbers of the summaries that can also fall, as a rollback undoes steps.
+constexpr std::array<std::string_view, 4> levels{"in_flight", "models_cached", "steps", "checkpoints"};
+
+MetricFamily::Point point(Labels labels, std::uint64_t count) {
+  return {std::move(labels), static_cast<double>(count)};
+}
+
+MetricFamily counter(const char* name, const char* help, std::uint64_t count) {
+  return {name, help, true, {point({}, count)}};
+}
+
+MetricFamily counters(const char* name, const char* help, const char* label,
+                      const std::map<std::string, std::uint64_t>& counts) {
+  MetricFamily family{name, help, true, {}};
+  for (const auto& [value, count] : counts) family.points.push_back(point({{label, value}}, count));
+  return family;
+}
+
+Labels labels_of(AnomalyKind kind, Severity severity) {
+  return {{"kind", std::string{to_string(kind)}}, {"severity", std::string{to_string(severity)}}};
+}
+
+MetricFamily count_anomalies(const pipeline::AnomalyCounts& counts) {
+  MetricFamily family{"anomalies", "Anomalies raised.", true, {}};
+  for (std::size_t kind = 0; kind != pipeline::anomaly_kinds; ++kind) {
+    for (std::size_t severity = 0; severity != pipeline::severities; ++severity) {
+      family.points.push_back(
+          point(labels_of(static_cast<AnomalyKind>(kind), static_cast<Severity>(severity)),
+                counts[kind][severity]));
+    }
+  }
+  return family;
+}
+
+// Unlike a counter's increase, it also tells of an anomaly that came before the first scrape.
+MetricFamily time_anomalies(const std::vector<Anomaly>& recent) {
+  std::map<Labels, double> latest;
+  for (const Anomaly& anomaly : recent) {
+    Labels labels = labels_of(anomaly.kind, anomaly.severity);
+    labels.emplace("series", core::display_name(anomaly.series, anomaly.labels));
+    latest[labels] = core::seconds_of(anomaly.time.value_or(Time{}));
+  }
+  MetricFamily family{"last_anomaly_timestamp_seconds", "When a series last had such an anomaly.", false, {}};
+  for (const auto& [labels, time] : latest) family.points.push_back({labels, time});
+  return family;
+}
+
+// The summaries of a group all have the same figures. Those of a blank one reserve their names, which a
+// series could otherwise have until the first summary came.
+void add_summaries(const SummaryGroup& group, const SummaryFigures& blank,
+                   std::vector<MetricFamily>& families) {
+  for (std::size_t i = 0; i != blank.figures.size(); ++i) {
+    const Figure& first = blank.figures[i];
+    if (!std::holds_alternative<std::uint64_t>(first.value)) continue;
+    MetricFamily family{std::string{group.key} + '.' + first.key,
+                        std::string{group.title} + ": " + first.key + '.',
+                        std::ranges::count(levels, first.key) == 0,
+                        {}};
+    for (const SummaryFigures& summary : group.summaries) {
+      Labels labels;
+      if (!summary.experiment.empty()) labels.emplace("experiment", summary.experiment);
+      if (!summary.subject.empty()) labels.emplace(summary.subject_key, summary.subject);
+      family.points.push_back(point(std::move(labels), std::get<std::uint64_t>(summary.figures[i].value)));
+    }
+    families.push_back(std::move(family));
+  }
+}
+
+}  // namespace
+
+std::vector<MetricFamily> metric_families(const pipeline::Reading& reading) {
+  const pipeline::Metrics& metrics = *reading.metrics;
+  std::uint64_t nonfinite = 0;
+  for (const pipeline::SeriesMetric& series : metrics.series) nonfinite += series.nonfinite;
+  std::vector<MetricFamily> families{
+      counter("events.emitted", "Events that the program emitted.", reading.counts.emitted),
+      counter("events.delivered", "Events that reached analysis.", reading.counts.delivered),
+      counter("events.dropped", "Events that found no room in a ring.", reading.counts.dropped),
+      counter("events.unrecorded", "Events that the recording lacks.", reading.counts.unrecorded),
+      counters("events", "Events that reached analysis, by name.", "event", metrics.events),
+      counter("nonfinite_samples", "Samples that were NaN or infinite.", nonfinite),
+      counters("backend_lost", "Anomalies, samples or data points that a backend left out.", "backend",
+               reading.lost),
+      {"consumer_stuck",
+       "1 if a handler holds the consumer, and series are stale.",
+       false,
+       {point({}, reading.is_fresh ? 0 : 1)}},
+      count_anomalies(metrics.anomalies),
+      time_anomalies(metrics.summaries.anomalies)};
+  Snapshot one_of_each;
+  domains::for_each_summary_list([&](auto list) { (one_of_each.*list).emplace_back(); });
+  const std::vector<SummaryGroup> blanks = summary_groups(one_of_each);
+  for (auto blank = blanks.begin(); const SummaryGroup& group : summary_groups(metrics.summaries))
+    add_summaries(group, blank++->summaries.front(), families);
+  return families;
+}
+
+}  // namespace ringtap::render

@@ -1,0 +1,164 @@
+#include "render/printers.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <unordered_set>
+
+#include <date/date.h>
+
+#include "config/properties.hpp"
+#include "core/catalogue.hpp"
+#include "core/format.hpp"
+#include "core/text.hpp"
+#include "render/json.hpp"
+#include "render/log_line.hpp"
+
+namespace ringtap::render {
+namespace {
+
+namespace key = config::key;
+
+template <class... Visitors>
+struct Overloaded : Visitors... {
+  using Visitors::operator()...;
+};
+template <class... Visitors>
+Overloaded(Visitors...) -> Overloaded<Visitors...>;
+
+// ISO 8601 in UTC. Formatting a date is slow, so it is done once for each second.
+class TimeFormatter {
+ public:
+  std::string operator()(Time time) {
+    const auto second = std::chrono::floor<std::chrono::seconds>(time);
+    if (std::exchange(second_, second) != second) prefix_ = date::format("%FT%T.", second);
+    const auto padded = std::chrono::seconds{1} + (time - second);
+    return prefix_ + std::to_string(padded.count()).substr(1) + 'Z';
+  }
+
+ private:
+  std::optional<std::chrono::sys_seconds> second_;
+  std::string prefix_;
+};
+
+class TextPrinter final : public Printer {
+ public:
+  explicit TextPrinter(std::ostream& out) : out_{out} {}
+
+  void print(const Event& event) override {
+    const Properties& process = event.process();
+    std::string line = time_(event.time()).append("  ").append(config::text_of(process, key::pid));
+    if (process.contains(key::rank)) line.append(" rank ").append(config::text_of(process, key::rank));
+    line.append("  ");
+    if (!event.schema().wording.empty()) line.append(event.name()).append(": ");
+    out_ << core::printable(line + log_line(event)) << '\n';
+  }
+
+ private:
+  std::ostream& out_;
+  TimeFormatter time_;
+};
+
+class CsvPrinter final : public Printer {
+ public:
+  explicit CsvPrinter(std::ostream& out) : out_{out} {}
+
+  bool needs_survey() const noexcept override { return true; }
+
+  void survey(const Schema& schema) override {
+    if (!surveyed_.insert(&schema).second) return;
+    for (const FieldSchema& field : schema) {
+      if (std::ranges::count(fields_, field.name) == 0) fields_.emplace_back(field.name);
+    }
+  }
+
+  void begin() override {
+    for (const std::string_view column : fixed_columns)
+      out_ << (column == fixed_columns.front() ? "" : ",") << column;
+    for (const std::string_view field : fields_)
+      out_ << (std::ranges::count(fixed_columns, field) != 0 ? ",field." : ",") << field;
+    out_ << '\n';
+  }
+
+  void print(const Event& event) override {
+    const Properties& process = event.process();
+    std::string labels;
+    for (const auto& [name, value] : core::EventAccess::series_labels(event))
+      labels.append(labels.empty() ? "" : ", ").append(name).append("=").append(value);
+    std::string line = time_(event.time());
+    for (const std::string_view text :
+         {config::text_of(process, key::stream), config::text_of(process, key::rank), event.experiment(),
+          event.name(), std::string_view{labels}})
+      line += ',' + core::csv_cell(text);
+    const Overloaded to_cell{
+        [](std::monostate) { return std::string{}; },
+        [](std::int64_t number) { return std::to_string(number); },
+        [](double number) { return core::format_exactly(number); },
+        [](std::chrono::nanoseconds duration) { return core::format_exactly(core::seconds_of(duration)); },
+        [](bool flag) { return std::string{flag ? "true" : "false"}; },
+        [](std::string_view text) { return core::csv_cell(text); }};
+    for (const std::string_view field : fields_) line += ',' + std::visit(to_cell, event.field(field));
+    out_ << line << '\n';
+  }
+
+ private:
+  static constexpr std::array<std::string_view, 6> fixed_columns{"time",       "stream", "rank",
+                                                                 "experiment", "event",  "labels"};
+
+  std::ostream& out_;
+  TimeFormatter time_;
+  std::unordered_set<const Schema*> surveyed_;
+  std::vector<std::string> fields_;
+};
+
+class JsonPrinter final : public Printer {
+ public:
+  explicit JsonPrinter(std::ostream& out) : out_{out} {}
+
+  void print(const Event& event) override {
+    const Properties& process = event.process();
+    Json line{{"time", time_(event.time())}, {"stream", config::text_of(process, key::stream)}};
+    if (process.contains(key::rank)) line["rank"] = config::text_of(process, key::rank);
+    if (!event.experiment().empty()) line["experiment"] = event.experiment();
+    line["event"] = event.name();
+    if (const Labels labels = core::EventAccess::series_labels(event); !labels.empty())
+      line["labels"] = labels;
+
+    Json fields = Json::object();
+    Json nonfinite;
+    for (const FieldSchema& field : event.schema()) {
+      const std::string name{field.name};
+      const FieldValue value = event.field(field.name);
+      std::visit(
+          Overloaded{[](std::monostate) {},
+                     [&](std::chrono::nanoseconds duration) { fields[name] = core::seconds_of(duration); },
+                     [&](auto other) { fields[name] = other; }},
+          value);
+      if (const auto* number = std::get_if<double>(&value); number != nullptr && !std::isfinite(*number))
+        nonfinite[name] = core::format_exactly(*number);
+    }
+    line["fields"] = std::move(fields);
+    if (!nonfinite.is_null()) line["nonfinite"] = std::move(nonfinite);
+    out_ << text_of(line) << '\n';
+  }
+
+ private:
+  using Json = Json;
+
+  std::ostream& out_;
+  TimeFormatter time_;
+};
+
+}  // namespace
+
+std::unique_ptr<Printer> make_printer(Format format, std::ostream& out) {
+  switch (format) {
+    case Format::csv: return std::make_unique<CsvPrinter>(out);
+    case Format::jsonl: return std::make_unique<JsonPrinter>(out);
+    case Format::perfetto: return make_perfetto_printer(out);
+    case Format::text: break;
+  }
+  return std::make_unique<TextPrinter>(out);
+}
+
+}  // namespace ringtap::render

@@ -1,0 +1,29 @@
+// Events as lines of text, of CSV or of JSON, or as a Perfetto trace. docs/command.md specifies them.
+#pragma once
+
+#include <memory>
+#include <ostream>
+
+#include <ringtap/event.hpp>
+
+namespace ringtap::render {
+
+enum class Format : std::uint8_t { text, csv, jsonl, perfetto };
+
+class Printer {
+ public:
+  virtual ~Printer() = default;
+
+  // One that must know its columns is first shown the schema of each event that it will get.
+  virtual bool needs_survey() const noexcept { return false; }
+  virtual void survey(const Schema& /*schema*/) {}
+
+  virtual void begin() {}
+  virtual void print(const Event& event) = 0;
+  virtual void finish() {}
+};
+
+std::unique_ptr<Printer> make_perfetto_printer(std::ostream& out);
+std::unique_ptr<Printer> make_printer(Format format, std::ostream& out);
+
+}  // namespace ringtap::render

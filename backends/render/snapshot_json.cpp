@@ -1,0 +1,158 @@
+#include "render/snapshot_json.hpp"
+
+#include <sstream>
+
+#include "core/format.hpp"
+#include "render/figures.hpp"
+#include "render/json.hpp"
+
+namespace ringtap::render {
+namespace {
+
+using render::json_of;
+
+Json json_of(const Statistics& all) {
+  return {{"count", all.count}, {"mean", all.mean}, {"stddev", all.stddev}, {"min", all.min},
+          {"max", all.max},     {"p50", all.p50},   {"p90", all.p90},       {"p95", all.p95},
+          {"p99", all.p99},     {"p999", all.p999}};
+}
+
+Json json_of(const SeriesSummary& series, bool is_whole) {
+  Json json{{"name", series.name},
+            {"labels", series.labels},
+            {"unit", series.unit},
+            {"preset", to_string(series.preset)},
+            {"nonfinite", series.nonfinite},
+            {"direction", to_string(series.direction)},
+            {"too_short", series.is_too_short}};
+  json.update(json_of(series.total));
+  if (is_whole)
+    json.update(
+        {{"total", json_of(series.total)}, {"recent", json_of(series.recent)}, {"outline", series.outline}});
+  return json;
+}
+
+Json json_of(const Figures& figures) {
+  Json json;
+  for (const Figure& figure : figures) {
+    json[figure.key] = std::visit(
+        []<class Value>(const Value& value) -> Json {
+          if constexpr (std::is_same_v<Value, Statistics>) {
+            return json_of(value);
+          } else if constexpr (std::is_empty_v<Value>) {
+            return nullptr;
+          } else {
+            return value;
+          }
+        },
+        figure.value);
+  }
+  return json;
+}
+
+Json json_of(const SummaryFigures& summary) {
+  Json json{{"experiment", summary.experiment}};
+  if (summary.subject_key != nullptr) json[summary.subject_key] = summary.subject;
+  json.update(json_of(summary.figures));
+  for (const auto& [key, list] : summary.lists) {
+    Json& items = json[key] = Json::array();
+    for (const Figures& item : list) items.push_back(json_of(item));
+  }
+  return json;
+}
+
+Json json_of(const Pattern& pattern) {
+  const auto text_or_null = [](const std::string& text) { return text.empty() ? Json(nullptr) : Json(text); };
+  return {{"series", pattern.series},
+          {"labels", pattern.labels},
+          {"type", to_string(pattern.type)},
+          {"direction", to_string(pattern.direction)},
+          {"magnitude", pattern.magnitude},
+          {"confidence", pattern.confidence},
+          {"period", or_null(pattern.period)},
+          {"score", pattern.score},
+          {"other", text_or_null(pattern.other)},
+          {"other_labels", pattern.other_labels},
+          {"hint", text_or_null(pattern.hint)},
+          {"message", pattern.message}};
+}
+
+Json json_of(const ProcessSummary& process) {
+  return {{"properties", process.properties},
+          {"ending", process.ending},
+          {"read", process.read},
+          {"lost",
+           {{"dropped", process.dropped},
+            {"unrecorded", process.unrecorded},
+            {"damaged", process.damaged},
+            {"deleted", process.deleted}}}};
+}
+
+// An item a line, and one at a time: a million anomalies as one Json would take gigabytes.
+template <class T, class... More>
+void write_list(std::string_view key, const std::vector<T>& items, std::ostream& out, More... more) {
+  out << ",\n \"" << key << "\": [";
+  for (const T& item : items)
+    out << (&item == items.data() ? "\n  " : ",\n  ") << text_of(json_of(item, more...));
+  out << ']';
+}
+
+}  // namespace
+
+Json json_of(const Anomaly& anomaly) {
+  Json incident;
+  if (const auto& of = anomaly.incident)
+    incident = {{"id", of->id}, {"ranks", of->ranks}, {"of_ranks", of->of_ranks}};
+  return {{"series", anomaly.series},
+          {"labels", anomaly.labels},
+          {"kind", to_string(anomaly.kind)},
+          {"severity", to_string(anomaly.severity)},
+          {"row", anomaly.row},
+          {"step", or_null(anomaly.step)},
+          {"time", anomaly.time ? Json(core::seconds_of(*anomaly.time)) : Json()},
+          {"value", anomaly.value},
+          {"expected", {anomaly.expected.low, anomaly.expected.high}},
+          {"confidence", anomaly.confidence},
+          {"message", anomaly.message},
+          {"incident", incident}};
+}
+
+std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void write_json(const Snapshot& snapshot, JsonParts parts, std::ostream& out) {
+  const bool is_whole = parts == JsonParts::whole;
+  const auto write = [&](const char* key, const Json& value) {
+    out << ",\n \"" << key << "\": " << text_of(value);
+  };
+  const Counts& counts = snapshot.events;
+  Json events{{"emitted", counts.emitted}, {"delivered", counts.delivered}, {"dropped", counts.dropped}};
+  if (is_whole) events["unrecorded"] = counts.unrecorded;
+  out << "{\"events\": " << text_of(events);
+  write_list("series", snapshot.series, out, is_whole);
+  write_list("anomalies", snapshot.anomalies, out);
+  write("earlier_anomalies", snapshot.earlier_anomalies);
+  if (is_whole) write("worst", snapshot.worst ? Json(to_string(*snapshot.worst)) : Json());
+  write_list("patterns", snapshot.patterns, out);
+  for (const SummaryGroup& group : summary_groups(snapshot, is_whole))
+    write_list(group.key, group.summaries, out);
+  Json processes = Json::array();
+  for (const ProcessSummary& process : snapshot.processes) processes.push_back(json_of(process));
+  write("processes", processes);
+  write("notes", snapshot.notes);
+  if (parts != JsonParts::report) write("text", to_string(snapshot));
+  out << "}\n";
+}
+
+}  // namespace ringtap::render
+
+namespace ringtap::inline RINGTAP_ABI {
+
+std::string to_json(const Snapshot& snapshot) {
+  std::ostringstream out;
+  render::write_json(snapshot, render::JsonParts::report, out);
+  return std::move(out).str();
+}
+
+std::string to_json(const Anomaly& anomaly) { return render::text_of(render::json_of(anomaly)); }
+
+}  // namespace ringtap::inline RINGTAP_ABI

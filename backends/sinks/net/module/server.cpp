@@ -1,0 +1,192 @@
+// Serving one page, with Boost.Beast, on one thread. No client can hold up another, or hold memory for long.
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include <atomic>
+#include <system_error>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http.hpp>
+
+#include "sinks/net/transport.hpp"
+
+namespace ringtap::net {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+constexpr std::chrono::seconds time_to_ask{5};
+constexpr std::chrono::seconds time_to_read{30};  // Prometheus gives a scrape 10 unless told otherwise
+constexpr std::chrono::milliseconds pause_when_full{100};
+constexpr int most_connections = 64;
+constexpr int most_pages = 8;  // in memory at once
+
+// A forked child that kept the socket would keep the port taken after its parent had gone.
+std::atomic<int> listening_socket{-1};
+
+void close_in_child() noexcept {
+  if (const int socket = listening_socket.exchange(-1); socket >= 0) close(socket);
+}
+
+struct Site {
+  const std::function<std::string()>* page = nullptr;
+  int connections = 0;
+  int pages = 0;
+};
+
+// One request and its answer.
+class Exchange : public std::enable_shared_from_this<Exchange> {
+ public:
+  Exchange(tcp::socket socket, Site& site) : socket_{std::move(socket)}, site_{site} {
+    fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
+    ++site_.connections;
+  }
+
+  // To close it would not end a connection that a forked child shares.
+  ~Exchange() {
+    shutdown(socket_.native_handle(), SHUT_RDWR);
+    --site_.connections;
+    site_.pages -= has_page_ ? 1 : 0;
+  }
+
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+
+  void begin() {
+    allow(time_to_ask);
+    http::async_read(socket_, buffer_, request_, [self = shared_from_this()](error_code error, std::size_t) {
+      if (!error) self->answer();
+    });
+  }
+
+ private:
+  void allow(std::chrono::seconds time) {
+    timer_.expires_after(time);
+    timer_.async_wait([weak = weak_from_this()](error_code cancelled) {
+      if (const auto self = weak.lock(); self && !cancelled)
+        shutdown(self->socket_.native_handle(), SHUT_RDWR);
+    });
+  }
+
+  void answer() {
+    const std::string_view target{request_.target().data(), request_.target().size()};
+    const bool is_head = request_.method() == http::verb::head;
+    response_.set(http::field::content_type, "text/plain; version=0.0.4; charset=utf-8");
+    if (target.substr(0, target.find('?')) != "/metrics") {
+      refuse(http::status::not_found, "ringtap serves /metrics\n");
+    } else if (request_.method() != http::verb::get && !is_head) {
+      refuse(http::status::method_not_allowed, "use GET\n");
+      response_.set(http::field::allow, "GET, HEAD");
+    } else if (site_.pages == most_pages) {
+      refuse(http::status::service_unavailable, "too many scrapes are in progress\n");
+    } else {
+      response_.body() = (*site_.page)();
+      has_page_ = true;
+      ++site_.pages;
+    }
+    response_.keep_alive(false);
+    response_.prepare_payload();
+    if (is_head) response_.body().clear();
+    allow(time_to_read);
+    http::async_write(socket_, response_, [self = shared_from_this()](error_code, std::size_t) {});
+  }
+
+  void refuse(http::status status, const char* reason) {
+    response_.result(status);
+    response_.body() = reason;
+  }
+
+  tcp::socket socket_;
+  Site& site_;
+  asio::steady_timer timer_{socket_.get_executor()};
+  boost::beast::flat_buffer buffer_;
+  http::request<http::empty_body> request_;  // Beast takes 8 KiB of headers at most
+  http::response<http::string_body> response_;
+  bool has_page_ = false;
+};
+
+class BeastServer final : public Server {
+ public:
+  BeastServer(const std::string& host, std::uint16_t port) {
+    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, close_in_child);
+    const tcp::endpoint endpoint{asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host), port};
+    acceptor_.open(endpoint.protocol());
+    socket_ = acceptor_.native_handle();
+    fcntl(socket_, F_SETFD, FD_CLOEXEC);
+    acceptor_.set_option(tcp::acceptor::reuse_address{true});
+    acceptor_.bind(endpoint);
+    acceptor_.listen();
+    port_ = acceptor_.local_endpoint().port();
+    listening_socket = socket_;
+  }
+
+  ~BeastServer() override { stop(); }
+
+  std::uint16_t port() const noexcept override { return port_; }
+
+  void serve(const std::function<std::string()>& page) noexcept override {
+    site_.page = &page;
+    while (!context_.stopped()) {
+      try {
+        if (!is_accepting_) accept();
+        context_.run();
+      } catch (const std::exception&) {  // out of memory: one client gets no answer
+      }
+    }
+  }
+
+  // On Linux, shutting a listening socket down ends its listening at once, whoever else has it open.
+  void stop() noexcept override {
+    int own = socket_;
+    listening_socket.compare_exchange_strong(own, -1);
+    shutdown(socket_, SHUT_RDWR);
+    context_.stop();
+  }
+
+ private:
+  // NOLINTBEGIN(misc-no-recursion): each only asks for the other to be called later
+  void accept() {
+    acceptor_.async_accept([this](error_code error, tcp::socket socket) {
+      is_accepting_ = false;
+      if (!error) std::make_shared<Exchange>(std::move(socket), site_)->begin();
+      error || site_.connections >= most_connections ? pause() : accept();
+    });
+    is_accepting_ = true;
+  }
+
+  // Also when the host has no descriptor left, which would otherwise be a busy loop.
+  void pause() {
+    pause_.expires_after(pause_when_full);
+    pause_.async_wait([this](error_code) {
+      is_accepting_ = false;
+      site_.connections >= most_connections ? pause() : accept();
+    });
+    is_accepting_ = true;
+  }
+  // NOLINTEND(misc-no-recursion)
+
+  Site site_;  // first: the context holds exchanges until it dies
+  asio::io_context context_{1};
+  tcp::acceptor acceptor_{context_};
+  asio::steady_timer pause_{context_};
+  int socket_ = -1;
+  std::uint16_t port_ = 0;
+  bool is_accepting_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Server> listen(const std::string& host, std::uint16_t port) try {
+  return std::make_unique<BeastServer>(host, port);
+} catch (const boost::system::system_error& error) {
+  throw std::system_error{error.code().value(), std::generic_category()};
+}
+
+}  // namespace ringtap::net

@@ -1,0 +1,26 @@
+// Telling a person of anomalies, and of a death, through a webhook.
+#pragma once
+
+#include <memory>
+
+#include <ringtap/options.hpp>
+#include <ringtap/sink.hpp>
+
+namespace ringtap::sinks {
+
+// Both read `webhook` and `name`, and throw std::invalid_argument for a bad URL. No message has the URL in
+// it.
+
+std::shared_ptr<Sink> make_webhook(const Options& options);
+
+struct Death {
+  std::string sentence;  // safe to print
+  int status;
+  int signal;  // 0: it exited
+};
+
+// Waits until the deadline at most. Returns what went wrong, or nothing.
+std::string post_death(const Options& options, const Properties& process, const Death& death,
+                       std::chrono::steady_clock::time_point deadline);
+
+}  // namespace ringtap::sinks

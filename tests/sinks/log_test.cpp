@@ -1,0 +1,102 @@
+// The event log's lines and levels.
+#include "sinks/log/log.hpp"
+
+#include <sstream>
+
+#include "support/support.hpp"
+
+namespace ringtap {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::HasSubstr;
+
+struct Worded {
+  Flag async{};
+  Real grad_norm{};
+
+  static constexpr auto schema() {
+    return describe("test.worded", field::attribute<&Worded::async>("async"),
+                    field::attribute<&Worded::grad_norm>("grad_norm"))
+        .logged(LogLevel::info, "[ok] {not a field}[ ({async})][, grad_norm {grad_norm}]");
+  }
+};
+
+struct Unworded {
+  Label model{};
+  Duration wait{};
+  Flag hit{};
+  Int absent{};
+
+  static constexpr auto schema() {
+    return describe("test.unworded", field::label<&Unworded::model>("model"),
+                    field::measurement<&Unworded::wait>("wait"), field::attribute<&Unworded::hit>("hit"),
+                    field::attribute<&Unworded::absent>("absent"));
+  }
+};
+
+template <class Emit>
+std::vector<std::string> log_of(LogLevel level, Emit emit, const Options& options = {}) {
+  testing::internal::CaptureStdout();
+  testing::internal::CaptureStderr();
+  Monitor monitor{options};
+  RINGTAP_VALUE("before_the_logger", 1);
+  const auto logger = monitor.attach_logger(level);
+  EXPECT_EQ(monitor.attach_logger().status(), Status::already_exists);
+  emit();
+  monitor.flush();
+  std::istringstream text{testing::internal::GetCapturedStderr()};
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "");
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(text, line);) lines.push_back(line.substr(line.find("ringtap ") + 8));
+  return lines;
+}
+
+TEST(Log, HasOneReadableLineForEachEvent) {
+  const auto lines = log_of(LogLevel::debug, [] {
+    RINGTAP_EMIT(training::Start{});
+    RINGTAP_EMIT(training::Step{.step = 7, .loss = 2.34567, .learning_rate = 3e-5});
+    RINGTAP_EMIT(training::Stop{.epoch = 2, .duration = 90s});
+    RINGTAP_EMIT(Worded{.async = true});
+    RINGTAP_EMIT(Worded{.async = false, .grad_norm = 0.5});
+    RINGTAP_EMIT(Unworded{Label{"gpt"}, 1250us, false});
+    const ExperimentScope scope{"b"};
+    Series{"depth", {{"gpu", "0"}}}.record(3);
+    RINGTAP_EMIT(training::Exception{"line one\nline {two} \x1b[31m"});
+  });
+  EXPECT_THAT(lines,
+              ElementsAre("debug: training started", "info: step 7, loss 2.3457, learning_rate 3.000e-05",
+                          "debug: training finished at epoch 2 after 1.5 min",
+                          "info: [ok] {not a field} (async)", "info: [ok] {not a field}, grad_norm 0.5000",
+                          R"(info: test.unworded model="gpt" wait=1.25 ms hit=false)",
+                          R"(info: [b] depth{gpu="0"} = 3.0000)",
+                          R"(error: [b] training failed: line one\x0aline {two} \x1b[31m)"));
+}
+
+TEST(Log, LeavesOutWhatIsBelowItsLevel) {
+  const auto lines = log_of(LogLevel::warning, [] {
+    RINGTAP_EMIT(training::Step{.step = 7, .loss = std::numeric_limits<double>::infinity()});
+  });
+  EXPECT_THAT(lines,
+              ElementsAre(HasSubstr("warning: critical nonfinite: training.step.loss is inf at step 7")));
+}
+
+TEST(Log, LimitsTheRateOfAnomaliesAndSaysSo) {
+  const core::Catalogue catalogue;
+  const auto log = sinks::make_log(LogLevel::info, {"*"});
+  auto anomaly = core::EncodedEvent::of(core::anomaly_event, self::AnomalyRaised{.message = "odd"});
+  testing::internal::CaptureStderr();
+  for (std::uint64_t i = 1; i <= 101; ++i) {
+    anomaly.front().time = i * 10'000'000;
+    log->on_event(core::EventAccess::view(anomaly.front(), catalogue));
+  }
+  const std::string text = testing::internal::GetCapturedStderr();
+  EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 10 + 1 + 1);
+  EXPECT_THAT(text, HasSubstr("90 more anomalies were not logged"));
+  EXPECT_THAT(text, EndsWith("odd\n"));
+}
+
+}  // namespace
+}  // namespace ringtap

@@ -21,13 +21,13 @@ Figure::Value unix_seconds(const std::optional<Time>& time) {
   return time ? Figure::Value{core::seconds_of(*time)} : Figure::Value{};
 }
 
-std::string text_of(ExperimentStatus status) { return std::string{to_string(status)}; }
+std::string status_text(ExperimentStatus status) { return std::string{to_string(status)}; }
 
 SummaryFigures figures_of(const TrainingSummary& s) {
   return {s.experiment,
           nullptr,
           {},
-          {{"status", text_of(s.status)},
+          {{"status", status_text(s.status)},
            {"failure", s.failure},
            {"steps", s.steps},
            {"rollbacks", s.rollbacks},
@@ -131,7 +131,7 @@ SummaryFigures figures_of(const RegularizerSummary& s) {
 
 Figures figures_of(const StageSummary& s) {
   return {{"stage", s.name},
-          {"status", text_of(s.status)},
+          {"status", status_text(s.status)},
           {"duration", if_any(s.seconds), seconds},
           {"result", s.result},
           {"started", unix_seconds(s.started), Figure::Style::time},
@@ -139,7 +139,7 @@ Figures figures_of(const StageSummary& s) {
 }
 
 Figures figures_of(const TimelineEntry& s) {
-  return {{"time", unix_seconds(s.time)}, {"stage", s.stage}, {"status", text_of(s.status)}};
+  return {{"time", unix_seconds(s.time)}, {"stage", s.stage}, {"status", status_text(s.status)}};
 }
 
 Figures figures_of(const StepSummary& s) {
@@ -168,7 +168,7 @@ SummaryFigures figures_of(const ExperimentSummary& s) {
   return {s.experiment,
           nullptr,
           {},
-          {{"status", text_of(s.status)}, {"stages_finished", s.stages_finished}},
+          {{"status", status_text(s.status)}, {"stages_finished", s.stages_finished}},
           {{"stages", list_of(s.active, list_of(s.finished))}}};
 }
 

@@ -5,7 +5,7 @@ foreach(name exporters operators recording)
   ringtap_add_program(bench_${name} SOURCES ${name}.cpp LIBRARIES ringtap::ringtap ringtap_timing benchmark::benchmark)
 endforeach()
 ringtap_add_program(bench_kernels SOURCES kernels.cpp
-  LIBRARIES ringtap_scalar ringtap_internal benchmark::benchmark)
-ringtap_add_program(bench_analysis SOURCES analysis.cpp LIBRARIES ringtap_internal benchmark::benchmark)
+  LIBRARIES ringtap_scalar ringtap_internal ringtap_timing benchmark::benchmark)
+ringtap_add_program(bench_analysis SOURCES analysis.cpp LIBRARIES ringtap_internal ringtap_timing benchmark::benchmark)
 
 add_subdirectory(compare)

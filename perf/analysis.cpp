@@ -28,7 +28,7 @@ void preset(benchmark::State& state, const char* name, Preset preset) {
                                                 simd::kernels(), options.window);
   analysis::SeriesTable table{options, simd::kernels()};
   const analysis::SeriesIndex series = table.find_or_add({name, {}}, {});
-  std::vector<analysis::Alarm> alarms;
+  std::vector<detect::Alarm> alarms;
   std::int64_t step = 0;
 
   timing::Pairs pairs;

@@ -9,6 +9,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "core/format.hpp"
+#include "core/text.hpp"
 #include "import/input_error.hpp"
 #include "import/tfevents.hpp"
 

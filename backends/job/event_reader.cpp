@@ -17,7 +17,7 @@ class MergedStreams final : public EventSource {
  public:
   explicit MergedStreams(recording::StoredRun run) : run_{std::move(run)} {
     for (const recording::StoredStream& stream : run_.streams) {
-      cursors_.push_back({{stream.properties, {}}, {stream, catalogue_, decoder_}});
+      cursors_.emplace_back(stream, catalogue_, decoder_).process.properties = stream.properties;
       if (cursors_.back().find_event()) queue_.emplace(cursors_.back().time(), cursors_.size() - 1);
     }
   }
@@ -39,7 +39,11 @@ class MergedStreams final : public EventSource {
 
  private:
   struct Cursor {
-    detail::StoredProcess process;
+    Cursor(const recording::StoredStream& stream, core::Catalogue& catalogue,
+           recording::BlockDecoder& decoder)
+        : reader{stream, catalogue, decoder} {}
+
+    detail::StoredProcess process{};
     recording::StreamReader reader;
     std::span<const core::Record> rest{};
 

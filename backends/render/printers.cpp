@@ -143,8 +143,6 @@ class JsonPrinter final : public Printer {
   }
 
  private:
-  using Json = Json;
-
   std::ostream& out_;
   TimeFormatter time_;
 };

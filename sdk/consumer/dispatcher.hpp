@@ -28,9 +28,9 @@ using HandlerSerial = std::uint64_t;
 enum class HandlerRank : std::uint8_t { observer, builtin, user };
 
 struct HandlerSpec {
-  std::string id;  // generated if empty
-  EventPatterns events;
-  Handler handler;
+  std::string id{};  // generated if empty
+  EventPatterns events{};
+  Handler handler{};
   HandlerRank rank = HandlerRank::user;
   std::function<void(const Anomaly&)> on_anomaly{};  // in place of `handler`, for the events of anomalies
 };

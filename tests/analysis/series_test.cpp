@@ -154,7 +154,7 @@ TEST(Series, TheHistoryKeepsTheLatestAnomaliesAndCountsTheRest) {
 TEST(Series, ASlowOneIsAnalysedAtTheNextTick) {
   Replay replay;
   int alarms = 0;
-  replay.pipeline().dispatcher().attach(replay.pipeline().anomaly_handler([&](const Anomaly&) { ++alarms; }));
+  replay.pipeline().dispatcher().attach({.events = {"*"}, .on_anomaly = [&](const Anomaly&) { ++alarms; }});
   replay.value("v", nan);
   replay.tick(1'000'000, false);
   EXPECT_EQ(alarms, 1);

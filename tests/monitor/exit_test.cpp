@@ -26,6 +26,26 @@ TEST(Exit, DeliversToTheLogWhatStaticDestructorsEmit) {
   EXPECT_EXIT(program(), ExitedWithCode(0), "greeting = 1.*farewell = 2");
 }
 
+TEST(Exit, AUsersSinkTakesAllAndClosesBeforeStaticsDie) {
+  const auto program = [] {
+    static Monitor monitor;
+    static struct Captured {
+      int events = 0;
+      bool is_closed = false;
+      ~Captured() { _exit(is_closed ? events : 0); }
+    } captured;
+    struct Counter : Sink {
+      Counter() : Sink{{.name = "counter", .events = {"user"}}} {}
+      void on_event(const Event&) override { ++captured.events; }
+      void close() override { captured.is_closed = true; }
+    };
+    monitor.attach_sink(std::make_shared<Counter>()).release();
+    for (int i = 0; i != 42; ++i) RINGTAP_VALUE("v", i);
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ExitedWithCode(42), "");
+}
+
 void exit_with_a_dying_capture(bool on_another_thread) {
   Monitor monitor{Options{.log_level = LogLevel::info}};
   static struct Captured {

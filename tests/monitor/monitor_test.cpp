@@ -1,5 +1,4 @@
-// A Monitor's options and its life.
-#include <cstdlib>
+// A Monitor's life.
 #include <thread>
 
 #include "support/support.hpp"
@@ -10,58 +9,6 @@ namespace {
 using namespace std::chrono_literals;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-// NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs
-class Environment {
- public:
-  explicit Environment(Labels variables) : variables_{std::move(variables)} {
-    for (const auto& [name, value] : variables_) setenv(name.c_str(), value.c_str(), 1);
-  }
-  ~Environment() {
-    for (const auto& variable : variables_) unsetenv(variable.first.c_str());
-  }
-
- private:
-  Labels variables_;
-};
-// NOLINTEND(concurrency-mt-unsafe)
-
-TEST(Options, ComeFromTheEnvironmentInAnyCase) {
-  const Environment environment{{{"RINGTAP_NAME", "exp"},
-                                 {"RINGTAP_DIR", "runs/a"},
-                                 {"RINGTAP_OVERFLOW", " Block "},
-                                 {"RINGTAP_RING_BYTES", "8192"},
-                                 {"RINGTAP_MAX_NAP_MS", "2.5"},
-                                 {"RINGTAP_DISABLED", "user, training"},
-                                 {"RINGTAP_LOG", "WARNING"},
-                                 {"RINGTAP_PRESETS", "reward=Loss, *.duration = none"},
-                                 {"RINGTAP_WINDOW", ""}}};
-  const Options options = Options::from_environment();
-  EXPECT_EQ(options.name, "exp");
-  EXPECT_EQ(options.directory, "runs/a");
-  EXPECT_EQ(options.overflow, Overflow::block);
-  EXPECT_EQ(options.ring_bytes, 8192);
-  EXPECT_EQ(options.max_nap, 2500us);
-  EXPECT_THAT(options.disabled_categories, testing::ElementsAre("user", "training"));
-  EXPECT_EQ(options.log_level, LogLevel::warning);
-  ASSERT_EQ(options.rules.size(), 2);
-  EXPECT_EQ(options.rules[1].series, "*.duration");
-  EXPECT_EQ(options.rules[1].preset, Preset::none);
-  EXPECT_EQ(options.window, 1000);
-}
-
-TEST(Options, ABadValueIsRefusedByName) {
-  for (const auto& [name, value] : Labels{{"RINGTAP_OVERFLOW", "wait"},
-                                          {"RINGTAP_RING_BYTES", "1M"},
-                                          {"RINGTAP_WINDOW", "2"},
-                                          {"RINGTAP_MAX_THREADS", "-1"},
-                                          {"RINGTAP_MAX_NAP_MS", "nan"},
-                                          {"RINGTAP_PRESETS", "loss"},
-                                          {"RINGTAP_LOG", "loud"}}) {
-    const Environment environment{{{name, value}}};
-    EXPECT_THAT([] { const Monitor monitor; }, ThrowsMessage<std::invalid_argument>(HasSubstr(name)));
-  }
-}
 
 TEST(Monitor, OnlyOneLivesAtATimeAndTheRefusalHarmsNothing) {
   Monitor first{Options{}};

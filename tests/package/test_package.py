@@ -106,10 +106,28 @@ class Package(unittest.TestCase):
             FetchContent_Declare(ringtap SOURCE_DIR {SOURCE})
             FetchContent_MakeAvailable(ringtap)"""
         options = ("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0", "-DCMAKE_CXX_FLAGS=-ffast-math")
+        options += (
+            "-DCMAKE_UNITY_BUILD=ON",
+            "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0",
+            "-DRINGTAP_NETWORK=OFF",
+        )  # quicker
         self.assertEqual(self.cmake_program_output("fetched", lines, *options), EXPECTED)
         self.assertNotIn(
             "set_fast_math", self.output("nm", "fetched/build/_deps/ringtap-build/libringtap.so")
         )
+
+    def test_a_short_program_prints_the_anomalies_of_four_ranks(self):
+        example = SOURCE / "examples" / "read_recording.cpp"
+        self.assertLessEqual(len(example.read_text().splitlines()), 20)
+        self.output(CXX, "-std=c++17", *STRICT, example, "-o", "reader", *self.flags())
+        self.output(CXX, "-std=c++17", "program.cpp", "-o", "program", *self.flags())
+        for rank in range(4):
+            self.output("env", f"RANK={rank}", "RINGTAP_DIR=ranks", "./program")
+        printed = self.output("./reader", "ranks")
+        for rank in range(4):
+            self.assertIn(
+                f"On rank {rank}, as on all 4 ranks, training.step.loss is nan at step 900", printed
+            )
 
     def test_the_command_is_installed(self):
         self.assertRegex(
@@ -133,8 +151,11 @@ class Package(unittest.TestCase):
             "--format=just-symbols",
             self.lib / "libringtap.so",
         )
-        names = [re.sub(r"^(vtable|typeinfo|typeinfo name) for ", "", name) for name in symbols.splitlines()]
-        self.assertEqual([name for name in names if not name.startswith("ringtap::v0::")], [])
+        prefixes = (
+            r"^(vtable|typeinfo|typeinfo name) for |^.* (?=ringtap::v1::detail::option<)"  # a return type
+        )
+        names = [re.sub(prefixes, "", name) for name in symbols.splitlines()]
+        self.assertEqual([name for name in names if not name.startswith("ringtap::v1::")], [])
 
     @unittest.skipUnless(IS_SHARED, "the library is static")
     def test_a_plugin_shares_the_runtime_and_its_names_outlive_it(self):

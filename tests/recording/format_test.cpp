@@ -89,7 +89,7 @@ class Stream {
     block_.clear();
   }
 
-  void end() { writer_.end({{key::end, ended_closed}}); }
+  void end() { writer_.end({{key::end, config::ended_closed}}); }
 
   // The application's events.
   std::pair<std::vector<std::string>, StreamAccount> read() const {

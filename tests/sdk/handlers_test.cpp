@@ -168,7 +168,7 @@ TEST_F(Handlers, DetachWaitsForAHandlerThatHasDetachedItself) {
   EXPECT_TRUE(has_returned);
 }
 
-TEST_F(Handlers, OneThatThrowsIsDetachedAndReportedAndTheOthersCarryOn) {
+TEST_F(Handlers, OneThatThrowsStaysAttachedAndIsReportedAndTheOthersCarryOn) {
   const Capture capture{monitor_, {"ringtap"}};
   const auto bad = monitor_.attach(
       {"training"}, [](const Event&) { throw std::runtime_error{"disk full"}; }, "bad");
@@ -187,8 +187,21 @@ TEST_F(Handlers, OneThatThrowsIsDetachedAndReportedAndTheOthersCarryOn) {
   EXPECT_EQ(failures[0].event.value(), "training.step");
   EXPECT_EQ(failures[0].reason.value(), "disk full");
   EXPECT_EQ(failures[1].handler.value(), "worse");
-  EXPECT_EQ(monitor_.detach("bad"), Status::not_found);
+  EXPECT_EQ(monitor_.detach("bad"), Status::ok);
   EXPECT_EQ(monitor_.counts().emitted, 2);
+}
+
+TEST_F(Handlers, ACallbackThatThrowsGetsEveryAnomalyAndEachTenfoldFailureIsReported) {
+  const Capture capture{monitor_, {"ringtap.handler_failure"}};
+  int calls = 0;
+  const auto alert =
+      monitor_.on_anomaly([&](const Anomaly&) { throw std::runtime_error{std::to_string(++calls)}; });
+  for (int i = 0; i != 120; ++i)
+    Series{"v" + std::to_string(i)}.record(std::numeric_limits<double>::quiet_NaN());
+  std::vector<std::string_view> reasons;
+  for (const auto& failure : capture.all<self::HandlerFailure>()) reasons.push_back(failure.reason.value());
+  EXPECT_THAT(reasons, ElementsAre("1", "10", "100"));
+  EXPECT_EQ(calls, 120);
 }
 
 TEST_F(Handlers, BuiltinsComeAndGoTogetherAndAnObserverSeesEachEventFirst) {

@@ -208,8 +208,9 @@ template std::optional<LogLevel> option(const char*);
 template std::chrono::microseconds option(const char*);
 template std::chrono::milliseconds option(const char*);
 template std::vector<std::string> option(const char*);
-template std::vector<SeriesRule> option(const char*);
-template std::vector<Limit> option(const char*);
+// Without the attribute, these two would be as hidden as their types.
+template RINGTAP_API std::vector<SeriesRule> option(const char*);
+template RINGTAP_API std::vector<Limit> option(const char*);
 
 void set_option(Options& options, const config::Option& row, std::string_view text) {
   std::visit([&](auto* value) { config::parse(text, row, *value); }, row.member(options));

@@ -17,7 +17,7 @@ struct Declared {
   std::string_view unit{};
   Preset preset = Preset::automatic;
   double resolution = 0;     // for `latency`: differences well below this are noise
-  std::string_view alias{};  // says more of it than its name does
+  std::string_view alias{};  // if set, the preset is guessed from this and not from the name
 };
 
 struct Watch {

@@ -17,8 +17,8 @@ constexpr double cycle_standard_errors = 5;
 // Of the highest peak: an earlier one this high is the period, and that a multiple.
 constexpr double as_good = 0.7;
 
-// What happens fewer than three times is no pattern, and must not drown one.
-void clip_freaks(std::vector<double>& values) {
+// Clips the two highest and the two lowest values: too rare to be a pattern, they could still hide one.
+void clip_outliers(std::vector<double>& values) {
   std::vector<double> sorted = values;
   std::nth_element(sorted.begin(), sorted.begin() + repeats - 1, sorted.end());
   const double low = sorted[repeats - 1];
@@ -42,7 +42,7 @@ void subtract_moving_mean(std::vector<double>& values) {
 std::optional<Residuals> detrend(std::span<const double> window, const simd::Kernels& kernels) {
   if (window.size() < fewest_residuals) return std::nullopt;
   std::vector<double> values{window.begin(), window.end()};
-  if (values.size() >= 4 * fewest_residuals) clip_freaks(values);
+  if (values.size() >= 4 * fewest_residuals) clip_outliers(values);
   const simd::Extremes range = kernels.extremes(values.data(), values.size());
   const double half_width = range.max / 2 - range.min / 2;
   if (!std::isnormal(half_width)) return std::nullopt;

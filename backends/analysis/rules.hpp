@@ -17,7 +17,7 @@ SeriesRule parse_rule(std::string_view text);
 Limit parse_limit(std::string_view text);
 Severity parse_severity(std::string_view text);
 
-// One that sets two things takes two texts.
+// The inverse of parsing. A rule or a limit that sets two things gives two texts.
 std::vector<std::string> spell(const SeriesRule& rule);
 std::vector<std::string> spell(const Limit& limit);
 

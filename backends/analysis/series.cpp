@@ -20,7 +20,7 @@ constexpr std::uint64_t critical_first_norm_run = 24;
 // A series whose second and third samples are this many steps apart is logged rarely. Its first may be
 // step 1.
 constexpr double rare_steps = 10;
-constexpr std::uint64_t row_that_tells = 2;
+constexpr std::uint64_t spacing_row = 2;
 
 // Steps that go back more often than this are threads taking turns, and not rollbacks. Restarting the
 // detector each time would blind it.
@@ -91,7 +91,7 @@ void SeriesState::add(std::span<const Sample> samples, std::span<const std::uint
   prefetch(detector_.get(), detector_ ? detector_bytes : 0);
   data_.sketch.prefetch();
   data_.window.prefetch(samples.size());
-  if (rows_ <= row_that_tells) look_at_first_steps(samples);
+  if (rows_ <= spacing_row) look_at_first_steps(samples);
   if (data_.places) add_places(samples);
   std::array<double, max_batch> finite;
   std::size_t count = 0;
@@ -121,7 +121,7 @@ void SeriesState::add(std::span<const Sample> samples, std::span<const std::uint
 }
 
 void SeriesState::look_at_first_steps(std::span<const Sample> samples) {
-  const std::size_t at = row_that_tells - rows_;
+  const std::size_t at = spacing_row - rows_;
   if (!detector_ || at >= samples.size()) return;
   const std::int64_t before = at != 0 ? samples[at - 1].step : last_step_;
   if (before != unknown && static_cast<double>(samples[at].step) - static_cast<double>(before) >= rare_steps)

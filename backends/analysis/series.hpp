@@ -43,7 +43,8 @@ struct SeriesData {
   std::optional<LastAlarm> last_alarm{};
   bool is_too_short = false;
 
-  // That a counter or a schedule rises is no finding. These two are neither, also if they raise no alarms.
+  // Unwatched series are mostly counters and schedules, whose trends mean nothing. Ratios and the kernel time
+  // are the exceptions.
   bool has_patterns() const noexcept {
     return preset != Preset::none || unit == "ratio" || key.name == kernel_time_series;
   }

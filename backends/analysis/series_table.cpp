@@ -17,7 +17,7 @@ constexpr std::size_t first_sample_bytes = 512;  // of a column; from there on t
 
 // A short batch costs about 0.3 µs. Waiting this long for each series that has one keeps the timer's
 // cost to a few percent of a core: a hundred series are settled each millisecond, 10,000 each 100.
-constexpr std::int64_t patience_nanoseconds = 10'000;
+constexpr std::int64_t delay_per_series_nanoseconds = 10'000;
 
 }  // namespace
 
@@ -89,7 +89,8 @@ void SeriesTable::restart_steps() {
 }
 
 void SeriesTable::tick(std::int64_t time, bool must) {
-  if (!must && time - last_settled_ < patience_nanoseconds * static_cast<std::int64_t>(waiting_.size()))
+  if (!must &&
+      time - last_settled_ < delay_per_series_nanoseconds * static_cast<std::int64_t>(waiting_.size()))
     return;
   last_settled_ = time;
   settle();

@@ -57,13 +57,13 @@ class SeriesTable {
   void begin_event() noexcept { event_order_ = next_order_; }
   void restart_steps();
 
-  // Analyses the samples that wait, if `must`, or if that was not done so lately that it would cost too much.
+  // Analyses the waiting samples if `must`, or if the last time was long enough ago to keep the cost low.
   void tick(std::int64_t time, bool must);
 
   // Analyses them now.
   void settle();
 
-  // One of no series, in its place among the samples.
+  // Adds an anomaly that belongs to no series, ordered after the samples so far.
   void add_anomaly(Anomaly anomaly) { found_.push_back({next_order_++, std::move(anomaly)}); }
 
   // Anomalies not yet taken, in the order of their samples.
@@ -76,7 +76,7 @@ class SeriesTable {
   std::size_t size() const noexcept { return entries_.size(); }
   const SeriesData& operator[](std::size_t index) const noexcept { return entries_[index].state.data(); }
 
-  // It is shown every sample, a batch at a time.
+  // `tap` is shown every sample, a batch at a time.
   void set_tap(std::function<void(const Batch&)> tap) { tap_ = std::move(tap); }
 
  private:

@@ -35,7 +35,7 @@ class Sketch {
            simd::Extremes range = {-std::numeric_limits<double>::max(), std::numeric_limits<double>::max()});
   void merge(const Sketch& other);
 
-  // The pages that were made first, which mostly are those of the usual values.
+  // Prefetches the pages that were made first, which mostly are those of the usual values.
   void prefetch() const noexcept { sides_[positive].prefetch(); }
 
   std::uint64_t count() const noexcept { return count_; }

@@ -26,18 +26,18 @@ class StallWatch {
   void advance(std::int64_t time, const Work& work) noexcept;
 
   // No more is expected, until the next piece.
-  void rest() noexcept { last_work_.reset(); }
+  void disarm() noexcept { last_work_.reset(); }
 
-  bool is_stalled() const noexcept { return has_told_ && last_work_; }
+  bool is_stalled() const noexcept { return has_raised_ && last_work_; }
 
-  // `last_event` is of any kind.
+  // Whether a stall is to be raised now. `last_event` is the time of the latest event of any kind.
   bool is_due(std::int64_t now, std::int64_t last_event) const noexcept;
 
-  // When it is due.
+  // Requires is_due().
   Anomaly raise(std::int64_t now, const core::Catalogue& catalogue);
 
  private:
-  std::int64_t patience() const noexcept;
+  std::int64_t timeout() const noexcept;
 
   const std::int64_t floor_;
   const char* const event_;
@@ -46,7 +46,7 @@ class StallWatch {
   std::optional<std::int64_t> last_work_;
   std::uint64_t pieces_ = 0;
   std::array<std::int64_t, 2> longest_gaps_{};  // in this stretch of pieces, and in the one before
-  bool has_told_ = false;
+  bool has_raised_ = false;
 };
 
 }  // namespace ringtap::analysis

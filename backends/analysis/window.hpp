@@ -24,7 +24,7 @@ class Window {
     }
   }
 
-  // The place of the next so many.
+  // Prefetches where the next `count` values will go.
   void prefetch(std::size_t count) const noexcept {
     analysis::prefetch(values_.data() + next_, std::min(count, values_.size() - next_) * sizeof(T));
   }

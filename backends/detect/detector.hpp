@@ -53,13 +53,13 @@ class Detector {
   // Appends the alarms for these finite values, in order.
   virtual void scan(std::span<const double> values, std::vector<Alarm>& alarms) = 0;
 
-  // The step went back: the next values may return to an earlier level, and that is no news.
+  // The step went back: the next values may return to an earlier level, which is then no anomaly.
   virtual void restart() noexcept = 0;
 
   // Marks the series as rarely logged, as an evaluation loss is. Call it before the fourth sample.
   virtual void expect_few() noexcept {}
 
-  // The samples that it only learns from.
+  // How many samples it learns from before it can raise an alarm.
   virtual std::size_t warm_up() const noexcept = 0;
 };
 

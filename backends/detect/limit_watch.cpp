@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t incident_gap = 20;  // samples
 
-// As for 0.99 * 100, which is not 99 in floating point.
+// Rounds up, ignoring rounding error: 0.99 * 100 is not 99 in floating point.
 std::size_t whole_above(double number) noexcept {
   return static_cast<std::size_t>(std::ceil(number * (1 - 1e-12)));
 }

@@ -38,7 +38,7 @@ class Builtin {
   virtual void handle(const Event& event) = 0;
   virtual void summarise(Snapshot& snapshot) const = 0;
 
-  // If it can tell when work is expected.
+  // Null unless the handler can tell when work is expected.
   virtual analysis::StallWatch* stall_watch() noexcept { return nullptr; }
 };
 

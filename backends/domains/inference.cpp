@@ -133,7 +133,7 @@ class InferenceHandler final : public Builtin {
 
   void note_progress(const Event& event) {
     stalls_.advance(event.time().time_since_epoch().count(), {experiment_of(event)});
-    if (!is_busy()) stalls_.rest();
+    if (!is_busy()) stalls_.disarm();
   }
 
   void on_stop(const inference::Stop& stop, const Event& event) {

@@ -91,7 +91,7 @@ class OperatorHandler final : public Builtin {
     return core::printable(summary.op + ' ' + summary.dtype + ' ' + summary.shapes);
   }
 
-  // A roofline is too rough to accuse an operator by, so only hits count.
+  // A roofline is too rough to call an operator slow, so only hits count.
   void predict(Entry& entry) try {
     const op::Call call{entry.summary.op, entry.summary.dtype, entry.summary.shapes};
     if (const std::string& misfit = opmodel::Facts::of(call).work.misfit; !misfit.empty())

@@ -23,7 +23,7 @@ inline core::ExperimentId experiment_of(const Event& event) noexcept {
   return core::EventAccess::records(event)[0].experiment;
 }
 
-// It passes over what is absent or not finite.
+// Statistics of numbers. It ignores those that are absent or not finite.
 class Distribution {
  public:
   void add(Real number) {
@@ -63,7 +63,7 @@ struct Calls {
 template <class State>
 class StateTable {
  public:
-  // `what` its labels are: "model".
+  // `what` names the labels in a warning, as in "model".
   StateTable(const Context& context, const char* what) noexcept
       : catalogue_{context.catalogue}, cap_{context.max_series}, what_{what} {}
 

@@ -95,7 +95,7 @@ class TrainingHandler final : public Builtin {
   void change(Run& run, ExperimentStatus status, Int epoch) {
     announce(run, epoch);
     run.step_began.reset();
-    stalls_.rest();
+    stalls_.disarm();
     if (run.status == ExperimentStatus::failed && status == ExperimentStatus::completed) return;
     run.status = status;
     run.failure.clear();

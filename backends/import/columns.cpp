@@ -45,8 +45,8 @@ bool learn_dates(Rows rows, std::size_t column, DateOrder& order) {
     if (row.is_comment || column >= row.cells.size() || is_missing(row.cells[column])) continue;
     const auto date = parse_date(row.cells[column], shown);
     if (date && shown == DateOrder::unknown) shown = date->shows;
-    constexpr int hopeless = -10;
-    if ((balance += date ? 1 : -1) == hopeless) break;
+    constexpr int give_up_at = -10;
+    if ((balance += date ? 1 : -1) == give_up_at) break;
   }
   if (balance > 0) order = shown;
   return balance > 0;

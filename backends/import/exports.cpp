@@ -18,16 +18,16 @@ class Recogniser {
       : columns_{columns}, all_{columns.all}, rows_{rows} {}
 
   // Weights & Biases gives each run three columns, which differ only where runs are grouped.
-  void leave_out_envelopes() {
+  void leave_out_bounds() {
     std::set<std::string_view> names;
     for (const Column& column : all_) names.insert(column.name);
-    const auto is_envelope = [&](std::string_view name) {
+    const auto is_bound = [&](std::string_view name) {
       return (name.ends_with("__MIN") || name.ends_with("__MAX")) &&
              names.contains(name.substr(0, name.rfind("__")));
     };
-    const auto count = std::ranges::count_if(all_, is_envelope, &Column::name);
+    const auto count = std::ranges::count_if(all_, is_bound, &Column::name);
     for (Column& column : all_) {
-      if (is_envelope(column.name)) column.role = ColumnRole::unused;
+      if (is_bound(column.name)) column.role = ColumnRole::unused;
     }
     if (count != 0) {
       columns_.notes.push_back(
@@ -50,8 +50,8 @@ class Recogniser {
         find({"utilization.gpu", "memory.used", "temperature.gpu", "power.draw"}, ColumnRole::series)
             .has_value();
     const auto gpu = is_nvidia_smi ? find({"index"}, ColumnRole::series) : std::nullopt;
-    if (gpu && tally(*gpu).size() > 1) make_label(*gpu);
-    if (gpu && tally(*gpu).size() <= 1)
+    if (gpu && count_values(*gpu).size() > 1) make_label(*gpu);
+    if (gpu && count_values(*gpu).size() <= 1)
       all_[*gpu] = {all_[*gpu].name, ColumnRole::unused, "it is the same GPU in every row"};
     if (is_nvidia_smi && !gpu)
       split_by(find({"uuid", "gpu_uuid", "pci.bus_id", "gpu_bus_id"}, ColumnRole::unused));
@@ -125,7 +125,7 @@ class Recogniser {
   }
 
   // How many rows have each text.
-  std::map<std::string_view, std::size_t> tally(std::size_t column) const {
+  std::map<std::string_view, std::size_t> count_values(std::size_t column) const {
     std::map<std::string_view, std::size_t> counts;
     for (const Row& row : rows_) {
       if (!row.is_comment && column < row.cells.size() && !row.cells[column].empty() &&
@@ -135,11 +135,11 @@ class Recogniser {
     return counts;
   }
 
-  bool repeats(std::size_t column) const { return 2 * tally(column).size() <= rows_.size() + 1; }
+  bool repeats(std::size_t column) const { return 2 * count_values(column).size() <= rows_.size() + 1; }
 
   // One stray spelling makes no second run.
   bool has_groups(std::size_t column) const {
-    const auto counts = tally(column);
+    const auto counts = count_values(column);
     const auto groups = std::ranges::count_if(counts, [](const auto& each) { return each.second > 1; });
     return groups > 1 && repeats(column);
   }
@@ -163,7 +163,7 @@ class Recogniser {
 
 void recognise_exports(Columns& columns, std::span<const Row> rows) {
   Recogniser recogniser{columns, rows};
-  recogniser.leave_out_envelopes();
+  recogniser.leave_out_bounds();
   recogniser.find_metric_names();
   recogniser.find_labels();
   recogniser.derive_ratios();

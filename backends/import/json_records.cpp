@@ -18,13 +18,13 @@ using Json = nlohmann::json;
 
 constexpr std::string_view history_key = "log_history";
 
-// Gathers records from the parser's events. A record is a value at the top, or an item of the list of
+// Collects records from the parser's events. A record is a value at the top, or an item of the list of
 // records: one at the top, or under a key of a document.
-class Gatherer final : public Json::json_sax_t {
+class RecordCollector final : public Json::json_sax_t {
  public:
   // In a document, the list is under `list_key`, or with none under the first key that has objects.
-  Gatherer(const JsonText& text, bool is_document, std::string_view list_key,
-           const std::function<void(JsonRecord&)>& visit)
+  RecordCollector(const JsonText& text, bool is_document, std::string_view list_key,
+                  const std::function<void(JsonRecord&)>& visit)
       : text_{text}, is_document_{is_document}, list_key_{list_key}, visit_{visit} {}
 
   // The key of the list that was read, if any.
@@ -190,14 +190,14 @@ bool is_json_lines(std::string_view start) {
 
 // Programs print other things between their records, and a last line may be half written.
 std::vector<std::string> read_lines(JsonText& text, const std::function<void(JsonRecord&)>& visit) {
-  Gatherer gatherer{text, false, {}, visit};
+  RecordCollector collector{text, false, {}, visit};
   Omissions skipped;
   for (std::string written; text.next_line(written);) {
     std::string_view line = core::trim(written);
     if (line.empty() || line.starts_with('#') || line.starts_with("//")) continue;
     if (line.ends_with(',')) line.remove_suffix(1);
-    const bool is_sound = is_whole_value(line) && Json::sax_parse(quote_numbers(line), &gatherer);
-    gatherer.finish(is_sound);
+    const bool is_sound = is_whole_value(line) && Json::sax_parse(quote_numbers(line), &collector);
+    collector.finish(is_sound);
     if (!is_sound) skipped.add(text.line(), line);
   }
   if (skipped.count == 0) return {};
@@ -206,16 +206,16 @@ std::vector<std::string> read_lines(JsonText& text, const std::function<void(Jso
 
 std::vector<std::string> read_documents(JsonText& text, std::string_view list_key,
                                         const std::function<void(JsonRecord&)>& visit) {
-  Gatherer gatherer{text, true, list_key, visit};
+  RecordCollector collector{text, true, list_key, visit};
   while (text.skip_blanks()) {
-    if (!Json::sax_parse(text.begin(), JsonText::end(), &gatherer, Json::input_format_t::json, false)) {
+    if (!Json::sax_parse(text.begin(), JsonText::end(), &collector, Json::input_format_t::json, false)) {
       throw InputError{text.line(), text.skip_blanks() ? "this is not valid JSON"
                                                        : "the JSON is cut short; is it still being written?"};
     }
-    gatherer.finish(true);
+    collector.finish(true);
   }
-  if (gatherer.found_key().empty() || !list_key.empty()) return {};
-  return {"the records are those of the list " + core::quote(gatherer.found_key()) +
+  if (collector.found_key().empty() || !list_key.empty()) return {};
+  return {"the records are those of the list " + core::quote(collector.found_key()) +
           ", and the rest is left out"};
 }
 

@@ -217,7 +217,7 @@ class Stragglers::Process {
 
 Handler Stragglers::handler_for(const std::string& rank) { return Process{*this, rank}; }
 
-// A scope may hide a collective, in which the fast ranks take longer. So scopes alone accuse only a
+// A scope may hide a collective, in which the fast ranks take longer. So scopes alone may name only a
 // minority, and only if the time outside collectives has shown nothing.
 std::vector<Anomaly> Stragglers::find() && {
   const std::map<std::string, Lag> slow_outside = slow_ranks(outside_, Median::lower);

@@ -51,11 +51,11 @@ Engine::Engine(const Options& options, const domains::OperatorSource& operators,
                 {experiment, options.max_nap},
                 [this](auto records) { feed(records); },
                 [this](auto records, std::size_t events) {
-                  if (recorder_) recorder_->keep(records, events, consumer_.drain());
+                  if (recorder_) recorder_->record(records, events, consumer_.drain());
                 }} {
   if (recorder_) {
     pipeline_.dispatcher().observe_raised([this](const Record& event) {
-      recorder_->keep_own({&event, event.continuations + std::size_t{1}});
+      recorder_->record_own({&event, event.continuations + std::size_t{1}});
     });
   }
 }
@@ -185,7 +185,7 @@ void Engine::feed(std::span<const core::Record> records) {
   if (is_tick && noted_switches_ != Runtime::instance().switches()) note_settings();
   if (is_tick && recorder_) {
     const bool is_stall_due = !is_abandoned_ && pipeline_.is_stall_due(consumer_.drain().time());
-    recorder_->keep_tick(records.front(), is_stall_due, consumer_);
+    recorder_->record_tick(records.front(), is_stall_due, consumer_);
   }
   if (is_abandoned_) return;
   pipeline_.feed(records);
@@ -205,7 +205,7 @@ void Engine::note_settings() {
     auto event = core::EncodedEvent::of(runtime.add_event(EventType<recording::Settings>::schema),
                                         recording::Settings{now.detached, now.disabled});
     event.front().time = static_cast<std::uint64_t>(consumer_.drain().time());
-    if (event.front().event != refused_event && !recorder_->keep_own(event.records())) return;
+    if (event.front().event != refused_event && !recorder_->record_own(event.records())) return;
   }
   recorded_settings_ = now;
   noted_switches_ = switches;

@@ -15,7 +15,7 @@ double share_of(double part, double whole) noexcept { return whole != 0 ? part /
 
 // Which of the distinct things have been marked, in bounded memory. When it is full it keeps those in half of
 // the range of hashes, which is a fair sample.
-class Census {
+class DistinctSample {
  public:
   void add(std::uint64_t hash, bool is_marked) {
     if (hash > highest_) return;
@@ -63,9 +63,9 @@ struct Model::State {
   boost::circular_buffer<Prediction> records;
   Share calls{};
   Share analytic_us{};
-  Census missed_ops{};
-  Census missed_costly_ops{};
-  Census hit_shapes{};
+  DistinctSample missed_ops{};
+  DistinctSample missed_costly_ops{};
+  DistinctSample hit_shapes{};
 };
 
 Model::Model(std::shared_ptr<const DataSource> source, std::shared_ptr<const Fallback> fallback,

@@ -96,7 +96,7 @@ struct Line {
   std::string cell;
 };
 
-struct SummaryFigures {
+struct CallFile {
   std::vector<Line> lines;
   std::string unit;
   char separator;
@@ -119,7 +119,7 @@ void fit_to_header(importing::Row& row, const Header& header) {
   cells.resize(width);
 }
 
-SummaryFigures read_sheet(const std::filesystem::path& path, Column numbers) {
+CallFile read_calls(const std::filesystem::path& path, Column numbers) {
   if (std::filesystem::is_directory(path))
     throw InputError{"this is a directory; `ringtap profile` makes a table of a recording"};
   importing::Input input{path, {}};
@@ -131,39 +131,38 @@ SummaryFigures read_sheet(const std::filesystem::path& path, Column numbers) {
   require(header.places[dtype].has_value(), "no column dtype");
   require(numbers != latency || header.places[latency], "no column latency_us");
 
-  SummaryFigures sheet{{}, header.unit, header.separator};
+  CallFile file{{}, header.unit, header.separator};
   for (std::size_t place = 0; place != header.row.cells.size() && !header.places[numbers]; ++place) {
-    if (std::ranges::count(header.places, place) == 0)
-      sheet.other_headings.push_back(header.row.cells[place]);
+    if (std::ranges::count(header.places, place) == 0) file.other_headings.push_back(header.row.cells[place]);
   }
   importing::RowReader reader{[&] { return input.next(); }, header.separator};
   for (importing::Row row; reader.next(row);) try {
       const bool is_blank = std::ranges::all_of(row.cells, importing::is_missing);
       if (row.line <= header.row.line || row.is_comment || is_blank || row.cells == header.row.cells)
         continue;
-      if (sheet.lines.size() == max_rows)
+      if (file.lines.size() == max_rows)
         throw std::invalid_argument{"there are more rows than the limit of " + core::format_count(max_rows)};
       fit_to_header(row, header);
       const auto cell = [&](Column column) {
         return header.places[column] ? row.cells[*header.places[column]] : "";
       };
       if (core::lower_case(cell(name)) == "total" && cell(shapes).empty()) continue;
-      sheet.lines.push_back({row.line, {cell(name), cell(dtype), cell(shapes)}, cell(numbers)});
+      file.lines.push_back({row.line, {cell(name), cell(dtype), cell(shapes)}, cell(numbers)});
     } catch (const std::invalid_argument& error) {
       throw InputError{row.line, error.what()};
     }
-  if (sheet.lines.empty()) throw InputError{"there is no row under the header"};
-  return sheet;
+  if (file.lines.empty()) throw InputError{"there is no row under the header"};
+  return file;
 }
 
 // "1,234" can be read in two ways. Other cells of the column may settle it.
-char find_decimal_mark(const SummaryFigures& sheet) {
+char find_decimal_mark(const CallFile& file) {
   int for_comma = 0;
   const Line* ambiguous = nullptr;
-  for (const Line& line : sheet.lines) {
+  for (const Line& line : file.lines) {
     const importing::MarkEvidence evidence = importing::weigh_marks(line.cell);
     for_comma += evidence.for_comma;
-    const bool is_open = sheet.separator == ';' || line.cell.find(',') != std::string::npos;
+    const bool is_open = file.separator == ';' || line.cell.find(',') != std::string::npos;
     if (evidence.is_ambiguous && is_open && ambiguous == nullptr) ambiguous = &line;
   }
   if (for_comma != 0 || ambiguous == nullptr) return for_comma > 0 ? ',' : '.';
@@ -186,12 +185,12 @@ void check(const op::Measurement& measurement) {
 
 std::vector<op::Measurement> read_measurements(const std::filesystem::path& path,
                                                std::optional<char> decimal_mark) {
-  const SummaryFigures sheet = read_sheet(path, latency);
-  const char mark = decimal_mark ? *decimal_mark : find_decimal_mark(sheet);
+  const CallFile file = read_calls(path, latency);
+  const char mark = decimal_mark ? *decimal_mark : find_decimal_mark(file);
   std::vector<op::Measurement> measurements;
-  for (const Line& line : sheet.lines) try {
+  for (const Line& line : file.lines) try {
       auto quantity = importing::parse_quantity(line.cell, mark);
-      if (quantity && quantity->unit.empty()) quantity->unit = sheet.unit;
+      if (quantity && quantity->unit.empty()) quantity->unit = file.unit;
       if (quantity && quantity->unit.empty())
         throw std::invalid_argument{"the latency has no unit: head its column latency_us, or latency_ms"};
       const auto microseconds = quantity ? importing::convert(*quantity, "us") : std::nullopt;
@@ -207,19 +206,19 @@ std::vector<op::Measurement> read_measurements(const std::filesystem::path& path
 
 std::vector<WorkloadRow> read_workload(const std::filesystem::path& path, std::vector<std::string>& notes) {
   constexpr double most_calls = 1e15;
-  const SummaryFigures sheet = read_sheet(path, count);
-  if (!sheet.other_headings.empty())
+  const CallFile file = read_calls(path, count);
+  if (!file.other_headings.empty())
     notes.push_back("there is no column count, so each row is one call; " +
-                    core::quote(sheet.other_headings.back()) + " is ignored");
+                    core::quote(file.other_headings.back()) + " is ignored");
   std::vector<WorkloadRow> rows;
-  for (const Line& line : sheet.lines) {
+  for (const Line& line : file.lines) {
     // A count is whole, so in "1,000" the comma marks thousands. A point there does only beside semicolons.
     const auto is_count = [&](auto number) {
       return number >= 0 && number <= most_calls && std::floor(*number) == number;
     };
-    const char mark = sheet.separator == ';' && line.cell.find(',') == std::string::npos ? ',' : '.';
+    const char mark = file.separator == ';' && line.cell.find(',') == std::string::npos ? ',' : '.';
     auto calls = line.cell.empty() ? 1 : importing::parse_number(line.cell, mark);
-    if (!is_count(calls) && sheet.separator == ';')
+    if (!is_count(calls) && file.separator == ';')
       calls = importing::parse_number(line.cell, mark == '.' ? ',' : '.');
     if (!is_count(calls))
       throw InputError{line.number,

@@ -11,11 +11,11 @@ constexpr int calls_that_end = 100;
 constexpr int calls_that_forget = 2000;  // of other shapes: the slow one may never come again
 constexpr double high_ratio = 5;
 
-// A single call is often slow through no fault of its own. It is news only if it is far out, and lost twice
-// as much as any lately: that memory halves in about 7,000 calls.
+// A single call is often slow by chance. It is reported only if it is far out, and its delay is twice the
+// worst recent one, which decays by half in about 7,000 calls.
 constexpr double single_ratio = 10;
 constexpr double least_single_delay = 100e-6;
-constexpr double fading = 0.9999;
+constexpr double delay_decay = 0.9999;
 
 }  // namespace
 
@@ -32,7 +32,7 @@ std::optional<Slowness> SlownessWatch::add(double seconds, double predicted, Str
   of_shape.add(is_slow, ratio);
   of_any_shape_.add(is_slow, ratio);
   const bool is_far_out = ratio >= single_ratio && delay > std::max(least_single_delay, 2 * worst_delay_);
-  worst_delay_ = std::max(worst_delay_ * fading, delay);
+  worst_delay_ = std::max(worst_delay_ * delay_decay, delay);
 
   if (incident_ != nullptr &&
       (incident_->normal >= calls_that_end || of_any_shape_.normal == calls_that_forget))

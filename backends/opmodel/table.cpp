@@ -35,7 +35,7 @@ double weighted_median_of(std::vector<std::pair<double, std::uint64_t>>& values)
   return median->first;
 }
 
-// The two differ only in the order of their inputs.
+// addmm and linear differ only in the order of their inputs.
 std::string_view family_of(const Facts& call) {
   return call.op == "addmm" ? "linear" : std::string_view{call.op};
 }
@@ -152,8 +152,8 @@ Table::Table(const std::vector<Measurement>& measurements) {
 
 Table Table::of(const std::vector<OperatorSummary>& operators) {
   std::vector<Measurement> measurements;
-  std::unordered_map<std::string, std::vector<std::pair<double, std::uint64_t>>>
-      medians;  // with their counts
+  // For each call, the medians of its summaries, with their counts.
+  std::unordered_map<std::string, std::vector<std::pair<double, std::uint64_t>>> medians;
   for (const OperatorSummary& each : operators) try {
       // Events have whole nanoseconds.
       const Measurement measurement{{each.op, each.dtype, each.shapes},

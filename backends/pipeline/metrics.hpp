@@ -11,7 +11,7 @@
 
 namespace ringtap::pipeline {
 
-// Of those that a pipeline raises.
+// The kinds that a pipeline raises: all but `straggler`.
 inline constexpr std::size_t anomaly_kinds = static_cast<std::size_t>(AnomalyKind::slow) + 1;
 inline constexpr std::size_t severities = static_cast<std::size_t>(Severity::critical) + 1;
 
@@ -46,7 +46,7 @@ struct Metrics {
 
 struct Reading {
   std::shared_ptr<const Metrics> metrics;       // never null
-  bool is_fresh = false;                        // otherwise the consumer is stuck, and they are its last
+  bool is_fresh = false;                        // false: the consumer is stuck, and `metrics` are old
   Counts counts{};                              // these are always fresh
   std::map<std::string, std::uint64_t> lost{};  // by sink
 };

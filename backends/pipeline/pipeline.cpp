@@ -79,25 +79,25 @@ void Pipeline::tick(const core::Record& record) {
   }
   if (std::exchange(has_new_events_, false)) last_event_ = time;
   // What was dropped may have been the end of the work. The full ring's last records come a drain later.
-  constexpr std::int64_t doubt_nanoseconds = 1'000'000'000;
+  constexpr std::int64_t grace_nanoseconds = 1'000'000'000;
   if (core::dropped_at(record) > std::exchange(dropped_, core::dropped_at(record)))
-    doubt_until_ = time + doubt_nanoseconds;
+    no_stalls_until_ = time + grace_nanoseconds;
   for (const Watch& watch : watches_) {
-    if (time < doubt_until_ || !can_see(watch)) watch.stalls.rest();
+    if (time < no_stalls_until_ || !is_active(watch)) watch.stalls.disarm();
   }
 }
 
-// There is one for the process.
+// A process has one stall at a time, whichever watch finds it first.
 bool Pipeline::is_stall_due(std::int64_t time) const {
   return std::ranges::none_of(watches_, [](const Watch& each) { return each.stalls.is_stalled(); }) &&
          std::ranges::any_of(watches_, [&](const Watch& each) { return is_due(each, time); });
 }
 
 bool Pipeline::is_due(const Watch& watch, std::int64_t time) const {
-  return watch.stalls.is_due(time, has_new_events_ ? time : last_event_) && can_see(watch);
+  return watch.stalls.is_due(time, has_new_events_ ? time : last_event_) && is_active(watch);
 }
 
-bool Pipeline::can_see(const Watch& watch) const {
+bool Pipeline::is_active(const Watch& watch) const {
   return std::ranges::count(disabled_categories_, watch.builtin.category()) == 0 &&
          dispatcher_.is_attached(watch.id);
 }

@@ -1,7 +1,7 @@
 // The pipeline: analysis, dispatch and the built-in handlers, as a function of the stream of records.
 //
 // It has no clock and no thread: time reaches it as ticks. The live consumer feeds it from the rings,
-// and `ringtap analyze` from a file. Not thread-safe, but handlers may call anything here except feed().
+// and ringtap::analyze() from a file. Not thread-safe, but handlers may call anything here except feed().
 #pragma once
 
 #include <deque>
@@ -54,7 +54,7 @@ class Pipeline {
   // In place of Options::history.
   void keep_anomalies(std::size_t most) noexcept { history_ = most; }
 
-  // They are shown every sample and every anomaly, from within the analysis, and must not call back.
+  // A tap is shown every sample or every anomaly, from within the analysis, and must not call back.
   void tap_samples(std::function<void(const analysis::Batch&)> tap) { table_.set_tap(std::move(tap)); }
   void tap_anomalies(std::function<void(const Anomaly&)> tap) { anomaly_tap_ = std::move(tap); }
 
@@ -63,7 +63,7 @@ class Pipeline {
   EventPatterns attach_builtins(const std::vector<std::string>& categories);
   void detach_builtins(const std::vector<std::string>& categories);
 
-  // As categories. Setting them passes over any that has no built-in handler.
+  // The categories whose handlers are detached. The setter ignores those that have no built-in handler.
   std::vector<std::string> detached_builtins() const;
   void set_detached_builtins(const std::vector<std::string>& categories);
 
@@ -91,7 +91,7 @@ class Pipeline {
   std::vector<domains::Builtin*> builtins_of(const std::vector<std::string>& categories) const;
   void tick(const core::Record& record);
   bool is_due(const Watch& watch, std::int64_t time) const;
-  bool can_see(const Watch& watch) const;
+  bool is_active(const Watch& watch) const;
   void summarise(Snapshot& snapshot);
   void collect_anomalies();
   void deliver_anomalies();
@@ -107,9 +107,9 @@ class Pipeline {
   std::vector<std::string> disabled_categories_;
   std::int64_t last_event_ = 0;  // the time of the tick after it
   std::uint64_t dropped_ = 0;
-  std::int64_t doubt_until_ = 0;
+  std::int64_t no_stalls_until_ = 0;
   bool has_new_events_ = false;
-  std::array<std::optional<core::EventId>, 2> samplers_events_;  // they are no sign of life
+  std::array<std::optional<core::EventId>, 2> samplers_events_;  // they go on while the program hangs
 
   std::deque<analysis::FoundAnomaly> anomalies_;  // the last `history_`, by order
   std::uint64_t earlier_anomalies_ = 0;

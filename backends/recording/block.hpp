@@ -28,7 +28,7 @@ class BlockEncoder {
   // Appends a block of `content` to `out`. The caller gives the header's kind and its counts of events.
   void add(BlockHeader header, std::string_view content, std::string& out);
 
-  // The same for whole events, whose times it spoils.
+  // The same for whole events, whose times it overwrites with differences.
   void add_records(BlockHeader header, std::span<Record> records, std::string& out);
 
  private:

@@ -61,7 +61,7 @@ inline constexpr std::size_t block_records = 4000;
 
 enum class EntryKind : std::uint8_t { property = 1, schema = 2, label = 3, series = 4, experiment = 5 };
 
-// Ticks are drained, so byte 15 of a stored record has another use: it marks ringtap's own events.
+// The drain has cleared `tick_slots`, so a stored record uses that byte to mark ringtap's own events.
 inline bool is_own(const Record& record) noexcept { return record.tick_slots != 0; }
 inline void mark_as_own(Record& record) noexcept { record.tick_slots = 1; }
 

@@ -24,7 +24,7 @@ class Leftover {
   // By its lock, and never by a process id, which means nothing in another container.
   bool is_alive() const { return file_.is_locked_elsewhere(life_lock); }
 
-  // The rest is for one that is not alive.
+  // The rest requires that its process is dead.
 
   // Throws FormatError.
   const SpoolReader& reader();
@@ -36,11 +36,11 @@ class Leftover {
   // Whether its stream is also still where it was recorded, which is not `directory`.
   bool was_copied_to(const std::filesystem::path& directory);
 
-  // Makes it ours alone. Returns false if another has claimed it, or freed it.
+  // Takes the recovery lock. Returns false if another process has claimed it, or freed it.
   bool claim() const { return file_.try_lock(recovery_lock) && !is_freed(); }
   bool is_freed() const { return file_.status().st_nlink == 0; }
 
-  // For one that is claimed. Completes the stream and frees the spool, and returns the events that it
+  // Requires claim(). Completes the stream and frees the spool, and returns the events that it
   // added. If it throws or is killed, doing it again gives the same result.
   std::uint64_t fold_into(const std::filesystem::path& directory);
   void free() const;

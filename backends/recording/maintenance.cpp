@@ -38,7 +38,7 @@ bool Maintenance::has_children() const noexcept {
 
 std::chrono::nanoseconds Maintenance::poll() {
   try {
-    tidy();
+    recover_leftovers();
   } catch (const std::exception&) {  // the Spool tells of shared memory that fails
   }
   try {
@@ -63,10 +63,10 @@ void Maintenance::sync() {
   }
 }
 
-void Maintenance::tidy() {
+void Maintenance::recover_leftovers() {
   const bool must_sweep = std::exchange(must_sweep_, false);
   if (!must_sweep && !has_children()) return;
-  const bool recovered_all = recover_in_passing(shm_folder_, directory_);
+  const bool recovered_all = recover_for_directory(shm_folder_, directory_);
   if (recovered_all && !must_sweep) return;
   for (const std::string& directory : sweep(shm_folder_)) {
     if (std::exchange(has_warned_of_leftovers_, true)) break;

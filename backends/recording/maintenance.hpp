@@ -29,7 +29,7 @@ class Maintenance final : public Sink {
   using Clock = std::chrono::steady_clock;
 
   void sync();
-  void tidy();
+  void recover_leftovers();
 
   const std::string directory_;
   const std::string stream_;

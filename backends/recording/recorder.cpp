@@ -54,10 +54,11 @@ ParentRecording Recorder::as_parent() const {
           knew_of_disk_trouble_ || is_failing()};
 }
 
-void Recorder::keep(std::span<const Record> records, std::size_t events, const core::Drain& drain) noexcept {
+void Recorder::record(std::span<const Record> records, std::size_t events,
+                      const core::Drain& drain) noexcept {
   if (is_closed_.load(std::memory_order_relaxed)) return;
   const bool has_room = make_room(records.size());
-  if (has_room && state_.shortfall.unrecorded != told_.unrecorded)  // marks the end of a gap
+  if (has_room && state_.shortfall.unrecorded != ticked_shortfall_.unrecorded)  // marks the end of a gap
     push_tick(core::make_tick(static_cast<std::int64_t>(records.front().time), false));
 
   const std::uint64_t commit = spool_->header().drained.next_commit();
@@ -76,7 +77,7 @@ void Recorder::keep(std::span<const Record> records, std::size_t events, const c
   }
 }
 
-bool Recorder::keep_own(std::span<const Record> event) noexcept {
+bool Recorder::record_own(std::span<const Record> event) noexcept {
   if (is_closed_.load(std::memory_order_relaxed) || !make_room(event.size())) return false;
   std::array<Record, 1 + detail::max_continuations> copy;
   std::ranges::copy(event, copy.data());
@@ -85,8 +86,8 @@ bool Recorder::keep_own(std::span<const Record> event) noexcept {
   return true;
 }
 
-// A tick that has nothing to tell is left out, so an idle process writes nothing.
-void Recorder::keep_tick(Record tick, bool raises_anomaly, const core::Consumer& consumer) noexcept {
+// A tick is left out if nothing has changed since the last, so an idle process writes nothing.
+void Recorder::record_tick(Record tick, bool raises_anomaly, const core::Consumer& consumer) noexcept {
   if (is_closed_.load(std::memory_order_relaxed)) return;
   const core::Drain& drain = consumer.drain();
   state_.ticks = drain.ticks();
@@ -95,7 +96,8 @@ void Recorder::keep_tick(Record tick, bool raises_anomaly, const core::Consumer&
   state_.dropped_outside_rings = consumer.dropped_outside_rings();
   const bool settles = core::tick_settles(tick);
   state_.shortfall.dropped = core::dropped_at(tick);
-  const bool has_news = raises_anomaly || state_.position != ticked_at_ || state_.shortfall != told_;
+  const bool has_news =
+      raises_anomaly || state_.position != ticked_at_ || state_.shortfall != ticked_shortfall_;
   if (has_news && outbox_->room() > (settles ? 0 : reserve_records)) {
     push_tick(tick);
   } else {
@@ -107,8 +109,8 @@ void Recorder::keep_tick(Record tick, bool raises_anomaly, const core::Consumer&
 }
 
 void Recorder::push_tick(Record tick) noexcept {
-  told_ = state_.shortfall;
-  told_.add_to(tick);
+  ticked_shortfall_ = state_.shortfall;
+  ticked_shortfall_.add_to(tick);
   push({&tick, 1});
   ticked_at_ = state_.position;
 }
@@ -123,7 +125,8 @@ bool Recorder::make_room(std::uint64_t records) noexcept {
       is_discarding_ ? outbox_->room() < outbox_->capacity() / 2 : !wait_for_room(records + reserve_records);
   if (is_discarding_ && !is_failing() && !std::exchange(has_warned_, true)) {
     core::warn(
-        "the recording cannot keep up, and leaves events out (Monitor::counts() has the number): record to a "
+        "the recording cannot record up, and leaves events out (Monitor::counts() has the number): record to "
+        "a "
         "faster disk, raise Options::ring_bytes, or choose Overflow::block");
   }
   return !is_discarding_;

@@ -1,7 +1,7 @@
 // Recording a run: the consumer's side of it, and the owner of its spool and its two threads.
 //
-//   rings ──▶ keep() ──▶ Outbox ──▶ RecordingSink ──▶ segments ◀── Maintenance
-//   └────── the Spool ──────────┘
+//   rings ──▶ record() ──▶ Outbox ──▶ RecordingSink ──▶ segments ◀── Maintenance
+//   └─────── the Spool ───────────┘
 #pragma once
 
 #include "consumer/consumer.hpp"
@@ -41,16 +41,16 @@ class Recorder {
   // For the consumer.
 
   // Each batch, before the drain releases its slots.
-  void keep(std::span<const Record> records, std::size_t events, const core::Drain& drain) noexcept;
+  void record(std::span<const Record> records, std::size_t events, const core::Drain& drain) noexcept;
   // An event of ringtap's own. Returns whether there was room.
-  bool keep_own(std::span<const Record> event) noexcept;
-  void keep_tick(Record tick, bool raises_anomaly, const core::Consumer& consumer) noexcept;
+  bool record_own(std::span<const Record> event) noexcept;
+  void record_tick(Record tick, bool raises_anomaly, const core::Consumer& consumer) noexcept;
   // Ends the stream. What comes after is ignored.
   void close() noexcept;
 
   // From any thread.
 
-  // Reached when all that was kept is written, with all that dead children have left.
+  // Reached when all that was recorded is written, with all that dead children have left.
   void flush(sinks::Marks& marks) const;
   bool is_failing() const noexcept { return outbox_->is_failing; }
   std::uint64_t unrecorded() const noexcept { return outbox_->unrecorded; }
@@ -92,7 +92,7 @@ class Recorder {
 
   // The consumer's own.
   Drained state_;
-  Shortfall told_;               // by the last tick in the outbox
+  Shortfall ticked_shortfall_;   // in the last tick in the outbox
   std::uint64_t ticked_at_ = 0;  // the position after it
   unsigned children_ = 0;
   bool is_discarding_ = false;

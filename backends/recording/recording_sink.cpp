@@ -27,7 +27,7 @@ std::chrono::nanoseconds RecordingSink::poll() {
   } else if (!outbox_->is_failing) {
     outbox_->is_failing = !attempt([&] { write(false); });
   }
-  stream_.rest();
+  stream_.close_file();
   if (!due_ && outbox_->waiting() != 0) due_ = Clock::now() + longest_wait;
   return due_ ? *due_ - Clock::now() : until_woken;
 }
@@ -40,13 +40,13 @@ void RecordingSink::flush() {
 void RecordingSink::close() {
   if (!attempt([&] { finish(); })) {
     outbox_->is_failing = true;
-    // With a segment on disk, the spool stays for `ringtap recover`. With none it would only be litter.
+    // With a segment on disk, the spool stays for `ringtap recover`. With none it is of no use.
     if (stream_.place().bytes == 0) outbox_->spool().remove();
   }
-  stream_.rest();
+  stream_.close_file();
 }
 
-// Only what is there now, so that a consumer that keeps the outbox filled starves no mark.
+// Writes only what is waiting now, so that a flush ends even if the consumer keeps the outbox filled.
 void RecordingSink::write(bool all) {
   if (stream_.place().bytes == 0) {
     stream_.write({});

@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::chrono::milliseconds interval{10};
 
-// `kill -9` returns before its victim has let go of its memory, so the living get a moment to die.
-void wait_for_the_dying(const std::vector<std::filesystem::path>& spools) {
+// `kill -9` returns before the process has released its spool, so those that seem alive get a moment to exit.
+void wait_for_exits(const std::vector<std::filesystem::path>& spools) {
   constexpr int attempts = 25;
   const auto is_alive = [](const std::filesystem::path& path) {
     const auto leftover = Leftover::open(path);
@@ -39,7 +39,7 @@ bool wait_to_claim(const Leftover& leftover) {
 
 Recovery recover(const std::filesystem::path& directory, const std::filesystem::path& shm_folder) {
   StoredRun run = open_run(directory, shm_folder);
-  wait_for_the_dying(run.live_spools);
+  wait_for_exits(run.live_spools);
   std::vector<std::filesystem::path> spools = std::move(run.dead_spools);
   spools.insert(spools.end(), run.live_spools.begin(), run.live_spools.end());
 

@@ -17,34 +17,34 @@ constexpr std::chrono::minutes time_to_make{1};
 
 Time last_change(const File& file) { return Time{std::chrono::seconds{file.status().st_mtime}}; }
 
-struct Corpse {
+struct DeadSpool {
   fs::path path;
   Time time;
   std::uint64_t bytes;
 };
 
-// Nothing if it has gone, or lives, or may yet come to life.
-std::optional<Corpse> examine(const fs::path& path, Time now) {
+// Nothing if the spool has gone, or its process is alive or may still be creating it.
+std::optional<DeadSpool> examine(const fs::path& path, Time now) {
   constexpr std::uint64_t stat_block_bytes = 512;
   const auto leftover = Leftover::open(path);
   if (!leftover || leftover->is_alive()) return std::nullopt;
-  Corpse corpse{path, last_change(leftover->file()),
-                static_cast<std::uint64_t>(leftover->file().status().st_blocks) * stat_block_bytes};
+  DeadSpool spool{path, last_change(leftover->file()),
+                  static_cast<std::uint64_t>(leftover->file().status().st_blocks) * stat_block_bytes};
   if (!SpoolReader::is_made(leftover->file())) {
-    if (now - corpse.time < time_to_make) return std::nullopt;
-    corpse.time = {};
+    if (now - spool.time < time_to_make) return std::nullopt;
+    spool.time = {};
   } else {
     try {
-      corpse.time =
-          leftover->reader().last_sign_of_life();  // stores to a mapping leave the file's own time alone
+      // Stores to a mapping do not update the file's own time.
+      spool.time = leftover->reader().last_tick_time();
     } catch (const FormatError&) {
     }
   }
-  return corpse;
+  return spool;
 }
 
 // Returns whether it is freed. If its events are lost with it, it adds their directory to `lost`.
-bool bury(const fs::path& path, bool may_lose_events, std::vector<std::string>& lost) {
+bool recover_or_free(const fs::path& path, bool may_lose_events, std::vector<std::string>& lost) {
   const auto leftover = Leftover::open(path);
   if (!leftover || leftover->is_alive() || !leftover->claim()) return true;
   std::string directory = "an unknown directory";
@@ -80,7 +80,7 @@ std::vector<fs::path> list_spools(const fs::path& folder, uid_t owner) {
   return spools;
 }
 
-bool recover_in_passing(const fs::path& folder, const std::string& directory) {
+bool recover_for_directory(const fs::path& folder, const std::string& directory) {
   const std::string prefix = spool_prefix_for(directory);
   bool recovered_all = true;
   for (const fs::path& path : list_spools(folder, geteuid())) {
@@ -103,20 +103,20 @@ bool recover_in_passing(const fs::path& folder, const std::string& directory) {
 
 std::vector<std::string> sweep(const fs::path& folder, const LeftoverBounds& bounds) {
   const Time now = std::chrono::system_clock::now();
-  std::vector<Corpse> corpses;
+  std::vector<DeadSpool> spools;
   std::uint64_t total = 0;
   for (const fs::path& path : list_spools(folder, geteuid())) {
-    if (const auto corpse = examine(path, now)) total += corpses.emplace_back(*corpse).bytes;
+    if (const auto spool = examine(path, now)) total += spools.emplace_back(*spool).bytes;
   }
-  if (corpses.empty()) return {};
-  std::ranges::sort(corpses, {}, &Corpse::time);
+  if (spools.empty()) return {};
+  std::ranges::sort(spools, {}, &DeadSpool::time);
 
   const std::uint64_t capacity = fs::space(folder).capacity;  // 0: it has no limit
   const std::uint64_t allowed = capacity != 0 ? std::min(bounds.bytes, capacity / 8) : bounds.bytes;
   std::vector<std::string> lost;
-  for (const Corpse& corpse : corpses) {
-    if (total <= allowed && now - corpse.time < bounds.age) break;
-    if (bury(corpse.path, now - corpse.time >= bounds.grace, lost)) total -= corpse.bytes;
+  for (const DeadSpool& spool : spools) {
+    if (total <= allowed && now - spool.time < bounds.age) break;
+    if (recover_or_free(spool.path, now - spool.time >= bounds.grace, lost)) total -= spool.bytes;
   }
   return lost;
 }

@@ -13,9 +13,9 @@ namespace ringtap::recording {
 // The spools in `folder` that the current user, or `owner`, has made. None if there is no such folder.
 std::vector<std::filesystem::path> list_spools(const std::filesystem::path& folder, uid_t owner);
 
-// For a process that records into `directory`: folds in the dead that did too, unless another is at it.
-// Returns false if one of them could not be.
-bool recover_in_passing(const std::filesystem::path& folder, const std::string& directory);
+// For a process that records into `directory`: recovers the dead processes that recorded there too, unless
+// another process is doing so. Returns false if one of them could not be recovered.
+bool recover_for_directory(const std::filesystem::path& folder, const std::string& directory);
 
 struct LeftoverBounds {
   std::chrono::seconds age = std::chrono::hours{24};

@@ -52,7 +52,7 @@ bool Spool::attempt(const Step& step) noexcept {
       step();
       return true;
     } catch (const std::system_error& error) {
-      give_up(error);
+      warn_once(error);
     }
   } catch (const std::exception&) {  // out of memory
   }
@@ -194,15 +194,15 @@ bool Spool::refill_ring(void* ring, std::size_t bytes) noexcept {
   return has_memory && RunMemory::refill_ring(ring, bytes);
 }
 
-void Spool::keep_names(const core::Catalogue& catalogue) noexcept {
+void Spool::save_names(const core::Catalogue& catalogue) noexcept {
   constexpr std::array kinds{EntryKind::schema, EntryKind::label, EntryKind::series, EntryKind::experiment};
   const std::array counts{catalogue.event_count(), catalogue.label_count(), catalogue.series_count(),
                           catalogue.experiment_count()};
-  if (!file_ || has_lost_names_ || counts == names_kept_) return;
+  if (!file_ || has_lost_names_ || counts == names_saved_) return;
   has_lost_names_ = !attempt([&] {
     std::string entries;
     for (std::size_t i = 0; i != kinds.size(); ++i) {
-      for (std::size_t& id = names_kept_[i]; id != counts[i]; ++id)
+      for (std::size_t& id = names_saved_[i]; id != counts[i]; ++id)
         add_definition(kinds[i], static_cast<std::uint32_t>(id), catalogue, entries);
     }
     add_entries(entries);
@@ -221,7 +221,7 @@ void Spool::add_entries(std::string_view entries) {
   names_->bytes += entries.size();
 }
 
-void Spool::give_up(const std::system_error& error) {
+void Spool::warn_once(const std::system_error& error) {
   if (std::exchange(has_warned_, true)) return;
   const bool is_full = error.code() == std::errc::no_space_on_device;
   core::warn("the shared memory in " + core::quote(path_.parent_path().native()) +

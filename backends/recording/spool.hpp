@@ -42,7 +42,7 @@ class Spool final : public core::RunMemory {
 
   void* map_ring(std::size_t bytes) noexcept override;  // NOLINT(bugprone-exception-escape)
   bool refill_ring(void* ring, std::size_t bytes) noexcept override;
-  void keep_names(const core::Catalogue& catalogue) noexcept override;
+  void save_names(const core::Catalogue& catalogue) noexcept override;
   void close() noexcept override;
 
  private:
@@ -55,7 +55,7 @@ class Spool final : public core::RunMemory {
   void add_entries(std::string_view entries);
   template <class Step>
   bool attempt(const Step& step) noexcept;
-  void give_up(const std::system_error& error);
+  void warn_once(const std::system_error& error);
 
   std::filesystem::path path_;
   std::span<char> fixed_;  // the header, the table of extents and the outbox
@@ -66,11 +66,11 @@ class Spool final : public core::RunMemory {
   bool has_warned_;
   std::uint64_t size_ = 0;
   std::size_t extents_ = 0;
-  std::vector<void*>
-      rings_;  // by extent. A thread's first emit, even in a signal handler, calls no malloc().
+  // By extent. Sized in advance: a thread's first emit, even in a signal handler, calls no malloc().
+  std::vector<void*> rings_;
   Extent* names_ = nullptr;
   std::uint64_t names_capacity_ = 0;
-  std::array<std::size_t, 4> names_kept_{detail::value_event, 1, 1, 1};  // the next id of each kind
+  std::array<std::size_t, 4> names_saved_{detail::value_event, 1, 1, 1};  // the next id of each kind
   bool has_lost_names_ = false;
 };
 

@@ -20,9 +20,7 @@ class SpoolReader {
   const Properties& properties() const noexcept { return properties_; }
   const core::Catalogue& catalogue() const noexcept { return catalogue_; }
   const Place& place() const noexcept { return header_.written.get().place; }
-  Time last_sign_of_life() const noexcept {
-    return Time{std::chrono::nanoseconds{header_.drained.get().time}};
-  }
+  Time last_tick_time() const noexcept { return Time{std::chrono::nanoseconds{header_.drained.get().time}}; }
 
   struct Remainder {
     Shortfall shortfall;  // with the events that could not be read as `unrecorded`

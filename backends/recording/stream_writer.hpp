@@ -34,14 +34,14 @@ class StreamWriter {
 
   Place place() const noexcept { return place_; }
 
-  // One block of whole events, whose times it spoils. With none, it only sees that there is a segment.
+  // Writes one block of whole events, and overwrites their times. With none, it only creates the segment.
   void write(std::span<Record> records);
 
   // Ends the stream with these properties, and waits until the disk has its last segment.
   void end(const Properties& ending);
 
   // Closes the file until the next call. A host may then fork, or close descriptors that are not its own.
-  void rest() noexcept { file_.reset(); }
+  void close_file() noexcept { file_.reset(); }
 
  private:
   struct Segment {

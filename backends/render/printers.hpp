@@ -14,7 +14,7 @@ class Printer {
  public:
   virtual ~Printer() = default;
 
-  // One that must know its columns is first shown the schema of each event that it will get.
+  // A printer that must know its columns is first shown the schema of each event that it will get.
   virtual bool needs_survey() const noexcept { return false; }
   virtual void survey(const Schema& /*schema*/) {}
 

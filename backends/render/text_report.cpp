@@ -128,8 +128,8 @@ std::string summaries_section(const SummaryGroup& group) {
 std::string sparkline(const std::vector<double>& outline) {
   constexpr std::array bars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   constexpr std::size_t most_bars = 24;
-  std::vector<double> halves(
-      std::min(outline.size(), most_bars));  // of the means, so that no difference overflows
+  // Half of each mean, so that no difference overflows.
+  std::vector<double> halves(std::min(outline.size(), most_bars));
   for (std::size_t bar = 0; bar != halves.size(); ++bar) {
     const std::size_t first = bar * outline.size() / halves.size();
     const std::size_t end = (bar + 1) * outline.size() / halves.size();
@@ -149,7 +149,7 @@ std::string sparkline(const std::vector<double>& outline) {
 }
 
 // Those with the worst anomalies first, and otherwise as they appeared.
-std::vector<const SeriesSummary*> series_by_trouble(const Snapshot& snapshot) {
+std::vector<const SeriesSummary*> series_by_severity(const Snapshot& snapshot) {
   std::map<std::pair<std::string_view, Labels>, int> worst;
   for (const Anomaly& anomaly : snapshot.anomalies) {
     int& rank = worst[{anomaly.series, anomaly.labels}];
@@ -169,7 +169,7 @@ std::vector<const SeriesSummary*> series_by_trouble(const Snapshot& snapshot) {
 std::string series_section(const Snapshot& snapshot) {
   if (snapshot.series.empty()) return "";
   std::vector<Cells> rows{{"name", "whole run", "count", "min", "mean", "p50", "p99", "max", "lately"}};
-  for (const SeriesSummary* series : series_by_trouble(snapshot)) {
+  for (const SeriesSummary* series : series_by_severity(snapshot)) {
     Cells& row = rows.emplace_back(series_cells(*series, "-"));
     row.insert(row.begin(), {core::display_name(series->name, series->labels), sparkline(series->outline)});
   }

@@ -11,7 +11,7 @@ namespace ringtap::core {
 namespace {
 
 constexpr std::size_t tasks_per_round = 64;
-constexpr std::int64_t housekeeping_nanoseconds = 1'000'000'000;
+constexpr std::int64_t maintenance_nanoseconds = 1'000'000'000;
 
 // Counting drops reads every ring, also the cold ones.
 constexpr std::int64_t count_interval_nanoseconds = 10'000'000;
@@ -25,7 +25,7 @@ thread_local const Consumer* current = nullptr;
 }  // namespace
 
 Consumer::Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& settings, Feed feed,
-                   Drain::Sink keeper)
+                   Drain::BatchHandler persist)
     : pool_{std::move(pool)},
       feed_{std::move(feed)},
       earlier_stray_drops_{stray_drops()},
@@ -37,7 +37,7 @@ Consumer::Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& 
                // Release: pairs with the acquire in counts(), which then sees heads at least this far on.
                (this->feed(records) ? delivered_ : failed_).fetch_add(events, std::memory_order_release);
              },
-             std::move(keeper)},
+             std::move(persist)},
       naps_{pool_->settings().records, settings.max_nap} {
   tasks_.reserve(tasks_per_round);
 }
@@ -63,7 +63,7 @@ void Consumer::run(const std::function<void()>& at_end) noexcept {
       tick(false);
     }
 
-    if (drain_.time() >= next_housekeeping_) keep_house();
+    if (drain_.time() >= next_maintenance_) run_maintenance();
     if (settles) report_losses();
     for (const auto& task : tasks_) (*task)();
     tasks_.clear();
@@ -167,13 +167,13 @@ bool Consumer::feed(std::span<const Record> records) noexcept {
   }
 }
 
-void Consumer::keep_house() noexcept {
-  next_housekeeping_ = drain_.time() + housekeeping_nanoseconds;
+void Consumer::run_maintenance() noexcept {
+  next_maintenance_ = drain_.time() + maintenance_nanoseconds;
   pool_->trim();
   report_losses();
 }
 
-// Producers only count, and leave the words to this thread.
+// Producers only count their losses. The warnings are written here, off their threads.
 void Consumer::report_losses() noexcept try {
   Runtime& runtime = Runtime::instance();
   if (runtime.catalogue().has_warnings()) {

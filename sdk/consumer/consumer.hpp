@@ -23,9 +23,9 @@ class Consumer {
   // Gets the stream: batches of events in time order, and a tick after each drain.
   using Feed = std::function<void(std::span<const Record>)>;
 
-  // The `keeper` is the drain's.
+  // `persist` gets each batch before its slots in the rings are released.
   Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& settings, Feed feed,
-           Drain::Sink keeper = {});
+           Drain::BatchHandler persist = {});
 
   // The consumer thread's body. Returns after stop(), when all that was emitted before has been fed.
   // It calls `at_end` after the last feed.
@@ -39,8 +39,8 @@ class Consumer {
     settle();
   }
 
-  // Runs `task` in turn with the feed, once all that was emitted before this call has been fed. On the
-  // consumer thread, that cannot be waited for, and it runs at once; after run() has returned, too.
+  // Runs `task` on the consumer thread, once all that was emitted before this call has been fed. Called on
+  // that thread itself, or after run() has returned, it runs `task` at once.
   // Throws what the task throws. Returns false if the deadline passes first: the task may still run.
   bool post(std::function<void()> task, std::optional<std::chrono::steady_clock::time_point> deadline = {});
 
@@ -51,14 +51,14 @@ class Consumer {
   std::uint64_t dropped_in_rings() const noexcept { return pool_->counts().dropped; }
   std::uint64_t dropped_outside_rings() const noexcept;
 
-  // For the feed and the keeper.
+  // For use within `feed` and `persist`.
   const Drain& drain() const noexcept { return drain_; }
 
  private:
   void settle() noexcept;
   void tick(bool settles) noexcept;
   bool feed(std::span<const Record> records) noexcept;
-  void keep_house() noexcept;
+  void run_maintenance() noexcept;
   void report_losses() noexcept;
 
   const boost::intrusive_ptr<RingPool> pool_;
@@ -71,13 +71,13 @@ class Consumer {
   std::vector<std::unique_ptr<RequestQueue::Task>> tasks_;
   std::promise<void> end_;
   const std::shared_future<void> ended_{end_.get_future()};
-  std::recursive_mutex after_end_;  // takes the place of the thread in making tasks take turns
+  std::recursive_mutex after_end_;  // serialises tasks once the thread has ended
 
   mutable std::atomic<std::uint64_t> most_emitted_{0};  // that counts() has returned
   std::atomic<std::uint64_t> delivered_{0};
   std::atomic<std::uint64_t> failed_{0};  // events in batches that the feed threw on
 
-  std::int64_t next_housekeeping_ = 0;
+  std::int64_t next_maintenance_ = 0;
   std::int64_t next_count_ = 0;
   std::uint64_t counted_drops_ = 0;  // which ticks carry
   bool warned_of_drops_ = false;

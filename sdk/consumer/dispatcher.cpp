@@ -85,7 +85,7 @@ void Dispatcher::report_failure(std::string_view id, std::string_view event, std
   if (!dispatching_) raise_failures(static_cast<std::uint64_t>(time), 0);
 }
 
-// Only each tenfold count of failures is raised, so failures on these events come to an end.
+// Only a handler's 1st, 10th, 100th... failure is raised, so this ends even if it throws on these events.
 void Dispatcher::raise_failures(std::uint64_t time, ExperimentId experiment) {
   while (!failures_.empty()) {
     for (const Failure& failure : std::exchange(failures_, {})) {

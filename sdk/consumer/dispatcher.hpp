@@ -73,7 +73,7 @@ class Dispatcher {
   // `observer` is shown each such event first, whatever is attached.
   void observe_raised(std::function<void(const Record&)> observer) { raised_observer_ = std::move(observer); }
 
-  // For a handler that runs on another thread, as Python's do: it has thrown. That is raised at this time.
+  // Raises, with this time, the failure of a handler that runs on another thread, as Python's do.
   void report_failure(std::string_view id, std::string_view event, std::string_view reason,
                       std::int64_t time);
 

@@ -9,11 +9,11 @@ namespace ringtap::core {
 // cursor's `end`: the producer is still writing there, and a prefetch would take its line away.
 constexpr std::uint64_t records_ahead = 32;
 
-Drain::Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment, Sink sink,
-             Sink keeper)
+Drain::Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment,
+             BatchHandler deliver, BatchHandler persist)
     : pool_{pool},
-      sink_{std::move(sink)},
-      keeper_{std::move(keeper)},
+      deliver_{std::move(deliver)},
+      persist_{std::move(persist)},
       window_{Calibration{start}, unix_offset, experiment},
       time_{start.nanoseconds + unix_offset},
       cursors_(pool.settings().max_rings) {
@@ -60,8 +60,8 @@ std::uint64_t Drain::open_cursors() {
     if (waiting == 0) return;
     fullest = std::max(fullest, waiting);
     cursor.ring = &ring;
-    // Unstamped samples all share one time. Dealt in proportion, two threads' samples arrive mixed as
-    // they were made, and not as two runs that a detector would take for a shift.
+    // Unstamped samples all share one time. Interleaving the rings in proportion to their backlogs keeps two
+    // threads' samples mixed: as two runs, a detector would take them for a shift.
     cursor.stride = (std::uint64_t{1} << 62U) / waiting;
     cursor.progress = cursor.stride / 2;
     open_.push_back(&cursor);
@@ -179,10 +179,10 @@ std::size_t Drain::take_plain(Cursor& cursor, std::size_t most) noexcept {
 void Drain::hand_over() {
   const std::span<const Record> batch{batch_.data(), std::exchange(batch_size_, 0)};
   const std::size_t events = std::exchange(batch_events_, 0);
-  if (keeper_) keeper_(batch, events);
+  if (persist_) persist_(batch, events);
   // Release: pairs with the acquire in make_room(). These slots have been read, and may be overwritten.
   for_each_new_tail([](Ring& ring, std::uint64_t tail) { ring.tail.store(tail, std::memory_order_release); });
-  sink_(batch, events);
+  deliver_(batch, events);
 }
 
 }  // namespace ringtap::core

@@ -17,12 +17,12 @@ namespace ringtap::core {
 class Drain {
  public:
   // Gets whole events, and their number.
-  using Sink = std::function<void(std::span<const Record> records, std::size_t events)>;
+  using BatchHandler = std::function<void(std::span<const Record> records, std::size_t events)>;
 
-  // `unix_offset` is added to all times. Events of experiment 0 are given `experiment`. A `keeper` gets
-  // each batch before the rings' slots are released, and the `sink` after.
-  Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment, Sink sink,
-        Sink keeper = {});
+  // `unix_offset` is added to all times. Events of experiment 0 are given `experiment`. Each batch goes to
+  // `persist` before the rings' slots are released, and to `deliver` after.
+  Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment,
+        BatchHandler deliver, BatchHandler persist = {});
 
   // Hands over the records stamped up to `now`, which was read just before this call, and those that
   // the last call left. So two calls take all that was published before the first, whatever its stamp.
@@ -36,7 +36,7 @@ class Drain {
   std::uint64_t ticks() const noexcept { return window_.cutoff; }
   double nanoseconds_per_tick() const noexcept { return window_.calibration.nanoseconds_per_tick(); }
 
-  // For the keeper: calls visit(ring, tail) with the tail that each ring gets for this batch.
+  // For `persist`: calls visit(ring, tail) with the tail that each ring gets for this batch.
   template <class Visit>
   void for_each_new_tail(Visit&& visit) const {
     for (const Cursor* cursor : open_) {
@@ -84,8 +84,8 @@ class Drain {
   void hand_over();
 
   RingPool& pool_;
-  const Sink sink_;
-  const Sink keeper_;
+  const BatchHandler deliver_;
+  const BatchHandler persist_;
   Window window_;
   std::int64_t time_;
 

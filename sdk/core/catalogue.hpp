@@ -141,7 +141,7 @@ struct EventAccess {
     return {record, catalogue.event(record.event), catalogue, process};
   }
   static const Catalogue& catalogue(const Event& event) noexcept { return *event.catalogue_; }
-  // Those that are in no field of their own: its Series' labels.
+  // The labels of the event's Series, which are in none of its fields.
   static Labels series_labels(const Event& event) {
     const auto is_series = [](const FieldSchema& field) { return field.type == FieldType::series; };
     if (std::ranges::none_of(event.schema(), is_series)) return {};

@@ -122,8 +122,8 @@ std::int64_t unix_offset() noexcept {
 // A suspend or a migration can move the counter and not the system's clock. A span across that would be
 // hours long, or 0, and raise an alarm.
 void Calibration::look_for_jump(ClockReading reading) noexcept {
-  constexpr double least_nanoseconds =
-      1e6;  // both bounds are far beyond the error of readings and of the rate
+  // Both bounds are far beyond the error of the readings and of the rate.
+  constexpr double least_nanoseconds = 1e6;
   constexpr double least_share = 0.01;
   if (last_measured_ == 0) return;
   const auto elapsed = static_cast<double>(reading.nanoseconds - latest_.nanoseconds);

@@ -49,8 +49,7 @@ class Calibration {
     return latest_.nanoseconds - between(ticks, latest_.ticks);
   }
 
-  // Of ticks less than this before the latest reading, time_of() is just the rate: no jump and no limit
-  // applies.
+  // The age in ticks below which time_of() is a plain multiplication by the rate, with no jump or limit.
   std::uint64_t plain_age() const noexcept {
     constexpr std::uint64_t oldest = std::uint64_t{1} << 36U;  // some tens of seconds
     constexpr double slowest_rate = 1e6;  // nanoseconds a tick: no product then reaches a limit

@@ -9,7 +9,7 @@ namespace ringtap::core {
 // Call it before any thread could warn or log, so that no fork() falls into the set-up.
 void prepare_warnings();
 
-// Callers say each thing once. A thread is started to write it, and ends when there is nothing to write.
+// Queues a line for a thread that exists only while there are lines to write. Callers avoid repeats.
 void warn(std::string_view message) noexcept;
 
 // Returns whether all warnings so far were written in time.

@@ -37,7 +37,7 @@ void for_each_event(std::span<const detail::Record> records, Visit&& visit) {
 }
 
 // A tick carries time into the stream, and so into a pipeline that has no clock of its own.
-// One that `settles` asks for all earlier events to be analysed now.
+// A tick that `settles` asks for all earlier events to be analysed now.
 inline detail::Record make_tick(std::int64_t time, bool settles, std::uint64_t dropped_so_far = 0) noexcept {
   return {static_cast<std::uint64_t>(time),   detail::tick_event, 0, 0, 0, 0,
           {settles ? 1U : 0U, dropped_so_far}};

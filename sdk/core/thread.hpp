@@ -1,4 +1,4 @@
-// Starting a thread that is a good guest in its host.
+// Starting a thread that does not disturb the host's signal handling, or depend on its floating-point modes.
 #pragma once
 
 #include <csignal>

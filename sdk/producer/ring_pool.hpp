@@ -1,7 +1,7 @@
 // The rings of one run: their memory, and who holds which.
 //
 //            acquire()           release()          trim(), once drained
-//   (new) ────────────▶ leased ────────────▶ free ───────────────────────▶ cold
+//   (new) ────────────▶ in use ────────────▶ free ───────────────────────▶ cold
 //                          ▲──── acquire() ───┴─────────────────────────────┘
 //
 // A free ring may still hold records: its next thread carries on from its head, without waiting for a
@@ -50,11 +50,11 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
   Doorbell& doorbell() noexcept { return doorbell_; }
   Ring& ring(RingIndex index) const noexcept { return *rings_[index].load(); }
 
-  // For producers. acquire() gives nothing when max_rings are leased, or there is no memory.
+  // For producers. acquire() gives nothing when max_rings are in use, or there is no memory.
   std::optional<RingIndex> acquire() noexcept;
   void release(RingIndex index) noexcept;
 
-  // Sets a leased ring's limit, and returns false if the pool is closed: the ring is then not to be used.
+  // Sets an acquired ring's limit. Returns false if the pool is closed: the ring is then not to be used.
   bool set_limit(Ring& ring, std::uint64_t limit) const noexcept;
 
   // Sends every producer to its cold path, where it finds is_closed().
@@ -97,8 +97,8 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
   // All of this is off the hot path, so unless an operation says otherwise it is sequentially consistent.
   const RingSettings settings_;
   const std::shared_ptr<RunMemory> memory_;
-  std::vector<std::atomic<Ring*>>
-      rings_;  // [0, reserved_), where a null is being filled in, or found no memory
+  // [0, reserved_). A null one is being filled in, or found no memory.
+  std::vector<std::atomic<Ring*>> rings_;
   std::vector<std::atomic<std::uint64_t>> warm_;  // a bit for each ring
   std::atomic<std::size_t> reserved_{0};
   std::atomic<std::size_t> spare_{0};  // rings that are free or cold, also while outside their queue

@@ -28,7 +28,7 @@ class RunMemory {
   // The rest is called under the runtime's lock.
 
   // The catalogue may have grown. No record has the new ids yet.
-  virtual void keep_names(const Catalogue& /*catalogue*/) noexcept {}
+  virtual void save_names(const Catalogue& /*catalogue*/) noexcept {}
 
   // The run has ended, or this is the child of a fork(), in which no memory from here is mapped.
   virtual void close() noexcept {}

@@ -96,7 +96,7 @@ void Runtime::begin_run(boost::intrusive_ptr<RingPool> pool, const NameLimits& l
   disabled_ = {disabled_categories.begin(), disabled_categories.end()};
   catalogue_.set_limits(limits);
   pool_ = std::move(pool);
-  pool_->memory().keep_names(catalogue_);
+  pool_->memory().save_names(catalogue_);
   resume_ = resume;
   set_gates();
 }

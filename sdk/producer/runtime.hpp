@@ -1,4 +1,4 @@
-// The one thing that a process has only one of: its catalogue, its gates, and the run in progress.
+// The process-wide state: the catalogue, the gates, and the run in progress.
 #pragma once
 
 #include <mutex>
@@ -35,7 +35,7 @@ class Runtime {
   auto add_name(Add&& add) {
     const Lock lock{*this};
     const auto id = add(catalogue_);
-    if (pool_) pool_->memory().keep_names(catalogue_);
+    if (pool_) pool_->memory().save_names(catalogue_);
     return id;
   }
 
@@ -94,7 +94,7 @@ class Runtime {
   void forget_parent() noexcept;
 
   std::mutex mutex_;
-  std::uint32_t holders_tag_ = 0;  // its Producer::tag from before
+  std::uint32_t holders_tag_ = 0;  // the lock holder's Producer::tag, to restore
   int holders_cancel_state_ = 0;
   Catalogue catalogue_;
   boost::intrusive_ptr<RingPool> pool_;

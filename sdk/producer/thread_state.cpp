@@ -30,7 +30,7 @@ using detail::producer;
 // What the hot path does not need to see. Changed only while the thread is marked busy.
 struct ThreadState {
   RingPool* pool;  // holds a reference
-  Ring* ring;      // leased from it, or null
+  Ring* ring;      // acquired from it, or null
   RingIndex index;
   bool never_wakes;
   bool is_consumer;
@@ -86,8 +86,8 @@ bool join_run() noexcept {
   return true;
 }
 
-// Returns false if the run ended first. With a large ring it sleeps at once: a producer that keeps on the
-// consumer's heels burns a core, and its prefetches take the very lines that are to be read next.
+// Returns false if the run ended first. With a large ring it sleeps at once: a producer that stays just
+// behind the consumer burns a core, and its prefetches take the very lines that are to be read next.
 bool wait_for_room(RingPool& pool, const Ring& ring, std::uint64_t needed_tail) noexcept {
   constexpr std::uint64_t large_ring = 8192;  // records: it outlasts the shortest sleep
   const int yields =

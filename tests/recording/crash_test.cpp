@@ -102,13 +102,13 @@ TEST(Crash, AtEachInstructionOfADrainEveryEventIsInOnePlace) {
     const core::RingSettings rings{64, 2, Overflow::block};
     Recorder recorder{scratch.options(), rings, 0, {}};
     core::RingPool pool{rings, recorder.memory()};
-    pool.memory().keep_names(core::Catalogue{});
+    pool.memory().save_names(core::Catalogue{});
     core::Drain drain{pool,
                       core::read_clocks(),
                       0,
                       0,
                       [](auto, auto) {},
-                      [&](auto records, std::size_t events) { recorder.keep(records, events, drain); }};
+                      [&](auto records, std::size_t events) { recorder.record(records, events, drain); }};
     const std::array both{&pool.ring(pool.acquire().value()), &pool.ring(pool.acquire().value())};
     const auto write = [&](std::uint64_t number) {
       core::Ring& ring = *both.at(number % 2);

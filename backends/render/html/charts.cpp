@@ -77,13 +77,13 @@ void Charts::gather() {
       const std::optional<std::size_t> place = find(anomaly.series, anomaly.labels);
       if (!place) continue;
       Chart& chart = charts_[*place];
-      const int trouble = 1 + static_cast<int>(anomaly.severity);
-      chart.trouble = std::max(chart.trouble, trouble);
+      const int alarm_level = 1 + static_cast<int>(anomaly.severity);
+      chart.alarm_level = std::max(chart.alarm_level, alarm_level);
       chart.anomalies.emplace_back(run, &anomaly);
       for (Line& line : chart.lines) {
         const bool is_its = line.run == run && line.trace->rank == label(anomaly.labels, "rank") &&
                             label(line.trace->key.labels, "run") == label(anomaly.labels, "run");
-        if (is_its) line.trouble = std::max(line.trouble, trouble);
+        if (is_its) line.alarm_level = std::max(line.alarm_level, alarm_level);
       }
     }
   }
@@ -92,13 +92,13 @@ void Charts::gather() {
 void Charts::choose() {
   const auto keep_worst = [](auto& items, std::size_t most) {
     std::stable_sort(items.begin(), items.end(),
-                     [](const auto& a, const auto& b) { return a.trouble > b.trouble; });
+                     [](const auto& a, const auto& b) { return a.alarm_level > b.alarm_level; });
     const std::size_t excess = items.size() - std::min(items.size(), most);
     items.erase(items.end() - static_cast<std::ptrdiff_t>(excess), items.end());
     return excess;
   };
   std::erase_if(charts_, [](const Chart& chart) {  // one number is better read in the table
-    return chart.trouble == 0 && chart.lines.size() == 1 && chart.lines.front().trace->stretches() == 1;
+    return chart.alarm_level == 0 && chart.lines.size() == 1 && chart.lines.front().trace->stretches() == 1;
   });
   left_out_ = keep_worst(charts_, most_charts);
   places_.clear();
@@ -188,8 +188,9 @@ Json Charts::json_of(Chart& chart, std::size_t stretches) const {
 Json Charts::marks_of(Chart& chart, Axis axis) const {
   std::ranges::stable_sort(chart.anomalies, std::greater{},
                            [](const auto& each) { return each.second->severity; });
-  const auto troubled = std::ranges::count_if(charts_, [](const Chart& each) { return each.trouble != 0; });
-  const std::size_t most = most_marks / static_cast<std::size_t>(std::max<std::ptrdiff_t>(troubled, 1));
+  const auto with_anomalies =
+      std::ranges::count_if(charts_, [](const Chart& each) { return each.alarm_level != 0; });
+  const std::size_t most = most_marks / static_cast<std::size_t>(std::max<std::ptrdiff_t>(with_anomalies, 1));
   Json marks = Json::array();
   for (const auto& [run, anomaly] :
        std::span{chart.anomalies}.first(std::min(chart.anomalies.size(), most))) {

@@ -8,7 +8,7 @@
 
 namespace ringtap::render {
 
-// What a chart's mark and the list of anomalies both know one by.
+// The id that links a chart's mark to its entry in the list of anomalies.
 std::string id_of(std::span<const Run> runs, std::size_t run, const Anomaly& anomaly);
 
 class Charts {
@@ -30,14 +30,14 @@ class Charts {
   struct Line {
     std::size_t run;
     Trace* trace;
-    int trouble = 0;
+    int alarm_level = 0;  // 1 + its worst severity, or 0 with no anomaly
   };
 
   struct Chart {
     core::SeriesKey key;
     std::vector<Line> lines{};
     std::vector<std::pair<std::size_t, const Anomaly*>> anomalies{};  // with their runs
-    int trouble = 0;
+    int alarm_level = 0;
     std::size_t lines_left_out = 0;
   };
 

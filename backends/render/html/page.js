@@ -58,22 +58,22 @@ function findings(listOf, describe, shownAtFirst, compare = () => 0) {
   return rows.length > 0 && element("div", "card", rows, unfold, andMore(sum(data.runs.map((run) => listOf(run).more))));
 }
 
-function sheetHeading(title, sheet, run) {
-  const name = [title, sheet.subject, sheet.experiment && `in ${sheet.experiment}`].filter(Boolean).join(" ");
+function summaryHeading(title, summary, run) {
+  const name = [title, summary.subject, summary.experiment && `in ${summary.experiment}`].filter(Boolean).join(" ");
   return [element("h3", "", name), fromRun(run)];
 }
 
-function summaryCard(title, sheet, run) {
-  const figures = Object.entries(sheet.figures);
+function summaryCard(title, summary, run) {
+  const figures = Object.entries(summary.figures);
   const single = figures.filter(([, value]) => typeof value === "string" && value !== "0");
   const spread = figures.filter(([, value]) => Array.isArray(value));
-  return element("div", "card", sheetHeading(title, sheet, run),
+  return element("div", "card", summaryHeading(title, summary, run),
     element("dl", "", single.map(([key, value]) => element("div", "", element("dt", "", words(key)), element("dd", "", value)))),
     table(["", "mean", "p50", "p95", "p99", "p99.9", "max"], spread.map(([key, values]) => [words(key), ...values])));
 }
 
-function timelineCard(title, sheet, run) {
-  const stages = [...sheet.stages.items].sort((a, b) => (a.started ?? a.ended) - (b.started ?? b.ended));
+function timelineCard(title, summary, run) {
+  const stages = [...summary.stages.items].sort((a, b) => (a.started ?? a.ended) - (b.started ?? b.ended));
   const times = stages.flatMap((stage) => [stage.started, stage.ended]).filter((time) => time !== null);
   const [first, last] = [Math.min(...times), Math.max(...times)];
   const share = (seconds) => `${(99 * seconds) / (last - first || 1)}%`;
@@ -84,13 +84,13 @@ function timelineCard(title, sheet, run) {
     const outcome = [stage.duration, stage.status !== "completed" && stage.status, stage.result].filter(Boolean).join(" · ");
     return element("div", `stage ${stage.status}`, element("span", "", stage.stage), element("div", "", bar), element("span", "quiet", outcome));
   });
-  return element("div", "card", sheetHeading(title, sheet, run), rows, andMore(sheet.stages.more));
+  return element("div", "card", summaryHeading(title, summary, run), rows, andMore(summary.stages.more));
 }
 
-function sheetCards(hasStages, card) {
+function summaryCards(hasStages, card) {
   return data.runs[0].summaries.flatMap((_, kind) => data.runs.flatMap((run) => {
     const { title, items } = run.summaries[kind];
-    return items.filter((sheet) => sheet.stages.items.length > 0 === hasStages).map((sheet) => card(title, sheet, run));
+    return items.filter((summary) => summary.stages.items.length > 0 === hasStages).map((summary) => card(title, summary, run));
   }));
 }
 
@@ -119,9 +119,9 @@ document.body.append(element("main", "",
   section("What went wrong", findings((run) => run.anomalies, (item) => `${item.severity} ${item.kind}`, 6, bySeverity)),
   section("Charts", plots.length > 0 && element("p", "quiet", hint), grid(plots.map((plot) => plot.card))),
   section("Latency distributions", grid(timings.map((chart) => distributionPlot(chart).card))),
-  section("Summaries", grid(sheetCards(false, summaryCard)),
+  section("Summaries", grid(summaryCards(false, summaryCard)),
     andMore(sum(data.runs.flatMap((run) => run.summaries.map((binder) => binder.more))))),
-  section("Stages", sheetCards(true, timelineCard)),
+  section("Stages", summaryCards(true, timelineCard)),
   section("Patterns in the latest samples", findings((run) => run.patterns, (item) => item.type, 8)),
   section("Series", data.runs.map(seriesCard)),
   section("What is missing", data.runs.map(lossCard)),

@@ -53,7 +53,7 @@ RINGTAP_INLINE void emit(EventId id, const E& event, std::uint64_t stamp = stamp
   }
 }
 
-// One record, written at the end, carries the duration: a lost record invents no span.
+// One record, written at the end, carries the duration: losing a record cannot leave half a scope.
 class ScopeTimer {
  public:
   RINGTAP_INLINE ScopeTimer(std::atomic<NameId>& site, const char* name) noexcept

@@ -17,8 +17,8 @@
 
 #ifdef RINGTAP_DISABLE
 #define RINGTAP_ENABLED false
-// For a class whose inline code is another then, so that std::optional<Span> and its like are other symbols
-// too.
+// Tags a class whose inline code differs under RINGTAP_DISABLE, so that std::optional<Span> and its like get
+// other symbols too.
 #define RINGTAP_SWITCHED __attribute__((abi_tag("disabled")))
 #else
 #define RINGTAP_ENABLED true

@@ -96,7 +96,7 @@ RINGTAP_INLINE void prefetch_from_afar(const Record& record) noexcept {
 #endif
 }
 
-// Stores bound an emit with no clock. Where half of a pair is known to be 0, as it mostly is, one will do.
+// Without a clock read, the number of stores limits an emit. If `second` is a constant 0, one store will do.
 RINGTAP_INLINE void store_pair(std::uint64_t* to, std::uint64_t first, std::uint64_t second) noexcept {
   if (__builtin_constant_p(second) && second == 0) {
     const std::uint64_t __attribute__((vector_size(16))) pair = {first, 0};
@@ -125,8 +125,8 @@ RINGTAP_INLINE void publish(Ring& ring, std::uint64_t head, std::uint32_t tag, c
   ring.head.store(head + 1, std::memory_order_release);
 }
 
-// Some 30 instructions can hide in the shadow of a read of the counter, and each one beyond them is paid
-// for. So nothing returns here from a cold path, and no register is saved for one.
+// Some 30 instructions overlap with the read of the counter, and each one beyond them adds to the cost. So
+// the cold paths are tail calls, and no register is saved for them.
 RINGTAP_INLINE void write(std::uint32_t event, const Contents& contents, std::uint64_t stamp) noexcept {
   const std::uint32_t idle = producer.tag;
   if (RINGTAP_UNLIKELY((idle & event_half) != 0)) return count_stray_drop();

@@ -1,4 +1,4 @@
-// The layout of a record, the unit of all that travels from a producer to a backend.
+// The layout of a record, the unit of all that travels from a producer to the pipeline.
 //
 //   0        8       10           12        14              15           16                 64
 //   +--------+-------+------------+---------+---------------+------------+------------------+

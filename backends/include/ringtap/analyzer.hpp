@@ -15,13 +15,14 @@ struct Findings {
   std::vector<Pattern> patterns;  ///< highest score first
 };
 
-/// Any number can exist. Its const methods can be called from several threads at once.
+/// Any number can exist, and a copy goes on independently. Its const methods can be called from several
+/// threads at once, and the others need it to themselves. One that was moved from can only be assigned to.
 class RINGTAP_API Analyzer {
  public:
   /// The values of one moment, by the names of their series.
   using Values = std::map<std::string, double>;
 
-  /// For every series; `automatic` goes by their names.
+  /// Watches every series with `preset`. `automatic` chooses by each series' name.
   explicit Analyzer(Preset preset = Preset::automatic);
 
   /// Reads `rules`, `limits`, `window`, `history` and `max_series`, which come from the environment where
@@ -34,10 +35,11 @@ class RINGTAP_API Analyzer {
   Analyzer& operator=(Analyzer&& other) noexcept;
   ~Analyzer();
 
-  /// Adds them to the history, and returns the anomalies that they raise.
+  /// Adds one sample to each series, and returns the anomalies that they raise. A new name starts a series.
+  /// NaN and infinity are allowed, and are anomalies.
   std::vector<Anomaly> add(const Values& values, std::optional<std::int64_t> step = {});
 
-  /// What add() would return, and the patterns after it. The history stays as it is.
+  /// What add() would return, and the patterns after it. It works on a copy of the whole state.
   Findings preview(const Values& values, std::optional<std::int64_t> step = {}) const;
 
   /// The statistics, anomalies and patterns of all that was added.

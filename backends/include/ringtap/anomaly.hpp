@@ -72,6 +72,7 @@ struct Pattern {
   std::string message;  ///< safe to print
 };
 
+/// The name of the enumerator, as in the JSON report. The text is static.
 RINGTAP_API std::string_view to_string(AnomalyKind kind) noexcept;
 RINGTAP_API std::string_view to_string(Severity severity) noexcept;
 RINGTAP_API std::string_view to_string(PatternType type) noexcept;

@@ -15,6 +15,7 @@
 namespace ringtap {
 inline namespace RINGTAP_ABI {
 
+/// Its const methods can be called from any thread. In a forked child they find nothing.
 class RINGTAP_API Capture {
  public:
   /// Keeps the first `limit` selected events that are emitted from now on. Needs `monitor` to outlive it.
@@ -24,9 +25,10 @@ class RINGTAP_API Capture {
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
 
-  /// Flushes first. The events, and their texts, last as long as the Capture.
+  /// Flushes the Monitor, and returns all that was kept, in order. The events last as long as the Capture.
   std::vector<Event> events() const;
 
+  /// Those of events() that are an E, as structs.
   template <class E>
   std::vector<E> all() const {
     std::vector<E> found;
@@ -36,7 +38,7 @@ class RINGTAP_API Capture {
     return found;
   }
 
-  /// Flushes, and gives the number of events past the limit.
+  /// Flushes, and returns how many selected events were not kept because of the limit.
   std::size_t missed() const;
 
  private:

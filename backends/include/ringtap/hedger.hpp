@@ -13,7 +13,7 @@ inline namespace RINGTAP_ABI {
 struct HedgePolicy {
   /// The delay is this quantile of the primary attempt's last 1,000 latencies. With none, it stays fixed.
   std::optional<double> quantile = 0.95;
-  /// Until there are 10 latencies.
+  /// The delay until there are 10 latencies.
   std::chrono::nanoseconds delay = std::chrono::milliseconds{100};
   /// Backups, as a share of the requests so far.
   double budget = 0.1;
@@ -29,19 +29,20 @@ struct HedgePolicy {
 /// and in a forked child. The budget holds regardless.
 class Hedger {
  public:
-  /// Throws std::invalid_argument for a policy that is out of range.
+  /// `strategy` labels its events. Throws std::invalid_argument unless the quantile is in (0, 1], the budget
+  /// is 0 to 10, and the delay is not negative.
   RINGTAP_INLINE Hedger(Monitor& monitor, std::string_view strategy, const HedgePolicy& policy = {})
       : Hedger{monitor, Label{strategy}, policy} {}
 
   Hedger(const Hedger&) = delete;
   Hedger& operator=(const Hedger&) = delete;
 
-  /// One atomic load.
+  /// How long to wait for the primary before trying a backup. One atomic load.
   std::chrono::nanoseconds delay() const noexcept {
     return std::chrono::nanoseconds{delay_.load(std::memory_order_relaxed)};
   }
 
-  /// A request's primary attempt is being sent.
+  /// Call it as a request's primary attempt is sent. Adds to the budget, and emits hedging::Dispatch.
   RINGTAP_INLINE void begin() noexcept {
     // Mostly the credit is full, and threads only read its cache line.
     if (credit_.load(std::memory_order_relaxed) < most_credit)
@@ -49,7 +50,7 @@ class Hedger {
     RINGTAP_EMIT(hedging::Dispatch{strategy_, 0});
   }
 
-  /// Whether the budget allows a backup. If so it is counted, as attempt number `attempt`.
+  /// Whether the budget allows a backup. If so, spends it and emits a Dispatch for attempt `attempt`.
   RINGTAP_INLINE bool try_hedge(int attempt = 1) noexcept {
     std::int64_t credit = credit_.load(std::memory_order_relaxed);
     do {
@@ -59,14 +60,14 @@ class Hedger {
     return true;
   }
 
-  /// Attempt number `winner` has answered, `elapsed` after the primary was sent.
+  /// Emits hedging::Winner: attempt `winner` (0 is the primary) answered `elapsed` after begin().
   RINGTAP_INLINE void finish(int winner, Duration elapsed) const noexcept {
     RINGTAP_EMIT(hedging::Winner{strategy_, winner, elapsed});
   }
 
  private:
   static constexpr std::int64_t backup_price = 1'000'000;
-  static constexpr std::int64_t most_credit = 32 * backup_price;  // so that a calm hour buys no storm
+  static constexpr std::int64_t most_credit = 32 * backup_price;  // bounds a burst of backups after a calm
 
   RINGTAP_API Hedger(Monitor& monitor, Label strategy, const HedgePolicy& policy);
 

@@ -7,12 +7,12 @@ namespace ringtap {
 inline namespace RINGTAP_ABI {
 
 struct Verdict {
-  /// The loss is not finite, begins a spike, or is as wild as that within one. A loss that stays high is
+  /// Set if the loss is not finite, begins a spike, or is far out during one. A loss that stays high is
   /// the new normal after 12 steps, so only NaN and infinity can make a loop skip for ever.
   bool skip = false;
   /// Set where the preset `loss` would raise an anomaly, and for each loss that is not finite.
   std::optional<AnomalyKind> kind{};
-  /// Unbounded for the first 20 steps.
+  /// Where the loss was expected. Unbounded for the first 20 steps.
   Range expected{};
 };
 
@@ -22,10 +22,10 @@ class RINGTAP_API LossGuard {
   /// As SeriesRule::threshold. Throws std::invalid_argument if it is out of range.
   explicit LossGuard(double threshold = 1);
 
-  /// Call it once for each step. It never allocates, locks or waits.
+  /// Judges one step's loss, and learns from it: call it once a step. It never allocates, locks or waits.
   Verdict check(double loss) noexcept;
 
-  /// After a rollback, so that the return to an earlier loss is no spike.
+  /// Call it after a rollback, so that the return to an earlier loss is no spike.
   void restart() noexcept;
 
  private:

@@ -27,7 +27,7 @@ namespace op {
 
 using Shape = std::vector<std::int64_t>;
 
-/// An operator, its dtype and the shapes of its inputs. It is read once, and cheap to copy.
+/// An operator, its dtype and the shapes of its inputs. It is immutable, and cheap to copy.
 class RINGTAP_API Call {
  public:
   /// As in {"matmul", "bf16", "128x4096;4096x1024"}. Throws std::invalid_argument for no name, an unknown
@@ -40,7 +40,8 @@ class RINGTAP_API Call {
   const std::string& shapes() const noexcept;
   const std::vector<Shape>& inputs() const noexcept;
 
-  /// Its work. An operator that is not known has only bytes, and a view has neither.
+  /// Its floating-point operations, and the bytes that it moves.
+  /// An operator that is not known has only bytes, and a view has neither.
   double flops() const noexcept;
   double bytes() const noexcept;
 
@@ -53,7 +54,7 @@ enum class Source : std::uint8_t {
   measured,      ///< a hit
   interpolated,  ///< a hit, between measured shapes
   partial,       ///< only some of its kernels are known
-  analytic,      ///< nothing is
+  analytic,      ///< none of its kernels is known
 };
 
 enum class MissReason : std::uint8_t {
@@ -66,7 +67,7 @@ enum class MissReason : std::uint8_t {
 
 enum class Bound : std::uint8_t { compute, memory, communication };
 
-/// What a data source knows of a call. As it is made, that is nothing.
+/// What a data source knows of a call. A default one is a miss.
 struct Lookup {
   Source source = Source::analytic;
   double latency_us = 0;                    ///< of the kernels that are known
@@ -78,9 +79,11 @@ struct Lookup {
   bool is_hit() const noexcept { return source == Source::measured || source == Source::interpolated; }
 };
 
+/// Implement it to give a Model your own measurements.
 class RINGTAP_API DataSource {
  public:
   virtual ~DataSource() = default;
+  /// Called by Model::predict(), on its caller's thread. Returns a default Lookup for an unknown call.
   virtual Lookup look_up(const Call& call) const = 0;
 };
 
@@ -92,21 +95,23 @@ struct Measurement {
 /// Measurements of one device. It never changes, so threads can share it.
 class RINGTAP_API Table final : public DataSource {
  public:
-  /// Of several for one call it keeps the median. Throws std::invalid_argument for a latency that is not
-  /// positive, and for shapes that do not fit their operator.
+  /// Keeps the median of several measurements of one call. Throws std::invalid_argument for a latency that is
+  /// not positive, and for shapes that do not fit their operator.
   explicit Table(const std::vector<Measurement>& measurements = {});
 
-  /// The medians of Snapshot::operators. It passes over those that were not timed, or cannot be read.
+  /// The medians of Snapshot::operators. Leaves out those that were not timed, or cannot be read.
   static Table of(const std::vector<OperatorSummary>& operators);
 
   /// From CSV with the columns op, dtype, shapes and latency_us. Throws std::runtime_error, with the line.
   static Table read(const std::string& path);
 
+  /// The text that read() takes.
   std::string to_csv() const;
 
   /// One for each call, in order of appearance.
   const std::vector<Measurement>& measurements() const noexcept;
 
+  /// The measurement, or an interpolation between measured shapes, or else a miss. It never extrapolates.
   Lookup look_up(const Call& call) const override;
 
  private:
@@ -119,9 +124,11 @@ struct Estimate {
   Bound bound = Bound::memory;
 };
 
+/// Implement it to estimate what a DataSource misses.
 class RINGTAP_API Fallback {
  public:
   virtual ~Fallback() = default;
+  /// Called by Model::predict() for every call, on its caller's thread. A latency of 0 marks a free call.
   virtual Estimate estimate(const Call& call) const = 0;
 };
 
@@ -138,11 +145,11 @@ struct Device {
   double launch_us = 3;
 
   /// "a100", "h100" or "h200", in any case; or the path of a JSON file with these keys. Throws
-  /// std::runtime_error.
+  /// std::runtime_error for an unknown name, or a file that cannot be read or has a bad figure.
   RINGTAP_API static Device named(const std::string& name_or_path);
 };
 
-/// max(flops / peak, bytes / bandwidth) + launch cost. A view costs nothing.
+/// max(flops / peak, bytes / bandwidth) + launch cost. A view costs nothing. Threads can share it.
 class RINGTAP_API Roofline final : public Fallback {
  public:
   /// Throws std::invalid_argument for a figure that is missing or out of range.
@@ -181,10 +188,10 @@ class RINGTAP_API Model {
   Model& operator=(Model&& other) noexcept;
   ~Model();
 
-  /// For one call. The coverage counts it `count` times.
+  /// Predicts one call, which coverage() counts `count` times. Throws what the source or the fallback throws.
   Prediction predict(const Call& call, std::uint64_t count = 1);
 
-  /// Oldest first.
+  /// The last `history` predictions, oldest first.
   std::vector<Prediction> records() const;
 
   /// Of all calls so far. Past 65,536 distinct ones, m2 to m4 come from a sample.
@@ -195,6 +202,7 @@ class RINGTAP_API Model {
   std::unique_ptr<State> state_;
 };
 
+/// The name of the enumerator.
 RINGTAP_API std::string_view to_string(Source source) noexcept;
 RINGTAP_API std::string_view to_string(MissReason reason) noexcept;
 RINGTAP_API std::string_view to_string(Bound bound) noexcept;

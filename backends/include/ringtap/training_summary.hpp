@@ -14,6 +14,7 @@ inline namespace RINGTAP_ABI {
 
 enum class ExperimentStatus : std::uint8_t { pending, running, completed, failed };
 
+/// The name of the enumerator.
 RINGTAP_API std::string_view to_string(ExperimentStatus status) noexcept;
 
 /// All the events that share a step: tokens are summed, the loss is averaged, and the rest is the last.
@@ -53,6 +54,7 @@ struct TrainingSummary {
   std::vector<CheckpointSummary> recent_checkpoints;  ///< up to Options::history, oldest first
   std::vector<StepSummary> recent_steps;              ///< likewise
 
+  /// Those of `recent_steps` that name this epoch.
   std::vector<StepSummary> recent_steps_of(std::int64_t epoch) const {
     std::vector<StepSummary> found;
     for (const StepSummary& step : recent_steps) {

@@ -1,8 +1,9 @@
 // All that an instrumented file needs: the macros, the handles and the built-in events.
 //
 // A macro's arguments are evaluated once if its event is on, and not at all if it is off, if there is
-// no Monitor, or under RINGTAP_DISABLE. After the first emit of a thread and of a call site, none of
-// them locks, allocates, throws or waits (unless Overflow::block was asked for).
+// no Monitor, or under RINGTAP_DISABLE. Any thread may use the macros, and none throws. After the first
+// emit of a thread and of a call site, none locks, allocates or waits (unless Overflow::block was asked for).
+// An event that finds its ring full is dropped, and counted in Monitor::counts().
 #pragma once
 
 #include <ringtap/detail/call_site.hpp>
@@ -90,7 +91,8 @@ namespace detail {
 RINGTAP_API void prepare_producer(const ThreadOptions& options) noexcept;
 }
 
-/// Gets this thread its ring now, and not at its first emit. Call it once the Monitor exists.
+/// Applies `options` to the calling thread, and gets it its ring now and not at its first emit, which may
+/// lock and map memory. With no Monitor it only applies the options.
 RINGTAP_INLINE void prepare_thread(const ThreadOptions& options = {}) noexcept {
   if (RINGTAP_ENABLED) detail::prepare_producer(options);
 }

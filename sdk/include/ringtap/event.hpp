@@ -32,7 +32,7 @@ using FieldValue =
     std::variant<std::monostate, std::int64_t, double, std::chrono::nanoseconds, bool, std::string_view>;
 
 /// A view of one event. It, and the Text fields read from it, last until the handler returns, or
-/// until the reader moves on.
+/// until the reader moves on. Use it on the thread that it was given to.
 class RINGTAP_API Event {
  public:
   /// Its name, level and fields; and the name alone, as in "training.step".
@@ -50,11 +50,11 @@ class RINGTAP_API Event {
   /// The labels of the event's series: its label fields, those of its Series, and `experiment`.
   Labels labels() const;
 
-  /// std::monostate if there is no such field.
+  /// A field, by its index in schema() or by name. std::monostate if it is unset, or there is no such field.
   FieldValue field(std::size_t index) const noexcept;
   FieldValue field(std::string_view field_name) const noexcept;
 
-  /// The event as its struct, or nothing if it is another event.
+  /// The event as the struct E, or nothing if its name, field names or types differ from E::schema().
   template <class E>
   std::optional<E> as() const noexcept {
     std::optional<E> fields;
@@ -78,6 +78,7 @@ class RINGTAP_API Event {
   detail::StoredProcess* process_;  // null for a live event
 };
 
+/// Runs on the consumer thread, one call at a time. If it throws, that is reported, and it stays attached.
 using Handler = std::function<void(const Event&)>;
 
 /// Selects events by name: "training.step", a category or other leading parts ("training"), or with `*`
@@ -102,7 +103,7 @@ enum class Status : std::uint8_t {
 RINGTAP_API std::string_view to_string(Status status) noexcept;
 
 /// The built-in events, and each of the program's own that has been emitted, declared or attached to.
-/// The schemas' text lasts for the life of the process.
+/// They are sorted by name, and their text lasts for the life of the process. From any thread; it locks.
 RINGTAP_API std::vector<Schema> known_events();
 
 namespace detail {
@@ -110,6 +111,7 @@ RINGTAP_API void declare(const Schema& schema);
 }
 
 /// Makes an event known before its first emit, so that its counter in /metrics starts at 0.
+/// From any thread, with or without a Monitor; it locks, and repeating it does nothing.
 template <class E>
 void declare_event() {
   detail::declare(detail::EventType<E>::schema);

@@ -14,6 +14,7 @@ namespace detail {
 template <class T>
 class Optional {
  public:
+  /// False for a field that was left out, as in `Step{.step = 1}.loss`.
   constexpr bool has_value() const noexcept { return set_; }
   /// Zero, false or empty if the field was not set.
   constexpr T value() const noexcept { return value_; }

@@ -1,7 +1,8 @@
 // Handles for names that are known only at run time: Label, Series and Experiment.
 //
 // Making one interns its text, which takes a lock and may allocate, so make it once and keep it.
-// Handles are valid for the life of the process, with or without a Monitor.
+// Handles are valid for the life of the process, with or without a Monitor. Any thread may make, copy and
+// use one. Past Options::max_names or max_experiments, new names all become "(other)".
 #pragma once
 
 #include <initializer_list>
@@ -51,10 +52,12 @@ struct Codec;
 class Label {
  public:
   constexpr Label() noexcept = default;
+  /// Interns `text`, cut to 1,024 bytes. Equal texts give equal labels, and an empty one has no value.
   RINGTAP_INLINE explicit Label(std::string_view text)
       : id_{RINGTAP_ENABLED ? detail::intern_label(text) : 0} {}
 
   constexpr bool has_value() const noexcept { return id_ != 0; }
+  /// Lasts for the life of the process. Empty if it has no value, as always under RINGTAP_DISABLE.
   RINGTAP_INLINE std::string_view text() const noexcept {
     return RINGTAP_ENABLED ? detail::label_text(id_) : std::string_view{};
   }
@@ -92,7 +95,7 @@ class Series {
     id_ = RINGTAP_ENABLED ? detail::intern_series(name, texts, count) : 0;
   }
 
-  /// As RINGTAP_VALUE.
+  /// Adds a number, as RINGTAP_VALUE does and with its guarantees. With no Monitor it does nothing.
   RINGTAP_INLINE void record(Real value, Int step = {}) const noexcept {
     if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, detail::stamp_now, value, step);
   }
@@ -103,6 +106,7 @@ class Series {
   }
 
   constexpr bool has_value() const noexcept { return id_ != 0; }
+  /// Without its labels. Lasts for the life of the process, and is empty if it has no value.
   RINGTAP_INLINE std::string_view name() const noexcept {
     return RINGTAP_ENABLED ? detail::series_name(id_) : std::string_view{};
   }
@@ -129,6 +133,7 @@ class Experiment {
 };
 
 /// While it lives, this thread's events belong to another experiment than Options::name. Scopes nest.
+/// It must end on the thread that made it.
 class ExperimentScope {
  public:
   RINGTAP_INLINE explicit ExperimentScope(Experiment experiment) noexcept {

@@ -60,6 +60,7 @@ struct Schema {
 
   constexpr const FieldSchema* begin() const noexcept { return fields; }
   constexpr const FieldSchema* end() const noexcept { return fields + field_count; }
+  /// The first part of its name: "training" for "training.step".
   constexpr std::string_view category() const noexcept { return name.substr(0, name.find('.')); }
 };
 
@@ -203,7 +204,9 @@ constexpr auto attribute(std::string_view name, std::string_view unit = {}) noex
 
 }  // namespace field
 
-/// An event's name is dotted, and its first part is its category: "data.batch_loaded".
+/// Builds what an event's schema() returns. `name` is dotted, and its first part is the category, as in
+/// "data.batch_loaded". There are at most 16 fields with distinct names, four labels and one step: anything
+/// else fails to compile.
 template <auto... members>
 constexpr auto describe(std::string_view name, detail::Field<members>... fields) noexcept {
   static_assert(sizeof...(members) <= detail::max_fields, "an event has at most 16 fields");

@@ -35,8 +35,9 @@ constexpr std::uint8_t tick_slot(std::string_view name) {
 ///     ringtap::inference::Span request{{.model = model}};
 ///     request->tokens = count;  // a field of the stop
 ///
-/// It can be moved, and can end on any thread. All its events have the same `span` id and the experiment
-/// that it began in, and the last carries its duration. One whose start was switched off emits nothing.
+/// One thread uses it at a time. It can be moved, and can end on any thread. All its events have the same
+/// `span` id and the experiment that it began in, and the last carries its duration. One whose start was
+/// switched off emits nothing. Its calls have the guarantees of RINGTAP_EMIT.
 ///
 /// `Kind` has the types Start and Stop, and the functions stop_of(start), completed(stop) and
 /// failure_of(stop, reason).
@@ -49,6 +50,7 @@ class RINGTAP_SWITCHED BasicSpan {
   /// One that has ended, to move another into.
   RINGTAP_INLINE BasicSpan() noexcept = default;
 
+  /// Emits `start`, and begins timing.
   RINGTAP_INLINE explicit BasicSpan(Start start) noexcept : stop_{Kind::stop_of(start)} {
     const detail::EventId event = RINGTAP_ENABLED ? detail::admit(&start) : detail::EventId{0};
     if (!RINGTAP_ENABLED || event == 0) return;
@@ -60,6 +62,7 @@ class RINGTAP_SWITCHED BasicSpan {
   }
 
   RINGTAP_INLINE BasicSpan(BasicSpan&& other) noexcept { take(other); }
+  /// Stops this span first, if it is open. `other` is left ended.
   RINGTAP_INLINE BasicSpan& operator=(BasicSpan&& other) noexcept {
     if (this == &other) return *this;
     stop();
@@ -75,13 +78,14 @@ class RINGTAP_SWITCHED BasicSpan {
   /// The fields of its stop. A Text set here must last until then.
   RINGTAP_INLINE Stop* operator->() noexcept { return &stop_; }
 
-  /// These end it early. Once it has ended, they do nothing.
+  /// Ends it now, and emits its stop. Does nothing once it has ended.
   RINGTAP_INLINE void stop() noexcept {
     Stop event = Kind::completed(stop_);
     const bool takes_lap = lap_.field != nullptr && !(event.*lap_.field).has_value();
     if (takes_lap) event.*lap_.field = lap_.ticks;
     end(event, takes_lap ? lap_.slot : 0);
   }
+  /// Ends it now, and emits its failure, with a copy of `reason`. Does nothing once it has ended.
   RINGTAP_INLINE void fail(Text reason) noexcept { end(Kind::failure_of(stop_, reason), 0); }
 
  protected:

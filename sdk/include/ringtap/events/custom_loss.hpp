@@ -61,6 +61,7 @@ struct Computation {
   static constexpr Exception failure_of(const Stop& /*stop*/, Text reason) noexcept { return {{}, reason}; }
 };
 
+/// One computation of the loss: emits Start, and then Stop or Exception.
 using Span = BasicSpan<Computation>;
 
 }  // namespace custom_loss

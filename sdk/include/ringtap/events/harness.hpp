@@ -59,7 +59,7 @@ struct Stage {
   }
 };
 
-/// One stage.
+/// One stage: emits StageStart, and then StageStop or StageError.
 using Span = BasicSpan<Stage>;
 
 }  // namespace harness

@@ -31,7 +31,7 @@ struct FirstToken {
   }
 };
 
-/// One that was cancelled counts its tokens, and is neither a failure nor a completed latency.
+/// A request that was cancelled counts its tokens, and is neither a failure nor a completed latency.
 struct Stop {
   Label model{};
   Duration duration{};
@@ -124,7 +124,7 @@ struct Request {
   }
 };
 
-/// One request.
+/// One request: emits Start, and then Stop or Exception. See BasicSpan.
 class RINGTAP_SWITCHED Span : public BasicSpan<Request> {
  public:
   RINGTAP_INLINE Span() noexcept = default;

@@ -81,6 +81,7 @@ struct Computation {
   }
 };
 
+/// One computation of a regularizer: emits ComputeStart, and then ComputeStop or ComputeException.
 using Span = BasicSpan<Computation>;
 
 }  // namespace regularizer

@@ -9,17 +9,15 @@
 #include "analysis/router.hpp"
 #include "analysis/stall.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace op {
+namespace ringtap::inline RINGTAP_ABI::op {
 class DataSource;
 }
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
 
 namespace ringtap::domains {
 
 using OperatorSource = std::shared_ptr<const op::DataSource>;  // may be null
+
+class Builtin;
 
 struct Context {
   const core::Catalogue& catalogue;
@@ -28,13 +26,14 @@ struct Context {
   std::size_t history;
   std::size_t max_series;
   std::chrono::nanoseconds stall_floor;
+  OperatorSource operators;
+  Builtin* training = nullptr;  // that handler, which is made first
 };
 
 class Builtin {
  public:
   virtual ~Builtin() = default;
 
-  virtual std::string_view category() const noexcept = 0;
   virtual void handle(const Event& event) = 0;
   virtual void summarise(Snapshot& snapshot) const = 0;
 
@@ -42,18 +41,19 @@ class Builtin {
   virtual analysis::StallWatch* stall_watch() noexcept { return nullptr; }
 };
 
-std::unique_ptr<Builtin> make_training_handler(const Context& context);
-std::unique_ptr<Builtin> make_inference_handler(const Context& context);
-std::unique_ptr<Builtin> make_ensemble_handler(const Context& context);
-std::unique_ptr<Builtin> make_harness_handler(const Context& context);
-std::unique_ptr<Builtin> make_hedging_handler(const Context& context);
-std::unique_ptr<Builtin> make_tinkex_handler(const Context& context, Builtin& training);
-std::unique_ptr<Builtin> make_custom_loss_handler(const Context& context);
-std::unique_ptr<Builtin> make_regularizer_handler(const Context& context);
-std::unique_ptr<Builtin> make_operator_handler(const Context& context, OperatorSource source);
+// A category of events, and how to make its handler.
+struct Domain {
+  std::string_view category;
+  std::unique_ptr<Builtin> (*make)(const Context& context);
+};
 
-// An analysis::Router::Derive.
-void derive_request_series(const Schema& schema, std::vector<analysis::Feed>& feeds);
+template <class Concrete>
+std::unique_ptr<Builtin> make_handler(const Context& context) {
+  return std::make_unique<Concrete>(context);
+}
+
+extern const Domain training_domain, inference_domain, ensemble_domain, harness_domain, hedging_domain,
+    custom_loss_domain, regularizer_domain, tinkex_domain, operator_domain;
 
 // Calls visit(&Snapshot::list) for each kind of summary.
 template <class Visit>

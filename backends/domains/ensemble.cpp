@@ -19,8 +19,6 @@ class EnsembleHandler final : public Builtin {
   explicit EnsembleHandler(const Context& context)
       : members_{context, "member"}, strategies_{context, "strategy"} {}
 
-  std::string_view category() const noexcept override { return "ensemble"; }
-
   void handle(const Event& event) override {
     if (const auto infer = event.as<ensemble::Infer>()) {
       members_.of(event, infer->model).add(infer->duration);
@@ -36,8 +34,7 @@ class EnsembleHandler final : public Builtin {
 
   void summarise(Snapshot& snapshot) const override {
     members_.for_each([&](std::string experiment, std::string name, const Calls& calls) {
-      snapshot.ensemble_members.push_back(
-          {std::move(experiment), std::move(name), calls.count, calls.failures, calls.latency.statistics()});
+      snapshot.ensemble_members.push_back(calls.summary(std::move(experiment), std::move(name)));
     });
     strategies_.for_each([&](std::string experiment, std::string name, const Strategy& strategy) {
       snapshot.votes.push_back({std::move(experiment), std::move(name), strategy.votes,
@@ -53,8 +50,6 @@ class EnsembleHandler final : public Builtin {
 
 }  // namespace
 
-std::unique_ptr<Builtin> make_ensemble_handler(const Context& context) {
-  return std::make_unique<EnsembleHandler>(context);
-}
+const Domain ensemble_domain{"ensemble", make_handler<EnsembleHandler>};
 
 }  // namespace ringtap::domains

@@ -34,8 +34,6 @@ class HarnessHandler final : public Builtin {
   explicit HarnessHandler(const Context& context)
       : catalogue_{context.catalogue}, history_{context.history}, trackers_{context, "experiment"} {}
 
-  std::string_view category() const noexcept override { return "harness"; }
-
   void handle(const Event& event) override {
     if (const auto start = event.as<harness::StageStart>()) return begin(*start, event);
     if (const auto stop = event.as<harness::StageStop>())
@@ -86,7 +84,7 @@ class HarnessHandler final : public Builtin {
     if (duration.has_value()) {
       stage.seconds = seconds_of(duration);
     } else if (stage.started) {
-      stage.seconds = std::max(0.0, std::chrono::duration<double>{event.time() - *stage.started}.count());
+      stage.seconds = std::max(0.0, seconds_of(event.time() - *stage.started));
     }
     stage.result = core::shorten(result.value(), longest_result);
 
@@ -99,8 +97,7 @@ class HarnessHandler final : public Builtin {
   }
 
   StageSummary describe(const Stage& stage, std::vector<TimelineEntry>& timeline) const {
-    const std::string name{
-        catalogue_.label(static_cast<core::NameId>(detail::Codec<Label>::bits(stage.name)))};
+    const std::string name{catalogue_.label(id_of(stage.name))};
     if (stage.started) timeline.push_back({*stage.started, name, ExperimentStatus::running});
     if (stage.ended) timeline.push_back({*stage.ended, name, stage.status});
     return {name, stage.status, stage.started, stage.ended, stage.seconds, stage.result};
@@ -113,8 +110,6 @@ class HarnessHandler final : public Builtin {
 
 }  // namespace
 
-std::unique_ptr<Builtin> make_harness_handler(const Context& context) {
-  return std::make_unique<HarnessHandler>(context);
-}
+const Domain harness_domain{"harness", make_handler<HarnessHandler>};
 
 }  // namespace ringtap::domains

@@ -18,8 +18,6 @@ class HedgingHandler final : public Builtin {
  public:
   explicit HedgingHandler(const Context& context) : strategies_{context, "strategy"} {}
 
-  std::string_view category() const noexcept override { return "hedging"; }
-
   void handle(const Event& event) override {
     if (const auto dispatch = event.as<hedging::Dispatch>()) {
       HedgeCounts& strategy = strategies_.of(event, dispatch->strategy);
@@ -54,8 +52,6 @@ class HedgingHandler final : public Builtin {
 
 }  // namespace
 
-std::unique_ptr<Builtin> make_hedging_handler(const Context& context) {
-  return std::make_unique<HedgingHandler>(context);
-}
+const Domain hedging_domain{"hedging", make_handler<HedgingHandler>};
 
 }  // namespace ringtap::domains

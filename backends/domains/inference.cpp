@@ -16,26 +16,17 @@ struct Cache {
 };
 
 struct Model {
+  InferenceSummary totals{};  // its counts and sums; the rest is derived for each snapshot
   // Starts and ends are only counted, so it does not matter which of a request's is drained first.
   std::uint64_t starts = 0;
-  std::uint64_t stops = 0;
-  std::uint64_t failures = 0;
-  std::uint64_t cancellations = 0;
-
-  double seconds = 0;
+  std::uint64_t stops_with_tokens = 0;
   double first_start = std::numeric_limits<double>::infinity();  // in seconds since the handler's first event
   double last_end = -std::numeric_limits<double>::infinity();
-  std::uint64_t tokens = 0;
-  std::uint64_t input_tokens = 0;
-  std::uint64_t stops_with_tokens = 0;
   Distribution latency;
   Distribution first_token;
   Distribution output_token;
-
   const Cache* cache = nullptr;  // that it was loaded into, and not evicted from
   std::uint64_t clears_at_load = 0;
-  std::uint64_t hits = 0;
-  std::uint64_t loads = 0;
 
   bool is_cached() const noexcept { return cache != nullptr && cache->clears == clears_at_load; }
 };
@@ -54,7 +45,6 @@ class InferenceHandler final : public Builtin {
     context.router.add_derivation(derive_request_series);
   }
 
-  std::string_view category() const noexcept override { return "inference"; }
   analysis::StallWatch* stall_watch() noexcept override { return &stalls_; }
 
   void handle(const Event& event) override {
@@ -62,10 +52,12 @@ class InferenceHandler final : public Builtin {
     if (const auto stop = event.as<inference::Stop>()) return on_stop(*stop, event);
     if (event.as<inference::FirstToken>()) return note_progress(event);
     if (const auto hit = event.as<inference::ModelHit>()) {
-      ++models_.of(event, hit->model).hits;
+      ++models_.of(event, hit->model).totals.cache_hits;
       ++caches_.of(event).hits;
     } else if (const auto failure = event.as<inference::Exception>()) {
-      ++models_.of(event, failure->model).failures;
+      InferenceSummary& totals = models_.of(event, failure->model).totals;
+      ++totals.requests;
+      ++totals.failures;
       note_end(failure->span, event);
     } else if (const auto load = event.as<inference::ModelLoad>()) {
       on_load(*load, models_.of(event, load->model), caches_.of(event));
@@ -79,29 +71,19 @@ class InferenceHandler final : public Builtin {
 
   void summarise(Snapshot& snapshot) const override {
     models_.for_each([&](std::string experiment, std::string name, const Model& model) {
-      const std::uint64_t ended = model.stops + model.failures;
-      const Statistics latency = model.latency.statistics();
-      const auto tokens = static_cast<double>(model.tokens);
-      snapshot.inference.push_back(
-          {.experiment = std::move(experiment),
-           .model = std::move(name),
-           .requests = ended,
-           .failures = model.failures,
-           .cancellations = model.cancellations,
-           .in_flight = model.starts - std::min(model.starts, ended),
-           .total_seconds = model.seconds,
-           .mean_seconds = latency.count != 0 ? latency.mean : 0,
-           .latency = latency,
-           .tokens = model.tokens,
-           .input_tokens = model.input_tokens,
-           .mean_tokens = ratio(model.tokens, model.stops_with_tokens),
-           .tokens_per_second = ratio(tokens, model.seconds),
-           .wall_tokens_per_second = ratio(tokens, std::max(0.0, model.last_end - model.first_start)),
-           .time_to_first_token = model.first_token.statistics(),
-           .time_per_output_token = model.output_token.statistics(),
-           .is_cached = model.is_cached(),
-           .cache_hits = model.hits,
-           .loads = model.loads});
+      InferenceSummary& summary = snapshot.inference.emplace_back(model.totals);
+      const auto tokens = static_cast<double>(summary.tokens);
+      summary.experiment = std::move(experiment);
+      summary.model = std::move(name);
+      summary.in_flight = model.starts - std::min(model.starts, summary.requests);
+      summary.latency = model.latency.statistics();
+      summary.mean_seconds = summary.latency.count != 0 ? summary.latency.mean : 0;
+      summary.mean_tokens = ratio(summary.tokens, model.stops_with_tokens);
+      summary.tokens_per_second = ratio(tokens, summary.total_seconds);
+      summary.wall_tokens_per_second = ratio(tokens, std::max(0.0, model.last_end - model.first_start));
+      summary.time_to_first_token = model.first_token.statistics();
+      summary.time_per_output_token = model.output_token.statistics();
+      summary.is_cached = model.is_cached();
     });
     caches_.for_each([&](std::string experiment, const std::string& /*label*/, const Cache& cache) {
       snapshot.model_caches.push_back({std::move(experiment), cache.models, cache.hits, cache.loads,
@@ -138,19 +120,19 @@ class InferenceHandler final : public Builtin {
 
   void on_stop(const inference::Stop& stop, const Event& event) {
     Model& model = models_.of(event, stop.model);
-    ++model.stops;
+    ++model.totals.requests;
     note_end(stop.span, event);
-    model.tokens += count_of(stop.tokens);
-    model.input_tokens += count_of(stop.input_tokens);
+    model.totals.tokens += count_of(stop.tokens);
+    model.totals.input_tokens += count_of(stop.input_tokens);
     model.stops_with_tokens += stop.tokens.has_value() ? 1U : 0U;
-    model.seconds += seconds_of(stop.duration);
+    model.totals.total_seconds += seconds_of(stop.duration);
     if (!epoch_) epoch_ = event.time();
-    const double end = std::chrono::duration<double>{event.time() - *epoch_}.count();
+    const double end = seconds_of(event.time() - *epoch_);
     model.first_start = std::min(model.first_start, end - seconds_of(stop.duration));
     model.last_end = std::max(model.last_end, end);
     model.first_token.add_seconds(stop.time_to_first_token);
     if (stop.cancelled.value()) {
-      ++model.cancellations;
+      ++model.totals.cancellations;
       return;
     }
     model.latency.add_seconds(stop.duration);
@@ -161,7 +143,7 @@ class InferenceHandler final : public Builtin {
   }
 
   static void on_load(const inference::ModelLoad& load, Model& model, Cache& cache) {
-    ++model.loads;
+    ++model.totals.loads;
     ++cache.loads;
     cache.load_time.add_seconds(load.duration);
     if (!model.is_cached()) ++cache.models;
@@ -188,8 +170,6 @@ class InferenceHandler final : public Builtin {
 
 }  // namespace
 
-std::unique_ptr<Builtin> make_inference_handler(const Context& context) {
-  return std::make_unique<InferenceHandler>(context);
-}
+const Domain inference_domain{"inference", make_handler<InferenceHandler>};
 
 }  // namespace ringtap::domains

@@ -27,10 +27,7 @@ struct Entry {
 
 class OperatorHandler final : public Builtin {
  public:
-  OperatorHandler(const Context& context, OperatorSource source)
-      : context_{context}, source_{std::move(source)} {}
-
-  std::string_view category() const noexcept override { return "op"; }
+  explicit OperatorHandler(const Context& context) : context_{context} {}
 
   void handle(const Event& event) override {
     const auto invoke = event.as<op::Invoke>();
@@ -55,25 +52,19 @@ class OperatorHandler final : public Builtin {
   }
 
  private:
-  using Names = std::array<std::uint64_t, 3>;      // the experiment, the operator and the dtype
+  using Names = std::array<core::NameId, 3>;       // the experiment, the operator and the dtype
   using Key = std::pair<Names, std::string_view>;  // and the shapes, as they were spelled
 
   Entry& entry_of(const op::Invoke& invoke, const Event& event) {
-    using Codec = detail::Codec<Label>;
-    Key key{{experiment_of(event), Codec::bits(invoke.op), Codec::bits(invoke.dtype)}, invoke.shapes.value()};
+    Key key{{experiment_of(event), id_of(invoke.op), id_of(invoke.dtype)}, invoke.shapes.value()};
     if (const auto found = places_.find(key); found != places_.end()) return *found->second;
     if (entries_.size() > context_.max_series) return entries_.back();
 
-    const auto text_of = [&](std::uint64_t label) {
-      return std::string{context_.catalogue.label(static_cast<core::NameId>(label))};
-    };
-    OperatorSummary summary{std::string{event.experiment()},
-                            text_of(key.first[1]),
-                            text_of(key.first[2]),
-                            std::string{key.second},
-                            0,
-                            {},
-                            {}};
+    OperatorSummary summary{};
+    summary.experiment = event.experiment();
+    summary.op = context_.catalogue.label(id_of(invoke.op));
+    summary.dtype = context_.catalogue.label(id_of(invoke.dtype));
+    summary.shapes = key.second;
     if (entries_.size() == context_.max_series) {
       core::warn(
           "with " + name_of(summary) +
@@ -96,11 +87,11 @@ class OperatorHandler final : public Builtin {
     const op::Call call{entry.summary.op, entry.summary.dtype, entry.summary.shapes};
     if (const std::string& misfit = opmodel::Facts::of(call).work.misfit; !misfit.empty())
       throw std::invalid_argument{misfit};
-    const op::Lookup lookup = source_ ? source_->look_up(call) : op::Lookup{};
+    const op::Lookup lookup = context_.operators ? context_.operators->look_up(call) : op::Lookup{};
     if (call.bytes() == 0) return;  // a view's time is its caller's
     if (lookup.is_hit()) entry.summary.predicted = lookup.latency_us / 1e6;
     entry.confidence = lookup.confidence;
-    if (source_ && !lookup.is_hit() && !std::exchange(warned_of_miss_, true)) {
+    if (context_.operators && !lookup.is_hit() && !std::exchange(warned_of_miss_, true)) {
       core::warn("operators that the table misses are not checked for slowness; the first is " +
                  name_of(entry.summary) + " (" +
                  std::string{to_string(lookup.miss_reason.value_or(op::MissReason::unmapped))} + ')');
@@ -151,7 +142,6 @@ class OperatorHandler final : public Builtin {
   }
 
   Context context_;
-  const OperatorSource source_;
   std::deque<Entry> entries_;
   std::unordered_map<Key, Entry*, boost::hash<Key>> places_;
   std::map<Names, Operator> operators_;
@@ -162,8 +152,6 @@ class OperatorHandler final : public Builtin {
 
 }  // namespace
 
-std::unique_ptr<Builtin> make_operator_handler(const Context& context, OperatorSource source) {
-  return std::make_unique<OperatorHandler>(context, std::move(source));
-}
+const Domain operator_domain{"op", make_handler<OperatorHandler>};
 
 }  // namespace ringtap::domains

@@ -11,8 +11,6 @@ class CustomLossHandler final : public Builtin {
  public:
   explicit CustomLossHandler(const Context& context) : losses_{context, "experiment"} {}
 
-  std::string_view category() const noexcept override { return "custom_loss"; }
-
   void handle(const Event& event) override {
     if (event.as<custom_loss::Exception>()) losses_.of(event).calls.add_failure();
     const auto stop = event.as<custom_loss::Stop>();
@@ -47,8 +45,6 @@ class RegularizerHandler final : public Builtin {
  public:
   explicit RegularizerHandler(const Context& context) : regularizers_{context, "regularizer"} {}
 
-  std::string_view category() const noexcept override { return "regularizer"; }
-
   void handle(const Event& event) override {
     if (const auto failure = event.as<regularizer::ComputeException>())
       regularizers_.of(event, failure->name).calls.add_failure();
@@ -82,12 +78,7 @@ class RegularizerHandler final : public Builtin {
 
 }  // namespace
 
-std::unique_ptr<Builtin> make_custom_loss_handler(const Context& context) {
-  return std::make_unique<CustomLossHandler>(context);
-}
-
-std::unique_ptr<Builtin> make_regularizer_handler(const Context& context) {
-  return std::make_unique<RegularizerHandler>(context);
-}
+const Domain custom_loss_domain{"custom_loss", make_handler<CustomLossHandler>};
+const Domain regularizer_domain{"regularizer", make_handler<RegularizerHandler>};
 
 }  // namespace ringtap::domains

@@ -7,6 +7,7 @@
 
 #include "analysis/summary.hpp"
 #include "core/diagnostics.hpp"
+#include "core/format.hpp"
 #include "core/text.hpp"
 #include "domains/builtin.hpp"
 
@@ -18,6 +19,11 @@ inline double ratio(std::uint64_t amount, std::uint64_t of) noexcept {
 }
 
 inline double seconds_of(Duration duration) noexcept { return static_cast<double>(duration.value()) / 1e9; }
+using core::seconds_of;
+
+inline core::NameId id_of(Label label) noexcept {
+  return static_cast<core::NameId>(detail::Codec<Label>::bits(label));
+}
 
 inline core::ExperimentId experiment_of(const Event& event) noexcept {
   return core::EventAccess::records(event)[0].experiment;
@@ -58,6 +64,9 @@ struct Calls {
     ++count;
     ++failures;
   }
+  CallSummary summary(std::string experiment, std::string name) const {
+    return {std::move(experiment), std::move(name), count, failures, latency.statistics()};
+  }
 };
 
 template <class State>
@@ -68,9 +77,7 @@ class StateTable {
       : catalogue_{context.catalogue}, cap_{context.max_series}, what_{what} {}
 
   // Past the cap, the one state of the experiment and the label "(other)".
-  State& of(const Event& event, Label label = {}) {
-    return of(experiment_of(event), static_cast<core::NameId>(detail::Codec<Label>::bits(label)));
-  }
+  State& of(const Event& event, Label label = {}) { return of(experiment_of(event), id_of(label)); }
 
   // Calls visit(experiment, label, state), in the order of their first events.
   template <class Visit>

@@ -12,10 +12,8 @@ constexpr std::array operation_names{"forward_backward", "optim_step", "sample",
 
 class TinkexHandler final : public Builtin {
  public:
-  TinkexHandler(const Context& context, Builtin& training)
-      : experiments_{context, "experiment"}, training_{training} {}
-
-  std::string_view category() const noexcept override { return "tinkex"; }
+  explicit TinkexHandler(const Context& context)
+      : experiments_{context, "experiment"}, training_{*context.training} {}
 
   void handle(const Event& event) override {
     add_stop<tinkex::ForwardBackwardStop>(forward_backward, event);
@@ -32,10 +30,8 @@ class TinkexHandler final : public Builtin {
     experiments_.for_each(
         [&](const std::string& experiment, const std::string& /*label*/, const Operations& operations) {
           for (std::size_t i = 0; i != operations.size(); ++i) {
-            const Calls& calls = operations[i];
-            if (calls.count != 0)
-              snapshot.remote_calls.push_back(
-                  {experiment, operation_names[i], calls.count, calls.failures, calls.latency.statistics()});
+            if (operations[i].count != 0)
+              snapshot.remote_calls.push_back(operations[i].summary(experiment, operation_names[i]));
           }
         });
   }
@@ -57,8 +53,6 @@ class TinkexHandler final : public Builtin {
 
 }  // namespace
 
-std::unique_ptr<Builtin> make_tinkex_handler(const Context& context, Builtin& training) {
-  return std::make_unique<TinkexHandler>(context, training);
-}
+const Domain tinkex_domain{"tinkex", make_handler<TinkexHandler>};
 
 }  // namespace ringtap::domains

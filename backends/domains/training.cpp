@@ -40,7 +40,6 @@ class TrainingHandler final : public Builtin {
         stalls_{context.stall_floor, "training.step",
                 "Look for a hung collective, a stuck data loader or a deadlock."} {}
 
-  std::string_view category() const noexcept override { return "training"; }
   analysis::StallWatch* stall_watch() noexcept override { return &stalls_; }
 
   void handle(const Event& event) override {
@@ -110,7 +109,7 @@ class TrainingHandler final : public Builtin {
         move == StepLog::Move::forward)
       context_.table.restart_steps();
     stalls_.advance(event.time().time_since_epoch().count(),
-                    {experiment_of(event), step.step.has_value() ? step.step.value() : analysis::unknown});
+                    {experiment_of(event), step.step.value_or(analysis::unknown)});
     if (step.tokens.has_value())
       run.tokens_since = run.tokens_since.value_or(0) + static_cast<double>(step.tokens.value());
     if (move == StepLog::Move::same_step) return;
@@ -127,8 +126,7 @@ class TrainingHandler final : public Builtin {
 
   // The rate has no detector: it would tell of each slowdown a second time.
   void time_step(Run& run, const Event& event) {
-    const double seconds =
-        std::max(0.0, std::chrono::duration<double>{event.time() - *run.step_began}.count());
+    const double seconds = std::max(0.0, seconds_of(event.time() - *run.step_began));
     ++run.timed_steps;
     run.timed_seconds += seconds;
     run.timed_tokens += run.tokens_since.value_or(0);
@@ -151,9 +149,7 @@ class TrainingHandler final : public Builtin {
 
 }  // namespace
 
-std::unique_ptr<Builtin> make_training_handler(const Context& context) {
-  return std::make_unique<TrainingHandler>(context);
-}
+const Domain training_domain{"training", make_handler<TrainingHandler>};
 
 }  // namespace domains
 

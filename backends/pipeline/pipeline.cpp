@@ -11,13 +11,6 @@
 #include "core/text.hpp"
 
 namespace ringtap::pipeline {
-namespace {
-
-std::string id_of(const domains::Builtin& builtin) {
-  return std::string{"ringtap."}.append(builtin.category());
-}
-
-}  // namespace
 
 Snapshot RawSnapshot::finish() && {
   if (kernels != nullptr) analysis::summarise(series, *kernels, partial);
@@ -35,16 +28,15 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
                        catalogue.find_builtin(machine::Gpu::schema().name)},
       dispatcher_{catalogue} {
   using namespace domains;
-  const Context context{catalogue, table_, router_, options.history, options.max_series, options.stall_floor};
-  for (const auto make :
-       {make_training_handler, make_inference_handler, make_ensemble_handler, make_harness_handler,
-        make_hedging_handler, make_custom_loss_handler, make_regularizer_handler})
-    builtins_.push_back(make(context));
-  builtins_.push_back(make_tinkex_handler(context, *builtins_.front()));
-  builtins_.push_back(make_operator_handler(context, operators));
-  for (const auto& builtin : builtins_) {
-    if (analysis::StallWatch* watch = builtin->stall_watch())
-      watches_.push_back({*builtin, id_of(*builtin), *watch});
+  Context context{catalogue, table_, router_, history_, options.max_series, options.stall_floor, operators};
+  for (const auto& [category, make] :
+       {training_domain, inference_domain, ensemble_domain, harness_domain, hedging_domain,
+        custom_loss_domain, regularizer_domain, tinkex_domain, operator_domain}) {
+    builtins_.push_back({category, std::string{"ringtap."}.append(category), make(context)});
+    context.training = builtins_.front().handler.get();
+  }
+  for (const Attachment& builtin : builtins_) {
+    if (analysis::StallWatch* watch = builtin.handler->stall_watch()) watches_.push_back({builtin, *watch});
   }
   attach_builtins({});
 }
@@ -98,8 +90,8 @@ bool Pipeline::is_due(const Watch& watch, std::int64_t time) const {
 }
 
 bool Pipeline::is_active(const Watch& watch) const {
-  return std::ranges::count(disabled_categories_, watch.builtin.category()) == 0 &&
-         dispatcher_.is_attached(watch.id);
+  return std::ranges::count(disabled_categories_, watch.builtin.category) == 0 &&
+         dispatcher_.is_attached(watch.builtin.id);
 }
 
 // A series is analysed when its own column fills, so anomalies of different series are found out of
@@ -112,9 +104,7 @@ void Pipeline::collect_anomalies() {
                      [static_cast<std::size_t>(found.anomaly.severity)];
     if (anomaly_tap_) anomaly_tap_(found.anomaly);
     worst_severity_ = std::max(worst_severity_, std::optional{found.anomaly.severity});
-    const auto place =
-        std::upper_bound(anomalies_.begin(), anomalies_.end(), found.order,
-                         [](std::uint64_t order, const auto& kept) { return order < kept.order; });
+    const auto place = std::ranges::upper_bound(anomalies_, found.order, {}, &analysis::FoundAnomaly::order);
     anomalies_.insert(place, std::move(found));
     if (anomalies_.size() > history_) {
       anomalies_.pop_front();
@@ -142,43 +132,39 @@ void Pipeline::deliver_anomalies() {
   }
 }
 
-std::vector<domains::Builtin*> Pipeline::builtins_of(const std::vector<std::string>& categories) const {
-  std::vector<domains::Builtin*> chosen;
-  for (const auto& builtin : builtins_) {
-    if (categories.empty() || std::count(categories.begin(), categories.end(), builtin->category()) != 0) {
-      chosen.push_back(builtin.get());
-    }
-  }
+auto Pipeline::builtins_of(const std::vector<std::string>& categories) const
+    -> std::vector<const Attachment*> {
   for (const std::string& category : categories) {
-    if (std::none_of(chosen.begin(), chosen.end(),
-                     [&](const auto* builtin) { return builtin->category() == category; })) {
+    if (std::ranges::count(builtins_, category, &Attachment::category) == 0)
       throw std::invalid_argument{"ringtap: the category " + core::quote(category) +
                                   " has no built-in handler"};
-    }
+  }
+  std::vector<const Attachment*> chosen;
+  for (const Attachment& builtin : builtins_) {
+    if (categories.empty() || std::ranges::count(categories, builtin.category) != 0)
+      chosen.push_back(&builtin);
   }
   return chosen;
 }
 
 EventPatterns Pipeline::attach_builtins(const std::vector<std::string>& categories) {
   EventPatterns attached;
-  for (domains::Builtin* builtin : builtins_of(categories)) {
-    attached.emplace_back(builtin->category());
-    dispatcher_.attach({id_of(*builtin),
-                        {attached.back()},
-                        [builtin](const Event& event) { builtin->handle(event); },
-                        core::HandlerRank::builtin});
+  for (const Attachment* builtin : builtins_of(categories)) {
+    attached.emplace_back(builtin->category);
+    const auto handle = [handler = builtin->handler.get()](const Event& event) { handler->handle(event); };
+    dispatcher_.attach({builtin->id, {attached.back()}, handle, core::HandlerRank::builtin});
   }
   return attached;
 }
 
 void Pipeline::detach_builtins(const std::vector<std::string>& categories) {
-  for (const domains::Builtin* builtin : builtins_of(categories)) dispatcher_.detach(id_of(*builtin));
+  for (const Attachment* builtin : builtins_of(categories)) dispatcher_.detach(builtin->id);
 }
 
 std::vector<std::string> Pipeline::detached_builtins() const {
   std::vector<std::string> categories;
   for (const auto& builtin : builtins_) {
-    if (!dispatcher_.is_attached(id_of(*builtin))) categories.emplace_back(builtin->category());
+    if (!dispatcher_.is_attached(builtin.id)) categories.emplace_back(builtin.category);
   }
   return categories;
 }
@@ -186,7 +172,7 @@ std::vector<std::string> Pipeline::detached_builtins() const {
 void Pipeline::set_detached_builtins(const std::vector<std::string>& categories) {
   attach_builtins({});
   for (const auto& builtin : builtins_) {
-    if (std::ranges::count(categories, builtin->category()) != 0) dispatcher_.detach(id_of(*builtin));
+    if (std::ranges::count(categories, builtin.category) != 0) dispatcher_.detach(builtin.id);
   }
 }
 
@@ -197,7 +183,7 @@ void Pipeline::summarise(Snapshot& snapshot) {
   for (const analysis::FoundAnomaly& found : anomalies_) snapshot.anomalies.push_back(found.anomaly);
   snapshot.worst = worst_severity_;
   snapshot.earlier_anomalies = earlier_anomalies_;
-  for (const auto& builtin : builtins_) builtin->summarise(snapshot);
+  for (const auto& builtin : builtins_) builtin.handler->summarise(snapshot);
 }
 
 RawSnapshot Pipeline::snapshot(std::string_view series_pattern) {

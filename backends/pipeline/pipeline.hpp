@@ -82,13 +82,17 @@ class Pipeline {
   Metrics metrics(bool with_every_sketch);
 
  private:
-  struct Watch {
-    const domains::Builtin& builtin;
+  struct Attachment {
+    std::string_view category;
     std::string id;
+    std::unique_ptr<domains::Builtin> handler;
+  };
+  struct Watch {
+    const Attachment& builtin;
     analysis::StallWatch& stalls;
   };
 
-  std::vector<domains::Builtin*> builtins_of(const std::vector<std::string>& categories) const;
+  std::vector<const Attachment*> builtins_of(const std::vector<std::string>& categories) const;
   void tick(const core::Record& record);
   bool is_due(const Watch& watch, std::int64_t time) const;
   bool is_active(const Watch& watch) const;
@@ -101,7 +105,7 @@ class Pipeline {
   std::size_t history_;
   analysis::SeriesTable table_;
   analysis::Router router_;
-  std::vector<std::unique_ptr<domains::Builtin>> builtins_;
+  std::vector<Attachment> builtins_;
 
   std::vector<Watch> watches_;
   std::vector<std::string> disabled_categories_;

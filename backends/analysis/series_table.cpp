@@ -105,8 +105,7 @@ void SeriesTable::settle() {
 }
 
 std::vector<FoundAnomaly> SeriesTable::take_anomalies() {
-  std::stable_sort(found_.begin(), found_.end(),
-                   [](const auto& a, const auto& b) { return a.order < b.order; });
+  std::ranges::stable_sort(found_, {}, &FoundAnomaly::order);
   return std::exchange(found_, {});
 }
 

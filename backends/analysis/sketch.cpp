@@ -46,7 +46,7 @@ void Sketch::merge(const Sketch& other) {
   for (std::size_t sign = 0; sign != sides_.size(); ++sign) {
     other.sides_[sign].for_each_page([&](int octave, const Page& from) {
       if (Page* to = sides_[sign].find_or_make(octave, zeros_)) {
-        std::transform(from.begin(), from.end(), to->begin(), to->begin(), std::plus{});
+        std::ranges::transform(from, *to, to->begin(), std::plus{});
       } else {
         zeros_ += total(from);
       }

@@ -78,9 +78,7 @@ const SeriesSummary* Snapshot::find(std::string_view name, const Labels& labels)
   const SeriesSummary* closest = nullptr;
   bool is_tied = false;
   for (const SeriesSummary& each : series) {
-    if (each.name != name ||
-        !std::includes(each.labels.begin(), each.labels.end(), labels.begin(), labels.end()))
-      continue;
+    if (each.name != name || !std::ranges::includes(each.labels, labels)) continue;
     if (closest != nullptr && each.labels.size() > closest->labels.size()) continue;
     is_tied = closest != nullptr && each.labels.size() == closest->labels.size();
     closest = &each;

@@ -156,13 +156,7 @@ const Domain training_domain{"training", make_handler<TrainingHandler>};
 inline namespace RINGTAP_ABI {
 
 std::string_view to_string(ExperimentStatus status) noexcept {
-  switch (status) {
-    case ExperimentStatus::pending: return "pending";
-    case ExperimentStatus::running: return "running";
-    case ExperimentStatus::completed: return "completed";
-    case ExperimentStatus::failed: return "failed";
-  }
-  return {};
+  return core::name_of(status, {"pending", "running", "completed", "failed"});
 }
 
 }  // namespace RINGTAP_ABI

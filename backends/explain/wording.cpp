@@ -7,6 +7,7 @@
 
 #include "core/catalogue.hpp"
 #include "core/format.hpp"
+#include "core/text.hpp"
 
 namespace ringtap {
 namespace explain {
@@ -76,12 +77,6 @@ std::string predicate(const Anomaly& anomaly, const Alarm& alarm, std::string_vi
   return " is " + value + at + ". Look for an overflow, a division by zero or bad input.";
 }
 
-template <class Enum, std::size_t size>
-std::string_view name_in(const std::array<std::string_view, size>& names, Enum value) noexcept {
-  const auto index = static_cast<std::size_t>(value);
-  return index < size ? names[index] : std::string_view{};
-}
-
 }  // namespace
 
 AnomalyKind kind_of(Finding finding) noexcept {
@@ -127,28 +122,24 @@ std::vector<const Anomaly*> worst_first(const std::vector<Anomaly>& anomalies) {
 inline namespace RINGTAP_ABI {
 
 std::string_view to_string(AnomalyKind kind) noexcept {
-  return explain::name_in(std::to_array<std::string_view>({"outlier", "spike", "shift", "drift", "nonfinite",
-                                                           "stall", "limit", "slow", "straggler"}),
-                          kind);
+  return core::name_of(
+      kind, {"outlier", "spike", "shift", "drift", "nonfinite", "stall", "limit", "slow", "straggler"});
 }
 
 std::string_view to_string(Severity severity) noexcept {
-  return explain::name_in(std::to_array<std::string_view>({"low", "medium", "high", "critical"}), severity);
+  return core::name_of(severity, {"low", "medium", "high", "critical"});
 }
 
 std::string_view to_string(PatternType type) noexcept {
-  return explain::name_in(
-      std::to_array<std::string_view>({"trend", "periodic", "threshold", "correlation", "anomaly"}), type);
+  return core::name_of(type, {"trend", "periodic", "threshold", "correlation", "anomaly"});
 }
 
 std::string_view to_string(Direction direction) noexcept {
-  return explain::name_in(std::to_array<std::string_view>({"stable", "increasing", "decreasing", "volatile"}),
-                          direction);
+  return core::name_of(direction, {"stable", "increasing", "decreasing", "volatile"});
 }
 
 std::string_view to_string(Preset preset) noexcept {
-  return explain::name_in(
-      std::to_array<std::string_view>({"automatic", "none", "general", "loss", "zscore", "latency"}), preset);
+  return core::name_of(preset, {"automatic", "none", "general", "loss", "zscore", "latency"});
 }
 
 }  // namespace RINGTAP_ABI

@@ -57,7 +57,7 @@ bool has_row_numbers(const std::vector<std::string>& header, Rows rows) {
   if (header.size() < 2 || !(header[0].empty() || header[0] == "Unnamed: 0")) return false;
   const double first = parse_number(rows.front().cells[0], '.').value_or(-1);
   double expected = first;
-  return (first == 0 || first == 1) && std::all_of(rows.begin(), rows.end(), [&](const Row& row) {
+  return (first == 0 || first == 1) && std::ranges::all_of(rows, [&](const Row& row) {
            return parse_number(row.cells[0], '.') == expected++;
          });
 }
@@ -89,7 +89,7 @@ void consider_as_time(Columns& found, Column& column, const std::vector<double>&
   constexpr double up_and_down = 0.25;     // a clock falls only at a restart, or always
   const std::string name = core::lower_case(column.name);
   if (name == "timestamp" || name.starts_with("date")) {
-    found.has_serial_dates = !numbers.empty() && std::all_of(numbers.begin(), numbers.end(), [](double days) {
+    found.has_serial_dates = !numbers.empty() && std::ranges::all_of(numbers, [](double days) {
       return time_from_serial_date(days).has_value();
     });
     if (found.has_serial_dates)
@@ -114,7 +114,7 @@ void assign_roles(Columns& found, const std::vector<std::string>& header, Rows r
   const auto first_named = [&](const auto& names) {
     auto named = columns.end();
     for (auto name = names.begin(); name != names.end() && named == columns.end(); ++name) {
-      named = std::find_if(columns.begin(), columns.end(), [&](const Column& column) {
+      named = std::ranges::find_if(columns, [&](const Column& column) {
         return column.role == ColumnRole::series && core::lower_case(column.name) == *name;
       });
     }

@@ -33,8 +33,7 @@ std::vector<Row> read_sample(std::string_view start, bool is_whole, char separat
 std::size_t count_numbers(Rows rows) {
   std::size_t count = 0;
   for (const Row& row : rows) {
-    if (!row.is_comment)
-      count += static_cast<std::size_t>(std::count_if(row.cells.begin(), row.cells.end(), is_number));
+    if (!row.is_comment) count += static_cast<std::size_t>(std::ranges::count_if(row.cells, is_number));
   }
   return count;
 }
@@ -71,7 +70,7 @@ bool is_text(const std::string& cell) { return !is_number(cell) && !is_missing(c
 bool is_unit(const std::string& cell) {
   constexpr std::array<std::string_view, 6> units{"s", "ms", "us", "µs", "ns", "%"};
   return cell.starts_with('[') || cell.starts_with('(') || is_missing(cell) ||
-         std::count(units.begin(), units.end(), cell) != 0;
+         std::ranges::count(units, cell) != 0;
 }
 
 // Data begins at the first row with numbers, and no text where the later rows have numbers. Of the rows
@@ -90,8 +89,8 @@ const Row* find_header(Rows rows) {
       misfits |= balance[i] > 0 && is_text(row.cells[i]);
     if (!misfits && count_numbers({&row, 1}) != 0) break;
     if (row.is_comment && row.cells.size() != balance.size()) continue;
-    const std::ptrdiff_t texts = std::count_if(row.cells.begin(), row.cells.end(), is_text);
-    if (texts >= most && (header == nullptr || !std::all_of(row.cells.begin(), row.cells.end(), is_unit))) {
+    const std::ptrdiff_t texts = std::ranges::count_if(row.cells, is_text);
+    if (texts >= most && (header == nullptr || !std::ranges::all_of(row.cells, is_unit))) {
       header = &row;
       most = texts;
     }

@@ -44,7 +44,7 @@ bool skip(std::string_view& text, std::string_view prefix) noexcept {
 }
 
 std::string_view take_digits(std::string_view& text) noexcept {
-  const std::string_view digits{text.begin(), std::find_if_not(text.begin(), text.end(), is_digit)};
+  const std::string_view digits{text.begin(), std::ranges::find_if_not(text, is_digit)};
   text.remove_prefix(digits.size());
   return digits;
 }
@@ -71,7 +71,7 @@ std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
   if (!first_group.empty() && first_group.size() <= 3 && first_group.front() != '0') {
     const std::array<std::string_view, 6> marks{
         decimal_mark == '.' ? "," : ".", " ", "'", "’", "\u00a0", "\u202f"};
-    while (std::any_of(marks.begin(), marks.end(), [&](std::string_view mark) { return skip(cell, mark); })) {
+    while (std::ranges::any_of(marks, [&](std::string_view mark) { return skip(cell, mark); })) {
       const std::string_view group = take_digits(cell);
       if (group.size() != 3) return std::nullopt;
       plain += group;
@@ -122,7 +122,7 @@ bool is_missing(std::string_view cell) {
   constexpr auto words = std::to_array<std::string_view>(
       {"–", "—", "na", "n/a", "#n/a", "[n/a]", "[not supported]", "null", "none"});
   return cell.find_first_not_of("-:") == std::string_view::npos ||  // also the rule of a Markdown table
-         std::find(words.begin(), words.end(), core::lower_case(cell)) != words.end();
+         std::ranges::find(words, core::lower_case(cell)) != words.end();
 }
 
 }  // namespace ringtap::importing

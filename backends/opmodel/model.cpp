@@ -4,6 +4,7 @@
 
 #include <boost/circular_buffer.hpp>
 
+#include "core/text.hpp"
 #include "opmodel/call.hpp"
 
 namespace ringtap {
@@ -48,12 +49,6 @@ struct Share {
     hits += is_hit ? amount : 0;
   }
 };
-
-template <std::size_t size, class Enumeration>
-std::string_view name_in(const char* const (&names)[size], Enumeration value) noexcept {
-  const auto index = static_cast<std::size_t>(value);
-  return index < size ? names[index] : "";
-}
 
 }  // namespace
 
@@ -116,16 +111,16 @@ Coverage Model::coverage() const {
 }
 
 std::string_view to_string(Source source) noexcept {
-  return name_in({"measured", "interpolated", "partial", "analytic"}, source);
+  return core::name_of(source, {"measured", "interpolated", "partial", "analytic"});
 }
 
 std::string_view to_string(MissReason reason) noexcept {
-  return name_in({"unmapped", "shape_mismatch", "dtype_mismatch", "input_count_mismatch", "out_of_range"},
-                 reason);
+  return core::name_of(
+      reason, {"unmapped", "shape_mismatch", "dtype_mismatch", "input_count_mismatch", "out_of_range"});
 }
 
 std::string_view to_string(Bound bound) noexcept {
-  return name_in({"compute", "memory", "communication"}, bound);
+  return core::name_of(bound, {"compute", "memory", "communication"});
 }
 
 }  // namespace op

@@ -16,9 +16,6 @@ class Leftover {
   Leftover(std::filesystem::path path, File file) noexcept : path_{std::move(path)}, file_{std::move(file)} {}
   ~Leftover();
 
-  Leftover(const Leftover&) = delete;
-  Leftover& operator=(const Leftover&) = delete;
-
   const File& file() const noexcept { return file_; }
 
   // By its lock, and never by a process id, which means nothing in another container.

@@ -30,9 +30,6 @@ class Recorder {
            const ParentRecording& parent);
   ~Recorder();
 
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
-
   std::shared_ptr<core::RunMemory> memory() const noexcept { return spool_; }
 
   // Also in the child of a fork(), where nothing else here may be called.

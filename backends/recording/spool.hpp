@@ -27,9 +27,6 @@ class Spool final : public core::RunMemory {
   Spool(const SpoolSettings& settings, Properties& properties);
   ~Spool() override;
 
-  Spool(const Spool&) = delete;
-  Spool& operator=(const Spool&) = delete;
-
   SpoolHeader& header() const noexcept { return *reinterpret_cast<SpoolHeader*>(fixed_.data()); }
   std::span<Record> outbox() const noexcept {
     return {reinterpret_cast<Record*>(&fixed_[header().outbox_offset]), header().outbox_records};

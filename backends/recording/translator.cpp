@@ -32,7 +32,7 @@ bool suits_its_role(const FieldSchema& field) noexcept {
 
 bool is_sound(const Schema& schema) noexcept {
   return detail::is_name(schema.name, true) && detail::has_good_field_names(schema) &&
-         std::all_of(schema.begin(), schema.end(), suits_its_role) &&
+         std::ranges::all_of(schema, suits_its_role) &&
          detail::count_fields(schema, &FieldSchema::role, FieldRole::step) <= 1 &&
          detail::count_fields(schema, &FieldSchema::role, FieldRole::label) <= detail::max_label_fields;
 }

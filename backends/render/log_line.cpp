@@ -14,9 +14,8 @@ std::optional<std::string> field_text(const Event& event, const FieldSchema& fie
   const FieldValue value = event.field(field.name);
   if (const auto* number = std::get_if<std::int64_t>(&value)) return std::to_string(*number);
   if (const auto* number = std::get_if<double>(&value)) return core::format_decimals(*number);
-  if (const auto* duration = std::get_if<std::chrono::nanoseconds>(&value)) {
+  if (const auto* duration = std::get_if<std::chrono::nanoseconds>(&value))
     return core::format_seconds(core::seconds_of(*duration));
-  }
   if (const auto* flag = std::get_if<bool>(&value)) {
     if (!in_wording) return *flag ? "true" : "false";
     return *flag ? std::optional{std::string{field.name}} : std::nullopt;
@@ -36,8 +35,7 @@ bool fill_in(std::string_view wording, const Event& event, std::string& out) {
   for (std::size_t open = 0; (open = wording.find('{')) != std::string_view::npos;) {
     out.append(wording.substr(0, open));
     const std::string_view name = wording.substr(open + 1, wording.find('}', open) - open - 1);
-    const auto* field = std::find_if(event.schema().begin(), event.schema().end(),
-                                     [&](const FieldSchema& each) { return each.name == name; });
+    const auto* field = std::ranges::find(event.schema(), name, &FieldSchema::name);
     if (field == event.schema().end()) {
       out += '{';
       wording.remove_prefix(open + 1);

@@ -20,17 +20,12 @@ bool selects(std::string_view pattern, std::string_view name) noexcept {
 Attached Dispatcher::attach(HandlerSpec spec) {
   if (!spec.id.empty() && find(spec.id) != nullptr) return {std::move(spec.id), 0};
   ++last_serial_;
-  while (spec.id.empty()) {
-    std::string generated = "handler-" + std::to_string(last_serial_);
-    if (find(generated) == nullptr) {
-      spec.id = std::move(generated);
-    } else {
-      ++last_serial_;
-    }
+  if (spec.id.empty()) {
+    while (is_attached(spec.id = "handler-" + std::to_string(last_serial_))) ++last_serial_;
   }
   Attached attached{spec.id, last_serial_};
-  const auto place = std::find_if(entries_.begin(), entries_.end(),
-                                  [&](const auto& entry) { return entry->spec.rank > spec.rank; });
+  const auto place =
+      std::ranges::find_if(entries_, [&](const auto& entry) { return entry->spec.rank > spec.rank; });
   entries_.insert(place, std::make_unique<Entry>(Entry{std::move(spec), last_serial_}));
   invalidate_routes();
   return attached;
@@ -61,9 +56,8 @@ std::vector<HandlerInfo> Dispatcher::list(std::string_view prefix) const {
   };
   std::vector<HandlerInfo> handlers;
   for (const auto& entry : entries_) {
-    if (entry->attached && std::any_of(entry->spec.events.begin(), entry->spec.events.end(), overlaps)) {
+    if (entry->attached && std::ranges::any_of(entry->spec.events, overlaps))
       handlers.push_back({entry->spec.id, entry->spec.events});
-    }
   }
   return handlers;
 }
@@ -140,9 +134,8 @@ const Dispatcher::Route& Dispatcher::route_for(EventId event) {
   const auto selects_event = [&](std::string_view pattern) { return selects(pattern, name); };
   route.entries.clear();
   for (const auto& entry : entries_) {
-    if (entry->attached && std::any_of(entry->spec.events.begin(), entry->spec.events.end(), selects_event)) {
+    if (entry->attached && std::ranges::any_of(entry->spec.events, selects_event))
       route.entries.push_back(entry.get());
-    }
   }
   route.is_current = true;
   return route;
@@ -156,8 +149,7 @@ void Dispatcher::invalidate_routes() noexcept {
 void Dispatcher::destroy_detached() noexcept {
   has_detached_ = false;
   for (;;) {
-    const auto found =
-        std::find_if(entries_.begin(), entries_.end(), [](const auto& entry) { return !entry->attached; });
+    const auto found = std::ranges::find(entries_, false, &Entry::attached);
     if (found == entries_.end()) return;
     const std::unique_ptr<Entry> dying = std::move(*found);
     entries_.erase(found);
@@ -165,8 +157,8 @@ void Dispatcher::destroy_detached() noexcept {
 }
 
 Dispatcher::Entry* Dispatcher::find(std::string_view id) const noexcept {
-  const auto found = std::find_if(entries_.begin(), entries_.end(),
-                                  [&](const auto& entry) { return entry->attached && entry->spec.id == id; });
+  const auto found = std::ranges::find_if(
+      entries_, [&](const auto& entry) { return entry->attached && entry->spec.id == id; });
   return found != entries_.end() ? found->get() : nullptr;
 }
 

@@ -85,10 +85,8 @@ std::optional<EventId> Catalogue::find_builtin(std::string_view name) const noex
 }
 
 EventId Catalogue::add_event(const Schema& schema) {
-  if (const auto found = events_by_fingerprint_.find(schema.fingerprint);
-      found != events_by_fingerprint_.end()) {
-    return found->second;
-  }
+  const auto found = events_by_fingerprint_.find(schema.fingerprint);
+  if (found != events_by_fingerprint_.end()) return found->second;
   if (events_.size() == max_event_types) {
     warn_once(warned_of_events_, schema.name,
               "event types than the limit of 4,096; further ones are dropped");

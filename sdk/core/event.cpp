@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/catalogue.hpp"
+#include "core/text.hpp"
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
@@ -81,15 +82,8 @@ FieldValue Event::field(std::string_view field_name) const noexcept {
 }
 
 std::string_view to_string(Status status) noexcept {
-  switch (status) {
-    case Status::ok: return "ok";
-    case Status::already_exists: return "already_exists";
-    case Status::not_found: return "not_found";
-    case Status::timed_out: return "timed_out";
-    case Status::in_handler: return "in_handler";
-    case Status::write_failed: return "write_failed";
-  }
-  return {};
+  return core::name_of(status,
+                       {"ok", "already_exists", "not_found", "timed_out", "in_handler", "write_failed"});
 }
 
 }  // namespace RINGTAP_ABI

@@ -27,6 +27,13 @@ std::string quote(std::string_view text);
 // As one cell of a CSV file: printable, quoted if need be, and no formula to a spreadsheet.
 std::string csv_cell(std::string_view text);
 
+// The name of an enumerator, from the names of all in their order. Empty for any other value.
+template <class Enum>
+std::string_view name_of(Enum value, std::initializer_list<std::string_view> names) noexcept {
+  const auto index = static_cast<std::size_t>(value);
+  return index < names.size() ? names.begin()[index] : std::string_view{};
+}
+
 // ASCII only, whatever the locale.
 std::string lower_case(std::string_view text);
 

@@ -79,8 +79,7 @@ std::vector<Schema> known_events() {
       schemas.push_back(catalogue.event(static_cast<detail::EventId>(event)));
     }
   });
-  std::stable_sort(schemas.begin(), schemas.end(),
-                   [](const Schema& a, const Schema& b) { return a.name < b.name; });
+  std::ranges::stable_sort(schemas, {}, &Schema::name);
   return schemas;
 }
 

@@ -91,8 +91,7 @@ void Charts::gather() {
 
 void Charts::choose() {
   const auto keep_worst = [](auto& items, std::size_t most) {
-    std::stable_sort(items.begin(), items.end(),
-                     [](const auto& a, const auto& b) { return a.alarm_level > b.alarm_level; });
+    std::ranges::stable_sort(items, std::greater{}, [](const auto& item) { return item.alarm_level; });
     const std::size_t excess = items.size() - std::min(items.size(), most);
     items.erase(items.end() - static_cast<std::ptrdiff_t>(excess), items.end());
     return excess;

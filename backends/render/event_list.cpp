@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <iomanip>
 
-#include <nlohmann/json.hpp>
-
 #include <ringtap/event.hpp>
 
+#include "render/json.hpp"
 #include "render/schema_words.hpp"
 
 namespace ringtap::render {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 template <class Names, class Enumeration>
 const char* name_of(const Names& names, Enumeration value) {

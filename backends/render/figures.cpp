@@ -23,110 +23,83 @@ Figure::Value unix_seconds(const std::optional<Time>& time) {
 
 std::string status_text(ExperimentStatus status) { return std::string{to_string(status)}; }
 
-SummaryFigures figures_of(const TrainingSummary& s) {
-  return {s.experiment,
-          nullptr,
-          {},
-          {{"status", status_text(s.status)},
-           {"failure", s.failure},
-           {"steps", s.steps},
-           {"rollbacks", s.rollbacks},
-           {"highest_epoch", if_any(s.highest_epoch)},
-           {"final_loss", if_any(s.final_loss)},
-           {"best_loss", if_any(s.best_loss)},
-           {"best_step", if_any(s.best_step)},
-           {"checkpoints", s.checkpoints},
-           {"steps_per_second", s.steps_per_second},
-           {"tokens_per_second", s.tokens_per_second}}};
+Figures figures_of(const TrainingSummary& s) {
+  return {{"status", status_text(s.status)},
+          {"failure", s.failure},
+          {"steps", s.steps},
+          {"rollbacks", s.rollbacks},
+          {"highest_epoch", if_any(s.highest_epoch)},
+          {"final_loss", if_any(s.final_loss)},
+          {"best_loss", if_any(s.best_loss)},
+          {"best_step", if_any(s.best_step)},
+          {"checkpoints", s.checkpoints},
+          {"steps_per_second", s.steps_per_second},
+          {"tokens_per_second", s.tokens_per_second}};
 }
 
-SummaryFigures figures_of(const InferenceSummary& s) {
-  return {s.experiment,
-          "model",
-          s.model,
-          {{"requests", s.requests},
-           {"failures", s.failures},
-           {"cancellations", s.cancellations},
-           {"in_flight", s.in_flight},
-           {"total_time", s.total_seconds, seconds},
-           {"mean_time", s.mean_seconds, seconds},
-           {"tokens", s.tokens},
-           {"input_tokens", s.input_tokens},
-           {"mean_tokens", s.mean_tokens},
-           {"tokens_per_second", s.tokens_per_second},
-           {"wall_tokens_per_second", s.wall_tokens_per_second},
-           {"cached", s.is_cached},
-           {"cache_hits", s.cache_hits},
-           {"loads", s.loads},
-           {"latency", s.latency, seconds},
-           {"time_to_first_token", s.time_to_first_token, seconds},
-           {"time_per_output_token", s.time_per_output_token, seconds}}};
+Figures figures_of(const InferenceSummary& s) {
+  return {{"requests", s.requests},
+          {"failures", s.failures},
+          {"cancellations", s.cancellations},
+          {"in_flight", s.in_flight},
+          {"total_time", s.total_seconds, seconds},
+          {"mean_time", s.mean_seconds, seconds},
+          {"tokens", s.tokens},
+          {"input_tokens", s.input_tokens},
+          {"mean_tokens", s.mean_tokens},
+          {"tokens_per_second", s.tokens_per_second},
+          {"wall_tokens_per_second", s.wall_tokens_per_second},
+          {"cached", s.is_cached},
+          {"cache_hits", s.cache_hits},
+          {"loads", s.loads},
+          {"latency", s.latency, seconds},
+          {"time_to_first_token", s.time_to_first_token, seconds},
+          {"time_per_output_token", s.time_per_output_token, seconds}};
 }
 
-SummaryFigures figures_of(const ModelCacheSummary& s) {
-  return {s.experiment,
-          nullptr,
-          {},
-          {{"models_cached", s.models_cached},
-           {"hits", s.hits},
-           {"loads", s.loads},
-           {"evictions", s.evictions},
-           {"hit_rate", s.hit_rate, share},
-           {"load_time", s.load_time, seconds}}};
+Figures figures_of(const ModelCacheSummary& s) {
+  return {{"models_cached", s.models_cached},
+          {"hits", s.hits},
+          {"loads", s.loads},
+          {"evictions", s.evictions},
+          {"hit_rate", s.hit_rate, share},
+          {"load_time", s.load_time, seconds}};
 }
 
-SummaryFigures figures_of(const HedgingSummary& s) {
-  return {s.experiment,
-          "strategy",
-          s.strategy,
-          {{"requests", s.requests},
-           {"attempts", s.attempts},
-           {"hedged", s.hedged},
-           {"backup_wins", s.backup_wins},
-           {"hedge_rate", s.hedge_rate, share},
-           {"win_rate", s.win_rate, share},
-           {"effectiveness", s.effectiveness, share},
-           {"extra_load", s.extra_load, share},
-           {"latency", s.latency, seconds}}};
+Figures figures_of(const HedgingSummary& s) {
+  return {{"requests", s.requests},
+          {"attempts", s.attempts},
+          {"hedged", s.hedged},
+          {"backup_wins", s.backup_wins},
+          {"hedge_rate", s.hedge_rate, share},
+          {"win_rate", s.win_rate, share},
+          {"effectiveness", s.effectiveness, share},
+          {"extra_load", s.extra_load, share},
+          {"latency", s.latency, seconds}};
 }
 
-SummaryFigures figures_of(const CallSummary& s) {
-  return {s.experiment,
-          "name",
-          s.name,
-          {{"calls", s.calls}, {"failures", s.failures}, {"latency", s.latency, seconds}}};
+Figures figures_of(const CallSummary& s) {
+  return {{"calls", s.calls}, {"failures", s.failures}, {"latency", s.latency, seconds}};
 }
 
-SummaryFigures figures_of(const VoteSummary& s) {
-  return {s.experiment,
-          "strategy",
-          s.strategy,
-          {{"votes", s.votes},
-           {"mean_models", s.mean_models},
-           {"latency", s.latency, seconds},
-           {"consensus", s.consensus}}};
+Figures figures_of(const VoteSummary& s) {
+  return {{"votes", s.votes},
+          {"mean_models", s.mean_models},
+          {"latency", s.latency, seconds},
+          {"consensus", s.consensus}};
 }
 
-SummaryFigures figures_of(const CustomLossSummary& s) {
-  return {s.experiment,
-          nullptr,
-          {},
-          {{"computations", s.computations},
-           {"failures", s.failures},
-           {"regularizer_share", s.regularizer_share, share},
-           {"latency", s.latency, seconds}}};
+Figures figures_of(const CustomLossSummary& s) {
+  return {{"computations", s.computations},
+          {"failures", s.failures},
+          {"regularizer_share", s.regularizer_share, share},
+          {"latency", s.latency, seconds}};
 }
 
-SummaryFigures figures_of(const RegularizerSummary& s) {
-  return {s.experiment,
-          "name",
-          s.name,
-          {{"computations", s.computations},
-           {"failures", s.failures},
-           {"weight", if_any(s.weight)},
-           {"value", s.value},
-           {"contribution", s.contribution},
-           {"latency", s.latency, seconds}}};
+Figures figures_of(const RegularizerSummary& s) {
+  return {{"computations", s.computations}, {"failures", s.failures},
+          {"weight", if_any(s.weight)},     {"value", s.value},
+          {"contribution", s.contribution}, {"latency", s.latency, seconds}};
 }
 
 Figures figures_of(const StageSummary& s) {
@@ -164,28 +137,21 @@ std::vector<Figures> list_of(const std::vector<Item>& items, std::vector<Figures
   return list;
 }
 
-SummaryFigures figures_of(const ExperimentSummary& s) {
-  return {s.experiment,
-          nullptr,
-          {},
-          {{"status", status_text(s.status)}, {"stages_finished", s.stages_finished}},
-          {{"stages", list_of(s.active, list_of(s.finished))}}};
+Figures figures_of(const ExperimentSummary& s) {
+  return {{"status", status_text(s.status)}, {"stages_finished", s.stages_finished}};
 }
 
 double total_time_of(const OperatorSummary& s) {
   return s.latency.count != 0 ? s.latency.mean * static_cast<double>(s.latency.count) : 0;
 }
 
-SummaryFigures figures_of(const OperatorSummary& s) {
-  return {s.experiment,
-          "op",
-          s.op,
-          {{"dtype", s.dtype},
-           {"shapes", s.shapes},
-           {"calls", s.calls},
-           {"total_time", total_time_of(s), seconds},
-           {"predicted", if_any(s.predicted), seconds},
-           {"latency", s.latency, seconds}}};
+Figures figures_of(const OperatorSummary& s) {
+  return {{"dtype", s.dtype},
+          {"shapes", s.shapes},
+          {"calls", s.calls},
+          {"total_time", total_time_of(s), seconds},
+          {"predicted", if_any(s.predicted), seconds},
+          {"latency", s.latency, seconds}};
 }
 
 // A model has hundreds, and a report shows the first few.
@@ -195,9 +161,11 @@ std::vector<OperatorSummary> costliest_first(std::vector<OperatorSummary> operat
 }
 
 template <class Summary>
-SummaryGroup group_of(const char* key, const char* title, const std::vector<Summary>& summaries) {
+SummaryGroup group_of(const char* key, const char* title, const std::vector<Summary>& summaries,
+                      const char* subject_key = nullptr, std::string Summary::*subject = nullptr) {
   SummaryGroup group{key, title, {}};
-  for (const Summary& summary : summaries) group.summaries.push_back(figures_of(summary));
+  for (const Summary& s : summaries)
+    group.summaries.push_back({s.experiment, subject_key, subject ? s.*subject : "", figures_of(s)});
   return group;
 }
 
@@ -221,24 +189,27 @@ std::vector<std::string> series_cells(const SeriesSummary& series, const char* n
 }
 
 std::vector<SummaryGroup> summary_groups(const Snapshot& s, bool is_whole) {
-  std::vector groups{group_of("training", "Training", s.training),
-                     group_of("experiments", "Experiment", s.experiments),
-                     group_of("custom_losses", "Custom loss", s.custom_losses),
-                     group_of("regularizers", "Regularizer", s.regularizers),
-                     group_of("remote_calls", "Remote call", s.remote_calls),
-                     group_of("inference", "Inference", s.inference),
-                     group_of("model_caches", "Model cache", s.model_caches),
-                     group_of("hedging", "Hedging", s.hedging),
-                     group_of("ensemble_members", "Ensemble member", s.ensemble_members),
-                     group_of("votes", "Vote", s.votes),
-                     group_of("operators", "Operator", costliest_first(s.operators))};
+  std::vector groups{
+      group_of("training", "Training", s.training),
+      group_of("experiments", "Experiment", s.experiments),
+      group_of("custom_losses", "Custom loss", s.custom_losses),
+      group_of("regularizers", "Regularizer", s.regularizers, "name", &RegularizerSummary::name),
+      group_of("remote_calls", "Remote call", s.remote_calls, "name", &CallSummary::name),
+      group_of("inference", "Inference", s.inference, "model", &InferenceSummary::model),
+      group_of("model_caches", "Model cache", s.model_caches),
+      group_of("hedging", "Hedging", s.hedging, "strategy", &HedgingSummary::strategy),
+      group_of("ensemble_members", "Ensemble member", s.ensemble_members, "name", &CallSummary::name),
+      group_of("votes", "Vote", s.votes, "strategy", &VoteSummary::strategy),
+      group_of("operators", "Operator", costliest_first(s.operators), "op", &OperatorSummary::op)};
   for (std::size_t i = 0; is_whole && i != s.training.size(); ++i) {
     groups[0].summaries[i].lists = {{"recent_steps", list_of(s.training[i].recent_steps)},
                                     {"recent_checkpoints", list_of(s.training[i].recent_checkpoints)}};
   }
-  for (std::size_t i = 0; is_whole && i != s.experiments.size(); ++i) {
+  for (std::size_t i = 0; i != s.experiments.size(); ++i) {
     const ExperimentSummary& each = s.experiments[i];
     auto& lists = groups[1].summaries[i].lists;
+    lists = {{"stages", list_of(each.active, list_of(each.finished))}};
+    if (!is_whole) continue;
     lists.insert(lists.end(), {{"active", list_of(each.active)},
                                {"finished", list_of(each.finished)},
                                {"timeline", list_of(each.timeline)}});

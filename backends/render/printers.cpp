@@ -19,49 +19,44 @@ namespace {
 
 namespace key = config::key;
 
-template <class... Visitors>
-struct Overloaded : Visitors... {
-  using Visitors::operator()...;
-};
-template <class... Visitors>
-Overloaded(Visitors...) -> Overloaded<Visitors...>;
-
-// ISO 8601 in UTC. Formatting a date is slow, so it is done once for each second.
-class TimeFormatter {
+// What the printers of one line for each event share.
+class LinePrinter : public Printer {
  public:
-  std::string operator()(Time time) {
+  explicit LinePrinter(std::ostream& out) : out_{out} {}
+
+ protected:
+  // ISO 8601 in UTC. Formatting a date is slow, so it is done once for each second.
+  std::string format_time(Time time) {
     const auto second = std::chrono::floor<std::chrono::seconds>(time);
     if (std::exchange(second_, second) != second) prefix_ = date::format("%FT%T.", second);
     const auto padded = std::chrono::seconds{1} + (time - second);
     return prefix_ + std::to_string(padded.count()).substr(1) + 'Z';
   }
 
+  std::ostream& out_;
+
  private:
   std::optional<std::chrono::sys_seconds> second_;
   std::string prefix_;
 };
 
-class TextPrinter final : public Printer {
+class TextPrinter final : public LinePrinter {
  public:
-  explicit TextPrinter(std::ostream& out) : out_{out} {}
+  using LinePrinter::LinePrinter;
 
   void print(const Event& event) override {
     const Properties& process = event.process();
-    std::string line = time_(event.time()).append("  ").append(config::text_of(process, key::pid));
+    std::string line = format_time(event.time()).append("  ").append(config::text_of(process, key::pid));
     if (process.contains(key::rank)) line.append(" rank ").append(config::text_of(process, key::rank));
     line.append("  ");
     if (!event.schema().wording.empty()) line.append(event.name()).append(": ");
     out_ << core::printable(line + log_line(event)) << '\n';
   }
-
- private:
-  std::ostream& out_;
-  TimeFormatter time_;
 };
 
-class CsvPrinter final : public Printer {
+class CsvPrinter final : public LinePrinter {
  public:
-  explicit CsvPrinter(std::ostream& out) : out_{out} {}
+  using LinePrinter::LinePrinter;
 
   bool needs_survey() const noexcept override { return true; }
 
@@ -85,7 +80,7 @@ class CsvPrinter final : public Printer {
     std::string labels;
     for (const auto& [name, value] : core::EventAccess::series_labels(event))
       labels.append(labels.empty() ? "" : ", ").append(name).append("=").append(value);
-    std::string line = time_(event.time());
+    std::string line = format_time(event.time());
     for (const std::string_view text :
          {config::text_of(process, key::stream), config::text_of(process, key::rank), event.experiment(),
           event.name(), std::string_view{labels}})
@@ -105,19 +100,17 @@ class CsvPrinter final : public Printer {
   static constexpr std::array<std::string_view, 6> fixed_columns{"time",       "stream", "rank",
                                                                  "experiment", "event",  "labels"};
 
-  std::ostream& out_;
-  TimeFormatter time_;
   std::unordered_set<const Schema*> surveyed_;
   std::vector<std::string> fields_;
 };
 
-class JsonPrinter final : public Printer {
+class JsonPrinter final : public LinePrinter {
  public:
-  explicit JsonPrinter(std::ostream& out) : out_{out} {}
+  using LinePrinter::LinePrinter;
 
   void print(const Event& event) override {
     const Properties& process = event.process();
-    Json line{{"time", time_(event.time())}, {"stream", config::text_of(process, key::stream)}};
+    Json line{{"time", format_time(event.time())}, {"stream", config::text_of(process, key::stream)}};
     if (process.contains(key::rank)) line["rank"] = config::text_of(process, key::rank);
     if (!event.experiment().empty()) line["experiment"] = event.experiment();
     line["event"] = event.name();
@@ -141,10 +134,6 @@ class JsonPrinter final : public Printer {
     if (!nonfinite.is_null()) line["nonfinite"] = std::move(nonfinite);
     out_ << text_of(line) << '\n';
   }
-
- private:
-  std::ostream& out_;
-  TimeFormatter time_;
 };
 
 }  // namespace

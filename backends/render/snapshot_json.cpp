@@ -33,20 +33,11 @@ Json json_of(const SeriesSummary& series, bool is_whole) {
 }
 
 Json json_of(const Figures& figures) {
+  const Overloaded convert{[](std::monostate) { return Json(); },
+                           [](const Statistics& all) { return json_of(all); },
+                           [](const auto& value) { return Json(value); }};
   Json json;
-  for (const Figure& figure : figures) {
-    json[figure.key] = std::visit(
-        []<class Value>(const Value& value) -> Json {
-          if constexpr (std::is_same_v<Value, Statistics>) {
-            return json_of(value);
-          } else if constexpr (std::is_empty_v<Value>) {
-            return nullptr;
-          } else {
-            return value;
-          }
-        },
-        figure.value);
-  }
+  for (const Figure& figure : figures) json[figure.key] = std::visit(convert, figure.value);
   return json;
 }
 

@@ -42,28 +42,22 @@ Json list_of(const Items& items, std::size_t most, Describe describe) {
 
 // Statistics are a row of a table, and the rest is text. What is absent or empty is null.
 Json json_of(const Figure& figure) {
-  return std::visit(
-      [&]<class Value>(const Value& value) -> Json {
-        if constexpr (std::is_same_v<Value, Statistics>) {
-          Json row = Json::array();
-          for (const double each : {value.mean, value.p50, value.p95, value.p99, value.p999, value.max})
-            row.push_back(figure.format(each));
-          return value.count != 0 ? row : Json(nullptr);
-        } else if constexpr (std::is_same_v<Value, double>) {
-          return figure.style == Figure::Style::time ? Json(value) : Json(figure.format(value));
-        } else if constexpr (std::is_same_v<Value, std::uint64_t>) {
-          return core::format_count(value);
-        } else if constexpr (std::is_same_v<Value, std::int64_t>) {
-          return std::to_string(value);
-        } else if constexpr (std::is_same_v<Value, bool>) {
-          return value ? "yes" : "no";
-        } else if constexpr (std::is_same_v<Value, std::string>) {
-          return value.empty() ? Json(nullptr) : Json(shown(value));
-        } else {
-          return nullptr;
-        }
+  const Overloaded convert{
+      [&](const Statistics& all) {
+        Json row = Json::array();
+        for (const double each : {all.mean, all.p50, all.p95, all.p99, all.p999, all.max})
+          row.push_back(figure.format(each));
+        return all.count != 0 ? row : Json();
       },
-      figure.value);
+      [&](double value) {
+        return figure.style == Figure::Style::time ? Json(value) : Json(figure.format(value));
+      },
+      [](std::uint64_t count) { return Json(core::format_count(count)); },
+      [](std::int64_t number) { return Json(std::to_string(number)); },
+      [](bool flag) { return Json(flag ? "yes" : "no"); },
+      [](const std::string& text) { return text.empty() ? Json() : Json(shown(text)); },
+      [](std::monostate) { return Json(); }};
+  return std::visit(convert, figure.value);
 }
 
 Json json_of(const Figures& figures) {

@@ -7,82 +7,60 @@ namespace ringtap {
 inline namespace RINGTAP_ABI {
 namespace tinkex {
 
-struct ForwardBackwardStart {
+/// The three calls have the same fields. `Names` gives the events their names and their lines in the log.
+template <class Names>
+struct BasicStart {
   Int step{};
   Int span{};
 
   static constexpr auto schema() {
-    return describe("tinkex.forward_backward_start", field::step<&ForwardBackwardStart::step>(),
-                    field::attribute<&ForwardBackwardStart::span>("span"))
-        .logged(LogLevel::debug, "forward_backward started[ at step {step}]");
+    return describe(Names::start_name, field::step<&BasicStart::step>(),
+                    field::attribute<&BasicStart::span>("span"))
+        .logged(LogLevel::debug, Names::start_line);
   }
 };
 
-struct ForwardBackwardStop {
+template <class Names>
+struct BasicStop {
   Duration duration{};
   Int step{};
   Flag failed{};
   Int span{};
 
   static constexpr auto schema() {
-    return describe("tinkex.forward_backward_stop",
-                    field::measurement<&ForwardBackwardStop::duration>("duration"),
-                    field::step<&ForwardBackwardStop::step>(),
-                    field::attribute<&ForwardBackwardStop::failed>("failed"),
-                    field::attribute<&ForwardBackwardStop::span>("span"))
-        .logged(LogLevel::info, "forward_backward[ at step {step}][ took {duration}][ ({failed})]");
+    return describe(Names::stop_name, field::measurement<&BasicStop::duration>("duration"),
+                    field::step<&BasicStop::step>(), field::attribute<&BasicStop::failed>("failed"),
+                    field::attribute<&BasicStop::span>("span"))
+        .logged(LogLevel::info, Names::stop_line);
   }
 };
 
-struct OptimStepStart {
-  Int step{};
-  Int span{};
-
-  static constexpr auto schema() {
-    return describe("tinkex.optim_step_start", field::step<&OptimStepStart::step>(),
-                    field::attribute<&OptimStepStart::span>("span"))
-        .logged(LogLevel::debug, "optim_step started[ at step {step}]");
-  }
+struct ForwardBackwardNames {
+  static constexpr auto start_name = "tinkex.forward_backward_start";
+  static constexpr auto start_line = "forward_backward started[ at step {step}]";
+  static constexpr auto stop_name = "tinkex.forward_backward_stop";
+  static constexpr auto stop_line = "forward_backward[ at step {step}][ took {duration}][ ({failed})]";
 };
+using ForwardBackwardStart = BasicStart<ForwardBackwardNames>;
+using ForwardBackwardStop = BasicStop<ForwardBackwardNames>;
 
-struct OptimStepStop {
-  Duration duration{};
-  Int step{};
-  Flag failed{};
-  Int span{};
-
-  static constexpr auto schema() {
-    return describe("tinkex.optim_step_stop", field::measurement<&OptimStepStop::duration>("duration"),
-                    field::step<&OptimStepStop::step>(), field::attribute<&OptimStepStop::failed>("failed"),
-                    field::attribute<&OptimStepStop::span>("span"))
-        .logged(LogLevel::info, "optim_step[ at step {step}][ took {duration}][ ({failed})]");
-  }
+struct OptimStepNames {
+  static constexpr auto start_name = "tinkex.optim_step_start";
+  static constexpr auto start_line = "optim_step started[ at step {step}]";
+  static constexpr auto stop_name = "tinkex.optim_step_stop";
+  static constexpr auto stop_line = "optim_step[ at step {step}][ took {duration}][ ({failed})]";
 };
+using OptimStepStart = BasicStart<OptimStepNames>;
+using OptimStepStop = BasicStop<OptimStepNames>;
 
-struct SampleStart {
-  Int step{};
-  Int span{};
-
-  static constexpr auto schema() {
-    return describe("tinkex.sample_start", field::step<&SampleStart::step>(),
-                    field::attribute<&SampleStart::span>("span"))
-        .logged(LogLevel::debug, "sample started[ at step {step}]");
-  }
+struct SampleNames {
+  static constexpr auto start_name = "tinkex.sample_start";
+  static constexpr auto start_line = "sample started[ at step {step}]";
+  static constexpr auto stop_name = "tinkex.sample_stop";
+  static constexpr auto stop_line = "sample[ at step {step}][ took {duration}][ ({failed})]";
 };
-
-struct SampleStop {
-  Duration duration{};
-  Int step{};
-  Flag failed{};
-  Int span{};
-
-  static constexpr auto schema() {
-    return describe("tinkex.sample_stop", field::measurement<&SampleStop::duration>("duration"),
-                    field::step<&SampleStop::step>(), field::attribute<&SampleStop::failed>("failed"),
-                    field::attribute<&SampleStop::span>("span"))
-        .logged(LogLevel::info, "sample[ at step {step}][ took {duration}][ ({failed})]");
-  }
-};
+using SampleStart = BasicStart<SampleNames>;
+using SampleStop = BasicStop<SampleNames>;
 
 struct SessionStart {
   Int step{};

@@ -50,6 +50,6 @@ class EnsembleHandler final : public Builtin {
 
 }  // namespace
 
-const Domain ensemble_domain{"ensemble", make_handler<EnsembleHandler>};
+constinit const Domain ensemble_domain{"ensemble", make_handler<EnsembleHandler>};
 
 }  // namespace ringtap::domains

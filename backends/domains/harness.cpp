@@ -110,6 +110,6 @@ class HarnessHandler final : public Builtin {
 
 }  // namespace
 
-const Domain harness_domain{"harness", make_handler<HarnessHandler>};
+constinit const Domain harness_domain{"harness", make_handler<HarnessHandler>};
 
 }  // namespace ringtap::domains

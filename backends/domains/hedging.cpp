@@ -52,6 +52,6 @@ class HedgingHandler final : public Builtin {
 
 }  // namespace
 
-const Domain hedging_domain{"hedging", make_handler<HedgingHandler>};
+constinit const Domain hedging_domain{"hedging", make_handler<HedgingHandler>};
 
 }  // namespace ringtap::domains

@@ -170,6 +170,6 @@ class InferenceHandler final : public Builtin {
 
 }  // namespace
 
-const Domain inference_domain{"inference", make_handler<InferenceHandler>};
+constinit const Domain inference_domain{"inference", make_handler<InferenceHandler>};
 
 }  // namespace ringtap::domains

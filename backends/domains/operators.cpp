@@ -152,6 +152,6 @@ class OperatorHandler final : public Builtin {
 
 }  // namespace
 
-const Domain operator_domain{"op", make_handler<OperatorHandler>};
+constinit const Domain operator_domain{"op", make_handler<OperatorHandler>};
 
 }  // namespace ringtap::domains

@@ -78,7 +78,7 @@ class RegularizerHandler final : public Builtin {
 
 }  // namespace
 
-const Domain custom_loss_domain{"custom_loss", make_handler<CustomLossHandler>};
-const Domain regularizer_domain{"regularizer", make_handler<RegularizerHandler>};
+constinit const Domain custom_loss_domain{"custom_loss", make_handler<CustomLossHandler>};
+constinit const Domain regularizer_domain{"regularizer", make_handler<RegularizerHandler>};
 
 }  // namespace ringtap::domains

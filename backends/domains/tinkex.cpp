@@ -53,6 +53,6 @@ class TinkexHandler final : public Builtin {
 
 }  // namespace
 
-const Domain tinkex_domain{"tinkex", make_handler<TinkexHandler>};
+constinit const Domain tinkex_domain{"tinkex", make_handler<TinkexHandler>};
 
 }  // namespace ringtap::domains

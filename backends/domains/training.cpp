@@ -4,8 +4,7 @@
 #include "domains/state_table.hpp"
 #include "domains/step_log.hpp"
 
-namespace ringtap {
-namespace domains {
+namespace ringtap::domains {
 namespace {
 
 struct Run {
@@ -149,15 +148,14 @@ class TrainingHandler final : public Builtin {
 
 }  // namespace
 
-const Domain training_domain{"training", make_handler<TrainingHandler>};
+constinit const Domain training_domain{"training", make_handler<TrainingHandler>};
 
-}  // namespace domains
+}  // namespace ringtap::domains
 
-inline namespace RINGTAP_ABI {
+namespace ringtap::inline RINGTAP_ABI {
 
 std::string_view to_string(ExperimentStatus status) noexcept {
   return core::name_of(status, {"pending", "running", "completed", "failed"});
 }
 
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI

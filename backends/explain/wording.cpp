@@ -9,8 +9,7 @@
 #include "core/format.hpp"
 #include "core/text.hpp"
 
-namespace ringtap {
-namespace explain {
+namespace ringtap::explain {
 
 using detect::Alarm;
 using detect::Finding;
@@ -117,9 +116,9 @@ std::vector<const Anomaly*> worst_first(const std::vector<Anomaly>& anomalies) {
   return worst;
 }
 
-}  // namespace explain
+}  // namespace ringtap::explain
 
-inline namespace RINGTAP_ABI {
+namespace ringtap::inline RINGTAP_ABI {
 
 std::string_view to_string(AnomalyKind kind) noexcept {
   return core::name_of(
@@ -142,5 +141,4 @@ std::string_view to_string(Preset preset) noexcept {
   return core::name_of(preset, {"automatic", "none", "general", "loss", "zscore", "latency"});
 }
 
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI

@@ -9,8 +9,7 @@
 
 #include "core/text.hpp"
 
-namespace ringtap {
-namespace opmodel {
+namespace ringtap::opmodel {
 namespace {
 
 constexpr std::size_t max_text_bytes = 1024;  // as much as an event carries
@@ -153,10 +152,9 @@ std::string describe(const op::Call& call) {
   return core::printable(call.op()) + ' ' + call.dtype() + ' ' + call.shapes();
 }
 
-}  // namespace opmodel
+}  // namespace ringtap::opmodel
 
-inline namespace RINGTAP_ABI {
-namespace op {
+namespace ringtap::inline RINGTAP_ABI::op {
 
 // NOLINTNEXTLINE(misc-no-recursion): see kernels_of()
 Call::Call(std::string_view op, std::string_view dtype, std::string_view shapes) {
@@ -183,6 +181,4 @@ const std::vector<Shape>& Call::inputs() const noexcept { return facts_->inputs;
 double Call::flops() const noexcept { return facts_->work.flops; }
 double Call::bytes() const noexcept { return facts_->work.bytes; }
 
-}  // namespace op
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::op

@@ -3,9 +3,7 @@
 
 #include "opmodel/operators.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace detail {
+namespace ringtap::inline RINGTAP_ABI::detail {
 
 struct CallFacts {
   std::string op;
@@ -23,10 +21,9 @@ struct CallFacts {
   static const CallFacts& of(const op::Call& call) noexcept { return *call.facts_; }
 };
 
-}  // namespace detail
-}  // namespace RINGTAP_ABI
+}  // namespace ringtap::inline RINGTAP_ABI::detail
 
-namespace opmodel {
+namespace ringtap::opmodel {
 
 using Facts = detail::CallFacts;
 
@@ -41,5 +38,4 @@ Dtype parse_dtype(std::string_view text);
 // "matmul bf16 128x4096;4096x1024", safe to print.
 std::string describe(const op::Call& call);
 
-}  // namespace opmodel
-}  // namespace ringtap
+}  // namespace ringtap::opmodel

@@ -8,9 +8,7 @@
 #include "import/input.hpp"
 #include "opmodel/call.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace op {
+namespace ringtap::inline RINGTAP_ABI::op {
 namespace {
 
 using Json = nlohmann::json;
@@ -86,6 +84,4 @@ Device Device::named(const std::string& name_or_path) try {
   throw std::runtime_error{"ringtap: " + core::printable(name_or_path) + ": " + core::printable(cause)};
 }
 
-}  // namespace op
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::op

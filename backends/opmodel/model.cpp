@@ -7,9 +7,7 @@
 #include "core/text.hpp"
 #include "opmodel/call.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace op {
+namespace ringtap::inline RINGTAP_ABI::op {
 namespace {
 
 double share_of(double part, double whole) noexcept { return whole != 0 ? part / whole : 0; }
@@ -123,6 +121,4 @@ std::string_view to_string(Bound bound) noexcept {
   return core::name_of(bound, {"compute", "memory", "communication"});
 }
 
-}  // namespace op
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::op

@@ -6,9 +6,7 @@
 
 #include "opmodel/call.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace op {
+namespace ringtap::inline RINGTAP_ABI::op {
 namespace {
 
 constexpr double per_us_of_tera = 1e6;
@@ -64,6 +62,4 @@ Estimate Roofline::estimate(const Call& call) const {
           computing > moving ? Bound::compute : Bound::memory};
 }
 
-}  // namespace op
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::op

@@ -10,9 +10,7 @@
 #include "opmodel/grid.hpp"
 #include "opmodel/rows.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace op {
+namespace ringtap::inline RINGTAP_ABI::op {
 
 using opmodel::Facts;
 
@@ -193,6 +191,4 @@ Lookup Table::look_up(const Call& call) const {
   return index_->look_up_kernels(facts, whole);
 }
 
-}  // namespace op
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::op

@@ -13,8 +13,7 @@
 #include "render/columns.hpp"
 #include "render/figures.hpp"
 
-namespace ringtap {
-namespace render {
+namespace ringtap::render {
 namespace {
 
 using core::count_of;
@@ -193,9 +192,10 @@ std::string patterns_section(const std::vector<Pattern>& all) {
 }
 
 }  // namespace
-}  // namespace render
 
-inline namespace RINGTAP_ABI {
+}  // namespace ringtap::render
+
+namespace ringtap::inline RINGTAP_ABI {
 
 std::string to_string(const Snapshot& snapshot) {
   using namespace render;
@@ -214,5 +214,4 @@ std::string to_string(const Snapshot& snapshot) {
          (events.unrecorded != 0 ? "; " + format_count(events.unrecorded) + " not recorded\n" : "\n");
 }
 
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI

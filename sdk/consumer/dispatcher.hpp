@@ -10,11 +10,9 @@
 
 #include "core/catalogue.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
+namespace ringtap::inline RINGTAP_ABI {
 struct Anomaly;
 }
-}  // namespace ringtap
 
 namespace ringtap::core {
 

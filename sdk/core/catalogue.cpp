@@ -29,9 +29,7 @@ std::string display_name(std::string_view name, const Labels& labels) {
 
 }  // namespace ringtap::core
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace detail {
+namespace ringtap::inline RINGTAP_ABI::detail {
 namespace {
 
 template <class... Events>
@@ -151,6 +149,4 @@ std::vector<std::string> Catalogue::take_warnings() {
   return std::exchange(warnings_, {});
 }
 
-}  // namespace detail
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::detail

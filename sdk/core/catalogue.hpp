@@ -58,9 +58,7 @@ std::string display_name(std::string_view name, const Labels& labels);
 
 }  // namespace ringtap::core
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace detail {
+namespace ringtap::inline RINGTAP_ABI::detail {
 
 // Calls that add to it must take turns. Looking up an id that one of them returned needs no lock.
 class Catalogue {
@@ -155,11 +153,11 @@ struct EventAccess {
   }
 };
 
-}  // namespace detail
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::detail
 
 namespace ringtap::core {
+
 using detail::Catalogue;
 using detail::EventAccess;
+
 }  // namespace ringtap::core

@@ -7,8 +7,7 @@
 #include "core/catalogue.hpp"
 #include "core/text.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
+namespace ringtap::inline RINGTAP_ABI {
 
 using detail::load;
 using detail::NameId;
@@ -86,5 +85,4 @@ std::string_view to_string(Status status) noexcept {
                        {"ok", "already_exists", "not_found", "timed_out", "in_handler", "write_failed"});
 }
 
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI

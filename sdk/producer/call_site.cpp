@@ -6,9 +6,7 @@
 
 #include "producer/runtime.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace detail {
+namespace ringtap::inline RINGTAP_ABI::detail {
 namespace {
 
 core::Runtime& runtime() { return core::Runtime::instance(); }
@@ -69,7 +67,9 @@ std::string_view series_name(NameId series) noexcept {
 
 void declare(const Schema& schema) { runtime().add_event(schema); }
 
-}  // namespace detail
+}  // namespace ringtap::inline RINGTAP_ABI::detail
+
+namespace ringtap::inline RINGTAP_ABI {
 
 std::vector<Schema> known_events() {
   std::vector<Schema> schemas;
@@ -83,5 +83,4 @@ std::vector<Schema> known_events() {
   return schemas;
 }
 
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI

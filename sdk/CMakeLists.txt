@@ -5,7 +5,6 @@ ringtap_add_layer(ringtap_sdk
   consumer/requests.cpp
   core/catalogue.cpp
   core/clock.cpp
-  core/console.cpp
   core/diagnostics.cpp
   core/doorbell.cpp
   core/encode.cpp

@@ -1,4 +1,4 @@
-#include "simd/moments.hpp"
+#include "simd/kernels.hpp"
 
 #include <algorithm>
 #include <cmath>

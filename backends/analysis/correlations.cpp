@@ -1,10 +1,9 @@
-#include "analysis/correlations.hpp"
+// The `correlation` pattern, as measured between two series.
+#include "analysis/patterns.hpp"
 
 #include <cmath>
 #include <numeric>
 
-#include "analysis/patterns.hpp"
-#include "analysis/residuals.hpp"
 #include "core/format.hpp"
 
 namespace ringtap::analysis {

@@ -1,10 +1,10 @@
-#include "analysis/gauges.hpp"
+// The patterns that come from knowing what a device's gauges mean.
+#include "analysis/patterns.hpp"
 
 #include <array>
 #include <cmath>
 #include <map>
 
-#include "analysis/patterns.hpp"
 #include "analysis/series_names.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"

@@ -5,7 +5,7 @@
 
 #include "analysis/rules.hpp"
 #include "detect/loss_detector.hpp"
-#include "explain/wording.hpp"
+#include "explain/explain.hpp"
 
 namespace ringtap {
 namespace {

@@ -6,8 +6,6 @@
 #include <numeric>
 #include <tuple>
 
-#include "analysis/gauges.hpp"
-#include "analysis/residuals.hpp"
 #include "core/format.hpp"
 
 namespace ringtap::analysis {

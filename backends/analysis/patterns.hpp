@@ -1,4 +1,4 @@
-// Patterns in one series' window, and the ranking of all patterns.
+// Finding patterns in the windows of series, and ranking them.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/series.hpp"
+#include "simd/kernels.hpp"
 
 namespace ringtap::analysis {
 
@@ -36,5 +37,33 @@ std::optional<Pattern> anomaly_pattern(const SeriesData& data, const simd::Momen
 
 // Gives each its score, and sorts them: the highest first, and ties by name.
 void rank(std::vector<Pattern>& patterns);
+
+// What is left of a window once its trend is taken out.
+struct Residuals {
+  std::vector<double> values;  // with mean 0 and variance 1
+  double scale;                // their standard deviation, in the window's unit
+};
+
+// Less a moving mean, which takes out curves as well as lines. Nothing if the window is too short to
+// tell, or is all trend.
+std::optional<Residuals> detrend(std::span<const double> window, const simd::Kernels& kernels);
+
+struct Period {
+  std::size_t samples;
+  double strength;  // the autocorrelation there
+};
+
+// The first clear peak of their autocorrelation, if they repeat three times and it could hardly be chance.
+std::optional<Period> find_period(std::span<const double> residuals, const simd::Kernels& kernels);
+
+// Pairs of series that rise and fall together once their trends are out, among those that have kept the
+// places of their samples. At most the strongest few dozen.
+std::vector<Pattern> find_correlations(std::span<const SeriesData> series, const simd::Kernels& kernels);
+
+// Patterns in the gauges of a device: a ratio at its limit, and two rules of thumb on how they go together.
+std::vector<Pattern> read_gauges(std::span<const SeriesData> series);
+
+// How much there usually is to gain by acting on this series.
+double series_weight(std::string_view name);
 
 }  // namespace ringtap::analysis

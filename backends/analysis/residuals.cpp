@@ -1,4 +1,5 @@
-#include "analysis/residuals.hpp"
+// Taking the trend out of a window, and finding a period in what is left.
+#include "analysis/patterns.hpp"
 
 #include <algorithm>
 #include <cmath>

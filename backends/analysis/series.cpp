@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "analysis/prefetch.hpp"
-#include "explain/wording.hpp"
+#include "explain/explain.hpp"
 
 namespace ringtap::analysis {
 namespace {

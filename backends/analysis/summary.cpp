@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/correlations.hpp"
-#include "analysis/gauges.hpp"
 #include "analysis/patterns.hpp"
 
 namespace ringtap {

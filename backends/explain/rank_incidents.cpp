@@ -1,4 +1,5 @@
-#include "explain/rank_incidents.hpp"
+// Joining the anomalies of several ranks into incidents.
+#include "explain/explain.hpp"
 
 #include <algorithm>
 #include <tuple>

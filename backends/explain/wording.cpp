@@ -1,4 +1,5 @@
-#include "explain/wording.hpp"
+// The kind and the message of each finding.
+#include "explain/explain.hpp"
 
 #include <algorithm>
 #include <array>

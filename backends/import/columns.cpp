@@ -1,4 +1,5 @@
-#include "import/columns.hpp"
+// What each column of a table is, from its name and its first rows.
+#include "import/layout.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +7,6 @@
 
 #include "analysis/series_names.hpp"
 #include "core/text.hpp"
-#include "import/exports.hpp"
 #include "import/numbers.hpp"
 
 namespace ringtap::importing {

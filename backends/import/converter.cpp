@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "analysis/series_names.hpp"
-#include "import/input_error.hpp"
+#include "import/input.hpp"
 #include "import/numbers.hpp"
 
 namespace ringtap::importing {

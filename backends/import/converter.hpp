@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "import/columns.hpp"
+#include "import/layout.hpp"
 #include "import/omissions.hpp"
-#include "import/sample_receiver.hpp"
+#include "import/table_reader.hpp"
 
 namespace ringtap::importing {
 

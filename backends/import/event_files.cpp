@@ -10,7 +10,6 @@
 
 #include "core/format.hpp"
 #include "core/text.hpp"
-#include "import/input_error.hpp"
 #include "import/tfevents.hpp"
 
 namespace ringtap::importing {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "import/input.hpp"
-#include "import/sample_receiver.hpp"
+#include "import/table_reader.hpp"
 
 namespace ringtap::importing {
 

@@ -1,4 +1,5 @@
-#include "import/exports.hpp"
+// What is particular to the files of known tools: Weights & Biases, MLflow, nvidia-smi, logs of requests.
+#include "import/layout.hpp"
 
 #include <algorithm>
 #include <map>

@@ -6,7 +6,6 @@
 #include <system_error>
 #include <utility>
 
-#include "import/input_error.hpp"
 #include "import/row_reader.hpp"
 
 namespace ringtap::importing {

@@ -1,13 +1,24 @@
 // A file, or standard input, a piece at a time.
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <stdexcept>
+#include <string>
 #include <vector>
 
 namespace ringtap::importing {
+
+// Thrown for a file that cannot be read. The message names the cause, and the cure if there is one.
+struct InputError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+
+  InputError(std::uint64_t line, const std::string& what)
+      : std::runtime_error{"line " + std::to_string(line) + ": " + what} {}
+};
 
 // Told the bytes read so far, and those in all (0 if that is not known).
 using ProgressReport = std::function<void(std::uint64_t done, std::uint64_t total)>;

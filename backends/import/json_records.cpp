@@ -5,8 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "import/input_error.hpp"
-#include "import/json_text.hpp"
+#include "import/input.hpp"
 #include "import/numbers.hpp"
 #include "import/omissions.hpp"
 #include "import/row_reader.hpp"

@@ -1,6 +1,7 @@
-#include "import/json_text.hpp"
+// Making the text of a JSON file fit for a strict parser.
+#include "import/json_records.hpp"
 
-#include "import/input_error.hpp"
+#include "import/input.hpp"
 #include "import/row_reader.hpp"
 
 namespace ringtap::importing {

@@ -1,3 +1,4 @@
+// How a CSV file is written: its separator, its header and its decimal mark.
 #include "import/layout.hpp"
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 
 #include "core/format.hpp"
 #include "core/text.hpp"
-#include "import/input_error.hpp"
+#include "import/input.hpp"
 #include "import/numbers.hpp"
 #include "import/row_reader.hpp"
 

@@ -1,6 +1,6 @@
 #include "import/row_reader.hpp"
 
-#include "import/input_error.hpp"
+#include "import/input.hpp"
 
 namespace ringtap::importing {
 

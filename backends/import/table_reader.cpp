@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "import/converter.hpp"
-#include "import/input_error.hpp"
+#include "import/input.hpp"
 #include "import/json_records.hpp"
 #include "import/layout.hpp"
 

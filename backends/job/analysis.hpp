@@ -4,7 +4,7 @@
 
 #include <ringtap/reader.hpp>
 
-#include "import/sample_receiver.hpp"
+#include "import/table_reader.hpp"
 #include "pipeline/pipeline.hpp"
 #include "recording/run_directory.hpp"
 

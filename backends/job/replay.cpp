@@ -11,11 +11,11 @@
 #include <ringtap/operator_model.hpp>
 
 #include "core/text.hpp"
-#include "explain/rank_incidents.hpp"
+#include "explain/explain.hpp"
 #include "job/analysis.hpp"
 #include "job/paths.hpp"
 #include "job/stragglers.hpp"
-#include "recording/own_events.hpp"
+#include "recording/format.hpp"
 #include "recording/stream_reader.hpp"
 
 namespace ringtap::job {

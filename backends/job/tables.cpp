@@ -1,7 +1,7 @@
 // A user's file, through the pipeline that live events take.
 #include "core/text.hpp"
 #include "import/event_files.hpp"
-#include "import/input_error.hpp"
+#include "import/input.hpp"
 #include "import/table_reader.hpp"
 #include "job/analysis.hpp"
 

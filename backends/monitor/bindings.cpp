@@ -5,9 +5,8 @@
 #include "import/times.hpp"
 #include "job/operators.hpp"
 #include "job/paths.hpp"
-#include "recording/recover.hpp"
-#include "render/prediction_report.hpp"
-#include "render/snapshot_json.hpp"
+#include "recording/recovery.hpp"
+#include "render/reports.hpp"
 
 namespace ringtap {
 

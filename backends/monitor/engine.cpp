@@ -12,7 +12,7 @@
 #include "core/thread.hpp"
 #include "producer/runtime.hpp"
 #include "producer/thread_state.hpp"
-#include "recording/own_events.hpp"
+#include "recording/format.hpp"
 #include "sinks/log/log.hpp"
 
 namespace ringtap {

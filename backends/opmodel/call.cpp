@@ -1,3 +1,4 @@
+// Reading a call's dtype and shapes.
 #include "opmodel/call.hpp"
 
 #include <algorithm>

@@ -4,7 +4,7 @@
 // along a straight line in log-log. So the grid may be ragged, as a real model's shapes are.
 #pragma once
 
-#include "opmodel/operators.hpp"
+#include "opmodel/call.hpp"
 
 namespace ringtap::opmodel {
 

@@ -7,7 +7,6 @@
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "import/input.hpp"
-#include "import/input_error.hpp"
 #include "import/numbers.hpp"
 #include "import/row_reader.hpp"
 #include "opmodel/call.hpp"

@@ -1,12 +1,14 @@
-// Packing records or entries into a block, and unpacking one.
+// Blocks: packing records or entries into one, finding them in a segment, and unpacking them.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "core/file.hpp"
 #include "recording/format.hpp"
 
 struct ZSTD_CCtx_s;
@@ -54,6 +56,34 @@ class BlockDecoder {
   std::shared_ptr<ZSTD_DCtx_s> context_;
   std::string content_;
   std::vector<Record> records_;
+};
+
+// Whether the file begins as a segment does. Throws FormatError if its format is newer than ours.
+bool has_preamble(const File& file);
+
+// A block, or a stretch in which there is none.
+struct Piece {
+  std::uint64_t offset = 0;
+  std::optional<BlockHeader> header{};
+  std::string frame{};
+  bool is_cut = false;  // the file ends inside it
+};
+
+// Walks through the blocks of one segment, and finds the next one after damage.
+// It holds no file, so a thousand can be open at once.
+class SegmentScanner {
+ public:
+  // What is appended after `size` is not seen.
+  explicit SegmentScanner(std::uint64_t size) noexcept : size_{size} {}
+
+  std::optional<Piece> next(const File& file);
+
+ private:
+  std::string read(const File& file, std::uint64_t offset, std::size_t bytes) const;
+  std::uint64_t find_header(const File& file, std::uint64_t from) const;
+
+  std::uint64_t size_;
+  std::uint64_t offset_ = 0;
 };
 
 }  // namespace ringtap::recording

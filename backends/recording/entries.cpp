@@ -1,4 +1,5 @@
-#include "recording/entries.hpp"
+// Writing entries.
+#include "recording/format.hpp"
 
 #include <limits>
 

@@ -14,7 +14,10 @@
 #include <array>
 #include <cstdint>
 #include <stdexcept>
+#include <string>
 #include <string_view>
+
+#include <ringtap/schema.hpp>
 
 #include "config/properties.hpp"
 #include "core/catalogue.hpp"
@@ -86,6 +89,41 @@ struct Shortfall {
 // A newer format, or something that is no recording. Damage is no error: it is counted and noted.
 struct FormatError : std::runtime_error {
   using std::runtime_error::runtime_error;
+};
+
+// Entries are a stream's properties, and the definitions that give its ids their meaning:
+//
+//   entry: kind u8, length u32, then that many bytes        text: length u16, then that many bytes
+//
+// The Translator reads them. It skips kinds that it does not know, and bytes after the parts that it does.
+// These two append one to `out`.
+void add_property(std::string_view key, std::string_view value, std::string& out);
+
+// Of a schema, a label, a series or an experiment.
+void add_definition(EntryKind kind, std::uint32_t id, const core::Catalogue& catalogue, std::string& out);
+
+// Two events that only a recording has.
+
+// All that can be switched while a process runs, after each change. Both are lists with commas.
+struct Settings {
+  Text detached{};  // categories whose built-in handler is detached
+  Text disabled{};  // categories whose emits are off
+
+  static constexpr auto schema() {
+    return describe("ringtap.settings", field::attribute<&Settings::detached>("detached"),
+                    field::attribute<&Settings::disabled>("disabled"));
+  }
+};
+
+// Not stored: the reader puts one wherever it finds that events are missing.
+struct Gap {
+  Int events{};
+  Text cause{};
+
+  static constexpr auto schema() {
+    return describe("ringtap.gap", field::attribute<&Gap::events>("events"),
+                    field::attribute<&Gap::cause>("cause"));
+  }
 };
 
 }  // namespace ringtap::recording

@@ -1,4 +1,4 @@
-// Finding what dead processes have left in shared memory, and deciding what becomes of it.
+// Finding what dead processes have left in shared memory, and completing their recordings from it.
 #pragma once
 
 #include <sys/types.h>
@@ -27,5 +27,14 @@ struct LeftoverBounds {
 // Frees the current user's leftovers that are past the bounds, the oldest first. Each is folded into its
 // recording if that is still where it was. Returns the directories whose last events were lost.
 std::vector<std::string> sweep(const std::filesystem::path& folder, const LeftoverBounds& bounds = {});
+
+struct Recovery {
+  std::vector<std::string> done;      // a sentence for each process
+  std::vector<std::string> failures;  // likewise; their memory is kept
+  std::size_t still_running = 0;
+};
+
+// Completes the recordings of all dead processes of a run. Throws as open_run() does.
+Recovery recover(const std::filesystem::path& directory, const std::filesystem::path& shm_folder);
 
 }  // namespace ringtap::recording

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "recording/block.hpp"
 #include "recording/leftover.hpp"
 #include "recording/recovery.hpp"
-#include "recording/segment_scanner.hpp"
 
 namespace ringtap::recording {
 namespace {

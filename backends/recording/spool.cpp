@@ -12,7 +12,7 @@
 #include "core/text.hpp"
 #include "core/thread.hpp"
 #include "producer/runtime.hpp"
-#include "recording/entries.hpp"
+#include "recording/format.hpp"
 
 namespace ringtap::recording {
 namespace {

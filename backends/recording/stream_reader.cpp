@@ -7,7 +7,7 @@
 #include "core/encode.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
-#include "recording/own_events.hpp"
+#include "recording/format.hpp"
 
 namespace ringtap::recording {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "recording/block.hpp"
 #include "recording/run_directory.hpp"
-#include "recording/segment_scanner.hpp"
 #include "recording/translator.hpp"
 
 namespace ringtap::recording {

@@ -5,8 +5,7 @@
 #include <algorithm>
 
 #include "core/encode.hpp"
-#include "recording/entries.hpp"
-#include "recording/own_events.hpp"
+#include "recording/format.hpp"
 
 namespace ringtap::recording {
 namespace {

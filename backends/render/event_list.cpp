@@ -1,4 +1,5 @@
-#include "render/event_list.hpp"
+// The list of known events.
+#include "render/printers.hpp"
 
 #include <algorithm>
 #include <iomanip>

@@ -1,4 +1,5 @@
-#include "render/log_line.hpp"
+// An event as one readable line.
+#include "render/printers.hpp"
 
 #include <algorithm>
 

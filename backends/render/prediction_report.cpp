@@ -1,4 +1,5 @@
-#include "render/prediction_report.hpp"
+// A forecast, for people and as JSON.
+#include "render/reports.hpp"
 
 #include <algorithm>
 #include <sstream>
@@ -6,7 +7,6 @@
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "opmodel/call.hpp"
-#include "render/columns.hpp"
 #include "render/json.hpp"
 
 namespace ringtap::render {

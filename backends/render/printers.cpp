@@ -12,7 +12,6 @@
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "render/json.hpp"
-#include "render/log_line.hpp"
 
 namespace ringtap::render {
 namespace {

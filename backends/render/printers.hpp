@@ -26,4 +26,10 @@ class Printer {
 std::unique_ptr<Printer> make_perfetto_printer(std::ostream& out);
 std::unique_ptr<Printer> make_printer(Format format, std::ostream& out);
 
+// An event as one readable line: from its schema's wording, or else from its fields. Safe to print.
+std::string log_line(const Event& event);
+
+// The known events, with their fields and units.
+void list_events(bool as_json, std::ostream& out);
+
 }  // namespace ringtap::render

@@ -1,4 +1,5 @@
-#include "render/snapshot_json.hpp"
+// A snapshot as JSON.
+#include "render/reports.hpp"
 
 #include <sstream>
 

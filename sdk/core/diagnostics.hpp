@@ -1,10 +1,28 @@
-// Telling the user of a problem in ringtap itself, without ever waiting for standard error.
+// Standard error: lines of the log, and warnings of problems in ringtap itself, which never wait for it.
+// This is the only part of ringtap that uses spdlog.
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <string_view>
 
+#include <ringtap/event.hpp>
+
 namespace ringtap::core {
+
+// Writes lines. It is not in spdlog's registry, so it neither sees nor changes the host's loggers. For one
+// thread at a time, and as it can block, never the consumer's or a producer's.
+class Console {
+ public:
+  Console();
+  ~Console();
+
+  void write(Time time, LogLevel level, std::string_view line);
+
+ private:
+  struct Logger;
+  std::unique_ptr<Logger> logger_;
+};
 
 // Call it before any thread could warn or log, so that no fork() falls into the set-up.
 void prepare_warnings();

@@ -7,7 +7,7 @@
 
 #include "core/encode.hpp"
 #include "fuzz/replay.hpp"
-#include "recording/entries.hpp"
+#include "recording/format.hpp"
 #include "recording/leftover.hpp"
 
 namespace {

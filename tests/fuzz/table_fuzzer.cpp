@@ -1,6 +1,6 @@
 // Fuzzes the readers of users' files, and the analysis behind them. An input is a file.
 #include "fuzz/replay.hpp"
-#include "import/input_error.hpp"
+#include "import/input.hpp"
 #include "opmodel/rows.hpp"
 
 namespace {

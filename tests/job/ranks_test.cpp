@@ -1,7 +1,7 @@
 // Comparing ranks: simulated jobs whose collectives make all steps equally long.
 #include <random>
 
-#include "explain/rank_incidents.hpp"
+#include "explain/explain.hpp"
 #include "job/stragglers.hpp"
 #include "support/support.hpp"
 

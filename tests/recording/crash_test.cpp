@@ -9,7 +9,6 @@
 
 #include "recording/leftover.hpp"
 #include "recording/recorder.hpp"
-#include "recording/recover.hpp"
 #include "recording/recovery.hpp"
 #include "support/recordings.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <rapidcheck.h>
 
-#include "recording/own_events.hpp"
+#include "recording/format.hpp"
 #include "recording/stream_writer.hpp"
 #include "simd/transpose.hpp"
 #include "support/recordings.hpp"

@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "job/analysis.hpp"
-#include "recording/own_events.hpp"
-#include "recording/recover.hpp"
+#include "recording/format.hpp"
+#include "recording/recovery.hpp"
 #include "support/recordings.hpp"
 
 namespace ringtap::recording {

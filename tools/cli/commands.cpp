@@ -16,11 +16,10 @@
 #include "job/event_reader.hpp"
 #include "job/operators.hpp"
 #include "job/paths.hpp"
-#include "recording/recover.hpp"
+#include "recording/recovery.hpp"
 #include "render/html/page.hpp"
-#include "render/prediction_report.hpp"
 #include "render/printers.hpp"
-#include "render/snapshot_json.hpp"
+#include "render/reports.hpp"
 
 namespace ringtap::cli {
 namespace {

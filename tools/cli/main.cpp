@@ -6,7 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/overhead.hpp"
 #include "cli/run.hpp"
-#include "render/event_list.hpp"
+#include "render/printers.hpp"
 
 namespace {
 

@@ -13,7 +13,7 @@
 #include "config/options.hpp"
 #include "core/text.hpp"
 #include "job/analysis.hpp"
-#include "recording/recover.hpp"
+#include "recording/recovery.hpp"
 #include "sinks/webhook/webhook.hpp"
 
 namespace ringtap::cli {

@@ -1,4 +1,5 @@
-# Writes the definitions of assets.hpp into OUTPUT. DYGRAPHS is the folder of that library's two files.
+# Writes the definitions of the page, which page.hpp declares, into OUTPUT.
+# DYGRAPHS is the folder of that library's two files.
 file(READ "${DYGRAPHS}/dygraph.min.js" dygraphs_script)
 file(READ "${DYGRAPHS}/dygraph.min.css" dygraphs_style)
 file(READ "${CMAKE_CURRENT_LIST_DIR}/page.css" style)
@@ -13,4 +14,4 @@ string(REGEX REPLACE "/\\*# sourceMappingURL=[^\n]*" "" dygraphs_style "${dygrap
 set(data ")asset\";\nconst char* const ringtap::render::page_after_data = R\"asset(")
 string(CONFIGURE "${page}" page @ONLY)
 file(WRITE "${OUTPUT}"
-  "#include \"render/html/assets.hpp\"\nconst char* const ringtap::render::page_before_data = R\"asset(${page})asset\";\n")
+  "#include \"render/html/page.hpp\"\nconst char* const ringtap::render::page_before_data = R\"asset(${page})asset\";\n")

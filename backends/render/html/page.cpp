@@ -9,10 +9,9 @@
 
 #include "core/format.hpp"
 #include "core/text.hpp"
-#include "explain/wording.hpp"
+#include "explain/explain.hpp"
 #include "pipeline/metrics.hpp"
 #include "render/figures.hpp"
-#include "render/html/assets.hpp"
 #include "render/html/charts.hpp"
 
 namespace ringtap::render {

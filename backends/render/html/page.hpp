@@ -23,4 +23,8 @@ std::string short_name(const std::string& path, const std::vector<std::string>& 
 // Thins the runs' traces in place, to what a page can hold.
 void write_page(std::span<Run> runs, std::ostream& out);
 
+// page.html, with its styles and scripts in it, cut in two where the data goes. CMake writes the definitions.
+extern const char* const page_before_data;
+extern const char* const page_after_data;
+
 }  // namespace ringtap::render

@@ -2,9 +2,9 @@
 
 #include <ringtap/events/self.hpp>
 
-#include "core/console.hpp"
+#include "core/diagnostics.hpp"
 #include "core/format.hpp"
-#include "render/log_line.hpp"
+#include "render/printers.hpp"
 
 namespace ringtap::sinks {
 namespace {

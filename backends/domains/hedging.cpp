@@ -7,10 +7,7 @@ namespace ringtap::domains {
 namespace {
 
 struct HedgeCounts {
-  std::uint64_t requests = 0;
-  std::uint64_t backups = 0;
-  std::uint64_t hedged = 0;
-  std::uint64_t backup_wins = 0;
+  HedgingSummary totals{};  // its counts; the rest is derived for each snapshot
   Distribution latency;
 };
 
@@ -20,29 +17,27 @@ class HedgingHandler final : public Builtin {
 
   void handle(const Event& event) override {
     if (const auto dispatch = event.as<hedging::Dispatch>()) {
-      HedgeCounts& strategy = strategies_.of(event, dispatch->strategy);
-      ++(dispatch->attempt.value() > 0 ? strategy.backups : strategy.requests);
-      if (dispatch->attempt.value() == 1) ++strategy.hedged;
+      HedgingSummary& totals = strategies_.of(event, dispatch->strategy).totals;
+      ++totals.attempts;
+      if (dispatch->attempt.value() <= 0) ++totals.requests;
+      if (dispatch->attempt.value() == 1) ++totals.hedged;
     } else if (const auto winner = event.as<hedging::Winner>()) {
       HedgeCounts& strategy = strategies_.of(event, winner->strategy);
-      if (winner->winner_index.value() > 0) ++strategy.backup_wins;
+      if (winner->winner_index.value() > 0) ++strategy.totals.backup_wins;
       strategy.latency.add_seconds(winner->duration);
     }
   }
 
   void summarise(Snapshot& snapshot) const override {
     strategies_.for_each([&](std::string experiment, std::string name, const HedgeCounts& strategy) {
-      snapshot.hedging.push_back({.experiment = std::move(experiment),
-                                  .strategy = std::move(name),
-                                  .requests = strategy.requests,
-                                  .attempts = strategy.requests + strategy.backups,
-                                  .hedged = strategy.hedged,
-                                  .backup_wins = strategy.backup_wins,
-                                  .hedge_rate = ratio(strategy.hedged, strategy.requests),
-                                  .win_rate = ratio(strategy.backup_wins, strategy.hedged),
-                                  .effectiveness = ratio(strategy.backup_wins, strategy.requests),
-                                  .extra_load = ratio(strategy.backups, strategy.requests),
-                                  .latency = strategy.latency.statistics()});
+      HedgingSummary& summary = snapshot.hedging.emplace_back(strategy.totals);
+      summary.experiment = std::move(experiment);
+      summary.strategy = std::move(name);
+      summary.hedge_rate = ratio(summary.hedged, summary.requests);
+      summary.win_rate = ratio(summary.backup_wins, summary.hedged);
+      summary.effectiveness = ratio(summary.backup_wins, summary.requests);
+      summary.extra_load = ratio(summary.attempts - summary.requests, summary.requests);
+      summary.latency = strategy.latency.statistics();
     });
   }
 

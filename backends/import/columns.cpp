@@ -112,13 +112,13 @@ void assign_roles(Columns& found, const std::vector<std::string>& header, Rows r
       columns[i] = {columns[i].name, ColumnRole::unused, "it holds text or lists, not numbers"};
   }
   const auto first_named = [&](const auto& names) {
-    auto named = columns.end();
-    for (auto name = names.begin(); name != names.end() && named == columns.end(); ++name) {
-      named = std::ranges::find_if(columns, [&](const Column& column) {
-        return column.role == ColumnRole::series && core::lower_case(column.name) == *name;
+    for (const char* name : names) {
+      const auto named = std::ranges::find_if(columns, [&](const Column& column) {
+        return column.role == ColumnRole::series && core::lower_case(column.name) == name;
       });
+      if (named != columns.end()) return named;
     }
-    return named;
+    return columns.end();
   };
   if (const auto step = first_named(step_names); step != columns.end()) {
     step->role = ColumnRole::step;

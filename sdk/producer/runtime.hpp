@@ -74,16 +74,8 @@ class Runtime {
 
  private:
   // Marks the thread busy too: an emit from a signal handler then drops, where it would deadlock.
-  class Lock {
-   public:
-    explicit Lock(Runtime& runtime) noexcept : runtime_{runtime} { runtime_.lock(); }
-    ~Lock() { runtime_.unlock(); }
-    Lock(const Lock&) = delete;
-    Lock& operator=(const Lock&) = delete;
-
-   private:
-    Runtime& runtime_;
-  };
+  using Lock = std::lock_guard<Runtime>;
+  friend Lock;
 
   Runtime();
 

@@ -2,7 +2,6 @@
 #include "analysis/patterns.hpp"
 
 #include <array>
-#include <cmath>
 #include <map>
 
 #include "analysis/series_names.hpp"

@@ -1,6 +1,5 @@
 #include "analysis/router.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include <boost/container_hash/hash.hpp>

@@ -1,7 +1,6 @@
 #include "analysis/stall.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/format.hpp"
 

@@ -1,7 +1,6 @@
 #include "detect/latency_detector.hpp"
 
 #include <cmath>
-#include <functional>
 #include <limits>
 #include <utility>
 

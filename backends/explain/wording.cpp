@@ -2,7 +2,6 @@
 #include "explain/explain.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <unordered_set>
 

@@ -5,7 +5,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "import/input.hpp"
 #include "import/numbers.hpp"
 #include "import/omissions.hpp"
 #include "import/row_reader.hpp"

@@ -1,7 +1,6 @@
 // Making the text of a JSON file fit for a strict parser.
 #include "import/json_records.hpp"
 
-#include "import/input.hpp"
 #include "import/row_reader.hpp"
 
 namespace ringtap::importing {

@@ -3,14 +3,12 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 #include <utility>
 
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "import/input.hpp"
 #include "import/numbers.hpp"
-#include "import/row_reader.hpp"
 
 namespace ringtap::importing {
 namespace {

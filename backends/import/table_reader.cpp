@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 #include "import/converter.hpp"
-#include "import/input.hpp"
 #include "import/json_records.hpp"
 #include "import/layout.hpp"
 

@@ -1,7 +1,6 @@
 // Deciding when an operator is much slower than predicted, so that one fault is one anomaly.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include <ringtap/anomaly.hpp>

@@ -1,7 +1,6 @@
 // Blocks: packing records or entries into one, finding them in a segment, and unpacking them.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>

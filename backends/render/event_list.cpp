@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <iomanip>
 
-#include <ringtap/event.hpp>
-
 #include "render/json.hpp"
 #include "render/schema_words.hpp"
 

@@ -1,7 +1,6 @@
 // Writing protobuf messages, with protozero.
 #pragma once
 
-#include <string>
 #include <string_view>
 
 #include <protozero/pbf_writer.hpp>

@@ -1,6 +1,5 @@
 #include "core/encode.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include "core/text.hpp"

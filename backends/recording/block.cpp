@@ -20,6 +20,20 @@ std::uint32_t hash_of_fields(const BlockHeader& header) noexcept {
   return static_cast<std::uint32_t>(hash_of(bytes_of(header).substr(0, offsetof(BlockHeader, header_hash))));
 }
 
+// Whether the file begins as a segment does. Throws FormatError if its format is newer than ours.
+bool has_preamble(const File& file) {
+  Preamble preamble;
+  const std::string bytes = file.read(0, sizeof preamble);
+  if (bytes.size() != sizeof preamble || !bytes.starts_with(bytes_of(preamble.magic))) return false;
+  std::memcpy(&preamble, bytes.data(), sizeof preamble);
+  if (preamble.version > format_version) {
+    throw FormatError{"it has the recording format version " + std::to_string(preamble.version) +
+                      ", and this ringtap reads up to version " + std::to_string(format_version) +
+                      ": use a newer ringtap"};
+  }
+  return preamble.version != 0;
+}
+
 }  // namespace
 
 std::uint64_t hash_of(std::string_view bytes) noexcept { return XXH3_64bits(bytes.data(), bytes.size()); }
@@ -85,19 +99,6 @@ std::optional<std::span<const Record>> BlockDecoder::records(const BlockHeader& 
     records_[i].time = time += records_[i].time;
   if (i != records_.size()) return std::nullopt;
   return records_;
-}
-
-bool has_preamble(const File& file) {
-  Preamble preamble;
-  const std::string bytes = file.read(0, sizeof preamble);
-  if (bytes.size() != sizeof preamble || !bytes.starts_with(bytes_of(preamble.magic))) return false;
-  std::memcpy(&preamble, bytes.data(), sizeof preamble);
-  if (preamble.version > format_version) {
-    throw FormatError{"it has the recording format version " + std::to_string(preamble.version) +
-                      ", and this ringtap reads up to version " + std::to_string(format_version) +
-                      ": use a newer ringtap"};
-  }
-  return preamble.version != 0;
 }
 
 std::optional<Piece> SegmentScanner::next(const File& file) {

@@ -57,9 +57,6 @@ class BlockDecoder {
   std::vector<Record> records_;
 };
 
-// Whether the file begins as a segment does. Throws FormatError if its format is newer than ours.
-bool has_preamble(const File& file);
-
 // A block, or a stretch in which there is none.
 struct Piece {
   std::uint64_t offset = 0;

@@ -36,7 +36,7 @@ class RINGTAP_API Analyzer {
   ~Analyzer();
 
   /// Adds one sample to each series, and returns the anomalies that they raise. A new name starts a series.
-  /// NaN and infinity are allowed, and are anomalies.
+  /// NaN and infinity are allowed: they can raise a `nonfinite` anomaly, and stay out of the statistics.
   std::vector<Anomaly> add(const Values& values, std::optional<std::int64_t> step = {});
 
   /// What add() would return, and the patterns after it. It works on a copy of the whole state.

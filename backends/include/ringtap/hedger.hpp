@@ -67,7 +67,7 @@ class Hedger {
 
  private:
   static constexpr std::int64_t backup_price = 1'000'000;
-  static constexpr std::int64_t most_credit = 32 * backup_price;  // bounds a burst of backups after a calm
+  static constexpr std::int64_t most_credit = 32 * backup_price;  // bounds a burst of backups
 
   RINGTAP_API Hedger(Monitor& monitor, Label strategy, const HedgePolicy& policy);
 

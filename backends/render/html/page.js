@@ -59,7 +59,8 @@ function findings(listOf, describe, shownAtFirst, compare = () => 0) {
 }
 
 function summaryHeading(title, summary, run) {
-  const name = [title, summary.subject, summary.experiment && `in ${summary.experiment}`].filter(Boolean).join(" ");
+  const name = [title, summary.subject, summary.experiment && `in ${summary.experiment}`]
+    .filter(Boolean).join(" ");
   return [element("h3", "", name), fromRun(run)];
 }
 
@@ -90,7 +91,8 @@ function timelineCard(title, summary, run) {
 function summaryCards(hasStages, card) {
   return data.runs[0].summaries.flatMap((_, kind) => data.runs.flatMap((run) => {
     const { title, items } = run.summaries[kind];
-    return items.filter((summary) => summary.stages.items.length > 0 === hasStages).map((summary) => card(title, summary, run));
+    return items.filter((summary) => summary.stages.items.length > 0 === hasStages)
+      .map((summary) => card(title, summary, run));
   }));
 }
 

@@ -126,7 +126,7 @@ RINGTAP_INLINE void publish(Ring& ring, std::uint64_t head, std::uint32_t tag, c
 }
 
 // Some 30 instructions overlap with the read of the counter, and each one beyond them adds to the cost. So
-// the cold paths are tail calls, and no register is saved for them.
+// nothing is left to do here after a cold path, and no register is saved for one.
 RINGTAP_INLINE void write(std::uint32_t event, const Contents& contents, std::uint64_t stamp) noexcept {
   const std::uint32_t idle = producer.tag;
   if (RINGTAP_UNLIKELY((idle & event_half) != 0)) return count_stray_drop();

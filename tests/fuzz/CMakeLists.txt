@@ -1,5 +1,5 @@
 # The readers are compiled again, with libFuzzer's counters. In the link they come before the library's own.
-set(readers segment_scanner spool_reader stream_reader translator)
+set(readers block spool_reader stream_reader translator)
 set(parsers columns converter event_files exports json_records json_text layout)
 set(shared csv/numbers csv/row_reader opmodel/call opmodel/grid opmodel/operators opmodel/rows)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/backends/recording/\\0.cpp")

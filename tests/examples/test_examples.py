@@ -1,9 +1,10 @@
-"""The examples do what they say, and the docs quote them exactly."""
+"""The examples do what they say. test_manual.py checks what the manual shows of them."""
 
 import json
 import os
 import re
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -29,17 +30,27 @@ class Examples(unittest.TestCase):
         self.assertIn('activation_max{worker="1"}', output)
         self.assertRegex(output, r"Events: ([\d,]+) emitted, \1 delivered, 0 dropped\nCost: ")
 
-    def test_the_quick_start_prints_what_the_readme_shows(self):
+    def test_the_quick_start_finds_its_spike(self):
         done = run("quick_start")
         (line,) = done.stdout.splitlines()
         self.assertIn("at step 700", line)
-        self.assertIn(line, (SOURCE / "README.md").read_text())
         self.assertEqual(done.stderr, "")
 
     def test_the_custom_event_is_handled_analysed_and_logged(self):
         done = run("custom_event")
         self.assertEqual(done.stdout, "1024 rows; longest wait 0.012 s\n")
         self.assertIn("loaded 512 rows of wiki in 80 µs (cached)", done.stderr)
+
+    def test_the_sink_appends_the_anomalies_that_the_reader_finds_in_the_recording(self):
+        with tempfile.TemporaryDirectory() as directory:
+            for _ in range(2):
+                run("ringtap", "run", "-q", "-o", directory, "--", BIN / "custom_sink", f"{directory}/lines")
+            written = [json.loads(line) for line in Path(directory, "lines").read_text().splitlines()]
+            found = run("read_recording", directory).stdout.splitlines()
+        self.assertEqual([(each["kind"], each["step"]) for each in written], [("nonfinite", 42)] * 2)
+        self.assertEqual(len(found), 2)
+        for line in found:
+            self.assertRegex(line, r"^critical: .*reward.* at step 42")
 
     def test_hedging_keeps_to_its_budget_and_cancels_the_losers(self):
         rows = {
@@ -76,10 +87,6 @@ class Examples(unittest.TestCase):
         text = run("ringtap", "events").stdout
         self.assertEqual(re.findall(r"^(\S+) \(", text, re.M), list(listed))
         self.assertRegex(text, r"time_to_first_token +duration +measurement, in s")
-
-    def test_the_docs_quote_the_examples(self):
-        for example, page in (("quick_start.cpp", "README.md"), ("custom_event.cpp", "docs/events.md")):
-            self.assertIn((SOURCE / "examples" / example).read_text(), (SOURCE / page).read_text())
 
 
 if __name__ == "__main__":

@@ -3,17 +3,12 @@
 #pragma once
 
 #include <span>
-#include <variant>
 
 #include <ringtap/options.hpp>
 
 namespace ringtap::config {
 
-using Member = std::variant<std::string*, bool*, int*, double*, std::size_t*, std::optional<std::uint16_t>*,
-                            std::optional<std::uint32_t>*, Overflow*, WebhookFormat*, Severity*,
-                            std::optional<LogLevel>*, std::chrono::microseconds*, std::chrono::milliseconds*,
-                            std::optional<std::chrono::milliseconds>*, std::vector<std::string>*,
-                            std::vector<SeriesRule>*, std::vector<Limit>*, Labels*>;
+using Member = detail::OptionMember;
 
 struct Traits {
   Range range{};               // of a number, in `unit`; if `high` is 0, any that its type holds
@@ -33,6 +28,8 @@ struct Option {
   std::string_view fallback;  // the default, as the variable would spell it
   std::string_view meaning;
   Traits traits{};
+
+  bool is_list_of_rules() const noexcept { return traits.property.ends_with('.'); }  // or of limits
 };
 
 }  // namespace ringtap::config

@@ -82,8 +82,9 @@ void parse(std::string_view text, const Option& option, T& value) {
   } else {
     const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
     if (error != std::errc{} || end != text.end()) {
-      throw std::invalid_argument{
-          std::is_integral_v<T> ? "use a whole number within its range, in digits alone" : "use a number"};
+      throw std::invalid_argument{std::is_same_v<T, std::uint16_t> ? "use a port, as in 9464 or 0.0.0.0:9464"
+                                  : std::is_integral_v<T>          ? "use a whole number, in digits alone"
+                                                                   : "use a number"};
     }
     check_number(static_cast<double>(value), option);
   }
@@ -174,43 +175,21 @@ Options Options::defaults() {
 
 namespace detail {
 
-template <class T>
-T option(const char* name) {
+void read_option(const char* name, OptionMember member) {
   const config::Option& row = config::option_named(name);
   const std::string variable{row.variable};
   const std::string_view given = config::ignores_environment ? "" : core::variable(variable.c_str());
-  std::string_view text = row.traits.part && !config::ignores_environment ? row.traits.part(given) : given;
+  std::string text{row.traits.part != nullptr && !config::ignores_environment ? row.traits.part(given)
+                                                                              : given};
   if (text.empty()) text = row.fallback;
-  T value{};
+  if (text.empty()) return;
   try {
-    if constexpr (requires { analysis::check(value.front()); }) {
-      for (const std::string& item : core::split_list(text)) config::parse(item, row, value);
-    } else if (!text.empty()) {
-      config::parse(text, row, value);
-    }
+    for (const std::string& item : row.is_list_of_rules() ? core::split_list(text) : std::vector{text})
+      std::visit([&](auto* value) { config::parse(item, row, *value); }, member);
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument{"ringtap: " + variable + " is " + core::quote(given) + ": " + error.what()};
   }
-  return value;
 }
-
-template std::string option(const char*);
-template bool option(const char*);
-template int option(const char*);
-template double option(const char*);
-template std::size_t option(const char*);
-template std::optional<std::uint16_t> option(const char*);
-template std::optional<std::uint32_t> option(const char*);
-template Overflow option(const char*);
-template WebhookFormat option(const char*);
-template Severity option(const char*);
-template std::optional<LogLevel> option(const char*);
-template std::chrono::microseconds option(const char*);
-template std::chrono::milliseconds option(const char*);
-template std::vector<std::string> option(const char*);
-// Without the attribute, these two would be as hidden as their types.
-template RINGTAP_API std::vector<SeriesRule> option(const char*);
-template RINGTAP_API std::vector<Limit> option(const char*);
 
 void set_option(Options& options, const config::Option& row, std::string_view text) {
   std::visit([&](auto* value) { config::parse(text, row, *value); }, row.member(options));

@@ -61,7 +61,7 @@ void load(const Option& option, const Properties& properties, Options& options) 
     **size = number_of(properties, name).value_or(**size);
   if (const auto* time = std::get_if<std::chrono::milliseconds*>(&member))
     **time = std::chrono::milliseconds{number_of(properties, name).value_or(0)};
-  for (std::size_t index = 0; name.ends_with('.') && properties.contains(name + std::to_string(index));
+  for (std::size_t index = 0; option.is_list_of_rules() && properties.contains(name + std::to_string(index));
        ++index) {
     try {
       detail::set_option(options, option, text_of(properties, name + std::to_string(index)));

@@ -151,10 +151,7 @@ class Package(unittest.TestCase):
             "--format=just-symbols",
             self.lib / "libringtap.so",
         )
-        prefixes = (
-            r"^(vtable|typeinfo|typeinfo name) for |^.* (?=ringtap::v1::detail::option<)"  # a return type
-        )
-        names = [re.sub(prefixes, "", name) for name in symbols.splitlines()]
+        names = [re.sub(r"^(vtable|typeinfo|typeinfo name) for ", "", name) for name in symbols.splitlines()]
         self.assertEqual([name for name in names if not name.startswith("ringtap::v1::")], [])
 
     @unittest.skipUnless(IS_SHARED, "the library is static")

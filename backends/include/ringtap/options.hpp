@@ -2,12 +2,6 @@
 // docs/options.md lists each one's variable, default and range.
 #pragma once
 
-#include <chrono>
-#include <cstddef>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include <ringtap/anomaly.hpp>
 #include <ringtap/overflow.hpp>
 #include <ringtap/schema.hpp>
@@ -38,10 +32,27 @@ struct Limit {
   Severity severity = Severity::high;
 };
 
+enum class WebhookFormat : std::uint8_t { slack, json };
+
 namespace detail {
-// The value of an option's variable, or else its default. Throws std::invalid_argument for a bad value.
+
+using OptionMember =
+    std::variant<std::string*, bool*, int*, double*, std::size_t*, std::optional<std::uint16_t>*,
+                 std::optional<std::uint32_t>*, Overflow*, WebhookFormat*, Severity*,
+                 std::optional<LogLevel>*, std::chrono::microseconds*, std::chrono::milliseconds*,
+                 std::optional<std::chrono::milliseconds>*, std::vector<std::string>*,
+                 std::vector<SeriesRule>*, std::vector<Limit>*, Labels*>;
+
+// Sets it to its variable's value, or else its default. Throws std::invalid_argument for a bad value.
+RINGTAP_API void read_option(const char* name, OptionMember member);
+
 template <class T>
-RINGTAP_API T option(const char* name);
+T option(const char* name) {
+  T value{};
+  read_option(name, &value);
+  return value;
+}
+
 }  // namespace detail
 
 struct PrometheusOptions {
@@ -62,8 +73,6 @@ struct OtlpOptions {
   std::string gen_ai_operation = detail::option<std::string>("otlp.gen_ai_operation");
   std::string gen_ai_provider = detail::option<std::string>("otlp.gen_ai_provider");
 };
-
-enum class WebhookFormat : std::uint8_t { slack, json };
 
 struct WebhookOptions {
   std::string url = detail::option<std::string>("webhook.url");  ///< it is never logged or recorded

@@ -82,6 +82,11 @@ class MergedStreams final : public EventSource {
   std::optional<std::size_t> current_;  // of the event that was given last
 };
 
+void report_progress(const ReadOptions& filter, std::uint64_t events) {
+  constexpr std::uint64_t interval = 4096;
+  if (events % interval == 0 && filter.progress) filter.progress({events, 0, "events"});
+}
+
 bool passes(const Event& event, const ReadOptions& filter) {
   if (!covers(filter, event.time())) return false;
   return selects(filter, event.name()) || std::ranges::any_of(event.schema(), [&](const FieldSchema& field) {
@@ -104,7 +109,8 @@ ReadOptions anchored(ReadOptions filter, const std::optional<recording::StoredRu
   if (!run) throw std::runtime_error{"`last` is for recordings; use `since`"};
   Time end;
   MergedStreams events{*run};
-  while (const std::optional<Event> event = events.next()) {
+  for (std::uint64_t seen = 0; const std::optional<Event> event = events.next();) {
+    report_progress(filter, ++seen);
     if (!recording::is_own(core::EventAccess::records(*event).front())) end = std::max(end, event->time());
   }
   filter.since = std::max(filter.since, std::optional{end - std::max(*filter.last, {})});
@@ -131,6 +137,7 @@ struct EventReader::State {
   ReadOptions filter;
   std::unique_ptr<job::EventSource> source;
   std::optional<Event> event{};
+  std::uint64_t seen = 0;
 };
 
 EventReader::EventReader(std::unique_ptr<State> state) noexcept : state_{std::move(state)} {}
@@ -141,6 +148,7 @@ EventReader::~EventReader() = default;
 const Event* EventReader::next() {
   return job::naming(state_->path, [&state = *state_]() -> const Event* {
     while ((state.event = state.source->next())) {
+      job::report_progress(state.filter, ++state.seen);
       if (job::passes(*state.event, state.filter)) return &*state.event;
     }
     return nullptr;

@@ -44,6 +44,8 @@ struct ReadOptions {
   std::optional<Time> since{};
   std::optional<Time> until{};                     ///< exclusive
   std::optional<std::chrono::nanoseconds> last{};  ///< only this much of a recording's end
+  /// Called every few thousand events, selected or not. What it throws passes out of read() or next().
+  std::function<void(const ReadProgress&)> progress{};
 };
 
 /// The events of all processes in time order, in bounded memory. Each number of a user's file is a

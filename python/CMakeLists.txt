@@ -8,7 +8,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ringtap
-  native/draft.cpp
+  native/event_builder.cpp
   native/events.cpp
   native/inbox.cpp
   native/module.cpp

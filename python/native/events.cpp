@@ -20,34 +20,34 @@ namespace {
 PyObject* emit(PyObject* self, PyObject* const* arguments, Py_ssize_t positional, PyObject* keywords) {
   return guarded([&] {
     EventKind& kind = *nb::inst_ptr<EventKind>(self);
-    const auto refuse = [&](const char* cause) {
+    const auto reject = [&](const char* cause) {
       throw nb::type_error((std::string{kind.schema.name} + cause).c_str());
     };
-    if (positional > (kind.keywords.empty() ? 0 : 1)) refuse(" takes its fields by name, but for the first");
-    Draft draft{kind, admit(kind)};
-    if (positional != 0) draft.set(0, arguments[0]);
+    if (positional > (kind.keywords.empty() ? 0 : 1)) reject(" takes its fields by name, but for the first");
+    EventBuilder builder{kind, admit(kind)};
+    if (positional != 0) builder.set(0, arguments[0]);
     for (Py_ssize_t i = 0, count = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0; i != count; ++i) {
       const std::size_t index = kind.index_of(PyTuple_GET_ITEM(keywords, i));
-      if (index == 0 && positional != 0) refuse(" got its first field twice");
-      draft.set(index, arguments[positional + i]);
+      if (index == 0 && positional != 0) reject(" got its first field twice");
+      builder.set(index, arguments[positional + i]);
     }
-    send(draft);
+    send(builder);
   });
 }
 
 // For a span. `ticks` are durations, and give way to a field of the same name. Returns whether it was on.
 bool emit_at(EventKind& kind, const nb::dict& fields, const nb::dict& ticks, std::uint64_t stamp,
              detail::ExperimentId experiment) {
-  Draft draft{kind, admit(kind)};
-  for (const auto& [keyword, value] : fields) draft.set(kind.index_of(keyword.ptr()), value.ptr());
+  EventBuilder builder{kind, admit(kind)};
+  for (const auto& [keyword, value] : fields) builder.set(kind.index_of(keyword.ptr()), value.ptr());
   for (const auto& [keyword, length] : ticks) {
     if (!fields.contains(keyword))
-      draft.put_ticks(kind.index_of(keyword.ptr()), nb::cast<std::uint64_t>(length));
+      builder.put_ticks(kind.index_of(keyword.ptr()), nb::cast<std::uint64_t>(length));
   }
-  draft.stamp = stamp;
-  draft.experiment = experiment;
-  const bool is_on = draft.event() != 0;
-  send(draft);
+  builder.stamp = stamp;
+  builder.experiment = experiment;
+  const bool is_on = builder.event() != 0;
+  send(builder);
   return is_on;
 }
 
@@ -84,10 +84,10 @@ EventKind& declare(const std::string& name, const std::vector<FieldText>& texts,
   check(schema);
   detail::lay_out(fields.data(), fields.size());
   schema.fingerprint = detail::fingerprint_of(schema);
-  const auto is_rival = [&](const Schema& each) {
+  const auto conflicts = [&](const Schema& each) {
     return each.name == name && each.fingerprint != schema.fingerprint;
   };
-  if (std::ranges::any_of(known_events(), is_rival))
+  if (std::ranges::any_of(known_events(), conflicts))
     throw std::invalid_argument{name + " is already declared, with other fields"};
   detail::declare(schema);
   return EventKind::named(name);
@@ -130,7 +130,7 @@ void bind_events(nb::module_& module) {
       .def(
           "check",
           [](const EventKind& kind, const nb::str& keyword, nb::handle value) {
-            Draft{kind, 0}.set(kind.index_of(keyword.ptr()), value.ptr());
+            EventBuilder{kind, 0}.set(kind.index_of(keyword.ptr()), value.ptr());
           },
           nb::arg("keyword"), nb::arg("value").none());
   module.def("kind_named", EventKind::named, nb::rv_policy::reference);

@@ -17,7 +17,7 @@ namespace nb = nanobind;
 // does so while the interpreter is ending. To unwind through nanobind would crash the process, so the thread
 // stays here, as it does in later versions.
 template <class Call>
-auto staying_at_exit(Call call) {
+auto park_if_finalizing(Call call) {
   try {
     return call();
   } catch (const abi::__forced_unwind&) {
@@ -29,7 +29,7 @@ class WithoutGil {
  public:
   WithoutGil() noexcept : state_{PyEval_SaveThread()} {}
   ~WithoutGil() {
-    staying_at_exit([this] { PyEval_RestoreThread(state_); });
+    park_if_finalizing([this] { PyEval_RestoreThread(state_); });
   }
 
   WithoutGil(const WithoutGil&) = delete;
@@ -47,7 +47,7 @@ inline nb::object checked(PyObject* result) {
 
 template <class... Objects>
 nb::object call(nb::handle function, const Objects&... arguments) {
-  return checked(staying_at_exit(
+  return checked(park_if_finalizing(
       [&] { return PyObject_CallFunctionObjArgs(function.ptr(), arguments.ptr()..., nullptr); }));
 }
 

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t most_held = 65'536;  // of some 600 bytes
 
 struct Held {
-  Draft draft;
+  EventBuilder builder;
   std::thread::id thread;
 };
 
@@ -38,23 +38,25 @@ bool blocks = false;
 bool awaits_first_emit = true;
 bool uses_experiments = false;
 
-enum class Room : std::uint8_t { enough, none, unknown };
+enum class Space : std::uint8_t { enough, none, unknown };
 
 // It is unknown before a thread's first emit, and with the system's clock: `ring` is then a stand-in.
-Room room_for(const Draft& draft) noexcept {
+Space space_for(const EventBuilder& builder) noexcept {
   const detail::Ring& ring = *detail::producer.ring;
-  const std::uint64_t end = ring.head.load(std::memory_order_relaxed) + draft.most_records();
-  if (end <= ring.limit.load(std::memory_order_relaxed)) return Room::enough;
-  if (ring.byte_mask == 0 || ring.limit.load(std::memory_order_relaxed) == 0) return Room::unknown;
-  return end - ring.tail.load(std::memory_order_relaxed) <= ring.capacity() ? Room::enough : Room::none;
+  const std::uint64_t end = ring.head.load(std::memory_order_relaxed) + builder.most_records();
+  if (end <= ring.limit.load(std::memory_order_relaxed)) return Space::enough;
+  if (ring.byte_mask == 0 || ring.limit.load(std::memory_order_relaxed) == 0) return Space::unknown;
+  return end - ring.tail.load(std::memory_order_relaxed) <= ring.capacity() ? Space::enough : Space::none;
 }
 
-bool is_on(const Draft& draft) noexcept { return detail::gate_of(draft.event()) == detail::Gate::open; }
+bool is_on(const EventBuilder& builder) noexcept {
+  return detail::gate_of(builder.event()) == detail::Gate::open;
+}
 
 template <class Condition>
-void wait_until(const Draft& draft, Condition is_met) {
+void wait_until(const EventBuilder& builder, Condition is_met) {
   using namespace std::chrono_literals;
-  for (auto nap = 20us; !is_met() && is_on(draft); nap = std::min(2 * nap, 1000us)) {
+  for (auto nap = 20us; !is_met() && is_on(builder); nap = std::min(2 * nap, 1000us)) {
     if (PyErr_CheckSignals() != 0) {
       detail::count_stray_drop();
       throw nb::python_error{};
@@ -64,36 +66,37 @@ void wait_until(const Draft& draft, Condition is_met) {
   }
 }
 
-void write_blocking(Draft& draft) {
-  wait_until(draft, [&] { return room_for(draft) != Room::none; });
-  if (room_for(draft) == Room::enough || draft.has_promises()) return draft.write();
+void write_blocking(EventBuilder& builder) {
+  wait_until(builder, [&] { return space_for(builder) != Space::none; });
+  if (space_for(builder) == Space::enough || builder.has_promises()) return builder.write();
   const WithoutGil released;
-  draft.write();
+  builder.write();
 }
 
 // Returns whether it was held, or dropped. What it was to wait for may have come during a wait for room.
-bool hold(Draft& draft) {
+bool hold(EventBuilder& builder) {
   const std::thread::id thread = std::this_thread::get_id();
-  const auto must_wait = [&] { return !draft.is_settled() || backlog.by_thread.contains(thread); };
-  if (draft.stamp == detail::stamp_now || draft.stamp == detail::no_stamp) draft.stamp = detail::read_clock();
-  if (blocks) wait_until(draft, [&] { return backlog.events.size() < most_held || !must_wait(); });
+  const auto must_wait = [&] { return !builder.is_settled() || backlog.by_thread.contains(thread); };
+  if (builder.stamp == detail::stamp_now || builder.stamp == detail::no_stamp)
+    builder.stamp = detail::read_clock();
+  if (blocks) wait_until(builder, [&] { return backlog.events.size() < most_held || !must_wait(); });
   if (!must_wait()) return false;
   if (backlog.events.size() >= most_held) {
     detail::count_stray_drop();
     return true;
   }
-  draft.experiment = draft.experiment.value_or(detail::current_experiment());
-  backlog.events.push_back({std::move(draft), thread});
+  builder.experiment = builder.experiment.value_or(detail::current_experiment());
+  backlog.events.push_back({std::move(builder), thread});
   ++backlog.by_thread[thread];
   return true;
 }
 
 // Returns whether it stopped for want of room in this thread's ring, which is no reason to lose any.
 bool release() {
-  for (; !backlog.events.empty() && backlog.events.front().draft.is_settled(); backlog.pop()) {
-    Draft& draft = backlog.events.front().draft;
-    if (room_for(draft) == Room::none) return true;
-    draft.write();
+  for (; !backlog.events.empty() && backlog.events.front().builder.is_settled(); backlog.pop()) {
+    EventBuilder& builder = backlog.events.front().builder;
+    if (space_for(builder) == Space::none) return true;
+    builder.write();
   }
   return false;
 }
@@ -102,9 +105,9 @@ bool release() {
 std::uint64_t abandon() {
   std::uint64_t lost = 0;
   for (; !backlog.events.empty(); backlog.pop()) {
-    Draft& draft = backlog.events.front().draft;
-    lost += draft.is_settled() ? 0 : 1;
-    draft.is_settled() ? draft.write() : detail::count_stray_drop();
+    EventBuilder& builder = backlog.events.front().builder;
+    lost += builder.is_settled() ? 0 : 1;
+    builder.is_settled() ? builder.write() : detail::count_stray_drop();
   }
   return lost;
 }
@@ -119,13 +122,13 @@ detail::EventId admit(EventKind& kind) {
   return gate == detail::Gate::closed ? detail::EventId{0} : detail::admit_event(kind.id, kind.schema);
 }
 
-void send(Draft& draft) {
-  if (draft.event() == 0) return;
-  if (uses_experiments && !draft.experiment) draft.experiment = context_experiment();
+void send(EventBuilder& builder) {
+  if (builder.event() == 0) return;
+  if (uses_experiments && !builder.experiment) builder.experiment = context_experiment();
   // Held events go through another thread's ring, and only a stamp puts this one after them.
-  if (backlog.passed != 0 && draft.stamp == detail::no_stamp) draft.stamp = detail::stamp_now;
-  if ((draft.has_promises() || !backlog.events.empty()) && hold(draft)) return;
-  blocks ? write_blocking(draft) : draft.write();
+  if (backlog.passed != 0 && builder.stamp == detail::no_stamp) builder.stamp = detail::stamp_now;
+  if ((builder.has_promises() || !backlog.events.empty()) && hold(builder)) return;
+  blocks ? write_blocking(builder) : builder.write();
 }
 
 bool can_hold() noexcept { return blocks || backlog.events.size() < most_held; }

@@ -1,8 +1,8 @@
-// From a draft to a ring. An event whose tensors are still on a device is held, and so is every later event
-// of its thread, which keeps their order. They keep their times too.
+// From an EventBuilder to a ring. An event whose tensors are still on a device is held, and so is every later
+// event of its thread, which keeps their order. They keep their times too.
 #pragma once
 
-#include "draft.hpp"
+#include "event_builder.hpp"
 
 namespace ringtap::python {
 
@@ -10,7 +10,7 @@ namespace ringtap::python {
 detail::EventId admit(EventKind& kind);
 
 // Does nothing with one that is off. Under Overflow::block it waits without the GIL, and Ctrl-C ends that.
-void send(Draft& draft);
+void send(EventBuilder& builder);
 
 // Whether there is room for one more event to be held, or there will be after a wait.
 bool can_hold() noexcept;

@@ -48,12 +48,12 @@ detail::NameId series_named(PyObject* name) {
 
 // None is no sample.
 void send_value(detail::NameId series, PyObject* value, PyObject* step, std::uint64_t stamp) {
-  Draft draft{*value_kind, admit(*value_kind)};
-  draft.put(series_field, series);
-  draft.set(number_field, value);
-  if (step != nullptr) draft.set(step_field, step);
-  draft.stamp = stamp;
-  if (value != Py_None) send(draft);
+  EventBuilder builder{*value_kind, admit(*value_kind)};
+  builder.put(series_field, series);
+  builder.set(number_field, value);
+  if (step != nullptr) builder.set(step_field, step);
+  builder.stamp = stamp;
+  if (value != Py_None) send(builder);
 }
 
 template <std::uint64_t stamp>
@@ -99,11 +99,11 @@ class Scope {
   void exit() {
     const std::uint64_t start = take_start();
     if (start == is_off) return;
-    Draft draft{*scope_kind, admit(*scope_kind)};
-    draft.stamp = detail::read_clock();
-    draft.put(series_field, series_);
-    draft.put_ticks(number_field, draft.stamp - start);
-    send(draft);
+    EventBuilder builder{*scope_kind, admit(*scope_kind)};
+    builder.stamp = detail::read_clock();
+    builder.put(series_field, series_);
+    builder.put_ticks(number_field, builder.stamp - start);
+    send(builder);
   }
 
   Scope fresh() const noexcept { return Scope{series_}; }

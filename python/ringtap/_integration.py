@@ -9,16 +9,16 @@ from ._diagnostics import log, warn_once
 from ._monitor import Monitor
 
 
-class Lease:
-    """Uses the program's Monitor; or makes one that logs its anomalies, and ends with the last lease."""
+class SharedMonitor:
+    """Uses the program's Monitor; or makes one that logs its anomalies, and ends with its last user."""
 
-    _holders: ClassVar[dict[Monitor, int]] = {}  # of the Monitors that leases have made
+    _users: ClassVar[dict[Monitor, int]] = {}  # of the Monitors that this class has made
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = dict(options)
         self._monitor: Monitor | None = None
 
-    def take(self, **defaults: Any) -> bool:
+    def acquire(self, **defaults: Any) -> bool:
         """Returns False if it has just joined a Monitor that does not have its options."""
         current = Monitor.current()
         if current is not None and current is self._monitor:
@@ -26,22 +26,22 @@ class Lease:
         self._monitor = current or Monitor(**defaults | self._options)
         if current is None:
             self._monitor.on_anomaly(lambda anomaly: log.warning("ringtap: %s", anomaly))
-            Lease._holders = {self._monitor: 0}
-        if self._monitor in Lease._holders:
-            Lease._holders[self._monitor] += 1
+            SharedMonitor._users = {self._monitor: 0}
+        if self._monitor in SharedMonitor._users:
+            SharedMonitor._users[self._monitor] += 1
         return current is None
 
-    def take_or_warn(self, **defaults: Any) -> None:
-        if not self.take(**defaults) and self._options:
+    def acquire_or_warn(self, **defaults: Any) -> None:
+        if not self.acquire(**defaults) and self._options:
             warn_once(f"a Monitor lives already, so these are ignored: {', '.join(self._options)}")
 
-    def give_back(self) -> None:
+    def release(self) -> None:
         monitor, self._monitor = self._monitor, None
         if monitor is None:
             return
-        if monitor in Lease._holders:
-            Lease._holders[monitor] -= 1
-        if Lease._holders.get(monitor) == 0:
+        if monitor in SharedMonitor._users:
+            SharedMonitor._users[monitor] -= 1
+        if SharedMonitor._users.get(monitor) == 0:
             monitor.stop()
         else:
             monitor.flush()

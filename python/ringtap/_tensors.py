@@ -28,16 +28,16 @@ INTERVAL = 0.1  # seconds
 POLL = 0.001
 
 
-class Arrival(NamedTuple):
+class Transfer(NamedTuple):
     event: Any  # of the device: once that has passed it, `read` does not wait
     read: Callable[[], list[float]]
     promises: list[Promise]
 
 
-class Reader:
+class TensorReader:
     def __init__(self) -> None:
         self.copies: collections.deque[tuple[Any, Any, Promise]] = collections.deque()  # with their streams
-        self.arrivals: collections.deque[Arrival] = collections.deque()
+        self.transfers: collections.deque[Transfer] = collections.deque()
         self.has_work = threading.Event()
         self.is_awaited = threading.Event()
         self.started = threading.Lock()
@@ -59,7 +59,7 @@ class Reader:
             self.send()
             self.collect()
             is_ring_full = _native.release_held()
-            if self.copies or self.arrivals or _native.held():
+            if self.copies or self.transfers or _native.held():
                 self.has_work.set()
 
     def send(self) -> None:
@@ -70,27 +70,27 @@ class Reader:
         for stream, copies in by_stream.items():
             promises = [promise for _, _, promise in copies]
             try:
-                if arrival := fetch(stream, [tensor for _, tensor, _ in copies], promises):
-                    self.arrivals.append(arrival)
+                if transfer := fetch(stream, [tensor for _, tensor, _ in copies], promises):
+                    self.transfers.append(transfer)
                 else:
                     self.copies.extend(copies)
             except Exception as error:
-                lose(promises, error)
+                drop(promises, error)
 
     def collect(self) -> None:
-        for _ in range(len(self.arrivals)):
-            arrival = self.arrivals.popleft()
+        for _ in range(len(self.transfers)):
+            transfer = self.transfers.popleft()
             try:
-                if not arrival.event.query():
-                    self.arrivals.append(arrival)
+                if not transfer.event.query():
+                    self.transfers.append(transfer)
                     continue
-                for promise, number in zip(arrival.promises, arrival.read(), strict=True):
+                for promise, number in zip(transfer.promises, transfer.read(), strict=True):
                     promise.settle(number)
             except Exception as error:
-                lose(arrival.promises, error)
+                drop(transfer.promises, error)
 
 
-reader = Reader()
+reader = TensorReader()
 
 
 def keep_out_of_captures() -> None:
@@ -111,17 +111,17 @@ def module_of(device: Any) -> Any:
     return module if device.type != "cpu" and hasattr(module, "current_stream") else None
 
 
-def fetch(stream: Any, tensors: list[Any], promises: list[Promise]) -> Arrival | None:
+def fetch(stream: Any, tensors: list[Any], promises: list[Promise]) -> Transfer | None:
     module = module_of(stream.device)
     with module.device(stream.device), module.stream(stream):
         if is_capturing(module):
             return None
         together = sys.modules["torch"].stack([each.view(()) if each.dim() else each for each in tensors])
         on_host = together.to("cpu", non_blocking=True)  # which is into pinned memory
-        return Arrival(stream.record_event(), on_host.tolist, promises)
+        return Transfer(stream.record_event(), on_host.tolist, promises)
 
 
-def lose(promises: list[Promise], error: Exception) -> None:
+def drop(promises: list[Promise], error: Exception) -> None:
     for promise in promises:
         promise.settle(None)
     warn_once(f"tensors cannot be read ({type(error).__name__}), and their events count as dropped")
@@ -154,7 +154,7 @@ def seconds_between(start: Any, end: Any) -> Any:
     """Of two marks. It stands for a duration in an emit."""
     promise = Promise()
     if _native.can_hold():
-        reader.arrivals.append(Arrival(end, lambda: [start.elapsed_time(end) / 1000], [promise]))
+        reader.transfers.append(Transfer(end, lambda: [start.elapsed_time(end) / 1000], [promise]))
         reader.wake()
     else:
         promise.settle(None)
@@ -174,10 +174,10 @@ def after_fork() -> None:
     """The parent's tensors are kept: a child must not free them."""
     global reader
     inherited.append(reader)
-    reader = Reader()
+    reader = TensorReader()
 
 
-inherited: list[Reader] = []
+inherited: list[TensorReader] = []
 scope_kind = _native.kind_named("user.scope")
 emit_scope = scope_kind.function("scope", "")
 

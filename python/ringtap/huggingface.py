@@ -11,7 +11,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 
 from . import training
 from ._diagnostics import log
-from ._integration import Lease, emit_metrics
+from ._integration import SharedMonitor, emit_metrics
 from ._options import Options
 
 __all__ = ["RingtapCallback"]
@@ -29,7 +29,7 @@ class RingtapCallback(TrainerCallback):
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._lease = Lease(options)
+        self._monitor = SharedMonitor(options)
         self._hook: torch.utils.hooks.RemovableHandle | None = None
         self._losses: list[torch.Tensor] = []  # of this step
         self._nonfinite_step: int | None = None
@@ -55,7 +55,7 @@ class RingtapCallback(TrainerCallback):
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        self._lease.take_or_warn()
+        self._monitor.acquire_or_warn()
         self._is_training = True
         training.start(epoch=int(state.epoch or 0))
         self._unhook()
@@ -85,10 +85,10 @@ class RingtapCallback(TrainerCallback):
         if state.global_step == self._nonfinite_step and "loss" in logs:
             logs["loss"] = None
         if not self._is_training:  # as in evaluate()
-            self._lease.take_or_warn()
+            self._monitor.acquire_or_warn()
         emit_metrics(logs, state.global_step, "loss")
         if not self._is_training:
-            self._lease.give_back()
+            self._monitor.release()
 
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
@@ -101,4 +101,4 @@ class RingtapCallback(TrainerCallback):
         self._unhook()
         self._is_training = False
         training.stop(epoch=int(state.epoch or 0))
-        self._lease.give_back()
+        self._monitor.release()

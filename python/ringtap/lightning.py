@@ -10,7 +10,7 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
 from . import training
-from ._integration import Lease, emit_metrics
+from ._integration import SharedMonitor, emit_metrics
 from ._options import Options
 
 __all__ = ["RingtapLogger"]
@@ -29,7 +29,7 @@ class RingtapLogger(Logger):
     def __init__(self, *, loss: str | None = None, **options: Unpack[Options]) -> None:
         super().__init__()
         self._losses = [loss] if loss else LOSSES
-        self._lease = Lease(options)
+        self._monitor = SharedMonitor(options)
         self._is_logging = False
         self._is_training = False
 
@@ -47,7 +47,7 @@ class RingtapLogger(Logger):
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         if not self._is_logging:  # only now, as the logger may be sent to new processes first
             has_ranks = int(os.environ.get("WORLD_SIZE", 1)) > 1 or "LOCAL_RANK" in os.environ
-            self._lease.take_or_warn(rank=getattr(rank_zero_only, "rank", 0) if has_ranks else None)
+            self._monitor.acquire_or_warn(rank=getattr(rank_zero_only, "rank", 0) if has_ranks else None)
             self._is_logging = True
         loss = next((name for name in self._losses if name in metrics), None)
         if loss is not None and not self._is_training:
@@ -61,4 +61,4 @@ class RingtapLogger(Logger):
         elif self._is_training:
             training.stop()
         self._is_logging = self._is_training = False
-        self._lease.give_back()
+        self._monitor.release()

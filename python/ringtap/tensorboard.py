@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._diagnostics import log
-from ._integration import Lease
+from ._integration import SharedMonitor
 from ._monitor import Monitor
 from ._native import Series
 from ._options import Path
@@ -24,7 +24,7 @@ class SummaryWriter:
     def __init__(self, log_dir: Path | None = None, comment: str = "", *_: Any, **__: Any) -> None:
         default = f"runs/{time.strftime('%b%d_%H-%M-%S')}_{socket.gethostname()}{comment}"
         self.log_dir = os.fspath(log_dir or default)
-        self._lease = Lease({"directory": self.log_dir, "tensorboard_directory": self.log_dir})
+        self._monitor = SharedMonitor({"directory": self.log_dir, "tensorboard_directory": self.log_dir})
         self._is_open = False
         self._open()
 
@@ -32,7 +32,7 @@ class SummaryWriter:
         self._is_open = True
         self._series: dict[str, Series] = {}
         self._labels = {}
-        if not self._lease.take():
+        if not self._monitor.acquire():
             self._labels["run"] = os.path.basename(os.path.abspath(self.log_dir))
             log.warning(
                 "ringtap: a Monitor lives already, so %s gets no files: its scalars go to that", self.log_dir
@@ -69,7 +69,7 @@ class SummaryWriter:
 
     def close(self) -> None:
         self._is_open = False
-        self._lease.give_back()
+        self._monitor.release()
 
     def __enter__(self) -> SummaryWriter:
         return self

@@ -103,7 +103,7 @@ def _describe(
     return name, inputs or outputs
 
 
-def _spell(tensors: list[torch.Tensor]) -> str:
+def _shapes_text(tensors: list[torch.Tensor]) -> str:
     tensors = [tensor for tensor in tensors if tensor.numel()]
     if len(tensors) > _MOST_INPUTS or any(tensor.is_nested for tensor in tensors):
         return str(sum(tensor.numel() for tensor in tensors))
@@ -151,5 +151,5 @@ class _Recorder(TorchDispatchMode):  # type: ignore[no-untyped-call]
         if tensors:
             main = max(tensors, key=lambda each: (each.is_floating_point(), each.numel()))
             dtype = str(main.dtype).removeprefix("torch.")
-            op.invoke(op=name, dtype=dtype, shapes=_spell(tensors), duration=seconds)
+            op.invoke(op=name, dtype=dtype, shapes=_shapes_text(tensors), duration=seconds)
         return result

@@ -1,4 +1,4 @@
-#include "draft.hpp"
+#include "event_builder.hpp"
 
 #include <algorithm>
 #include <array>
@@ -81,10 +81,10 @@ detail::NameId name_id(FieldType type, PyObject* text) {
   return id;
 }
 
-void Draft::convert(std::size_t index, PyObject* value) {
+void EventBuilder::convert(std::size_t index, PyObject* value) {
   if (convert_builtin(index, value)) return;
   const FieldType type = kind_->schema.fields[index].type;
-  if (type > FieldType::flag || PyUnicode_Check(value)) refuse(index, value, "");
+  if (type > FieldType::flag || PyUnicode_Check(value)) reject(index, value, "");
 
   nb::object read = nb::borrow(value);
   if (!nb::isinstance<Promise>(read)) {
@@ -93,7 +93,7 @@ void Draft::convert(std::size_t index, PyObject* value) {
       read = call(hooks.read_number, read, nb::cast(type), nb::bool_{is_wanted});
     } catch (nb::python_error& error) {
       if (!error.matches(PyExc_TypeError)) throw;
-      refuse(index, value, nb::str(error.value()).c_str());
+      reject(index, value, nb::str(error.value()).c_str());
     }
   }
   if (read.is_none()) {
@@ -102,18 +102,18 @@ void Draft::convert(std::size_t index, PyObject* value) {
     promised_.push_back({index, nb::inst_ptr<Promise>(read)});
     owners_.push_back(std::move(read));
   } else if (!convert_builtin(index, read.ptr())) {
-    refuse(index, value, "");
+    reject(index, value, "");
   }
 }
 
-bool Draft::convert_builtin(std::size_t index, PyObject* value) {
+bool EventBuilder::convert_builtin(std::size_t index, PyObject* value) {
   const FieldType type = kind_->schema.fields[index].type;
   switch (type) {
     case FieldType::integer: {
       if (!PyLong_Check(value)) return false;
       int overflow = 0;
       const long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
-      if (overflow != 0) refuse(index, value, "it does not fit 64 bits");
+      if (overflow != 0) reject(index, value, "it does not fit 64 bits");
       put(index, static_cast<std::uint64_t>(number));
       return true;
     }
@@ -123,7 +123,7 @@ bool Draft::convert_builtin(std::size_t index, PyObject* value) {
       const double number = PyLong_Check(value) ? PyLong_AsDouble(value) : PyFloat_AS_DOUBLE(value);
       if (number == -1 && PyErr_Occurred() != nullptr) {
         PyErr_Clear();
-        refuse(index, value, "it does not fit a float");
+        reject(index, value, "it does not fit a float");
       }
       put_number(index, number);
       return true;
@@ -143,7 +143,7 @@ bool Draft::convert_builtin(std::size_t index, PyObject* value) {
 }
 
 // A duration cannot be NaN, and must not become 0 for it.
-void Draft::put_number(std::size_t index, double number) noexcept {
+void EventBuilder::put_number(std::size_t index, double number) noexcept {
   const FieldType type = kind_->schema.fields[index].type;
   if (type == FieldType::real) return put(index, detail::bits_of(number));
   if (std::isnan(number)) return;
@@ -154,7 +154,7 @@ void Draft::put_number(std::size_t index, double number) noexcept {
                      : static_cast<std::int64_t>(std::clamp(number, -largest_integer, largest_integer))));
 }
 
-void Draft::put_text(std::size_t index, PyObject* text) {
+void EventBuilder::put_text(std::size_t index, PyObject* text) {
   nb::bytes bytes = encoded(text);
   if (bytes.size() > 2 * detail::max_payload_bytes)  // the rest would be cut, and must not be held
     bytes = nb::bytes{bytes.c_str(), 2 * detail::max_payload_bytes};
@@ -163,7 +163,7 @@ void Draft::put_text(std::size_t index, PyObject* text) {
   owners_.push_back(std::move(bytes));
 }
 
-void Draft::put_ticks(std::size_t index, std::uint64_t ticks) {
+void EventBuilder::put_ticks(std::size_t index, std::uint64_t ticks) {
   const FieldSchema& field = kind_->schema.fields[index];
   if (field.type != FieldType::duration || field.offset >= detail::record_payload_bytes)
     throw std::invalid_argument{std::string{field.name} + " must be a duration among the first six numbers"};
@@ -171,7 +171,7 @@ void Draft::put_ticks(std::size_t index, std::uint64_t ticks) {
   tick_slots_ = static_cast<std::uint8_t>(tick_slots_ | 1U << field.offset / 8);
 }
 
-void Draft::refuse(std::size_t index, PyObject* value, const char* cause) const {
+void EventBuilder::reject(std::size_t index, PyObject* value, const char* cause) const {
   const Schema& schema = kind_->schema;
   const FieldSchema& field = schema.fields[index];
   const nb::str message =
@@ -183,11 +183,11 @@ void Draft::refuse(std::size_t index, PyObject* value, const char* cause) const 
   throw nb::type_error(message.c_str());
 }
 
-bool Draft::is_settled() const noexcept {
+bool EventBuilder::is_settled() const noexcept {
   return std::ranges::all_of(promised_, [](const Promised& each) { return each.promise->is_settled; });
 }
 
-void Draft::write() noexcept {
+void EventBuilder::write() noexcept {
   for (const auto& [index, promise] : promised_) {
     if (promise->value) put_number(index, *promise->value);
     is_lost_ |= !promise->value;

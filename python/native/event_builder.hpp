@@ -44,10 +44,10 @@ struct Promise {
 // The id of a Label's or a Series' name, which is a str. It is interned on first sight.
 detail::NameId name_id(FieldType type, PyObject* text);
 
-class Draft {
+class EventBuilder {
  public:
   // With `event` 0 the event is off, and its fields are only checked.
-  Draft(const EventKind& kind, detail::EventId event) noexcept : kind_{&kind}, event_{event} {}
+  EventBuilder(const EventKind& kind, detail::EventId event) noexcept : kind_{&kind}, event_{event} {}
 
   // None leaves the field unset. Raises TypeError, which names the field.
   void set(std::size_t index, PyObject* value) {
@@ -87,7 +87,7 @@ class Draft {
   bool convert_builtin(std::size_t index, PyObject* value);
   void put_number(std::size_t index, double number) noexcept;
   void put_text(std::size_t index, PyObject* text);
-  [[noreturn]] void refuse(std::size_t index, PyObject* value, const char* cause) const;
+  [[noreturn]] void reject(std::size_t index, PyObject* value, const char* cause) const;
 
   struct Promised {
     std::size_t index;

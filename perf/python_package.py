@@ -1,8 +1,9 @@
-"""The Python package's calls beside prometheus_client's; tensors on a GPU; and merging many ranks."""
+"""The Python package's calls beside prometheus_client's; tensors on a GPU; reading; merging ranks."""
 
 import random
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 import timeit
@@ -24,6 +25,14 @@ STATEMENTS = [
     "with ringtap.scope('train_step'): pass",
     "with ringtap.inference.span('small'): pass",
 ]
+STEPS = 5_000_000
+# The peak is that of the whole process, with the interpreter and pandas.
+READING = """
+import re, sys, timeit, pandas, ringtap
+print(timeit.timeit(lambda: ringtap.read(sys.argv[1]).to_pandas(), number=1))
+print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024)
+print(timeit.timeit(lambda: ringtap.analyze(sys.argv[1]), number=1))
+"""
 
 
 def compare_calls() -> None:
@@ -69,6 +78,23 @@ def compare_gpu_steps() -> None:
     )
 
 
+def read_into_pandas() -> None:
+    """Each measurement has a process of its own, as a peak of memory never falls."""
+    noise = random.Random(1)
+    print(f"\n{STEPS:,} steps\n fields  analyze s  to_pandas s  ratio  bytes an event")
+    for more in ({}, {"epoch": 1, "grad_norm": 0.5, "learning_rate": 3e-4, "tokens": 512}):
+        with tempfile.TemporaryDirectory() as directory:
+            with ringtap.Monitor(directory=directory, overflow="block"):
+                for step in range(STEPS):
+                    ringtap.training.step(step=step, loss=noise.gauss(2, 0.02), **more)  # type: ignore[arg-type]
+            runs = [subprocess.check_output([sys.executable, "-c", READING, directory]) for _ in range(5)]
+        reading, peak, analysis = (
+            statistics.median(map(float, each)) for each in zip(*map(bytes.split, runs), strict=True)
+        )
+        print(f"{2 + len(more):7} {analysis:10.2f} {reading:12.2f} {reading / analysis:6.2f}", end="")
+        print(f"{peak / STEPS:16.0f}")
+
+
 def merge_ranks() -> None:
     noise = random.Random(1)
     print(f"\n{'ranks':>7} {'events':>10} {'seconds':>8} {'ns an event':>12}")
@@ -94,4 +120,5 @@ if __name__ == "__main__":
     compare_calls()
     if torch.cuda.is_available():
         compare_gpu_steps()
+    read_into_pandas()
     merge_ranks()

@@ -10,7 +10,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ringtap
   native/event_builder.cpp
   native/events.cpp
-  native/inbox.cpp
+  native/files.cpp
   native/module.cpp
   native/monitor.cpp
   native/options.cpp

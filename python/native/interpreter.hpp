@@ -1,13 +1,22 @@
 // What the module's files share of the interpreter: its lock, its strings, and the package's Python half.
 //
-// All of the module's state is guarded by the GIL. No thread of the library ever takes it.
+// The module's global state is guarded by the GIL. No thread of the library ever takes it.
 #pragma once
 
 #include <cxxabi.h>
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
 #include <unistd.h>
 
-#include <string_view>
+#include <ringtap/fields.hpp>
 
 namespace ringtap::python {
 
@@ -27,16 +36,18 @@ auto park_if_finalizing(Call call) {
 
 class WithoutGil {
  public:
-  WithoutGil() noexcept : state_{PyEval_SaveThread()} {}
-  ~WithoutGil() {
-    park_if_finalizing([this] { PyEval_RestoreThread(state_); });
-  }
-
+  WithoutGil() noexcept { release(); }
+  ~WithoutGil() { acquire(); }
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
 
+  static void release() noexcept { state = PyEval_SaveThread(); }
+  static void acquire() {
+    park_if_finalizing([] { PyEval_RestoreThread(state); });
+  }
+
  private:
-  PyThreadState* state_;
+  static inline thread_local PyThreadState* state = nullptr;
 };
 
 // Takes over the result of a call of the C API.
@@ -56,6 +67,21 @@ inline nb::object to_str(std::string_view text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
 }
 
+inline std::chrono::nanoseconds from_seconds(double seconds) {
+  return std::chrono::nanoseconds{Duration{std::chrono::duration<double>{seconds}}.value()};
+}
+
+// The enumerator of this name. Raises ValueError, which says `what` it was for.
+template <class Enumeration>
+Enumeration choice(const auto& names, const std::string& name, const std::string& what) {
+  std::string listed;
+  for (int number = 0; const char* each : names) {
+    if (name == each) return static_cast<Enumeration>(number);
+    listed.append(number++ == 0 ? "" : ", ").append(each);
+  }
+  throw std::invalid_argument{what + " is '" + name + "': use one of " + listed};
+}
+
 // Set once, by ringtap/__init__.py, and never released.
 struct Hooks {
   nb::handle read_number;   // (value, type, is_wanted) -> a built-in number, a Promise, or None if it is lost
@@ -71,6 +97,8 @@ inline Hooks hooks;
 void bind_events(nb::module_& module);
 void bind_values(nb::module_& module);
 void bind_sending(nb::module_& module);
+void bind_options(nb::module_& module);
 void bind_monitor(nb::module_& module);
+void bind_files(nb::module_& module);
 
 }  // namespace ringtap::python

@@ -1,18 +1,10 @@
 // ringtap._native: its assembly, and the analysis that needs no Monitor.
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
-
-#include <system_error>
 
 #include <ringtap/analyzer.hpp>
 #include <ringtap/loss_guard.hpp>
 
+#include "interpreter.hpp"
 #include "monitor/bindings.hpp"
-#include "options.hpp"
 
 namespace ringtap::python {
 namespace {
@@ -21,8 +13,9 @@ using namespace nb::literals;
 using Step = std::optional<std::int64_t>;
 
 void bind_guard(nb::module_& module) {
-  nb::class_<Verdict>(module, "Verdict")
-      .def_ro("skip", &Verdict::skip)
+  nb::class_<Verdict>(module, "Verdict",
+                      "What LossGuard.check() says: `skip`, a `kind` or None, and `expected`.")
+      .def_ro("skip", &Verdict::skip, "Whether to leave this step out: the loss spikes or is not finite.")
       .def("__bool__",
            [](const Verdict&) -> bool {
              throw nb::type_error("a verdict is neither true nor false: ask for its .skip");
@@ -45,36 +38,31 @@ void bind_guard(nb::module_& module) {
                   (std::string{"loss must be a number, not "} + Py_TYPE(loss.ptr())->tp_name).c_str());
             return guard.check(number);
           },
-          "loss"_a, "A verdict is needed now, so it waits for a tensor's device.")
-      .def("restart", &LossGuard::restart)
+          "loss"_a, "Call it once for each step. It waits for a tensor's device.")
+      .def("restart", &LossGuard::restart, "Call it after a rollback, so that an earlier loss is no spike.")
       .def("__copy__", [](const LossGuard& guard) { return guard; })
       .def("__deepcopy__", [](const LossGuard& guard, nb::handle) { return guard; });
 }
 
+// Each result is JSON.
 void bind_analyzer(nb::module_& module) {
   nb::class_<Analyzer>(module, "Analyzer")
-      .def("__init__",
-           [](Analyzer* self, const nb::dict& keywords) { new (self) Analyzer{with_keywords({}, keywords)}; })
-      .def(
-          "add",
-          [](Analyzer& analyzer, const Analyzer::Values& values, Step step) {
-            std::vector<std::string> raised;
-            for (const Anomaly& anomaly : analyzer.add(values, step))
-              raised.push_back(detail::to_json(anomaly));
-            return raised;
-          },
-          "values"_a, "step"_a.none())
-      .def(
-          "preview",
-          [](const Analyzer& analyzer, const Analyzer::Values& values, Step step) {
-            Findings findings = analyzer.preview(values, step);
-            Snapshot snapshot;
-            snapshot.anomalies = std::move(findings.anomalies);
-            snapshot.patterns = std::move(findings.patterns);
-            return detail::to_json(snapshot);
-          },
-          "values"_a, "step"_a.none())
-      .def("snapshot", [](const Analyzer& analyzer) { return detail::to_json(analyzer.snapshot()); });
+      .def(nb::init<const Options&>())
+      .def("add",
+           [](Analyzer& analyzer, const Analyzer::Values& values, Step step) {
+             std::vector<std::string> raised;
+             for (const Anomaly& anomaly : analyzer.add(values, step)) raised.push_back(to_json(anomaly));
+             return raised;
+           })
+      .def("preview",
+           [](const Analyzer& analyzer, const Analyzer::Values& values, Step step) {
+             Findings findings = analyzer.preview(values, step);
+             Snapshot snapshot;
+             snapshot.anomalies = std::move(findings.anomalies);
+             snapshot.patterns = std::move(findings.patterns);
+             return to_json(snapshot);
+           })
+      .def("snapshot", [](const Analyzer& analyzer) { return detail::to_whole_json(analyzer.snapshot()); });
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) try {
@@ -101,7 +89,9 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_sending(module);
   bind_events(module);
   bind_values(module);
+  bind_options(module);
   bind_monitor(module);
+  bind_files(module);
   bind_guard(module);
   bind_analyzer(module);
 }

@@ -8,25 +8,25 @@ with ringtap.Monitor(directory="runs/exp1") as monitor:
         ringtap.training.step(step=step, loss=loss)
 """
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import _categories, _contexts, _monitor, _native, _numbers, _tensors
-from ._analysis import Analyzer, analyze
+from . import _contexts, _events, _monitor, _native, _tensors
+from ._analysis import Analyzer, analyze, predict, profile
 from ._callbacks import Subscription
-from ._command import prefix
 from ._contexts import experiment
 from ._events import Field, declare_event, known_events
-from ._hedger import Hedger
 from ._monitor import Counts, Monitor
-from ._native import LossGuard, Series, Verdict, sample, scope, value
-from ._operators import Forecast, predict, profile
+from ._native import Hedger, LossGuard, Series, Verdict, sample, scope, value
 from ._recording import Recording, read
-from ._results import Anomaly, Event, Pattern, Result, SeriesSummary, Snapshot
+from ._results import Anomaly, Event, Forecast, Pattern, Result, SeriesSummary, Snapshot
 from ._spans import Request, Span, declare_span
 
 if TYPE_CHECKING:
     from ._category_stubs import *  # noqa: F403
 
+#: The installed C++ package, with bin/, include/ and lib/: for CMAKE_PREFIX_PATH.
+prefix = Path(_native.__file__).parent
 __version__ = _native.version
 __all__ = [
     "Analyzer",
@@ -63,10 +63,10 @@ __all__ = [
 ]
 
 _native.connect(
-    _numbers.read_number,
+    _tensors.read_number,
     _monitor.first_emit,
     _contexts.decorate,
     _tensors.device_scope,
     _contexts.current_experiment,
 )
-globals().update(_categories.make_modules())
+globals().update(_events.make_modules())

@@ -1,4 +1,4 @@
-"""The analysis without a Monitor: of files, of arrays, and of values one moment at a time."""
+"""The analysis without a Monitor: of files, of arrays, of values one moment at a time, and of operators."""
 
 from __future__ import annotations
 
@@ -9,12 +9,22 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _command, _native
+from . import _native
+from ._diagnostics import log_notes
 from ._options import AnalysisOptions, Path
-from ._results import Anomaly, Result, Snapshot, anomaly_from, snapshot_from
+from ._results import Anomaly, Forecast, Result, Snapshot, anomaly_from, snapshot_from
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+def _rules(*given: str | Sequence[str] | None) -> list[str]:
+    """A bare preset is for every series."""
+    return [
+        rule if "=" in rule else f"*={rule}"
+        for each in given
+        for rule in ([each] if isinstance(each, str) else each or ())
+    ]
 
 
 def analyze(
@@ -26,24 +36,22 @@ def analyze(
     table: Path | None = None,
     decimal: str | None = None,
 ) -> Snapshot:
-    """As `ringtap analyze`, of a path, an array, a dict of arrays, a list of dicts or a DataFrame.
+    """What `ringtap analyze` finds in a path, an array, a dict of arrays, a list of dicts or a DataFrame.
 
-    Raises FileNotFoundError, or ValueError with the cause.
+    `table` has measured operators. Raises FileNotFoundError, or ValueError with the cause.
     """
-    settings = (("preset", preset), ("preset", rules), ("limit", limits), ("decimal", decimal))
-    arguments = ["analyze", "--json", "--with-text"]
-    for option, given in settings:
-        arguments += [f"--{option}={each}" for each in ([given] if isinstance(given, str) else given or ())]
-    if table is not None:
-        arguments.append(f"--table={os.fsdecode(table)}")
+    options = _native.Options({"rules": _rules(preset, rules), "limits": limits, "operator_table": table})
     if isinstance(source, str | os.PathLike):
         os.stat(source)
-        return snapshot_from(b"".join(_command.lines_of([*arguments, "--", os.fsdecode(source)], [])))
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as lines:
+        return snapshot_from(_native.analyze("./-" if os.fspath(source) == "-" else source, options, decimal))
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as lines:
         encode = json.JSONEncoder(default=_plain).encode
         lines.writelines(encode(row) + "\n" for row in _rows_of(source))
-        lines.seek(0)
-        return snapshot_from(b"".join(_command.lines_of([*arguments, "-"], [], lines)))
+        lines.flush()
+        try:
+            return snapshot_from(_native.analyze(lines.name, options, decimal))
+        except ValueError as error:
+            raise ValueError(str(error).removeprefix(f"{lines.name}: ")) from None
 
 
 def _plain(cell: Any) -> Any:
@@ -77,12 +85,12 @@ def _rows_of(source: Any) -> Iterator[Mapping[str, Any]]:
 
 
 class Analyzer:
-    """Values in, anomalies out, on the caller's thread. Any number can exist."""
+    """Values in, anomalies out, on the caller's thread. Any number can exist. `preset` is for every series.
+    Options that are not given come from the environment."""
 
     def __init__(self, preset: str | None = None, **options: Unpack[AnalysisOptions]) -> None:
-        rules = options.get("rules", ())
-        rules = [*([f"*={preset}"] if preset else []), *([rules] if isinstance(rules, str) else rules)]
-        self._native = _native.Analyzer(dict(options, rules=rules))
+        rules = _rules(preset, options.get("rules"))
+        self._native = _native.Analyzer(_native.Options(dict(options, rules=rules)))
 
     def add(self, values: Mapping[str, float], step: int | None = None) -> list[Anomaly]:
         """Adds the values of one moment to the history, and returns the anomalies that they raise."""
@@ -94,4 +102,17 @@ class Analyzer:
         return Result(anomalies=found.anomalies, patterns=found.patterns)
 
     def snapshot(self) -> Snapshot:
+        """The statistics, anomalies and patterns of all that was added."""
         return snapshot_from(self._native.snapshot())
+
+
+def profile(directory: Path, table: Path) -> None:
+    """Writes the times of a recording's operators to a CSV file. Raises ValueError with the cause."""
+    log_notes(directory, _native.profile(directory, table))
+
+
+def predict(
+    workload: Path, *, device: Path, table: Path | None = None, decimal: str | None = None
+) -> Forecast:
+    """What the calls in a CSV file or a recording will take. Raises ValueError with the cause."""
+    return Forecast(json.loads(_native.predict(workload, device, table or "", decimal), object_hook=Result))

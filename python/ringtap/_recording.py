@@ -1,16 +1,14 @@
-"""Reading a recording: event by event, or as columns."""
+"""Reading a recording or a file: event by event, or as columns."""
 
 from __future__ import annotations
 
-import datetime
-import functools
-import json
+import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _command
-from ._diagnostics import log
+from . import _native
+from ._diagnostics import log_notes
 from ._options import Path
 from ._results import Event
 
@@ -18,70 +16,71 @@ if TYPE_CHECKING:
     import numpy
     import pandas
 
-OWN_COLUMNS = ("time", "stream", "rank", "experiment", "event")
+# The codes of cells, as in native/columns.hpp.
+MISSING, INTEGER, REAL, FALSE, TRUE, FIRST_TEXT, WIDE = *range(6), 255
 
 
-@functools.lru_cache(maxsize=1)
-def _unix_seconds(whole_second: str) -> float:
-    return datetime.datetime.fromisoformat(whole_second + "+00:00").timestamp()
+def _array_of(codes: Any, numbers: Any, texts: dict[int, str], make_texts: Callable[[Any], Any]) -> Any:
+    """Numbers stay in the memory that they came in."""
+    import numpy
+
+    low, high = codes.min(initial=WIDE), codes.max(initial=MISSING)
+    if low == high == INTEGER:
+        return numbers
+    if FALSE <= low <= high <= TRUE:
+        return codes == TRUE
+    if INTEGER <= high <= REAL:
+        reals, is_integer = numbers.view(float), codes == INTEGER
+        reals[is_integer] = numbers[is_integer]
+        reals[codes == MISSING] = numpy.nan
+        return reals
+    if high == WIDE:
+        codes = numpy.where(codes == WIDE, numbers, codes)
+    cells = numpy.array([texts.get(code) for code in range(FIRST_TEXT + len(texts))], object)
+    if not ((codes > MISSING) & (codes < FIRST_TEXT)).any():
+        return make_texts(cells)[codes]
+    cells[[FALSE, TRUE]] = False, True
+    mixed = cells[codes]
+    for code, dtype in ((INTEGER, numpy.int64), (REAL, float)) if numbers is not None else ():
+        mixed[codes == code] = numbers.view(dtype)[codes == code]
+    return mixed
 
 
 class Recording:
-    """The events of all its processes, merged by time. Iterating it streams them."""
+    """What read() returns. Iterating it streams the events of all processes, merged by time. Each use reads
+    anew, logs what is missing as warnings, and raises ValueError with the cause if it cannot read."""
 
-    def __init__(self, arguments: list[str]) -> None:
-        self._arguments = arguments
-
-    def _lines(self) -> Iterator[dict[str, Any]]:
-        notes: list[str] = []
-        for text in _command.lines_of(self._arguments, notes):
-            line = json.loads(text)
-            line["fields"] |= {name: float(spelled) for name, spelled in line.get("nonfinite", {}).items()}
-            yield line
-        for note in notes:
-            log.warning("ringtap: %s", note)
+    def __init__(self, path: str, *filters: Any) -> None:
+        self._path, self._filters = path, filters
 
     def __iter__(self) -> Iterator[Event]:
-        for line in self._lines():
-            second, _, fraction = line["time"].removesuffix("Z").partition(".")
-            time = _unix_seconds(second) + float("0." + fraction)
-            labels, experiment = line.get("labels", {}), line.get("experiment", "")
-            yield Event(
-                line["event"], time, line["fields"], labels, experiment, line.get("rank"), line["stream"]
-            )
+        reader, is_empty = _native.read(self._path, *self._filters), True
+        while events := reader.take_events():
+            is_empty = False
+            yield from itertools.starmap(Event, events)
+        log_notes(self._path, reader.notes() + ["no event matches"] * is_empty)
+
+    def _columns(self, make_texts: Callable[[Any], Any]) -> dict[str, Any]:
+        reader = _native.read(self._path, *self._filters)
+        times, columns = reader.take_columns()
+        log_notes(self._path, reader.notes() + ["no event matches"] * (times.size == 0))
+        arrays = {"time": times.view("datetime64[ns]")}
+        for name in list(columns):
+            short = name.removeprefix("field.")
+            arrays[name if short in arrays else short] = _array_of(*columns.pop(name), make_texts)
+        return arrays
 
     def to_numpy(self) -> dict[str, numpy.typing.NDArray[Any]]:
-        """A row for each event. The columns are OWN_COLUMNS, `label.KEY` for each label, and the fields
-        (`field.time` if the name is taken). A missing number is NaN, and anything else is None."""
-        import numpy
-
-        columns: dict[str, list[Any]] = {name: [] for name in OWN_COLUMNS}
-        for row, line in enumerate(self._lines()):
-            cells = {name: line.get(name) for name in OWN_COLUMNS} | {"time": line["time"].removesuffix("Z")}
-            cells |= {f"label.{key}": value for key, value in line.get("labels", {}).items()}
-            cells |= {
-                f"field.{key}" if key in OWN_COLUMNS else key: value for key, value in line["fields"].items()
-            }
-            for name, cell in cells.items():
-                column = columns.setdefault(name, [])
-                column += [None] * (row - len(column)) + [cell]
-
-        def array_of(column: list[Any]) -> numpy.typing.NDArray[Any]:
-            column += [None] * (len(columns["time"]) - len(column))
-            kinds = set(map(type, column))
-            if kinds in ({int}, {bool}):
-                return numpy.array(column)
-            is_numeric = kinds & {int, float} and kinds <= {int, float, type(None)}
-            return numpy.array(column, dtype=float if is_numeric else object)
-
-        arrays = {name: array_of(column) for name, column in columns.items()}
-        return arrays | {"time": numpy.array(columns["time"], dtype="datetime64[ns]")}
+        """A row for each event. The columns are time, stream, rank, experiment, event, `label.KEY` for each
+        label, and the fields (`field.time` if the name is taken). A missing number is NaN, and all else None.
+        """
+        return self._columns(lambda texts: texts)
 
     def to_pandas(self) -> pandas.DataFrame:
-        """The columns of to_numpy(). Times are in UTC."""
+        """The columns of to_numpy(), with those of text as categoricals. Times are in UTC."""
         import pandas
 
-        return pandas.DataFrame(self.to_numpy())
+        return pandas.DataFrame(self._columns(pandas.Categorical), copy=False)
 
 
 def read(
@@ -92,12 +91,10 @@ def read(
     until: str | float | None = None,
     last: float | None = None,
 ) -> Recording:
-    """Of a run's directory, with the filters of `ringtap export`. `last` is in seconds."""
+    """The events of a run's directory, or each number of a file as a `user.value`. Raises FileNotFoundError.
+
+    `names` select events or series. `since` and `until` are dates or Unix seconds, and `last` is seconds.
+    """
     os.stat(path)
-    filters = {"since": since, "until": until, "last": None if last is None else f"{last:f}s"}
-    return Recording(
-        ["export", "--to=jsonl"]
-        + [f"--name={name}" for name in ([names] if isinstance(names, str) else names)]
-        + [f"--{option}={given}" for option, given in filters.items() if given is not None]
-        + ["--", os.path.abspath(path)]
-    )
+    times = [None if time is None else str(time) for time in (since, until)]
+    return Recording(os.path.abspath(path), [names] if isinstance(names, str) else list(names), *times, last)

@@ -1,6 +1,9 @@
+import json
 import math
+import pickle
 import random
 import statistics
+import subprocess
 import time
 from pathlib import Path
 
@@ -48,8 +51,21 @@ def test_a_bare_array_with_settings():
 def test_bad_input_says_why():
     with pytest.raises(FileNotFoundError):
         ringtap.analyze("missing.csv")
-    with pytest.raises(ValueError, match="no column of numbers"):
+    with pytest.raises(ValueError, match="^[^/]*no column of numbers"):
         ringtap.analyze({"word": ["a", "b"]})
+    Path("words.csv").write_text("word\na\nb\n")
+    with pytest.raises(ValueError, match="^words.csv: .*no column of numbers"):
+        ringtap.analyze("words.csv")
+    with pytest.raises(ValueError, match="decimal is"):
+        ringtap.analyze(LOSSES, decimal=";")
+    with pytest.raises(ValueError, match="write each limit"):
+        ringtap.analyze(LOSSES, limits=["value"])
+    with pytest.raises(ValueError, match="is no time"):
+        ringtap.read("words.csv", since="noon").to_numpy()
+    with pytest.raises(ValueError, match="last is"):
+        list(ringtap.read("words.csv", last=-1))
+    with pytest.raises(FileNotFoundError):
+        ringtap.read("missing")
     with pytest.raises(ValueError, match="no recording"):
         list(ringtap.read("."))
 
@@ -85,3 +101,89 @@ def test_a_recording_reads_back_as_events_and_as_columns():
     )
     assert last["time"].timestamp() == pytest.approx(live[-1].time, abs=1e-3)
     assert ringtap.read("run", since=time.time() + 60, last=1).to_pandas().empty
+
+
+def test_an_analyzer_takes_the_environment_and_then_its_own_options(monkeypatch):
+    monkeypatch.setenv("RINGTAP_LIMITS", "depth>5")
+    monkeypatch.setenv("RINGTAP_PRESETS", "*=loss")
+    analyzer = ringtap.Analyzer(limits=["width>5"], rules=["width=zscore"])
+    assert [each.series for each in analyzer.add({"depth": 6, "width": 6})] == ["depth", "width"]
+    assert [each.preset for each in analyzer.snapshot().series] == ["loss", "zscore"]
+
+
+def test_each_number_of_a_file_is_an_event(caplog):
+    Path("log.csv").write_text("step,loss,rate\n1,2.5,0.1\n2,,0.2\n")
+    assert [(each.name, each.fields, each.stream) for each in ringtap.read("log.csv", "rate")] == [
+        ("user.value", {"series": "rate", "value": value, "step": step}, None)
+        for step, value in ((1, 0.1), (2, 0.2))
+    ]
+    assert ringtap.read("log.csv").to_pandas().value.tolist() == [2.5, 0.1, 0.2]
+    assert list(ringtap.read("log.csv", "accuracy")) == [] and "log.csv: no event matches" in caplog.text
+
+
+def test_a_process_can_read_its_own_recording_while_it_records():
+    with ringtap.Monitor(directory="run") as monitor:
+        for count in (1, 2):
+            ringtap.value("depth", 1)
+            monitor.flush()
+            assert len(list(pickle.loads(pickle.dumps(ringtap.read("run", "depth"))))) == count
+            assert ["still running" in note for note in ringtap.analyze("run").notes] == [True]
+    assert [each.ending for each in ringtap.analyze("run").processes] == ["closed"]
+
+
+def exported_rows(path):
+    """The command's JSON Lines, with the columns' names."""
+    command = [ringtap.prefix / "bin/ringtap", "export", "--to=jsonl", path]
+    for line in map(json.loads, subprocess.check_output(command).splitlines()):
+        own = {name: line.get(name) for name in ("time", "stream", "rank", "experiment", "event")}
+        fields = line["fields"] | {name: float(text) for name, text in line.get("nonfinite", {}).items()}
+        yield (
+            own
+            | {"time": numpy.datetime64(line["time"].removesuffix("Z"))}
+            | {f"label.{key}": value for key, value in line.get("labels", {}).items()}
+            | {f"field.{key}" if key in own else key: value for key, value in fields.items()}
+        )
+
+
+def test_columns_have_what_the_command_exports_whatever_the_types_and_gaps():
+    first = ringtap.declare_event(
+        "columns.first",
+        {"count": "integer", "number": "integer", "any": "integer", "time": "duration", "is_on": "flag"},
+    )
+    second = ringtap.declare_event(
+        "columns.second",
+        {
+            "count": "integer",
+            "number": "real",
+            "any": "text",
+            "rank": "label",
+            "note": "text",
+            "is_on": "flag",
+        },
+    )
+    third = ringtap.declare_event("columns.third", {"any": "flag"})
+    for rank in (None, 1):
+        with ringtap.Monitor(directory="run", rank=rank, overflow="block", rules=["*=none"]):
+            for row in range(600):  # more texts than a byte has codes
+                first(count=2**62 + row, number=row, any=row or None, time=row / 8, is_on=True)
+                with ringtap.experiment("inner"):
+                    second(count=-row, number=0.5, any=f"t{row}", rank="a", note=f"é{row}", is_on=False)
+            third(any=True)
+            ringtap.Series("depth", {"gpu": "0"}).record(-math.inf)
+
+    rows = list(exported_rows("run"))
+    arrays, frame = ringtap.read("run").to_numpy(), ringtap.read("run").to_pandas()
+    assert list(arrays) == list(frame) == list(dict.fromkeys(name for row in rows for name in row))
+    for name, array in arrays.items():
+        expected = [row.get(name) for row in rows]
+        if array.dtype == object:
+            assert [(type(cell), cell) for cell in array] == [(type(cell), cell) for cell in expected], name
+        else:
+            numpy.testing.assert_array_equal(array, numpy.array(expected, array.dtype), name)
+        assert frame[name].isna().tolist() == pandas.isna(array).tolist()
+        assert (frame[name].dropna().to_numpy() == array[~pandas.isna(array)]).all()
+    kinds = {name: str(frame[name].dtype) for name in ("count", "number", "any", "is_on", "note", "rank")}
+    assert list(kinds.values()) == ["float64", "float64", "object", "object", "category", "category"]
+
+    whole = ringtap.read("run", ["columns.first", "columns.second"]).to_numpy()
+    assert (whole["count"].dtype, whole["count"].max(), whole["is_on"].dtype) == ("int64", 2**62 + 599, bool)

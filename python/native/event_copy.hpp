@@ -1,0 +1,52 @@
+// An Event that outlasts the library's view of it, so that it can wait for the GIL.
+#pragma once
+
+#include "config/properties.hpp"
+#include "core/catalogue.hpp"
+#include "core/format.hpp"
+#include "interpreter.hpp"
+
+namespace ringtap::python {
+
+using detail::EventAccess;
+
+inline FieldValue property(const Properties& process, const char* key) {
+  const auto found = process.find(key);
+  return found != process.end() ? FieldValue{std::string_view{found->second}} : FieldValue{};
+}
+
+inline nb::object to_python(const FieldValue& value) {
+  if (const auto* text = std::get_if<std::string_view>(&value)) return to_str(*text);
+  if (const auto* time = std::get_if<std::chrono::nanoseconds>(&value))
+    return nb::cast(core::seconds_of(*time));
+  return nb::cast(value);
+}
+
+// The catalogue and the process stay those of the event's Monitor or reader.
+struct EventCopy {
+  explicit EventCopy(const Event& event)
+      : records(EventAccess::records(event).begin(), EventAccess::records(event).end()),
+        catalogue{&EventAccess::catalogue(event)},
+        process{&event.process()} {}
+
+  // The arguments of ringtap.Event.
+  nb::tuple arguments() const {
+    const Event event = EventAccess::view(records.front(), *catalogue);
+    nb::dict fields;
+    nb::dict labels;
+    for (std::size_t index = 0; const FieldSchema& field : event.schema()) {
+      if (const nb::object value = to_python(event.field(index++)); !value.is_none())
+        fields[to_str(field.name)] = value;
+    }
+    for (const auto& [key, value] : EventAccess::series_labels(event)) labels[to_str(key)] = to_str(value);
+    return nb::make_tuple(to_str(event.name()), core::seconds_of(event.time()), fields, labels,
+                          to_str(event.experiment()), to_python(property(*process, config::key::rank)),
+                          to_python(property(*process, config::key::stream)));
+  }
+
+  std::vector<detail::Record> records;
+  const detail::Catalogue* catalogue;
+  const Properties* process;
+};
+
+}  // namespace ringtap::python

@@ -11,30 +11,22 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import _command, _native
+from . import _native
 from ._diagnostics import log
-
-KEY = "ringtap"
-ONLY_FOR_THE_PARENT = ("prometheus", "otlp", "webhook")
 
 
 def _settings() -> dict[str, Any]:
     return multiprocessing.current_process()._config  # type: ignore[attr-defined,no-any-return]
 
 
-def bequeath(keywords: dict[str, Any], options: _native.Options) -> None:
-    kept = {key: value for key, value in keywords.items() if not key.startswith(ONLY_FOR_THE_PARENT)}
-    # Absolute, as a worker may move.
-    paths = ("directory", "shm_directory", "tensorboard_directory", "operator_table")
-    _settings()[KEY] = kept | {path: getattr(options, path) or "" for path in paths}
+def share_options(keywords: dict[str, Any] | None) -> None:
+    """With the workers that start from now on. None: they get no Monitor."""
+    table = _native.option_table
+    _settings()["ringtap"] = keywords and {k: v for k, v in keywords.items() if not table[k].is_parents_own}
 
 
-def withdraw() -> None:
-    _settings().pop(KEY, None)
-
-
-def inheritance() -> dict[str, Any] | None:
-    return _settings().get(KEY)
+def shared_options() -> dict[str, Any] | None:
+    return _settings().get("ringtap")
 
 
 def is_worker() -> bool:
@@ -57,9 +49,11 @@ def recover(directory: str, shm_directory: str) -> None:
 
     def run() -> None:
         try:
-            list(_command.lines_of(["recover", "--", directory], [], RINGTAP_SHM_DIR=shm_directory))
-        except (OSError, ValueError) as error:
-            log.warning("ringtap: the last events of workers may be missing: %s", error)
+            failures = _native.recover(directory, shm_directory)
+        except ValueError as error:
+            failures = [str(error)]
+        for failure in failures:
+            log.warning("ringtap: the last events of workers may be missing: %s", failure)
 
     if "multiprocessing.popen_fork" in sys.modules:  # which any way of starting a process imports
         run()

@@ -1,17 +1,9 @@
-// The Monitor, for ringtap/_monitor.py to wrap. Whatever takes a turn on the consumer lets the GIL go.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
-
-#include <filesystem>
-
+// The base of ringtap.Monitor, and the Hedger. Whatever takes a turn on the consumer lets the GIL go.
 #include <ringtap/hedger.hpp>
 
-#include "inbox.hpp"
+#include "callback_queue.hpp"
 #include "monitor/bindings.hpp"
-#include "options.hpp"
+#include "render/schema_words.hpp"
 #include "sending.hpp"
 
 namespace ringtap::python {
@@ -20,89 +12,44 @@ namespace {
 using namespace nb::literals;
 using Unlocked = nb::call_guard<WithoutGil>;
 
-std::chrono::nanoseconds from_seconds(double seconds) {
-  return std::chrono::nanoseconds{Duration{std::chrono::duration<double>{seconds}}.value()};
-}
-
 // Owned by C++, so that the consumer can let go of it without the GIL.
-struct SharedInbox {
-  std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>();
+struct SharedQueue {
+  std::shared_ptr<CallbackQueue> queue = std::make_shared<CallbackQueue>();
 };
 
-nb::object absolute(const std::string& path) {
-  if (path.empty()) return nb::none();
-  return checked(PyUnicode_DecodeFSDefault(std::filesystem::absolute(path).c_str()));
-}
-
-void bind_options(nb::module_& module) {
-  nb::class_<Options>(module, "Options")
-      .def("__init__",
-           [](Options* self, const nb::dict& keywords) {
-             new (self) Options{with_keywords(Options::from_environment(), keywords)};
-           })
-      .def("keep_to_worker", detail::keep_to_child)
-      .def_prop_ro("operator_table", [](const Options& options) { return absolute(options.operator_table); })
-      .def_prop_ro("directory", [](const Options& options) { return absolute(options.directory); })
-      .def_prop_ro("shm_directory", [](const Options& options) { return absolute(options.shm_directory); })
-      .def_prop_ro("tensorboard_directory",
-                   [](const Options& options) { return absolute(options.tensorboard_directory); });
-}
-
-void bind_inbox(nb::module_& module) {
-  nb::class_<SharedInbox>(module, "Inbox")
-      .def(nb::init<>())
-      .def("take", [](SharedInbox& shared) { return shared.inbox->take(); })
-      .def_prop_ro("bell", [](const SharedInbox& shared) { return shared.inbox->bell(); })
-      .def_prop_ro("accepted", [](const SharedInbox& shared) { return shared.inbox->accepted(); })
-      .def_prop_ro("refused", [](const SharedInbox& shared) { return shared.inbox->refused(); });
-}
-
-// It stays attached until it is detached by this id. None: the id is taken.
-std::optional<std::string> kept(Subscription subscription) {
+// It stays attached until it is detached by the id that this returns.
+std::string keep_attached(Subscription subscription, const char* if_taken) {
+  if (subscription.status() != Status::ok) throw std::invalid_argument{if_taken};
   subscription.release();
-  return subscription.status() == Status::ok ? std::optional{subscription.id()} : std::nullopt;
+  return subscription.id();
 }
 
-auto poster(const SharedInbox& shared, std::uint64_t recipient) {
-  return [inbox = shared.inbox, recipient](const auto& letter) { inbox->put(recipient, letter); };
+// With no `events`, the handler is for anomalies.
+std::string attach_queue(Monitor& monitor, const std::optional<EventPatterns>& events, const std::string& id,
+                         const SharedQueue& shared, std::uint64_t handler) {
+  const auto enqueue = [queue = shared.queue, handler](const auto& each) { queue->put(handler, each); };
+  return keep_attached(events ? monitor.attach(*events, enqueue, id) : monitor.on_anomaly(enqueue),
+                       "ringtap: another handler has this id");
 }
 
-void bind_handlers(nb::class_<Monitor>& bound) {
-  bound
-      .def(
-          "on_anomaly",
-          [](Monitor& monitor, const SharedInbox& inbox, std::uint64_t recipient) {
-            return kept(monitor.on_anomaly(poster(inbox, recipient)));
-          },
-          Unlocked{})
-      .def(
-          "attach",
-          [](Monitor& monitor, EventPatterns events, std::string id, const SharedInbox& inbox,
-             std::uint64_t recipient) {
-            return kept(monitor.attach(std::move(events), poster(inbox, recipient), std::move(id)));
-          },
-          Unlocked{})
-      .def(
-          "attach_logger",
-          [](Monitor& monitor, LogLevel level, EventPatterns events) {
-            return kept(monitor.attach_logger(level, std::move(events)));
-          },
-          Unlocked{})
-      .def(
-          "detach", [](Monitor& monitor, std::string_view id) { return monitor.detach(id) == Status::ok; },
-          Unlocked{})
-      .def(
-          "handlers",
-          [](const Monitor& monitor, std::string_view prefix) {
-            std::vector<std::pair<std::string, EventPatterns>> all;
-            for (HandlerInfo& each : monitor.handlers(prefix))
-              all.emplace_back(std::move(each.id), std::move(each.events));
-            return all;
-          },
-          Unlocked{})
-      .def("attach_builtins", nb::overload_cast<const std::vector<std::string>&>(&Monitor::attach_builtins),
-           Unlocked{})
-      .def("detach_builtins", &Monitor::detach_builtins, Unlocked{});
+std::string attach_logger(Monitor& monitor, const std::string& name, const EventPatterns& events) {
+  const auto level = choice<LogLevel>(render::level_names, name, "level");
+  return keep_attached(monitor.attach_logger(level, events), "ringtap: a logger is attached already");
+}
+
+std::vector<std::pair<std::string, EventPatterns>> handlers(const Monitor& monitor, std::string_view prefix) {
+  std::vector<std::pair<std::string, EventPatterns>> all;
+  for (const HandlerInfo& each : monitor.handlers(prefix)) all.emplace_back(each.id, each.events);
+  return all;
+}
+
+template <auto method>
+std::string_view with_timeout(Monitor& monitor, double seconds) {
+  return to_string((monitor.*method)(from_seconds(seconds)));
+}
+
+std::string snapshot_json(const Monitor& monitor, std::string_view series) {
+  return detail::to_whole_json(monitor.snapshot(series));
 }
 
 // For a call that emits by itself: its events belong to the context's experiment.
@@ -114,68 +61,75 @@ auto in_context(Call emit) {
   } const restore;
   detail::set_experiment(context_experiment());
   std::optional<WithoutGil> released;
-  if (is_blocking()) released.emplace();
+  if (is_blocking) released.emplace();
   return emit();
 }
 
 void bind_hedger(nb::module_& module) {
-  nb::class_<Hedger>(module, "Hedger")
-      .def(
-          "__init__",
-          [](Hedger* self, Monitor& monitor, std::string_view strategy, std::optional<double> quantile,
-             double delay, double budget) {
-            const WithoutGil released;
-            new (self) Hedger{monitor, strategy, {quantile, from_seconds(delay), budget}};
-          },
-          "monitor"_a, "strategy"_a, "quantile"_a.none(), "delay"_a, "budget"_a)
-      .def("delay",
-           [](const Hedger& hedger) { return std::chrono::duration<double>{hedger.delay()}.count(); })
-      .def("begin", [](Hedger& hedger) { in_context([&] { hedger.begin(); }); })
-      .def("try_hedge",
-           [](Hedger& hedger, int attempt) { return in_context([&] { return hedger.try_hedge(attempt); }); })
-      .def("finish", [](const Hedger& hedger, int winner, double elapsed) {
-        in_context([&] { hedger.finish(winner, from_seconds(elapsed)); });
-      });
+  const auto make = [](Hedger* self, Monitor& monitor, std::string_view strategy,
+                       std::optional<double> quantile, double delay, double budget) {
+    const WithoutGil released;
+    new (self) Hedger{monitor, strategy, {quantile, from_seconds(delay), budget}};
+  };
+  const auto delay = [](const Hedger& hedger) { return core::seconds_of(hedger.delay()); };
+  const auto begin = [](Hedger& hedger) { in_context([&] { hedger.begin(); }); };
+  const auto hedge = [](Hedger& hedger, int number) {
+    return in_context([&] { return hedger.try_hedge(number); });
+  };
+  const auto finish = [](const Hedger& hedger, int winner, double elapsed) {
+    in_context([&] { hedger.finish(winner, from_seconds(elapsed)); });
+  };
+  nb::class_<Hedger>(module, "Hedger", "Says when to send a request's backup. Times are in seconds.")
+      .def("__init__", make, "monitor"_a, "strategy"_a, nb::kw_only(), "quantile"_a.none() = 0.95,
+           "delay"_a = 0.1, "budget"_a = 0.1,
+           "The delay is `quantile` of the primary's last 1,000 latencies; with None, it stays fixed. "
+           "`budget` is the backups, as a share of the requests. Raises ValueError if one is out of range.")
+      .def("delay", delay, "How long to wait for the primary before a backup.")
+      .def("begin", begin, "Call it as a request's primary attempt is sent.")
+      .def("try_hedge", hedge, "attempt"_a = 1, "Whether the budget allows a backup. If so it is counted.")
+      .def("finish", finish, "winner"_a, "elapsed"_a,
+           "Attempt number `winner` has answered, `elapsed` after the primary was sent.");
 }
 
 }  // namespace
 
 void bind_monitor(nb::module_& module) {
-  bind_options(module);
-  bind_inbox(module);
-  nb::class_<Monitor> bound{module, "Monitor"};
-  bound
+  nb::class_<SharedQueue>(module, "CallbackQueue")
+      .def(nb::init<>())
+      .def("take", [](SharedQueue& shared) { return shared.queue->take(); })
+      .def_prop_ro("descriptor", [](const SharedQueue& shared) { return shared.queue->descriptor; })
+      .def_prop_ro("accepted", [](const SharedQueue& shared) { return shared.queue->accepted.load(); })
+      .def_prop_ro("refused", [](const SharedQueue& shared) { return shared.queue->refused.load(); });
+  nb::class_<Monitor>(module, "Monitor")
       .def("__init__",
            [](Monitor* self, const Options& options) {
              new (self) Monitor{options};
-             set_blocking(options.overflow == Overflow::block);
+             is_blocking = options.overflow == Overflow::block;
            })
-      .def(
-          "flush",
-          [](Monitor& monitor, double timeout) { return to_string(monitor.flush(from_seconds(timeout))); },
-          Unlocked{})
-      .def(
-          "stop",
-          [](Monitor& monitor, double timeout) { return to_string(monitor.stop(from_seconds(timeout))); },
-          Unlocked{})
-      .def("counts",
+      .def("_counts",
            [](const Monitor& monitor) {
              const Counts counts = monitor.counts();
              return nb::make_tuple(counts.emitted, counts.delivered, counts.dropped, counts.unrecorded);
            })
+      .def("_flush", with_timeout<&Monitor::flush>, Unlocked{})
+      .def("_stop", with_timeout<&Monitor::stop>, Unlocked{})
+      .def("_snapshot", snapshot_json, Unlocked{})
+      .def("_attach", attach_queue, Unlocked{})
+      .def("_attach_logger", attach_logger, Unlocked{})
       .def(
-          "snapshot",
-          [](const Monitor& monitor, std::string_view series) {
-            return detail::to_json(monitor.snapshot(series));
-          },
+          "_detach", [](Monitor& monitor, std::string_view id) { return monitor.detach(id) == Status::ok; },
           Unlocked{})
-      .def("prometheus_text", &Monitor::prometheus_text, Unlocked{})
-      .def("prometheus_port", &Monitor::prometheus_port)
-      .def("set_enabled", &Monitor::set_enabled)
-      .def("is_enabled", &Monitor::is_enabled)
-      .def("clock", &Monitor::clock)
-      .def("instruction_set", &Monitor::instruction_set);
-  bind_handlers(bound);
+      .def("_handlers", handlers, Unlocked{})
+      .def("_attach_builtins", nb::overload_cast<const EventPatterns&>(&Monitor::attach_builtins), Unlocked{})
+      .def("_detach_builtins", &Monitor::detach_builtins, Unlocked{})
+      .def("_report_failure", detail::MonitorAccess::report_failure, Unlocked{})
+      .def("prometheus_text", &Monitor::prometheus_text, Unlocked{}, "What /metrics serves.")
+      .def("prometheus_port", &Monitor::prometheus_port, "The port that /metrics is served on, or None.")
+      .def("set_enabled", &Monitor::set_enabled, "category"_a, "enabled"_a,
+           "Switches a category's emits on or off. Raises ValueError for a text that cannot be one.")
+      .def("is_enabled", &Monitor::is_enabled, "category"_a, "Whether the category's emits are on.")
+      .def("clock", &Monitor::clock, "The one in use: tsc, cntvct or clock_gettime.")
+      .def("instruction_set", &Monitor::instruction_set, "The one in use: avx512, avx2, sse2 or neon.");
   bind_hedger(module);
 }
 

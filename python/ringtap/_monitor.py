@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from . import _native, _tensors, _workers
 from ._callbacks import Callbacks, Subscription
 from ._diagnostics import log
-from ._events import choice
-from ._options import LogLevel, Options
+from ._options import Options
 from ._results import Anomaly, Event, Snapshot, snapshot_from
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Status = Literal["ok", "timed_out", "in_handler", "write_failed"]
+LogLevel = Literal["debug", "info", "warning", "error"]
 
 TIMEOUT = 10.0  # seconds
 
@@ -47,9 +47,10 @@ class Deadline:
         return max(self.time - time.monotonic(), 0)
 
 
-class Monitor:
+class Monitor(_native.Monitor):
     """While one lives, events are drained, analysed and recorded. It lives until stop(), the end of its
-    `with` block, or the interpreter's exit. Options that are not given come from the environment."""
+    `with` block, or the interpreter's exit. Options that are not given come from the environment.
+    Raises TypeError or ValueError for a bad option, and RuntimeError if another Monitor lives."""
 
     _current: Monitor | None = None
     _is_inherited: bool
@@ -58,27 +59,28 @@ class Monitor:
         self._begin(dict(options), is_inherited=False)
 
     def _begin(self, keywords: dict[str, Any], is_inherited: bool) -> None:
-        self._options = _native.Options(keywords)
+        options = _native.Options(keywords)
         if is_inherited:
-            self._options.keep_to_worker()
+            options.keep_to_child()
         if (previous := Monitor._current) is not None:
             if not previous._is_inherited:
                 raise RuntimeError("ringtap: a Monitor lives already; Monitor.current().stop() ends it")
             previous.stop()
-        self._paths = (self._options.directory, self._options.shm_directory)
-        self._native = _native.Monitor(self._options)
+        self._paths = options.paths()
+        super().__init__(options)
         self._is_inherited = is_inherited
         self._forget_handlers()
         Monitor._current = self
-        _workers.bequeath(keywords, self._options)
+        _workers.share_options(keywords | self._paths)
 
     def _forget_handlers(self) -> None:
         self._callbacks: Callbacks | None = None
-        self._recipients: dict[str, int] = {}  # by handler id
+        self._numbers: dict[str, int] = {}  # by handler id
         self._lock = threading.Lock()
 
     @staticmethod
     def current() -> Monitor | None:
+        """The one that lives, if any."""
         return Monitor._current
 
     def __enter__(self) -> Monitor:
@@ -91,19 +93,22 @@ class Monitor:
 
     def flush(self, timeout: float = TIMEOUT) -> Status:
         """Waits until all that was emitted, tensors too, is handled and written, and callbacks have run."""
-        if self._callbacks is not None and self._callbacks.is_this_thread():
+        if (callbacks := self._callbacks) and callbacks.is_this_thread():
             return "in_handler"
         deadline = Deadline(timeout)
         has_tensors = _tensors.release_all(deadline.time)
-        status = self._native.flush(deadline.left)
-        has_called = self._callbacks is None or self._callbacks.wait(deadline.left)
+        failures = callbacks and callbacks.reported_failures
+        status = self._flush(deadline.left)
+        has_called = callbacks is None or callbacks.wait(deadline.left)
+        if has_called and callbacks and callbacks.reported_failures != failures:  # each is an event too
+            return self.flush(deadline.left)
         return status if has_tensors and has_called else "timed_out"
 
     def stop(self, timeout: float = TIMEOUT) -> Status:
-        """Flushes and ends the run. Counts and snapshots can still be taken."""
+        """Flushes and ends the run, within `timeout` seconds. Counts and snapshots can still be taken."""
         deadline = Deadline(timeout)
         if Monitor._current is not self:
-            return self._native.stop(deadline.left)
+            return self._stop(deadline.left)
         try:
             # Half of what is left for each, so that a hung device or callback leaves time for the recording.
             _tensors.release_all(Deadline(deadline.left / 2).time)
@@ -112,99 +117,72 @@ class Monitor:
         finally:
             lost = _native.abandon_held()
             Monitor._current = None
-            _workers.withdraw()
-            status = self._native.stop(deadline.left)
+            _workers.share_options(None)
+            status = self._stop(deadline.left)
             if self._callbacks is not None:
                 self._callbacks.close()
         if lost:
             log.warning("ringtap: %d events count as dropped, as their tensors did not arrive in time", lost)
-        directory, shm_directory = self._paths
-        if directory and shm_directory and status != "timed_out" and not self._is_inherited:
-            _workers.recover(directory, shm_directory)
+        if self._paths["directory"] and status != "timed_out" and not self._is_inherited:
+            _workers.recover(self._paths["directory"], self._paths["shm_directory"])
         if self._callbacks is not None and not self._callbacks.wait(deadline.left):
             return "in_handler" if self._callbacks.is_this_thread() else "timed_out"
         return "timed_out" if lost else status
 
     def counts(self) -> Counts:
-        """Without waiting. An event whose tensors are still on a device is not yet among them."""
-        return Counts(*self._native.counts(), self._callbacks.inbox.refused if self._callbacks else 0)
+        """The events so far, without waiting. One whose tensors are still on a device is not among them."""
+        return Counts(*self._counts(), self._callbacks.queue.refused if self._callbacks else 0)
 
     def snapshot(self, series: str = "*") -> Snapshot:
         """Statistics, anomalies, patterns and summaries. `series` limits it by name, with * for any text."""
         _tensors.release_all(Deadline(TIMEOUT).time)
-        return snapshot_from(self._native.snapshot(series))
+        return snapshot_from(self._snapshot(series))
 
-    def _subscribe(
-        self, function: Callable[[Any], object], attach: Callable[[_native.Inbox, int], str | None]
-    ) -> Subscription:
+    def _subscribe(self, function: Callable[..., object], events: list[str] | None, id: str) -> Subscription:
         if Monitor._current is not self:
             raise RuntimeError("ringtap: this Monitor has ended")
         with self._lock:
-            callbacks = self._callbacks = self._callbacks or Callbacks()
-        recipient = callbacks.add(function)
-        identifier = attach(callbacks.inbox, recipient)
-        if identifier is None:
-            callbacks.remove(recipient)
-            raise ValueError("ringtap: another handler has this id")
-        self._recipients[identifier] = recipient
-        return Subscription(
-            identifier, lambda own: self._recipients.get(own) == recipient and self.detach(own)
-        )
+            callbacks = self._callbacks = self._callbacks or Callbacks(self._report_failure)
+        id, number = callbacks.add(function, lambda *to: self._attach(events, id, *to))
+        self._numbers[id] = number
+        return Subscription(id, lambda own: self._numbers.get(own) == number and self.detach(own))
 
     def on_anomaly(self, callback: Callable[[Anomaly], object]) -> Subscription:
-        """Callbacks and handlers run on one thread of their own. One that raises is logged, and stays."""
-        return self._subscribe(callback, self._native.on_anomaly)
+        """Calls it with each anomaly from now on. Callbacks and handlers share a thread. One that raises
+        stays attached; its 1st, 10th, 100th... failure is logged, and is a `ringtap.handler_failure`."""
+        return self._subscribe(callback, None, "")
 
     def attach(
         self, events: str | Sequence[str], handler: Callable[[Event], object], id: str = ""
     ) -> Subscription:
-        """`events` are names, categories, or patterns with * for any text."""
-        return self._subscribe(handler, lambda *to: self._native.attach(_as_list(events), id, *to))
+        """Calls it, as on_anomaly() does, with each event that `events` select: names, categories, or
+        patterns with * for any text. Raises ValueError if another handler has this id."""
+        return self._subscribe(handler, _as_list(events), id)
 
     def attach_logger(self, level: LogLevel = "info", events: str | Sequence[str] = "*") -> Subscription:
-        """Prints a line to standard error for each event of at least this level."""
-        identifier = self._native.attach_logger(choice(_native.LogLevel, level, "level"), _as_list(events))
-        if identifier is None:
-            raise ValueError("ringtap: a logger is attached already")
-        return Subscription(identifier, self.detach)
+        """Prints a line to standard error for each event of at least this level. A second is a ValueError."""
+        return Subscription(self._attach_logger(level, _as_list(events)), self.detach)
 
     def detach(self, id: str) -> bool:
-        """Returns whether a handler had this id."""
+        """As Subscription.detach(). Returns whether a handler had this id."""
         _tensors.release_all(Deadline(TIMEOUT).time)
-        was_attached = self._native.detach(id)
-        if (recipient := self._recipients.pop(id, None)) is not None and self._callbacks is not None:
+        was_attached = self._detach(id)
+        if (number := self._numbers.pop(id, None)) is not None and self._callbacks is not None:
             self._callbacks.wait(None)
-            self._callbacks.remove(recipient)
+            self._callbacks.handlers.pop(number, None)
         return was_attached
 
     def handlers(self, prefix: str = "") -> dict[str, list[str]]:
-        """The patterns of those that could get an event whose name starts with `prefix`, by id."""
-        return dict(self._native.handlers(prefix))
+        """The patterns of the handlers that could get an event whose name starts with `prefix`, by id."""
+        return dict(self._handlers(prefix))
 
     def attach_builtins(self, categories: str | Sequence[str] = ()) -> None:
-        """They keep the summaries, and start attached. With no category, all are meant."""
-        self._native.attach_builtins(_as_list(categories))
+        """Attaches the handlers that keep these categories' summaries, or all. They start attached."""
+        self._attach_builtins(_as_list(categories))
 
     def detach_builtins(self, categories: str | Sequence[str] = ()) -> None:
-        self._native.detach_builtins(_as_list(categories))
-
-    def set_enabled(self, category: str, enabled: bool) -> None:
-        self._native.set_enabled(category, enabled)
-
-    def is_enabled(self, category: str) -> bool:
-        return self._native.is_enabled(category)
-
-    def prometheus_text(self) -> str:
-        return self._native.prometheus_text()
-
-    def prometheus_port(self) -> int | None:
-        return self._native.prometheus_port()
-
-    def clock(self) -> str:
-        return self._native.clock()
-
-    def instruction_set(self) -> str:
-        return self._native.instruction_set()
+        """Undoes attach_builtins(). Both raise ValueError for a category that has no such handler."""
+        self._detach_builtins(_as_list(categories))
 
 
 _first_emit_lock = threading.Lock()
@@ -215,12 +193,13 @@ def first_emit() -> bool:
     if not _workers.is_worker():
         return _workers.is_still_importing()
     with _first_emit_lock:
-        if Monitor._current is None and (keywords := _workers.inheritance()) is not None:
+        if Monitor._current is None and (keywords := _workers.shared_options()) is not None:
             try:
                 Monitor.__new__(Monitor)._begin(keywords, is_inherited=True)
             except (OSError, RuntimeError, ValueError) as error:
                 log.warning("ringtap: a worker has no Monitor, and its events are ignored: %s", error)
-    if Monitor._current is not None and Monitor._current._is_inherited and not Monitor._current._paths[0]:
+    monitor = Monitor._current
+    if monitor is not None and monitor._is_inherited and not monitor._paths["directory"]:
         log.warning("ringtap: a worker's events do not reach its parent; give the Monitor a directory")
     _workers.at_end(_stop_current)
     return False

@@ -1,7 +1,5 @@
 """What handlers and analysis give. But for Event, each is an object of the JSON report."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,9 +18,19 @@ class Result(dict[str, Any]):
         return [*super().__dir__(), *self]
 
 
-class Anomaly(Result):
+class Finding(Result):
     series: str
     labels: dict[str, str]
+    confidence: float
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Anomaly(Finding):
+    """One incident of one series. `print` gives its sentence."""
+
     kind: str
     severity: str
     row: int
@@ -30,30 +38,22 @@ class Anomaly(Result):
     time: float | None
     value: float | None
     expected: list[float | None]
-    confidence: float
-    message: str
     incident: Result | None
 
-    def __str__(self) -> str:
-        return self.message
 
+class Pattern(Finding):
+    """A trend, period or correlation in a series' window. `print` gives its sentence."""
 
-class Pattern(Result):
-    series: str
-    labels: dict[str, str]
     type: str
     direction: str
     magnitude: float
-    confidence: float
     period: float | None
     score: float
-    message: str
-
-    def __str__(self) -> str:
-        return self.message
 
 
 class SeriesSummary(Result):
+    """A series' statistics: of the whole run, which are also its `total`, and of its `recent` window."""
+
     name: str
     labels: dict[str, str]
     count: int
@@ -65,10 +65,12 @@ class SeriesSummary(Result):
     p50: float | None
     p95: float | None
     p99: float | None
+    total: Result
+    recent: Result
 
 
 class Snapshot(Result):
-    """All that is known of a run. `print` gives the readable report."""
+    """All that is known of a run, with every part of the C++ Snapshot. `print` gives the readable report."""
 
     events: Result
     series: list[SeriesSummary]
@@ -88,6 +90,26 @@ class Snapshot(Result):
             raise KeyError(f"{len(closest)} series fit {name!r} with {labels}")
         return closest[0]
 
+    def experiment(self, name: str) -> Result:
+        """The tracker's summary of this experiment: a `pending` one if it has had no stage."""
+        lists: dict[str, Any] = {key: [] for key in ("stages", "active", "finished", "timeline")}
+        pending = Result(experiment=name, status="pending", stages_finished=0, **lists)
+        return next((each for each in self.experiments if each.experiment == name), pending)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Forecast(Result):
+    """What a workload will take. `print` gives the readable report."""
+
+    ops: list[Result]
+    total_us: float
+    coverage: Result
+    measure_next: list[Result]
+    notes: list[str]
+    text: str
+
     def __str__(self) -> str:
         return self.text
 
@@ -96,7 +118,7 @@ def anomaly_from(text: str) -> Anomaly:
     return Anomaly(json.loads(text, object_hook=Result))
 
 
-def snapshot_from(text: str | bytes) -> Snapshot:
+def snapshot_from(text: str) -> Snapshot:
     snapshot = Snapshot(json.loads(text, object_hook=Result))
     for key, kind in (("series", SeriesSummary), ("anomalies", Anomaly), ("patterns", Pattern)):
         snapshot[key] = [kind(each) for each in snapshot[key]]
@@ -105,6 +127,8 @@ def snapshot_from(text: str | bytes) -> Snapshot:
 
 @dataclass(slots=True)
 class Event:
+    """One event, as a handler or a Recording gives it."""
+
     name: str
     time: float  #: Unix seconds
     fields: dict[str, Any]  #: those that were set; durations are in seconds

@@ -3,6 +3,7 @@ import json
 import math
 import threading
 import time
+import typing
 import urllib.request
 
 import pytest
@@ -25,7 +26,7 @@ def test_leaving_the_block_delivers_every_callback_and_an_anomaly_is_its_json():
     (anomaly,) = found
     assert [json.loads(json.dumps(anomaly))] == ringtap.analyze("run").anomalies
     assert (anomaly.step, anomaly.kind, str(anomaly)) == (700, "spike", anomaly["message"])
-    assert set(anomaly) == set(ringtap.Anomaly.__annotations__)
+    assert set(anomaly) == set(typing.get_type_hints(ringtap.Anomaly))
     assert monitor.counts() == (1000, 1000, 0, 0, 0)
     assert "spiked to 9 at step 700" in str(monitor.snapshot())
 
@@ -39,6 +40,34 @@ def test_a_callback_that_raises_is_reported_and_stays(monitor, caplog):
     assert monitor.flush() == "ok"
     assert calls == ["bad", "good"] * 3
     assert caplog.text.count("SystemExit") == 1
+
+
+def test_each_tenfold_failure_is_logged_and_is_an_event_by_the_next_flush(caplog):
+    failures = []
+    with ringtap.Monitor(directory="run") as monitor:
+        monitor.attach("ringtap.handler_failure", lambda event: failures.append(event.fields))
+        monitor.attach("user", lambda event: 1 / 0, id="divider")
+        for _ in range(100):
+            ringtap.value("depth", 1)
+        assert monitor.flush() == "ok"
+        reason = "ZeroDivisionError: division by zero"
+        assert failures == [{"handler": "divider", "event": "user.value", "reason": reason}] * 3
+        alarm = monitor.on_anomaly(lambda anomaly: exit("\udcff"))
+        ringtap.training.step(loss=math.nan)
+    assert (failures[3]["handler"], failures[3]["event"]) == (alarm.id, "ringtap.anomaly")
+    assert [record.exc_info[0] for record in caplog.records] == [ZeroDivisionError] * 3 + [SystemExit]
+    assert [event.fields for event in ringtap.read("run", "ringtap.handler_failure")] == failures
+
+
+def test_a_handler_that_fails_on_failures_or_after_the_end_holds_nothing_up(caplog):
+    resume, names = threading.Event(), []
+    with ringtap.Monitor(log_level="error") as monitor:
+        monitor.attach("*", lambda event: (resume.wait(), names.append(event.name), 1 / 0))
+        ringtap.value("depth", 1)
+        assert monitor.stop(0.2) == "timed_out"
+        resume.set()
+    assert monitor.flush() == "ok"
+    assert (names, len(caplog.records)) == (["user.value", "ringtap.handler_failure"], 1)
 
 
 def test_a_handler_gets_just_what_is_emitted_while_it_is_attached(monitor):
@@ -121,7 +150,18 @@ def test_each_typed_option_exists_and_names_itself_when_it_is_wrong(option):
         ringtap.Monitor(**{option: object()})
 
 
+def test_keywords_are_in_seconds_and_paths_keep_their_bytes():
+    with ringtap.Monitor(directory="r\udcffn", stall_floor=1.5, log_level="off", otlp_is_enabled=False):
+        ringtap.value("depth", 1)
+    assert ringtap.analyze("r\udcffn").processes[0].properties.stall_floor_ms == "1500"
+    assert len(list(ringtap.read("r\udcffn"))) == 1
+
+
 def test_bad_options_say_why():
+    with pytest.raises(ValueError, match="window.*5 to 10,000,000"):
+        ringtap.Monitor(window=1)
+    with pytest.raises(TypeError, match="otlp_headers must be a dict of str, not list$"):
+        ringtap.Monitor(otlp_headers=["a secret"])
     with pytest.raises(TypeError, match="no option dir"):
         ringtap.Monitor(dir="run")
     with pytest.raises(ValueError, match="overflow: use one of drop, block"):

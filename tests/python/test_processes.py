@@ -2,6 +2,8 @@
 
 import collections
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -125,6 +127,77 @@ def test_ctrl_c_ends_an_emit_that_waits_for_room(script):
     assert done.stdout == "(65537, 65535, 2)\n"
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "ringtap.analyze('endless.csv')",
+        "ringtap.read('endless.csv').to_numpy()",
+        "list(ringtap.read('endless.csv', 'no_such_series'))",
+    ],
+)
+def test_ctrl_c_ends_the_reading_of_a_file_that_never_ends(script, call):
+    """The file's writer is a thread, which needs the GIL."""
+    done = script(f"""
+        import contextlib, itertools, os, signal, threading, ringtap
+
+        def write():
+            with contextlib.suppress(BrokenPipeError), open("endless.csv", "w") as file:
+                file.write("value\\n")
+                for block in itertools.count():
+                    file.write("1.5\\n" * 100_000)
+                    if block == 10:
+                        os.kill(os.getpid(), signal.SIGINT)
+
+        os.mkfifo("endless.csv")
+        threading.Thread(target=write, daemon=True).start()
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+    assert done.stdout == "interrupted\n"
+
+
+def test_no_call_starts_a_process(script):
+    """Any child, however it was started, would add its page faults to those of the children."""
+    script("""
+        import multiprocessing.popen_fork, os, resource, numpy, ringtap
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        with ringtap.Monitor(directory="run"):  # whose end recovers workers, after that import
+            ringtap.op.invoke(op="mm", dtype="float32", shapes="8x8;8x8", duration=1e-5)
+        assert ringtap.analyze("run").operators and ringtap.analyze([1, 2, 3]).series
+        assert len(list(ringtap.read("run"))) == len(ringtap.read("run").to_numpy()["op"]) == 1
+        ringtap.profile("run", "table.csv")
+        assert ringtap.predict("run", table="table.csv", device="a100").total_us == 10
+        assert resource.getrusage(resource.RUSAGE_CHILDREN) == before
+        os.system("true")
+        assert resource.getrusage(resource.RUSAGE_CHILDREN) != before
+    """)
+
+
+def test_ringtap_run_records_a_program_that_gives_options():
+    program = "import ringtap; ringtap.Monitor(name='baseline'); ringtap.training.step(step=1, loss=2)"
+    command = [ringtap.prefix / "bin/ringtap", "run", "-q", "-o", "run", "--", sys.executable, "-c", program]
+    subprocess.run(command, check=True)
+    assert [(event.name, event.experiment) for event in ringtap.read("run")] == [
+        ("training.step", "baseline")
+    ]
+
+
+def test_a_failure_in_a_forked_child_is_the_childs_alone(script):
+    script("""
+        import os, ringtap
+        with ringtap.Monitor(directory="run") as monitor:
+            monitor.attach("training", lambda event: 1 / 0, id="parent")
+            if os.fork() == 0:
+                monitor.attach("*", lambda event: 1 / 0, id="child")
+                ringtap.training.step(step=1)
+                os._exit(monitor.stop() != "ok")
+            assert os.wait()[1] == 0
+    """)
+    assert [event.fields["handler"] for event in ringtap.read("run", "ringtap.handler_failure")] == ["child"]
+
+
 def test_daemon_threads_that_are_inside_ringtap_do_not_crash_the_exit(script):
     done = script("""
         import threading, time, ringtap
@@ -140,7 +213,10 @@ def test_daemon_threads_that_are_inside_ringtap_do_not_crash_the_exit(script):
                 return 1.0
 
         emits = [lambda: ringtap.value("depth", 1), lambda: ringtap.Series("slow").record(Slow())]
-        for call in (*emits, monitor.flush, monitor.snapshot):
+        with open("long.csv", "w") as file:
+            file.write("value\\n" + "1.5\\n" * 100_000)
+        reads = [lambda: ringtap.analyze("long.csv"), lambda: list(ringtap.read("long.csv"))]
+        for call in (*emits, *reads, monitor.flush, monitor.snapshot):
             threading.Thread(target=repeat, args=(call,), daemon=True).start()
         time.sleep(0.2)
     """)

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cmath>
 #include <map>
 
 #include <ringtap/event.hpp>
 
+#include "render/schema_words.hpp"
 #include "sending.hpp"
 
 namespace ringtap::python {
@@ -39,6 +39,7 @@ PyObject* keyword_for(std::string_view name) {
 EventKind::EventKind(const Schema& described) : schema{described} {
   for (const FieldSchema& field : schema) {
     keywords.push_back(keyword_for(field.name));
+    types[nb::handle{keywords.back()}] = render::type_names.at(static_cast<std::size_t>(field.type));
     fixed_bytes += detail::width_of(field.type);
     fits_one_record &= field.type != FieldType::text && fixed_bytes <= detail::record_payload_bytes;
   }
@@ -53,14 +54,12 @@ EventKind& EventKind::named(std::string_view name) {
 }
 
 std::size_t EventKind::index_by_text(PyObject* keyword) const {
-  nb::list all;
   for (std::size_t index = 0; index != keywords.size(); ++index) {
     if (nb::handle{keyword}.equal(nb::handle{keywords[index]})) return index;
-    all.append(nb::handle{keywords[index]});
   }
   const nb::str message = nb::str("{} has no field {!r}; it has {}")
                               .format(to_str(schema.name), nb::handle{keyword},
-                                      keywords.empty() ? nb::str("none") : nb::str(", ").attr("join")(all));
+                                      keywords.empty() ? nb::str("none") : nb::str(", ").attr("join")(types));
   throw nb::type_error(message.c_str());
 }
 
@@ -90,7 +89,8 @@ void EventBuilder::convert(std::size_t index, PyObject* value) {
   if (!nb::isinstance<Promise>(read)) {
     const bool is_wanted = event_ != 0 && !is_lost_ && can_hold();
     try {
-      read = call(hooks.read_number, read, nb::cast(type), nb::bool_{is_wanted});
+      const nb::object type_name = kind_->types[nb::handle{kind_->keywords[index]}];
+      read = call(hooks.read_number, read, type_name, nb::bool_{is_wanted});
     } catch (nb::python_error& error) {
       if (!error.matches(PyExc_TypeError)) throw;
       reject(index, value, nb::str(error.value()).c_str());
@@ -150,7 +150,7 @@ void EventBuilder::put_number(std::size_t index, double number) noexcept {
   constexpr double largest_integer = 0x1.fffffffffffffp62;
   put(index, static_cast<std::uint64_t>(
                  type == FieldType::duration
-                     ? Duration{std::chrono::duration<double>{number}}.value()
+                     ? from_seconds(number).count()
                      : static_cast<std::int64_t>(std::clamp(number, -largest_integer, largest_integer))));
 }
 

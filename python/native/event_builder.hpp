@@ -1,9 +1,6 @@
 // An event being put together from Python's values, by a schema that is known only at run time.
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include <ringtap/detail/call_site.hpp>
 
 #include "interpreter.hpp"
@@ -27,6 +24,7 @@ struct EventKind {
 
   const Schema schema;
   std::vector<PyObject*> keywords;  // interned, as those of a call are
+  nb::dict types;                   // each keyword's, by name
   std::size_t fixed_bytes = 0;
   bool fits_one_record = true;
   std::atomic<detail::EventId> id{detail::unregistered_event};

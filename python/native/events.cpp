@@ -1,14 +1,8 @@
 // A function for each event, made from its schema; and declaring events at run time.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <span>
 
-#include <ringtap/event.hpp>
+#include <ringtap/anomaly.hpp>
 
 #include "render/schema_words.hpp"
 #include "sending.hpp"
@@ -51,7 +45,9 @@ bool emit_at(EventKind& kind, const nb::dict& fields, const nb::dict& ticks, std
   return is_on;
 }
 
-using FieldText = std::tuple<std::string, FieldType, FieldRole, std::string, Preset>;
+using FieldText = std::tuple<std::string, std::string, std::string, std::string, std::string>;
+
+constexpr std::array preset_names{"automatic", "none", "general", "loss", "zscore", "latency"};
 
 // What describe() and EventType check at compile time.
 void check(const Schema& schema) {
@@ -74,13 +70,18 @@ void check(const Schema& schema) {
   }
 }
 
-EventKind& declare(const std::string& name, const std::vector<FieldText>& texts, LogLevel level,
+EventKind& declare(const std::string& name, const std::vector<FieldText>& texts, const std::string& level,
                    const std::string& wording) {
   std::vector<FieldSchema> fields;
   fields.reserve(texts.size());
-  for (const auto& [field, type, role, unit, preset] : texts)
-    fields.push_back({field, type, role, type == FieldType::duration ? std::string_view{"s"} : unit, preset});
-  Schema schema{name, fields.data(), fields.size(), level, wording};
+  for (const auto& [field, type_name, role, unit, preset] : texts) {
+    const auto type = choice<FieldType>(render::type_names, type_name, "the type of " + field);
+    fields.push_back({field, type, choice<FieldRole>(render::role_names, role, "the role of " + field),
+                      type == FieldType::duration ? std::string_view{"s"} : unit,
+                      choice<Preset>(preset_names, preset, "the preset of " + field)});
+  }
+  Schema schema{name, fields.data(), fields.size(), choice<LogLevel>(render::level_names, level, "level"),
+                wording};
   check(schema);
   detail::lay_out(fields.data(), fields.size());
   schema.fingerprint = detail::fingerprint_of(schema);
@@ -93,33 +94,31 @@ EventKind& declare(const std::string& name, const std::vector<FieldText>& texts,
   return EventKind::named(name);
 }
 
-nb::list fields_of(const EventKind& kind) {
-  nb::list fields;
-  for (std::size_t index = 0; index != kind.keywords.size(); ++index) {
-    const FieldSchema& field = kind.schema.fields[index];
-    fields.append(
-        nb::make_tuple(nb::handle{kind.keywords[index]}, field.type, field.role, field.unit, field.preset));
-  }
-  return fields;
+// Each known event's kind, by name.
+nb::dict known_kinds() {
+  nb::dict kinds;
+  for (const Schema& each : known_events())
+    kinds[to_str(each.name)] = nb::cast(EventKind::named(each.name), nb::rv_policy::reference);
+  return kinds;
 }
 
-template <class Enumeration>
-void bind_enumeration(nb::module_& module, const char* name, std::span<const char* const> values) {
-  nb::enum_<Enumeration> bound{module, name};
-  for (int number = 0; const char* value : values) bound.value(value, static_cast<Enumeration>(number++));
+// The arguments of ringtap.Field, by keyword.
+nb::dict fields_of(const EventKind& kind) {
+  nb::dict fields;
+  for (const FieldSchema* field = kind.schema.begin(); const auto& [keyword, type] : kind.types) {
+    fields[keyword] = nb::make_tuple(type, render::role_names.at(static_cast<std::size_t>(field->role)),
+                                     field->unit, to_string(field->preset));
+    ++field;
+  }
+  return fields;
 }
 
 }  // namespace
 
 void bind_events(nb::module_& module) {
-  bind_enumeration<FieldType>(module, "FieldType", render::type_names);
-  bind_enumeration<FieldRole>(module, "FieldRole", render::role_names);
-  bind_enumeration<Preset>(module, "Preset",
-                           std::array{"automatic", "none", "general", "loss", "zscore", "latency"});
-  bind_enumeration<LogLevel>(module, "LogLevel", render::level_names);
-
   nb::class_<EventKind>(module, "EventKind")
       .def_prop_ro("name", [](const EventKind& kind) { return kind.schema.name; })
+      .def_ro("types", &EventKind::types)
       .def_prop_ro("fields", fields_of)
       .def_prop_ro("is_on", [](EventKind& kind) { return admit(kind) != 0; })
       .def("function",
@@ -135,11 +134,7 @@ void bind_events(nb::module_& module) {
           nb::arg("keyword"), nb::arg("value").none());
   module.def("kind_named", EventKind::named, nb::rv_policy::reference);
   module.def("declare", declare, nb::rv_policy::reference);
-  module.def("event_names", [] {
-    std::vector<std::string_view> names;
-    for (const Schema& schema : known_events()) names.push_back(schema.name);
-    return names;
-  });
+  module.def("known_kinds", known_kinds);
 }
 
 }  // namespace ringtap::python

@@ -1,8 +1,5 @@
 #include "sending.hpp"
 
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string_view.h>
-
 #include <chrono>
 #include <deque>
 #include <thread>
@@ -34,7 +31,6 @@ struct Backlog {
 
 // Never destroyed: by then there is no interpreter for its objects.
 Backlog& backlog = *new Backlog;
-bool blocks = false;
 bool awaits_first_emit = true;
 bool uses_experiments = false;
 
@@ -79,7 +75,7 @@ bool hold(EventBuilder& builder) {
   const auto must_wait = [&] { return !builder.is_settled() || backlog.by_thread.contains(thread); };
   if (builder.stamp == detail::stamp_now || builder.stamp == detail::no_stamp)
     builder.stamp = detail::read_clock();
-  if (blocks) wait_until(builder, [&] { return backlog.events.size() < most_held || !must_wait(); });
+  if (is_blocking) wait_until(builder, [&] { return backlog.events.size() < most_held || !must_wait(); });
   if (!must_wait()) return false;
   if (backlog.events.size() >= most_held) {
     detail::count_stray_drop();
@@ -128,10 +124,10 @@ void send(EventBuilder& builder) {
   // Held events go through another thread's ring, and only a stamp puts this one after them.
   if (backlog.passed != 0 && builder.stamp == detail::no_stamp) builder.stamp = detail::stamp_now;
   if ((builder.has_promises() || !backlog.events.empty()) && hold(builder)) return;
-  blocks ? write_blocking(builder) : builder.write();
+  is_blocking ? write_blocking(builder) : builder.write();
 }
 
-bool can_hold() noexcept { return blocks || backlog.events.size() < most_held; }
+bool can_hold() noexcept { return is_blocking || backlog.events.size() < most_held; }
 
 detail::ExperimentId context_experiment() {
   PyObject* id = nullptr;
@@ -139,10 +135,6 @@ detail::ExperimentId context_experiment() {
     throw nb::python_error{};
   return id != nullptr ? nb::cast<detail::ExperimentId>(nb::steal(id)) : detail::current_experiment();
 }
-
-bool is_blocking() noexcept { return blocks; }
-
-void set_blocking(bool from_now_on) noexcept { blocks = from_now_on; }
 
 nb::object make_function(FastCall body, std::string name, std::string doc, nb::handle self) {
   struct Definition {
@@ -160,12 +152,9 @@ nb::object make_function(FastCall body, std::string name, std::string doc, nb::h
 void bind_sending(nb::module_& module) {
   nb::class_<Promise>(module, "Promise")
       .def(nb::init<>())
-      .def(
-          "settle",
-          [](Promise& promise, std::optional<double> value) {
-            promise = {true, value};
-          },
-          nb::arg("value").none());
+      .def("settle", [](Promise& promise, std::optional<double> value) {
+        promise = Promise{true, value};
+      });
   module.def("release_held", release);
   module.def("abandon_held", abandon);
   module.def("can_hold", can_hold);

@@ -19,8 +19,7 @@ bool can_hold() noexcept;
 detail::ExperimentId context_experiment();
 
 // Whether the Monitor has Overflow::block.
-bool is_blocking() noexcept;
-void set_blocking(bool from_now_on) noexcept;
+inline bool is_blocking = false;
 
 // For functions that Python calls directly, without nanobind's dispatcher.
 template <class Work>

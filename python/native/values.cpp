@@ -1,7 +1,4 @@
 // value(), sample(), Series and scope(): what the macros and handles are in C++.
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
 
 #include <algorithm>
 #include <array>
@@ -149,9 +146,10 @@ void bind_values(nb::module_& module) {
   value_kind = &EventKind::named("user.value");
   scope_kind = &EventKind::named("user.scope");
 
-  module.attr("value") = make_function(
-      value<stamp_now>, "value",
-      "value(name, value, step=None)\n--\n\nAdds a number, or a tensor's, to the series `name`.", module);
+  module.attr("value") = make_function(value<stamp_now>, "value",
+                                       "value(name, value, step=None)\n--\n\nAdds a number, or a tensor's, "
+                                       "to the series `name`. None adds none.",
+                                       module);
   module.attr("sample") =
       make_function(value<no_stamp>, "sample",
                     "sample(name, value, step=None)\n--\n\nAs value(), without reading the clock.", module);
@@ -162,8 +160,10 @@ void bind_values(nb::module_& module) {
            [](const NamedSeries& series) {
              return nb::make_tuple(nb::type<NamedSeries>(), nb::make_tuple(series.name, series.labels));
            })
-      .def("record", record<stamp_now>, "value"_a.none(), "step"_a = nb::none())
-      .def("sample", record<no_stamp>, "value"_a.none(), "step"_a = nb::none());
+      .def("record", record<stamp_now>, "value"_a.none(), "step"_a = nb::none(),
+           "As value(), for this series.")
+      .def("sample", record<no_stamp>, "value"_a.none(), "step"_a = nb::none(),
+           "As sample(), for this series.");
 
   nb::class_<Scope>(module, "Scope")
       .def("__enter__", &Scope::enter)

@@ -1,7 +1,5 @@
 """What follows a thread or a task of asyncio: its experiment, and a context around a whole call."""
 
-from __future__ import annotations
-
 import contextlib
 import contextvars
 import functools

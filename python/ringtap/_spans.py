@@ -4,26 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._contexts import decorate
+from ._contexts import Function, decorate
+from ._native import EventKind
 
 if TYPE_CHECKING:
     from typing_extensions import Self
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class Part(NamedTuple):
-    """One of a span's events."""
-
-    kind: _native.EventKind
-    types: dict[str, _native.FieldType]
-
-    @staticmethod
-    def of(kind: _native.EventKind) -> Part:
-        return Part(kind, {keyword: type_ for keyword, type_, *_ in kind.fields})
 
 
 class Span:
@@ -34,9 +22,11 @@ class Span:
 
     __slots__ = ("_start", "_stop", "_failure", "_fields", "_ticks", "_began", "_identity", "_is_open")
 
-    def __init__(self, start: Part, stop: Part, failure: Part | None, fields: dict[str, Any]) -> None:
+    def __init__(
+        self, start: EventKind, stop: EventKind, failure: EventKind | None, fields: dict[str, Any]
+    ) -> None:
         for keyword, value in fields.items():
-            (start if keyword in start.types else stop).kind.check(keyword, value)
+            (start if keyword in start.types else stop).check(keyword, value)
         self._start, self._stop, self._failure = start, stop, failure
         self._fields = {keyword: value for keyword, value in fields.items() if value is not None}
         self._ticks: dict[str, int] = {}
@@ -49,12 +39,14 @@ class Span:
         def __setattr__(self, name: str, value: Any) -> None: ...
         def __getattr__(self, name: str) -> Any: ...
 
-    def _emit(self, part: Part, now: int, ticks: dict[str, int], **further: Any) -> bool:
-        fields = {keyword: value for keyword, value in self._fields.items() if keyword in part.types}
+    def _emit(self, part: EventKind, now: int, ticks: dict[str, int], **further: Any) -> bool:
+        types = part.types
+        fields = {keyword: value for keyword, value in self._fields.items() if keyword in types}
         fields.update(further, span=self._identity[0])
-        return part.kind.emit_at(fields, ticks, now, self._identity[1])
+        return part.emit_at(fields, ticks, now, self._identity[1])
 
     def start(self) -> Self:
+        """Emits the start, and returns the span. Raises RuntimeError the second time."""
         if self._began:
             raise RuntimeError("a span can be started once: make a new one each time")
         self._identity = (_native.next_span_id(), _native.context_experiment())
@@ -62,22 +54,23 @@ class Span:
         self._is_open = self._emit(self._start, self._began, {})
         return self
 
-    def _end(self, part: Part, ticks: dict[str, int], **further: Any) -> None:
+    def _end(self, part: EventKind, ticks: dict[str, int], **further: Any) -> None:
         was_open, self._is_open = self._is_open, False
         if was_open:
             now = _native.now()
             self._emit(part, now, ticks | {"duration": max(now - self._began, 0)}, **further)
 
     def stop(self) -> None:
-        """Once it has ended, this and fail() do nothing."""
+        """Emits the stop, with the duration. Once it has ended, this and fail() do nothing."""
         self._end(self._stop, self._ticks)
 
     def fail(self, reason: object) -> None:
+        """Emits the failure with str(reason); or the stop, if this kind of span has no failure."""
         if self._failure is None:
             return self._end(
                 self._stop, self._ticks, **({"failed": True} if "failed" in self._stop.types else {})
             )
-        texts = [keyword for keyword, type_ in self._failure.types.items() if type_ is _native.FieldType.text]
+        texts = [keyword for keyword, type_ in self._failure.types.items() if type_ == "text"]
         self._end(self._failure, {}, **dict.fromkeys(texts[:1], str(reason)))
 
     def __enter__(self) -> Self:
@@ -97,7 +90,7 @@ class Request(Span):
     """One request to a model. If its task is cancelled, or its generator is closed, so is the request."""
 
     __slots__ = ()
-    _first_token = Part.of(_native.kind_named("inference.first_token"))
+    _first_token = _native.kind_named("inference.first_token")
 
     def first_token(self) -> None:
         """Gives the stop its `time_to_first_token`. Only the first call counts."""
@@ -107,7 +100,7 @@ class Request(Span):
             self._emit(self._first_token, now, {"elapsed": elapsed})
 
     def cancel(self) -> None:
-        """Its client has left, or it is a hedge that lost."""
+        """Ends it as cancelled: its client has left, or it is a hedge that lost."""
         self._end(self._stop, self._ticks, cancelled=True)
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: object) -> None:
@@ -130,7 +123,7 @@ class Computation(Span):
 
 def _attribute_for(keyword: str) -> property:
     def assign(span: Span, value: Any) -> None:
-        span._stop.kind.check(keyword, value)
+        span._stop.check(keyword, value)
         span._fields[keyword] = value
         if value is None:
             del span._fields[keyword]
@@ -139,22 +132,19 @@ def _attribute_for(keyword: str) -> property:
 
 
 def span_maker(
-    kind: type[Span], start: _native.EventKind, stop: _native.EventKind, failure: _native.EventKind | None
+    kind: type[Span], start: EventKind, stop: EventKind, failure: EventKind | None
 ) -> Callable[..., Span]:
-    parts = Part.of(start), Part.of(stop), Part.of(failure) if failure is not None else None
-    for part in filter(None, parts):
-        if part.types.get("span") is not _native.FieldType.integer:
-            raise ValueError(f"{part.kind.name} needs the integer field span")
-        if part is not parts[0] and part.types.get("duration") is not _native.FieldType.duration:
-            raise ValueError(f"{part.kind.name} needs the field duration")
-    first_keyword = next(iter(parts[0].types))
-    attributes = {
-        keyword: _attribute_for(keyword) for keyword in parts[1].types if not hasattr(kind, keyword)
-    }
+    for number, part in enumerate(filter(None, (start, stop, failure))):
+        if part.types.get("span") != "integer":
+            raise ValueError(f"{part.name} needs the integer field span")
+        if number != 0 and part.types.get("duration") != "duration":
+            raise ValueError(f"{part.name} needs the field duration")
+    first_keyword = next(iter(start.types))
+    attributes = {keyword: _attribute_for(keyword) for keyword in stop.types if not hasattr(kind, keyword)}
     kind = type(kind.__name__, (kind,), {"__slots__": (), **attributes})
 
     def span(first: Any = None, /, **fields: Any) -> Span:
-        return kind(*parts, fields if first is None else {first_keyword: first} | fields)
+        return kind(start, stop, failure, fields if first is None else {first_keyword: first} | fields)
 
     span.__doc__ = f"A span of {start.name} and {stop.name}. It takes the fields of both."
     return span
@@ -163,10 +153,11 @@ def span_maker(
 def declare_span(
     start: Callable[..., None], stop: Callable[..., None], failure: Callable[..., None] | None = None
 ) -> Callable[..., Span]:
-    """Of three events from declare_event(). All have the integer `span`, and the last two a `duration`."""
+    """Returns a function that makes spans of these events from declare_event(). Raises ValueError unless all
+    have the integer `span`, and the last two a `duration`."""
 
-    def kind_of(function: object) -> _native.EventKind:
-        if not isinstance(kind := getattr(function, "__self__", None), _native.EventKind):
+    def kind_of(function: object) -> EventKind:
+        if not isinstance(kind := getattr(function, "__self__", None), EventKind):
             raise TypeError(f"{function!r} is no result of declare_event()")
         return kind
 

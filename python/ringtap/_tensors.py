@@ -1,28 +1,26 @@
-"""Reading tensors and timers on a device, without ever waiting for it.
+"""Reading numbers that are not Python's own, such as tensors and timers on a device, without waiting for it.
 
 An emit only queues a copy on the device, which keeps the value from later changes and lets its graph go.
 Ten times a second a thread takes all of a stream's copies to the host at once, and releases the events whose
-numbers have arrived.
+numbers have arrived. No library is imported: one that made a value is imported already.
 """
-
-from __future__ import annotations
 
 import collections
 import contextlib
 import ctypes
+import datetime
 import functools
+import operator
 import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from . import _native
-from ._contexts import decorate
+from ._contexts import Function, decorate
 from ._diagnostics import warn_once
 from ._native import Promise
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 INTERVAL = 0.1  # seconds
 POLL = 0.001
@@ -125,6 +123,37 @@ def drop(promises: list[Promise], error: Exception) -> None:
     for promise in promises:
         promise.settle(None)
     warn_once(f"tensors cannot be read ({type(error).__name__}), and their events count as dropped")
+
+
+def read_number(value: Any, kind: str, is_wanted: bool) -> float | Promise | None:
+    """Raises TypeError, to which the caller adds the field's name. None is a tensor that was not read."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(value, torch.Tensor):
+        return _read_tensor(value, kind, is_wanted)
+    if kind == "duration" and isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if kind == "flag":
+        if getattr(getattr(value, "dtype", None), "kind", None) != "b" or value.size != 1:
+            raise TypeError
+        return bool(value)
+    if getattr(value, "ndim", 0) and getattr(value, "size", 0) == 1:
+        value = value.item()
+    if not hasattr(value, "__index__" if kind == "integer" else "__float__"):
+        raise TypeError
+    return operator.index(value) if kind == "integer" else float(value)
+
+
+def _read_tensor(tensor: Any, kind: str, is_wanted: bool) -> float | Promise | None:
+    if tensor.numel() != 1:
+        raise TypeError(f"it has {tensor.numel()} elements")
+    is_fraction = kind == "integer" and tensor.is_floating_point()
+    if kind == "flag" or is_fraction or tensor.is_complex():
+        raise TypeError(f"its dtype is {tensor.dtype}" if kind != "flag" else "")
+    if not is_wanted:
+        return None
+    if hasattr(tensor, "to_local"):  # a DTensor
+        tensor = tensor.to_local()
+    return tensor.item() if tensor.is_cpu else read_later(tensor)
 
 
 def read_later(tensor: Any) -> float | Promise | None:

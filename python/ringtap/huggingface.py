@@ -36,13 +36,8 @@ class RingtapCallback(TrainerCallback):
         self._is_training = False
 
     def _keep_loss(self, model: torch.nn.Module, _: object, output: Any) -> None:
-        loss = (
-            output.get("loss")
-            if isinstance(output, Mapping)
-            else output[0]
-            if isinstance(output, tuple)
-            else None
-        )
+        first = output[0] if isinstance(output, tuple) else None
+        loss = output.get("loss") if isinstance(output, Mapping) else first
         if model.training and isinstance(loss, torch.Tensor) and loss.numel() == 1:
             self._losses.append(loss.detach())
 

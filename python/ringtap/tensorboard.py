@@ -1,7 +1,6 @@
 """A stand-in for torch.utils.tensorboard.SummaryWriter: change the import, and its scalars are watched."""
 
-from __future__ import annotations
-
+import contextlib
 import os
 import socket
 import time
@@ -17,7 +16,7 @@ from ._options import Path
 __all__ = ["SummaryWriter"]
 
 
-class SummaryWriter:
+class SummaryWriter(contextlib.AbstractContextManager["SummaryWriter"]):
     """If no Monitor lives it makes one, which records into `log_dir` and writes TensorBoard's files there.
     Otherwise its series go where that Monitor's do, with the label `run`: the last part of `log_dir`."""
 
@@ -39,7 +38,7 @@ class SummaryWriter:
             )
 
     def add_scalar(self, tag: str, scalar_value: Any, global_step: Any = None, *_: Any, **__: Any) -> None:
-        """A sample's time is always that of the call."""
+        """Adds a number, or a tensor's, to the series `tag`. Its time is always that of the call."""
         if not self._is_open:
             self._open()
         series = self._series.get(tag) or self._series.setdefault(tag, Series(tag, self._labels))
@@ -61,18 +60,18 @@ class SummaryWriter:
         return ignore
 
     def get_logdir(self) -> str:
+        """The `log_dir` that was given, or made up."""
         return self.log_dir
 
     def flush(self) -> None:
+        """As Monitor.flush()."""
         if monitor := Monitor.current():
             monitor.flush()
 
     def close(self) -> None:
+        """Stops the Monitor if it was made for writers, and this is the last. Otherwise it flushes."""
         self._is_open = False
         self._monitor.release()
-
-    def __enter__(self) -> SummaryWriter:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

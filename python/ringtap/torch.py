@@ -4,8 +4,6 @@ with ringtap.Monitor(directory="runs/profile"), ringtap.torch.operators():
     model(batch)
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import time

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,13 @@ import ringtap
 
 # A shell's background job ignores Ctrl-C, and the tests' scripts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# PyTorch is installed without bytecode, and each script that imports it would compile it anew.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.pycache_prefix = os.environ["PYTHONPYCACHEPREFIX"] = str(Path(__file__).parents[2] / "build" / "pycache")
+# The models are tiny, so more threads would only spin.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,6 @@ import pytest
 import ringtap
 
 SOURCE = Path(os.path.abspath(__file__)).parents[2]
-DATA = os.environ.get("RINGTAP_TEST_DATA")
 
 EXTENSION = """
 #include <ringtap/emit.hpp>
@@ -47,21 +47,25 @@ def from_wheel():
     return wheels[0] if wheels else pytest.skip("`tools/dev test python` builds the wheel")
 
 
-@pytest.mark.skipif(not DATA, reason="set RINGTAP_TEST_DATA to the folder of real data")
 @pytest.mark.parametrize("origin", [from_wheel, from_git])
-def test_in_a_new_environment_the_manuals_example_finds_a_real_bad_batch(origin, script, tmp_path):
-    run(sys.executable, "-m", "venv", "venv")
-    run("venv/bin/pip", "install", origin(), TMPDIR=str(tmp_path), CCACHE_BASEDIR=str(tmp_path))
-    example = re.search(r"```python\n(.*?)```", (SOURCE / "docs" / "python.md").read_text(), re.S)[1]
-    preamble = f"""import csv
-loader = csv.DictReader(open({DATA + "/training/h200-bad-batch-a.csv"!r}))
-train = lambda batch: float(batch["loss"])
-depth = 3
-"""
-    told = script(preamble + example, python="venv/bin/python").stdout.splitlines()
-    report = json.loads(run("venv/bin/ringtap", "analyze", "runs/exp1", "--json"))
-    assert told == [each["message"] for each in report["anomalies"]]
-    assert [each["row"] for each in report["anomalies"] if each["series"] == "training.step.loss"] == [899]
+def test_it_installs_into_a_new_environment_with_its_command(origin, script, tmp_path):
+    venv.create("venv")
+    # This pip, to save installing another. What is tested of a build from git is that it has all it needs.
+    cheap = "-Ccmake.define.CMAKE_UNITY_BUILD=ON -Ccmake.define.CMAKE_UNITY_BUILD_BATCH_SIZE=0 "
+    cheap += "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
+    pip = (sys.executable, "-m", "pip", "--python=venv", "install", "--no-compile", *cheap.split())
+    run(*pip, origin(), TMPDIR=str(tmp_path), CCACHE_BASEDIR=str(tmp_path))
+    program = """
+        import ringtap
+        with ringtap.Monitor(directory="run") as monitor:
+            monitor.on_anomaly(print)
+            for step in range(1000):
+                ringtap.training.step(step=step, loss=9 if step == 700 else 2 + step % 8 / 64)
+    """
+    told = script(program, python="venv/bin/python").stdout.splitlines()
+    (anomaly,) = json.loads(run("venv/bin/ringtap", "analyze", "run", "--json"))["anomalies"]
+    assert (told, anomaly["step"]) == ([anomaly["message"]], 700)
+    assert run("venv/bin/ringtap", "--version").split()[-1] == ringtap.__version__ == "0.2.0"
 
 
 def test_the_command_passes_on_no_signal_that_python_ignores():
@@ -95,12 +99,24 @@ def test_an_extension_shares_the_runtime_whichever_is_loaded_first(script):
         """)
 
 
-def test_the_stubs_are_those_of_the_schemas(tmp_path):
-    run(sys.executable, SOURCE / "tools" / "write_stubs.py", tmp_path)
-    written = {path.name: path.read_text() for path in tmp_path.glob("*.pyi")}
-    assert written == {
-        path.name: path.read_text() for path in ringtap.prefix.glob("*.pyi") if path.stem != "_native"
-    }
+def test_the_stubs_the_keywords_and_the_table_of_options_are_up_to_date():
+    """If not, run tools/write_stubs.py."""
+    run(sys.executable, SOURCE / "tools" / "write_stubs.py", "out")
+    written = {path.relative_to("out"): path.read_text() for path in Path("out").rglob("*.*")}
+    assert written == {path: (SOURCE / path).read_text() for path in written}
+    assert {Path("docs/options.md"), Path("python/ringtap/_options.py")} < set(written)
+    stubs = {path.name for path in written if path.suffix == ".pyi"}
+    assert stubs | {"_native.pyi"} == {path.name for path in ringtap.prefix.glob("*.pyi")}
+
+
+def test_each_public_class_and_function_has_a_docstring():
+    public = {name: each for name in ringtap.__all__ if callable(each := getattr(ringtap, name))}
+    for name, each in list(public.items()):
+        members = {f"{name}.{key}": getattr(each, key) for key in dir(each) if not key.startswith("_")}
+        public |= {key: member for key, member in members.items() if callable(member)}
+    # That of a native function begins with its signature.
+    texts = {name: re.sub(r"^\w+\(.*", "", each.__doc__ or "") for name, each in public.items()}
+    assert [name for name, text in texts.items() if not text] == []
 
 
 def test_a_type_checker_finds_a_wrong_field():

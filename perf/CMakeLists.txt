@@ -4,8 +4,9 @@ target_include_directories(ringtap_timing INTERFACE "${PROJECT_SOURCE_DIR}/tools
 foreach(name exporters operators recording)
   ringtap_add_program(bench_${name} SOURCES ${name}.cpp LIBRARIES ringtap::ringtap ringtap_timing benchmark::benchmark)
 endforeach()
-ringtap_add_program(bench_kernels SOURCES kernels.cpp
-  LIBRARIES ringtap_scalar ringtap_internal ringtap_timing benchmark::benchmark)
+ringtap_add_program(bench_kernels SOURCES kernels.cpp ../tests/simd/scalar.cpp
+  LIBRARIES ringtap_internal ringtap_timing benchmark::benchmark)
+target_include_directories(bench_kernels PRIVATE ../tests)
 ringtap_add_program(bench_analysis SOURCES analysis.cpp LIBRARIES ringtap_internal ringtap_timing benchmark::benchmark)
 
 add_subdirectory(compare)

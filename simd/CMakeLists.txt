@@ -22,7 +22,3 @@ else()
   ringtap_add_kernels(neon neon64)
 endif()
 set(RINGTAP_KERNEL_TARGETS ${targets} PARENT_SCOPE)
-
-add_library(ringtap_scalar STATIC EXCLUDE_FROM_ALL scalar/scalar.cpp)
-ringtap_configure(ringtap_scalar)
-target_include_directories(ringtap_scalar PUBLIC scalar include)

@@ -1,5 +1,4 @@
-// The kernels that reduce a span to a few numbers: moments, extremes, the least-squares line and
-// correlations.
+// The kernels that reduce a span to a few numbers: moments, extremes, the fitted line and correlations.
 #pragma once
 
 #include "batch.hpp"

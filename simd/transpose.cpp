@@ -1,5 +1,5 @@
 // With the instruction set that every CPU of its family has: wider vectors interleave within 16 bytes too.
-#include "simd/transpose.hpp"
+#include "simd/kernels.hpp"
 
 #include <cstdint>
 

@@ -17,7 +17,7 @@ endfunction()
 # A build for one purpose compiles and runs only the tests that serve it.
 set(RINGTAP_TEST_FOLDERS "*" CACHE STRING "The folders of tests/ to build and run")
 list(TRANSFORM RINGTAP_TEST_FOLDERS APPEND /*_test.cpp OUTPUT_VARIABLE patterns)
-file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${patterns} support/*.cpp)
+file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${patterns} support/*.cpp simd/scalar.cpp)
 list(REMOVE_ITEM unit_tests sdk/allocation_test.cpp)
 ringtap_add_test_program(ringtap_tests ${unit_tests})
 # A unity build has one unit for each folder.
@@ -26,7 +26,8 @@ foreach(file IN LISTS unit_tests)
   cmake_path(GET file PARENT_PATH folder)
   set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
-target_link_libraries(ringtap_tests PRIVATE ringtap_scalar ringtap_internal rapidcheck)
+set_source_files_properties(simd/scalar.cpp PROPERTIES UNITY_GROUP scalar)
+target_link_libraries(ringtap_tests PRIVATE ringtap_internal rapidcheck)
 target_link_options(ringtap_tests PRIVATE "LINKER:--wrap=pwrite")  # for test::FaultyDisk
 target_compile_definitions(ringtap_tests PRIVATE RINGTAP_IS_SANITIZED=$<BOOL:${is_sanitized}>)
 

@@ -17,8 +17,7 @@ constexpr std::uint64_t nonfinite_quiet_rows = 100;
 constexpr std::uint64_t critical_norm_run = 4;
 constexpr std::uint64_t critical_first_norm_run = 24;
 
-// A series whose second and third samples are this many steps apart is logged rarely. Its first may be
-// step 1.
+// A series whose second and third samples are this many steps apart is rare. Its first may be step 1.
 constexpr double rare_steps = 10;
 constexpr std::uint64_t spacing_row = 2;
 

@@ -31,8 +31,7 @@ class SeriesName {
   std::string words_;  // as in "_train_learning_rate_"
 };
 
-// Whether a rule's or a limit's pattern covers it: in any letter case, and with or without a unit in
-// brackets.
+// Whether a rule's or a limit's pattern covers it, in any letter case, with or without a bracketed unit.
 bool covers(std::string_view pattern, std::string_view name);
 
 // Of ns, us, µs, ms, s, min and h.

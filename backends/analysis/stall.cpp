@@ -26,8 +26,7 @@ void StallWatch::advance(std::int64_t time, const Work& work) noexcept {
   if (++pieces_ % stretch_pieces == 0) longest_gaps_ = {0, longest_gaps_[0]};
   if (last_work_) {
     // A gap that raised an alarm counts as at most two timeouts: the watch adapts to a long evaluation, and
-    // an
-    // hour's hang does not make the timeout five hours.
+    // an hour's hang does not make the timeout five hours.
     const std::int64_t gap =
         std::min({time - *last_work_, has_raised_ ? 2 * timeout() : longest_gap, longest_gap});
     longest_gaps_[0] = std::max(longest_gaps_[0], gap);

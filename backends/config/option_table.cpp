@@ -1,5 +1,4 @@
-#include "config/option_table.hpp"
-
+// The table of options.
 #include "config/options.hpp"
 #include "core/catalogue.hpp"
 #include "producer/ring_pool.hpp"

@@ -9,7 +9,6 @@
 #include <stdexcept>
 
 #include "analysis/rules.hpp"
-#include "config/option_table.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "producer/runtime.hpp"

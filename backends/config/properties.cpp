@@ -11,7 +11,7 @@
 #include <system_error>
 
 #include "analysis/rules.hpp"
-#include "config/option_table.hpp"
+#include "config/options.hpp"
 #include "core/clock.hpp"
 #include "core/text.hpp"
 

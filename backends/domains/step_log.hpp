@@ -12,7 +12,7 @@
 #include <boost/circular_buffer.hpp>
 
 #include <ringtap/events/training.hpp>
-#include <ringtap/training_summary.hpp>
+#include <ringtap/summaries.hpp>
 
 namespace ringtap::domains {
 

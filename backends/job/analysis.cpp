@@ -72,8 +72,7 @@ domains::OperatorSource job::read_operator_table(const std::string& path,
 inline namespace RINGTAP_ABI {
 
 Snapshot analyze(const std::string& path, const AnalyzeOptions& options) {
-  if (options.decimal_mark.value_or('.') != '.' && options.decimal_mark != ',')
-    throw std::invalid_argument{"ringtap: the decimal mark is '.' or ','"};
+  job::check_decimal_mark(options.decimal_mark);
   simd::kernels();  // refuses a bad RINGTAP_SIMD
   const Options resolved = config::resolve({.rules = options.rules, .limits = options.limits});
   AnalyzeOptions own = options;

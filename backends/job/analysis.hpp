@@ -1,5 +1,4 @@
-// What ringtap::analyze() is made of: a recording or a user's file, through the pipeline that live events
-// take.
+// What ringtap::analyze() is made of: a recording or a user's file, through the live events' pipeline.
 #pragma once
 
 #include <ringtap/reader.hpp>

@@ -158,11 +158,13 @@ const Event* EventReader::next() {
 const std::vector<std::string>& EventReader::notes() const noexcept { return state_->source->notes; }
 
 EventReader read(const std::string& path, const ReadOptions& options) {
+  job::check_decimal_mark(options.decimal_mark);
   return job::naming(path, [&] {
     std::optional<recording::StoredRun> run = job::find_recording(path);
-    ReadOptions filter = job::anchored(options, run);
-    return EventReader{std::make_unique<EventReader::State>(EventReader::State{
-        path, std::move(filter), run ? job::merge_streams(*std::move(run)) : job::table_events(path)})};
+    const ReadOptions filter = job::anchored(options, run);
+    auto source = run ? job::merge_streams(*std::move(run)) : job::table_events(path, options.decimal_mark);
+    return EventReader{
+        std::make_unique<EventReader::State>(EventReader::State{path, filter, std::move(source)})};
   });
 }
 

@@ -21,7 +21,8 @@ class EventSource {
 std::unique_ptr<EventSource> merge_streams(recording::StoredRun run);
 
 // Each number of a user's file, as a `user.value`.
-std::unique_ptr<EventSource> table_events(const std::filesystem::path& path);
+std::unique_ptr<EventSource> table_events(const std::filesystem::path& path,
+                                          std::optional<char> decimal_mark);
 
 // With `last` turned into a `since`, which takes a pass over the recording.
 ReadOptions anchored(ReadOptions filter, const std::optional<recording::StoredRun>& run);

@@ -17,6 +17,11 @@ recording::StoredRun require_recording(const std::filesystem::path& path);
 // What a reader of the run should know of processes that live, or that wait to be recovered.
 std::vector<std::string> notes_on_spools(const recording::StoredRun& run);
 
+inline void check_decimal_mark(std::optional<char> mark) {
+  if (mark && mark != '.' && mark != ',')
+    throw std::invalid_argument{"ringtap: a decimal mark is '.' or ','"};
+}
+
 // Returns work(). Its errors gain the path: "ringtap: path: cause".
 template <class Work>
 auto naming(const std::string& path, Work work) {

@@ -15,8 +15,8 @@ namespace {
 
 class TableEvents final : public EventSource, importing::SampleReceiver {
  public:
-  explicit TableEvents(const std::filesystem::path& path)
-      : thread_{core::start_thread("ringtap-read", [this, path] { import(path); })} {
+  TableEvents(const std::filesystem::path& path, const AnalyzeOptions& options)
+      : thread_{core::start_thread("ringtap-read", [this, path, options] { import(path, options); })} {
     await(Turn::reader);  // so that a file that cannot be opened is refused at once
     if (error_ && batch_.empty()) {
       thread_.join();
@@ -48,9 +48,9 @@ class TableEvents final : public EventSource, importing::SampleReceiver {
 
   static constexpr std::size_t batch_records = 16'384;
 
-  void import(const std::filesystem::path& path) noexcept {
+  void import(const std::filesystem::path& path, const AnalyzeOptions& options) noexcept {
     try {
-      notes = import_table(path, {}, *this);
+      notes = import_table(path, options, *this);
     } catch (...) {
       error_ = std::current_exception();
     }
@@ -111,8 +111,9 @@ class TableEvents final : public EventSource, importing::SampleReceiver {
 
 }  // namespace
 
-std::unique_ptr<EventSource> table_events(const std::filesystem::path& path) {
-  return std::make_unique<TableEvents>(path);
+std::unique_ptr<EventSource> table_events(const std::filesystem::path& path,
+                                          std::optional<char> decimal_mark) {
+  return std::make_unique<TableEvents>(path, AnalyzeOptions{.decimal_mark = decimal_mark});
 }
 
 }  // namespace ringtap::job

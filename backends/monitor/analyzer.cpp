@@ -4,8 +4,7 @@
 #include "analysis/summary.hpp"
 #include "config/options.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
+namespace ringtap::inline RINGTAP_ABI {
 
 struct Analyzer::State {
   analysis::SeriesTable table;  // settled between calls
@@ -62,5 +61,4 @@ Snapshot Analyzer::snapshot() const {
   return snapshot;
 }
 
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI

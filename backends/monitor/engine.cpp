@@ -15,9 +15,7 @@
 #include "recording/format.hpp"
 #include "sinks/log/log.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace detail {
+namespace ringtap::inline RINGTAP_ABI::detail {
 namespace {
 
 using core::Runtime;
@@ -309,6 +307,4 @@ void Engine::collect_metrics() {
   metrics_ = std::move(metrics);
 }
 
-}  // namespace detail
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::detail

@@ -13,9 +13,7 @@
 #include "pipeline/pipeline.hpp"
 #include "recording/recorder.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace detail {
+namespace ringtap::inline RINGTAP_ABI::detail {
 
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
@@ -116,6 +114,4 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::thread thread_;
 };
 
-}  // namespace detail
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::detail

@@ -1,5 +1,8 @@
-#include "monitor/exit.hpp"
-
+// What happens to a Monitor that is alive at exit().
+//
+// exit() unwinds no stack, and destroys statics in the reverse order of their making. So there are two
+// steps. As early as can be, users' handlers are silenced: what they captured may be about to die. As
+// late as can be, the run is ended, so that what static destructors emit is still delivered.
 #include <unistd.h>
 
 #include <cstdlib>
@@ -7,25 +10,23 @@
 #include "monitor/run.hpp"
 #include "producer/runtime.hpp"
 
-namespace ringtap::monitor {
+namespace ringtap::inline RINGTAP_ABI::detail {
 namespace {
 
 using core::Runtime;
 
 // Null too for an exit() from a signal handler that interrupted the holder of the runtime's lock.
-std::shared_ptr<detail::Run> latest_run() {
-  return Runtime::is_locked_by_this_thread() ? nullptr : detail::Run::latest();
-}
+std::shared_ptr<Run> run_at_exit() { return Runtime::is_locked_by_this_thread() ? nullptr : Run::latest(); }
 
 void silence() {
-  const auto run = latest_run();
-  if (detail::Engine* engine = run ? run->engine() : nullptr) engine->prepare_for_exit();
+  const auto run = run_at_exit();
+  if (Engine* engine = run ? run->engine() : nullptr) engine->prepare_for_exit();
 }
 
 void stop() {
   silence();
-  const auto run = latest_run();
-  if (detail::Engine* engine = run ? run->end() : nullptr) engine->stop(Monitor::default_timeout);
+  const auto run = run_at_exit();
+  if (Engine* engine = run ? run->end() : nullptr) engine->stop(Monitor::default_timeout);
 }
 
 }  // namespace
@@ -55,4 +56,4 @@ void silence_early_at_exit() {
   if (registrations.load() < most_registrations && std::atexit(silence) == 0) ++registrations;
 }
 
-}  // namespace ringtap::monitor
+}  // namespace ringtap::inline RINGTAP_ABI::detail

@@ -6,7 +6,6 @@
 #include <ringtap/events/self.hpp>
 
 #include "monitor/bindings.hpp"
-#include "monitor/exit.hpp"
 #include "monitor/run.hpp"
 #include "producer/runtime.hpp"
 #include "sinks/log/log.hpp"
@@ -20,7 +19,7 @@ using pipeline::Pipeline;
 template <class Function>
 bool prepare_to_attach(const detail::Engine* engine, const Function& function) {
   if (!function) throw std::invalid_argument{"ringtap: cannot attach an empty function"};
-  if (engine != nullptr) monitor::silence_early_at_exit();
+  if (engine != nullptr) detail::silence_early_at_exit();
   return engine != nullptr;
 }
 
@@ -50,7 +49,7 @@ void Subscription::detach() noexcept {
 }
 
 Monitor::Monitor(const Options* options) : run_{options != nullptr ? detail::Run::begin(*options) : nullptr} {
-  if (run_) monitor::watch_exit(run_->uses_network());
+  if (run_) detail::watch_exit(run_->uses_network());
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): as Subscription::detach()

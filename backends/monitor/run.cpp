@@ -4,14 +4,11 @@
 
 #include <ringtap/operator_model.hpp>
 
-#include "config/option_table.hpp"
 #include "config/options.hpp"
 #include "core/diagnostics.hpp"
 #include "producer/runtime.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace detail {
+namespace ringtap::inline RINGTAP_ABI::detail {
 namespace {
 
 using core::Runtime;
@@ -41,8 +38,7 @@ Run::Run(Options options) : options_{std::move(options)}, forks_at_birth_{Runtim
 }
 
 // A child must never destroy its parent's engine, which would unmap what is by now someone else's memory.
-// While the parent's consumer ran, the closure of that lost thread sees to it; this is for one that had
-// stopped.
+// While the parent's consumer ran, the closure of that lost thread sees to it; this is for a stopped one.
 Run::~Run() {
   if (owned_ && owned_->is_orphaned()) new (&owned_) std::shared_ptr<Engine>;
 }
@@ -104,6 +100,4 @@ void Run::resume_latest() noexcept {
   }
 }
 
-}  // namespace detail
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+}  // namespace ringtap::inline RINGTAP_ABI::detail

@@ -6,9 +6,7 @@
 
 #include "monitor/engine.hpp"
 
-namespace ringtap {
-inline namespace RINGTAP_ABI {
-namespace detail {
+namespace ringtap::inline RINGTAP_ABI::detail {
 
 class Run {
  public:
@@ -51,6 +49,10 @@ class Run {
   std::atomic<bool> has_ended_{false};
 };
 
-}  // namespace detail
-}  // namespace RINGTAP_ABI
-}  // namespace ringtap
+// Has exit() end the latest run.
+void watch_exit(bool uses_network);
+
+// Call it on attaching a user's handler: all that exists by now is to outlive the handler's last call.
+void silence_early_at_exit();
+
+}  // namespace ringtap::inline RINGTAP_ABI::detail

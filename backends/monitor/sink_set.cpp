@@ -5,7 +5,7 @@
 #include "config/properties.hpp"
 #include "core/diagnostics.hpp"
 #include "producer/runtime.hpp"
-#include "sinks/net/network.hpp"
+#include "sinks/net/transport.hpp"
 #include "sinks/otlp/otlp.hpp"
 #include "sinks/prometheus/prometheus.hpp"
 #include "sinks/tensorboard/tensorboard.hpp"
@@ -28,7 +28,7 @@ bool prepare_network(Options& options) {
       options.prometheus.port || !options.webhook.url.empty() || !options.otlp.endpoint.empty();
   if (!is_required && !options.otlp.is_enabled) return false;
   try {
-    sinks::network();
+    net::network();
   } catch (const std::runtime_error& error) {
     if (is_required) throw;
     do_without_otlp(error);

@@ -28,8 +28,7 @@ struct RawSnapshot {
 
 class Pipeline {
  public:
-  // The built-in handlers start attached. `operators` stands for Options::operator_table, which is not read
-  // here.
+  // The built-in handlers start attached. `operators` stands in for Options::operator_table.
   Pipeline(const core::Catalogue& catalogue, const Options& options, const simd::Kernels& kernels,
            const domains::OperatorSource& operators = {});
 

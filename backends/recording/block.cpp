@@ -8,7 +8,7 @@
 #include <xxhash.h>
 #include <zstd.h>
 
-#include "simd/transpose.hpp"
+#include "simd/kernels.hpp"
 
 namespace ringtap::recording {
 namespace {

@@ -125,8 +125,7 @@ bool Recorder::make_room(std::uint64_t records) noexcept {
       is_discarding_ ? outbox_->room() < outbox_->capacity() / 2 : !wait_for_room(records + reserve_records);
   if (is_discarding_ && !is_failing() && !std::exchange(has_warned_, true)) {
     core::warn(
-        "the recording cannot record up, and leaves events out (Monitor::counts() has the number): record to "
-        "a "
+        "the recording cannot keep up, and leaves events out (Monitor::counts() has the number): record to a "
         "faster disk, raise Options::ring_bytes, or choose Overflow::block");
   }
   return !is_discarding_;

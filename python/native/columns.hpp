@@ -107,7 +107,8 @@ class Columns {
         plan[index] = &named("field." + std::string{event.schema().fields[index].name});
       plan[index]->set(rows_, value);
     }
-    times_.set(rows_++, event.time().time_since_epoch().count());
+    const Time time = event.time() != Time{} ? event.time() : Time::min();  // which NumPy reads as NaT
+    times_.set(rows_++, time.time_since_epoch().count());
   }
 
   // The times in Unix nanoseconds, and the other columns by name, in order of appearance.

@@ -42,18 +42,19 @@ std::optional<char> decimal_mark(const MaybeText& text) {
   return text ? std::optional{text->front()} : std::nullopt;
 }
 
-std::string analyze_path(const Path& path, const Options& given, const MaybeText& decimal) {
+std::string analyze_path(const Path& path, const Options& given, bool has_window, const MaybeText& decimal) {
   return in_library([&] {
-    return detail::to_whole_json(analyze(
-        path,
-        {given.rules, given.limits, {}, given.operator_table, decimal_mark(decimal), {}, check_signals}));
+    AnalyzeOptions own{given.rules, given.limits, {}, given.operator_table, decimal_mark(decimal)};
+    if (has_window) own.window = given.window;
+    own.progress = check_signals;
+    return detail::to_whole_json(analyze(path, own));
   });
 }
 
 EventReader open_reader(const Path& path, const EventPatterns& names, const MaybeText& since,
-                        const MaybeText& until, std::optional<double> last) {
+                        const MaybeText& until, std::optional<double> last, const MaybeText& decimal) {
   return in_library([&] {
-    ReadOptions filter{.names = names, .progress = check_signals};
+    ReadOptions filter{.names = names, .decimal_mark = decimal_mark(decimal), .progress = check_signals};
     if (since) filter.since = detail::time_from(*since);
     if (until) filter.until = detail::time_from(*until);
     if (last && !(*last >= 0)) throw std::invalid_argument{"last is a number of seconds, 0 or more"};

@@ -1,7 +1,7 @@
 // Options from keyword arguments, by the library's table of options.
 #include <algorithm>
 
-#include "config/option_table.hpp"
+#include "config/options.hpp"
 #include "interpreter.hpp"
 
 namespace ringtap::python {

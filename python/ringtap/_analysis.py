@@ -33,6 +33,7 @@ def analyze(
     preset: str | None = None,
     rules: Sequence[str] = (),
     limits: Sequence[str] = (),
+    window: int | None = None,
     table: Path | None = None,
     decimal: str | None = None,
 ) -> Snapshot:
@@ -40,16 +41,17 @@ def analyze(
 
     `table` has measured operators. Raises FileNotFoundError, or ValueError with the cause.
     """
-    options = _native.Options({"rules": _rules(preset, rules), "limits": limits, "operator_table": table})
+    given = {"rules": _rules(preset, rules), "limits": limits, "window": window, "operator_table": table}
+    options = _native.Options(given), window is not None, decimal
     if isinstance(source, str | os.PathLike):
         os.stat(source)
-        return snapshot_from(_native.analyze("./-" if os.fspath(source) == "-" else source, options, decimal))
+        return snapshot_from(_native.analyze("./-" if os.fspath(source) == "-" else source, *options))
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as lines:
         encode = json.JSONEncoder(default=_plain).encode
         lines.writelines(encode(row) + "\n" for row in _rows_of(source))
         lines.flush()
         try:
-            return snapshot_from(_native.analyze(lines.name, options, decimal))
+            return snapshot_from(_native.analyze(lines.name, *options))
         except ValueError as error:
             raise ValueError(str(error).removeprefix(f"{lines.name}: ")) from None
 

@@ -90,6 +90,7 @@ def read(
     since: str | float | None = None,
     until: str | float | None = None,
     last: float | None = None,
+    decimal: str | None = None,
 ) -> Recording:
     """The events of a run's directory, or each number of a file as a `user.value`. Raises FileNotFoundError.
 
@@ -97,4 +98,5 @@ def read(
     """
     os.stat(path)
     times = [None if time is None else str(time) for time in (since, until)]
-    return Recording(os.path.abspath(path), [names] if isinstance(names, str) else list(names), *times, last)
+    patterns = [names] if isinstance(names, str) else list(names)
+    return Recording(os.path.abspath(path), patterns, *times, last, decimal)

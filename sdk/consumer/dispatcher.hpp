@@ -64,8 +64,7 @@ class Dispatcher {
   // `record` is followed in memory by its continuations.
   void dispatch(const Record& record, const Anomaly* anomaly = nullptr);
 
-  // The same for an event that ringtap raises itself, and that is therefore in no ring. It may stand for an
-  // `anomaly`.
+  // The same for an event that ringtap raises itself, which is in no ring. It may stand for an `anomaly`.
   void raise(const Record& record, const Anomaly* anomaly = nullptr);
 
   // `observer` is shown each such event first, whatever is attached.

@@ -70,8 +70,7 @@ std::uint64_t Drain::open_cursors() {
   return fullest;
 }
 
-// Returns whether the event at the cursor, stamped `ticks`, is for this run, and if so sets the cursor's
-// time.
+// Returns whether the event at the cursor, stamped `ticks`, is for this run, and if so sets its time.
 RINGTAP_INLINE bool Drain::Window::admit(Cursor& cursor, std::uint64_t ticks) const noexcept {
   if (ticks == detail::no_stamp) {
     cursor.time = std::max(cursor.time, previous_time);

@@ -220,8 +220,7 @@ void detail::write_long(EventId event, const LongContents& contents, std::uint64
   set_busy(false);
 }
 
-// An emit from a signal handler in the middle of this could get the same id, which only pairs two events
-// wrongly.
+// An emit from a signal handler in the middle of this could get the same id, which only mispairs two events.
 std::int64_t detail::next_span_id() noexcept {
   constexpr std::int64_t block = 65'536;
   static std::atomic<std::int64_t> blocks{0};

@@ -1,7 +1,7 @@
 // Options: from the table's defaults, the environment and the code, in that order.
 #include <cstdlib>
 
-#include "config/option_table.hpp"
+#include "config/options.hpp"
 #include "config/properties.hpp"
 #include "support/recordings.hpp"
 

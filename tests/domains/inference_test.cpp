@@ -16,11 +16,10 @@ namespace {
 using namespace std::chrono_literals;
 using test::agrees_with;
 using test::Replay;
+using test::second;
 using testing::ElementsAre;
 using testing::Field;
 using testing::IsEmpty;
-
-constexpr std::int64_t second = 1'000'000'000;
 
 TEST(Inference, AThousandTokensInTenRequestsOf100Milliseconds) {
   Replay replay;

@@ -10,9 +10,8 @@ namespace ringtap {
 namespace {
 
 using test::Replay;
+using test::second;
 using training::Step;
-
-constexpr std::int64_t second = 1'000'000'000;
 
 TrainingSummary summary_of(Replay& replay) { return replay.snapshot().training.at(0); }
 

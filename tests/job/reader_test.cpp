@@ -123,6 +123,17 @@ TEST_F(Reader, EachNumberOfAFileIsAValue) {
   EXPECT_THAT(events.notes(), ElementsAre(HasSubstr("\"note\"")));
 }
 
+TEST_F(Reader, TakesTheDecimalMarkThatAFileLeavesOpen) {
+  const std::string path = file_of("step;loss\n1;1,234\n2;2,345\n");
+  const auto first = [&](std::optional<char> mark) {
+    return read(path, {.decimal_mark = mark}).next()->as<user::Value>()->value.value();
+  };
+  EXPECT_THAT([&] { first({}); }, ThrowsMessage<std::runtime_error>(HasSubstr("decimal")));
+  EXPECT_EQ(first(','), 1.234);
+  EXPECT_EQ(first('.'), 1234);
+  EXPECT_THROW(first(';'), std::invalid_argument);
+}
+
 TEST_F(Reader, ALongFileStreamsCanBeLeftEarlyAndGivesAllBeforeItsBadLine) {
   constexpr int rows = 40'000;
   std::string text = "step,loss\n";

@@ -119,6 +119,14 @@ def test_each_number_of_a_file_is_an_event(caplog):
     ]
     assert ringtap.read("log.csv").to_pandas().value.tolist() == [2.5, 0.1, 0.2]
     assert list(ringtap.read("log.csv", "accuracy")) == [] and "log.csv: no event matches" in caplog.text
+    assert ringtap.read("log.csv").to_pandas().time.isna().all()
+
+
+def test_a_file_takes_the_same_options_as_in_cpp():
+    Path("log.csv").write_text("step;loss\n" + "".join(f"{step};1,234\n" for step in range(20)))
+    assert set(ringtap.read("log.csv", decimal=",").to_numpy()["value"]) == {1.234}
+    loss = ringtap.analyze("log.csv", decimal=".", window=5).find("loss")
+    assert (loss.mean, loss.count, loss.recent.count) == (1234, 20, 5)
 
 
 def test_a_process_can_read_its_own_recording_while_it_records():

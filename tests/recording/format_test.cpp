@@ -6,7 +6,7 @@
 
 #include "recording/format.hpp"
 #include "recording/stream_writer.hpp"
-#include "simd/transpose.hpp"
+#include "simd/kernels.hpp"
 #include "support/recordings.hpp"
 
 namespace ringtap::recording {

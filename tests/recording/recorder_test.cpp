@@ -109,6 +109,7 @@ TEST_F(Recording, DropsAreMarkedAsAGap) {
 }
 
 TEST_F(Recording, UnderDropAStalledDiskDelaysNothingAndTheGapIsCounted) {
+  testing::internal::CaptureStderr();
   Monitor monitor{scratch_.options(Overflow::drop)};
   {
     const FaultyDisk disk{FaultyDisk::Fault::stalled};
@@ -117,7 +118,8 @@ TEST_F(Recording, UnderDropAStalledDiskDelaysNothingAndTheGapIsCounted) {
     EXPECT_EQ(monitor.snapshot().anomalies.size(), 1);
     EXPECT_EQ(monitor.flush(10ms), Status::timed_out);
   }
-  ASSERT_EQ(monitor.flush(1min), Status::ok);
+  EXPECT_EQ(monitor.flush(1min), Status::ok);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("the recording cannot keep up"));
   emit_numbered(1, 0, 10);
   monitor.stop();
 

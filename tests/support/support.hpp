@@ -18,6 +18,8 @@
 
 namespace ringtap::test {
 
+inline constexpr std::int64_t second = 1'000'000'000;  // times are nanoseconds
+
 // A sanitizer makes threads and allocations tens of times dearer, so the largest tests are smaller there.
 inline constexpr bool is_sanitized = RINGTAP_IS_SANITIZED;
 

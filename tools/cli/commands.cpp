@@ -185,4 +185,9 @@ int predict_command(const Arguments& arguments) {
   return 0;
 }
 
+int events_command(const Arguments& arguments) {
+  render::list_events(arguments.json, std::cout);
+  return 0;
+}
+
 }  // namespace ringtap::cli

@@ -31,7 +31,12 @@ struct Arguments {
   // predict, and for the table analyze and report
   std::string table;
   std::string device;
+  // run
+  std::vector<std::string> command;
+  bool is_quiet = false;
 };
+
+using Command = int (*)(const Arguments& arguments);
 
 int analyze_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
@@ -39,5 +44,10 @@ int report_command(const Arguments& arguments);
 int recover_command(const Arguments& arguments);
 int profile_command(const Arguments& arguments);
 int predict_command(const Arguments& arguments);
+int events_command(const Arguments& arguments);
+int overhead_command(const Arguments& arguments);
+
+// Returns the status of the user's command, and throws only before that has started.
+int run_command(const Arguments& arguments);
 
 }  // namespace ringtap::cli

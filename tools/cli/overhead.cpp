@@ -1,9 +1,10 @@
-#include "cli/overhead.hpp"
-
+// `ringtap overhead`: what each macro costs on this machine, beside a bare read of the CPU's counter.
 #include <deque>
 #include <fstream>
 #include <iomanip>
+#include <iostream>
 
+#include "cli/commands.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "render/json.hpp"
@@ -118,10 +119,10 @@ void write_text(const Json& report, std::ostream& out) {
 
 }  // namespace
 
-void report_overhead(bool as_json, std::ostream& out) {
+int overhead_command(const Arguments& arguments) {
   const Json report = measure();
-  if (!as_json) return write_text(report, out);
-  out << render::text_of(report) << '\n';
+  arguments.json ? void(std::cout << render::text_of(report) << '\n') : write_text(report, std::cout);
+  return 0;
 }
 
 }  // namespace ringtap::cli

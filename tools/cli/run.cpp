@@ -1,5 +1,4 @@
-#include "cli/run.hpp"
-
+// `ringtap run`: a command with recording on, recovery if it dies, and a summary on standard error.
 #include <unistd.h>
 
 #include <cstdlib>
@@ -9,6 +8,7 @@
 
 #include <ringtap/monitor.hpp>
 
+#include "cli/commands.hpp"
 #include "cli/supervise.hpp"
 #include "config/options.hpp"
 #include "core/text.hpp"
@@ -86,11 +86,14 @@ void attempt(Step step) {
 
 }  // namespace
 
-int run_recorded(const RunRequest& request) {
+int run_command(const Arguments& arguments) {
+  if (arguments.command.empty())
+    throw std::invalid_argument{
+        "write the command after two dashes: ringtap run [-o DIR] [-q] -- COMMAND [ARGUMENT...]"};
   const sigset_t callers_mask = hold_signals();
   const Options options = config::resolve({});
   if (!options.webhook.url.empty()) sinks::make_webhook(options);  // refuses a bad URL
-  const std::string& named = request.directory.empty() ? options.directory : request.directory;
+  const std::string& named = arguments.output.empty() ? options.directory : arguments.output;
   const fs::path directory = named.empty() ? make_new_directory() : fs::path{named};
   setenv("RINGTAP_DIR", fs::absolute(directory).c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread yet
 
@@ -102,15 +105,15 @@ int run_recorded(const RunRequest& request) {
       earlier.insert(name_of(stream));
   });
 
-  const Outcome outcome = supervise(request.command, callers_mask);
-  const std::string name = core::quote(request.command.front());
+  const Outcome outcome = supervise(arguments.command, callers_mask);
+  const std::string name = core::quote(arguments.command.front());
   if (outcome.error != 0) say("cannot run " + name + ": " + std::generic_category().message(outcome.error));
   if (outcome.signal != 0) say(name + ' ' + how_it_ended(outcome));
   attempt([&] { recover_and_say(directory, options.shm_directory); });
   if (outcome.status != 0 && !options.webhook.url.empty())
-    attempt([&] { post_death(options, request.command.front(), outcome); });
+    attempt([&] { post_death(options, arguments.command.front(), outcome); });
   accept_signals();
-  if (!request.is_quiet && outcome.error == 0)
+  if (!arguments.is_quiet && outcome.error == 0)
     attempt([&] { summarise(directory, options.shm_directory, earlier); });
   if (named.empty()) rmdir(directory.c_str());  // if nothing is in it
   return outcome.status;

@@ -59,8 +59,7 @@ class [[nodiscard]] Subscription {
 /// One that throws stays attached, as the next alarm may matter more. Its 1st, 10th, 100th... failure gets a
 /// warning and a `ringtap.handler_failure` event.
 ///
-/// In the child of a fork(), the Monitor stands for the child's own events, and starts with no handler of
-/// yours.
+/// In the child of a fork(), the Monitor stands for the child's own events, and has none of your handlers.
 class RINGTAP_API Monitor {
  public:
   static constexpr std::chrono::seconds default_timeout{10};

@@ -13,8 +13,7 @@ inline namespace RINGTAP_ABI {
 struct SeriesRule {
   std::string series{};  ///< a name, in which `*` stands for any text
   Preset preset = Preset::automatic;
-  /// For `zscore`, the standard deviations (2). For the others, a factor (1) on the evidence that an alarm
-  /// takes.
+  /// For `zscore`, the standard deviations (2). For the others, a factor (1) on an alarm's evidence.
   std::optional<double> threshold{};
   /// Declares it a ratio, which has the pattern `threshold` at or over this.
   std::optional<double> ratio_limit{};

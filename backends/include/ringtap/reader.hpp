@@ -44,6 +44,7 @@ struct ReadOptions {
   std::optional<Time> since{};
   std::optional<Time> until{};                     ///< exclusive
   std::optional<std::chrono::nanoseconds> last{};  ///< only this much of a recording's end
+  std::optional<char> decimal_mark{};              ///< as in AnalyzeOptions
   /// Called every few thousand events, selected or not. What it throws passes out of read() or next().
   std::function<void(const ReadProgress&)> progress{};
 };
@@ -83,7 +84,7 @@ class RINGTAP_API EventReader {
   std::unique_ptr<State> state_;
 };
 
-/// The events that `ringtap export` writes. Throws std::invalid_argument if `until` is before `since`.
+/// The events that `ringtap export` writes. Throws std::invalid_argument for bad options.
 RINGTAP_API EventReader read(const std::string& path, const ReadOptions& options = {});
 
 }  // namespace RINGTAP_ABI

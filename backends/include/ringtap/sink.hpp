@@ -1,5 +1,4 @@
-// The interface of every output: the log, Prometheus, OTLP, the webhook, TensorBoard, the recording, and
-// yours.
+// The interface of every output: the log, Prometheus, OTLP, the webhook, TensorBoard, the recording, yours.
 #pragma once
 
 #include <atomic>

@@ -1,5 +1,5 @@
-// What the built-in handlers know, besides training's. Each summary is of one experiment, and of one model,
-// strategy or name. Times are in seconds, and a ratio over nothing is 0.
+// What the built-in handlers know. Each summary is of one experiment, and some are of one model, strategy
+// or name. Times are in seconds, and a ratio over nothing is 0.
 #pragma once
 
 #include <optional>
@@ -7,11 +7,75 @@
 #include <vector>
 
 #include <ringtap/event.hpp>
-#include <ringtap/statistics.hpp>
-#include <ringtap/training_summary.hpp>
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
+
+/// Of finite samples. What has no value (the mean of none, the deviation of one) is NaN.
+struct Statistics {
+  std::uint64_t count = 0;
+  double mean = 0;
+  double stddev = 0;  ///< with n - 1
+  double min = 0;
+  double max = 0;
+  double p50 = 0;  ///< quantiles are nearest-rank
+  double p90 = 0;
+  double p95 = 0;
+  double p99 = 0;
+  double p999 = 0;
+};
+
+enum class ExperimentStatus : std::uint8_t { pending, running, completed, failed };
+
+/// The name of the enumerator.
+RINGTAP_API std::string_view to_string(ExperimentStatus status) noexcept;
+
+/// All the events that share a step: tokens are summed, the loss is averaged, and the rest is the last.
+struct StepSummary {
+  std::int64_t step = 0;
+  std::optional<std::int64_t> epoch;
+  std::optional<double> loss;
+  std::optional<double> grad_norm;
+  std::optional<double> learning_rate;
+  std::optional<std::int64_t> tokens;
+};
+
+struct CheckpointSummary {
+  std::optional<std::int64_t> step;
+  std::optional<double> loss;
+  std::optional<double> accuracy;
+  std::optional<double> val_loss;
+};
+
+/// A rollback supersedes the steps and checkpoints that it undoes: they are in none of this, except for
+/// the two rates, which describe all the work that was done.
+struct TrainingSummary {
+  std::string experiment;
+  ExperimentStatus status = ExperimentStatus::pending;
+  std::string failure;  ///< the reason, when the status is `failed`
+
+  std::uint64_t steps = 0;
+  std::uint64_t rollbacks = 0;
+  std::optional<std::int64_t> highest_epoch;
+  std::optional<double> final_loss;  ///< of the last step, so absent if that had none
+  std::optional<double> best_loss;   ///< the lowest finite one
+  std::optional<std::int64_t> best_step;
+  double steps_per_second = 0;
+  double tokens_per_second = 0;
+
+  std::uint64_t checkpoints = 0;
+  std::vector<CheckpointSummary> recent_checkpoints;  ///< up to Options::history, oldest first
+  std::vector<StepSummary> recent_steps;              ///< likewise
+
+  /// Those of `recent_steps` that name this epoch.
+  std::vector<StepSummary> recent_steps_of(std::int64_t epoch) const {
+    std::vector<StepSummary> found;
+    for (const StepSummary& step : recent_steps) {
+      if (step.epoch == epoch) found.push_back(step);
+    }
+    return found;
+  }
+};
 
 struct InferenceSummary {
   std::string experiment;

@@ -1,4 +1,5 @@
-#include "sinks/net/network.hpp"
+// Finding the network library.
+#include "sinks/net/transport.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -7,16 +8,16 @@
 #include <filesystem>
 #include <stdexcept>
 
-namespace ringtap::sinks {
+namespace ringtap::net {
 namespace {
 
-std::atomic<const net::Transport*> loaded{nullptr};
+std::atomic<const Transport*> loaded{nullptr};
 
 #if defined(RINGTAP_NETWORK_FILE)
 
 // From beside the library that this code is in. A program has no name in the loader's list, which leaves
 // a bare name for its own search path.
-const net::Transport* load() {
+const Transport* load() {
   Dl_info ignored{};
   link_map* own = nullptr;
   dladdr1(&loaded, &ignored, reinterpret_cast<void**>(&own), RTLD_DL_LINKMAP);
@@ -32,11 +33,11 @@ const net::Transport* load() {
 
 #elif defined(RINGTAP_NETWORK_LINKED)
 
-const net::Transport* load() { return ringtap_transport(); }
+const Transport* load() { return ringtap_transport(); }
 
 #else
 
-const net::Transport* load() {
+const Transport* load() {
   throw std::runtime_error{
       "ringtap: this build has no network library; install libcurl, and build with -DRINGTAP_NETWORK=ON"};
 }
@@ -45,10 +46,10 @@ const net::Transport* load() {
 
 }  // namespace
 
-const net::Transport& network() {
+const Transport& network() {
   if (loaded == nullptr) loaded = load();
   if (loaded == nullptr) throw std::runtime_error{"ringtap: libcurl cannot start"};
   return *loaded;
 }
 
-}  // namespace ringtap::sinks
+}  // namespace ringtap::net

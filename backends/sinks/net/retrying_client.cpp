@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <thread>
 
-#include "sinks/net/network.hpp"
-
 namespace ringtap::sinks {
 namespace {
 
@@ -18,7 +16,7 @@ constexpr std::chrono::seconds longest_retry_after = 5min;
 }  // namespace
 
 RetryingClient::RetryingClient(const net::Destination& destination, bool retries_any_server_error)
-    : client_{network().connect(destination)}, retries_any_server_error_{retries_any_server_error} {}
+    : client_{net::network().connect(destination)}, retries_any_server_error_{retries_any_server_error} {}
 
 // A destination that is down gets one attempt each time, until it is back.
 RetryingClient::Result RetryingClient::post(std::string_view body) {

@@ -68,6 +68,10 @@ struct Transport {
 std::unique_ptr<Client> connect(const Destination& destination);
 std::unique_ptr<Server> listen(const std::string& host, std::uint16_t port);
 
+// Loads that library when it is first wanted. That takes the dynamic loader's lock, so it must not be under
+// the runtime's. Throws std::runtime_error if this build has none.
+const Transport& network();
+
 }  // namespace ringtap::net
 
 // The library's one symbol. Null if libcurl cannot start.

@@ -8,8 +8,7 @@
 
 namespace ringtap::sinks {
 
-// One for each signal that is on, so that neither delays the other. Throws std::invalid_argument for a bad
-// URL.
+// One for each signal in use, so that neither delays the other. Throws std::invalid_argument for a bad URL.
 std::vector<std::shared_ptr<Sink>> make_otlp(const OtlpOptions& options, const Properties& process,
                                              const pipeline::MetricsSource& source);
 

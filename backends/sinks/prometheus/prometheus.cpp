@@ -4,7 +4,7 @@
 
 #include "config/properties.hpp"
 #include "core/text.hpp"
-#include "sinks/net/network.hpp"
+#include "sinks/net/transport.hpp"
 
 namespace ringtap::sinks {
 namespace {
@@ -33,7 +33,7 @@ class PrometheusSink final : public Sink {
 std::unique_ptr<net::Server> listen(const std::string& host, std::uint64_t port) try {
   if (port > std::numeric_limits<std::uint16_t>::max())
     throw std::system_error{std::make_error_code(std::errc::result_out_of_range)};
-  return network().listen(host, static_cast<std::uint16_t>(port));
+  return net::network().listen(host, static_cast<std::uint16_t>(port));
 } catch (const std::system_error& error) {
   const bool is_taken = error.code() == std::errc::address_in_use;
   throw std::system_error{error.code(),

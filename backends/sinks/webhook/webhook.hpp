@@ -8,8 +8,7 @@
 
 namespace ringtap::sinks {
 
-// Both read `webhook` and `name`, and throw std::invalid_argument for a bad URL. No message has the URL in
-// it.
+// Both read `webhook` and `name`, and throw std::invalid_argument for a bad URL. No message shows the URL.
 
 std::shared_ptr<Sink> make_webhook(const Options& options);
 

@@ -92,4 +92,8 @@ const Kernels& choose_kernels(std::string_view name);
 // choose_kernels() for RINGTAP_SIMD, read once.
 const Kernels& kernels();
 
+// to[column * rows + row] = from[row * columns + column], for bytes that do not overlap. Like bytes of like
+// rows then lie together, and compress far better.
+void transpose(const char* from, std::size_t rows, std::size_t columns, char* to) noexcept;
+
 }  // namespace ringtap::simd

@@ -1,4 +1,4 @@
-// The kernels' scalar twins, for tests and benchmarks. They are no part of the library.
+// The kernels' scalar twins, for tests and benchmarks.
 #pragma once
 
 #include "simd/kernels.hpp"

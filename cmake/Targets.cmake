@@ -9,9 +9,9 @@ function(ringtap_configure target)
   # on fused multiply-adds, and the library itself is never disabled.
   target_compile_options(${target} PRIVATE
     -fno-fast-math -ffp-contract=off -fexceptions -URINGTAP_DISABLE
-    -Wall -Wextra -Wshadow -Wconversion $<$<BOOL:${RINGTAP_WERROR}>:-Werror>)
-  # In a unity build, one file's locals would shadow another's constants.
-  target_compile_options(${target} PRIVATE $<$<BOOL:${CMAKE_UNITY_BUILD}>:-Wno-shadow>)
+    -Wall -Wextra -Wconversion $<$<BOOL:${RINGTAP_WERROR}>:-Werror>)
+  # Files are compiled together, so a local may shadow another file's constant, and GCC takes them for headers.
+  target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wshadow=local;-Wno-subobject-linkage>")
   # Skylake runs a loop up to 15% slower if a jump happens to touch a 32-byte boundary.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wa,-mbranches-within-32B-boundaries>)
@@ -32,9 +32,11 @@ endfunction()
 
 # A layer is an object library that can include only itself and what it links, which keeps includes
 # running one way. Its include/ folder is public; the rest is for the layers above.
+# Its files are one translation unit, as to parse the standard headers once halves the time of a build.
 function(ringtap_add_layer target)
   add_library(${target} OBJECT ${ARGN})
   ringtap_configure(${target})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${RINGTAP_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(${target} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/include")
   # A parent project with no build type must not get an unoptimised consumer.
   target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)

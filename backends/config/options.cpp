@@ -127,7 +127,7 @@ void check(const T& value, const Option& option) {
 // The list may have started as the environment's, and then has them already.
 template <class Item>
 void prepend_environment(const char* name, std::vector<Item>& list) {
-  std::vector<Item> added = detail::option<std::vector<Item>>(name);
+  auto added = detail::option<std::vector<Item>>(name);
   std::erase_if(added, [&](const Item& item) {
     return std::ranges::any_of(
         list, [&](const Item& own) { return analysis::spell(own) == analysis::spell(item); });

@@ -27,7 +27,7 @@ struct Entry {
 
 class OperatorHandler final : public Builtin {
  public:
-  explicit OperatorHandler(const Context& context) : context_{context} {}
+  explicit OperatorHandler(Context context) : context_{std::move(context)} {}
 
   void handle(const Event& event) override {
     const auto invoke = event.as<op::Invoke>();

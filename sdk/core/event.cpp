@@ -16,7 +16,8 @@ using detail::Record;
 std::string_view Event::experiment() const noexcept { return catalogue_->experiment(record_->experiment); }
 
 const Properties& Event::process() const noexcept {
-  static const Properties& none = *new Properties;  // never destroyed: a sink may still run at exit
+  alignas(Properties) static std::byte storage[sizeof(Properties)];
+  static const Properties& none = *new (storage) Properties;  // never destroyed: a sink may still run at exit
   return process_ != nullptr ? process_->properties : none;
 }
 

@@ -117,7 +117,7 @@ TEST(Options, DefaultsReadNoVariable) {
   EXPECT_EQ(options.max_nap, 100ms);
   EXPECT_EQ(options.stall_floor, 2min);
   EXPECT_EQ(options.max_recording_bytes, std::size_t{16} << 30U);
-  EXPECT_THROW(Options{}, std::invalid_argument);
+  EXPECT_THROW(static_cast<void>(Options{}), std::invalid_argument);
 }
 
 // A value other than the default, as the variable would spell it.

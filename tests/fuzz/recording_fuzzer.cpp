@@ -3,6 +3,7 @@
 #include <random>
 
 #include "fuzz/replay.hpp"
+#include "recording/block.hpp"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
 

@@ -106,11 +106,7 @@ class Package(unittest.TestCase):
             FetchContent_Declare(ringtap SOURCE_DIR {SOURCE})
             FetchContent_MakeAvailable(ringtap)"""
         options = ("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0", "-DCMAKE_CXX_FLAGS=-ffast-math")
-        options += (
-            "-DCMAKE_UNITY_BUILD=ON",
-            "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0",
-            "-DRINGTAP_NETWORK=OFF",
-        )  # quicker
+        options += ("-DRINGTAP_NETWORK=OFF",)
         self.assertEqual(self.cmake_program_output("fetched", lines, *options), EXPECTED)
         self.assertNotIn(
             "set_fast_math", self.output("nm", "fetched/build/_deps/ringtap-build/libringtap.so")
@@ -121,12 +117,13 @@ class Package(unittest.TestCase):
         self.assertLessEqual(len(example.read_text().splitlines()), 20)
         self.output(CXX, "-std=c++17", *STRICT, example, "-o", "reader", *self.flags())
         self.output(CXX, "-std=c++17", "program.cpp", "-o", "program", *self.flags())
+        shutil.rmtree(self.folder / "runs", ignore_errors=True)
         for rank in range(4):
-            self.output("env", f"RANK={rank}", "RINGTAP_DIR=ranks", "./program")
-        printed = self.output("./reader", "ranks")
+            self.output("env", f"RANK={rank}", "./program")
+        printed = self.output("./reader", "runs/exp1")
         for rank in range(4):
             self.assertIn(
-                f"On rank {rank}, as on all 4 ranks, training.step.loss is nan at step 900", printed
+                f"On rank {rank}, as on all 4 ranks, training.step.loss is NaN at step 900", printed
             )
 
     def test_the_command_is_installed(self):

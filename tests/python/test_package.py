@@ -50,10 +50,7 @@ def from_wheel():
 @pytest.mark.parametrize("origin", [from_wheel, from_git])
 def test_it_installs_into_a_new_environment_with_its_command(origin, script, tmp_path):
     venv.create("venv")
-    # This pip, to save installing another. What is tested of a build from git is that it has all it needs.
-    cheap = "-Ccmake.define.CMAKE_UNITY_BUILD=ON -Ccmake.define.CMAKE_UNITY_BUILD_BATCH_SIZE=0 "
-    cheap += "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
-    pip = (sys.executable, "-m", "pip", "--python=venv", "install", "--no-compile", *cheap.split())
+    pip = (sys.executable, "-m", "pip", "--python=venv", "install", "--no-compile")  # saves installing one
     run(*pip, origin(), TMPDIR=str(tmp_path), CCACHE_BASEDIR=str(tmp_path))
     program = """
         import ringtap

@@ -13,9 +13,10 @@ namespace {
 // What the two signals share. Each flush sends, and so does a poll when it is due.
 class OtlpSink : public Sink {
  public:
-  OtlpSink(const OtlpSettings& settings, const net::Destination& destination,
-           std::optional<Severity> anomalies)
-      : Sink{{.name = "otlp", .anomalies = anomalies}}, settings_{settings}, client_{destination, false} {}
+  OtlpSink(OtlpSettings settings, const net::Destination& destination, std::optional<Severity> anomalies)
+      : Sink{{.name = "otlp", .anomalies = anomalies}},
+        settings_{std::move(settings)},
+        client_{destination, false} {}
 
   std::chrono::nanoseconds poll() override {
     if (Clock::now() >= due_) flush();

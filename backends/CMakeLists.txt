@@ -38,6 +38,7 @@ if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_TESTS)
     COMMAND "${CMAKE_COMMAND}" "-DDYGRAPHS=${RINGTAP_DYGRAPHS_DIR}" -DOUTPUT=assets.cpp
             -P "${CMAKE_CURRENT_SOURCE_DIR}/render/html/assets.cmake" VERBATIM)
   target_sources(ringtap_render_html PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/assets.cpp")
+  set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/assets.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 if(NOT RINGTAP_NETWORK)

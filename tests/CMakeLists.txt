@@ -20,7 +20,8 @@ list(TRANSFORM RINGTAP_TEST_FOLDERS APPEND /*_test.cpp OUTPUT_VARIABLE patterns)
 file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${patterns} support/*.cpp simd/scalar.cpp)
 list(REMOVE_ITEM unit_tests sdk/allocation_test.cpp)
 ringtap_add_test_program(ringtap_tests ${unit_tests})
-# One translation unit for each folder.
+# One translation unit for each folder. They are in the build, where clang-tidy then looks for its settings.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 set_target_properties(ringtap_tests PROPERTIES UNITY_BUILD ${RINGTAP_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(file IN LISTS unit_tests)
   cmake_path(GET file PARENT_PATH folder)

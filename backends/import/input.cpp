@@ -17,8 +17,11 @@ namespace {
 
 Input::Input(const std::filesystem::path& path, ProgressReport report)
     : report_{std::move(report)}, buffer_(3 * max_row_bytes) {
-  std::FILE* const file = path == "-" ? stdin : std::fopen(path.c_str(), "rbe");
-  if (file == nullptr) fail();
+  std::FILE* file = path == "-" ? stdin : nullptr;
+  while (file == nullptr && (file = std::fopen(path.c_str(), "rbe")) == nullptr) {
+    if (errno != EINTR) fail();
+    if (report_) report_(0, 0);
+  }
   file_.reset(file, [](std::FILE* each) { return each != stdin ? std::fclose(each) : 0; });
   struct stat status {};
   if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode))
@@ -32,9 +35,13 @@ Input::Input(const std::filesystem::path& path, ProgressReport report)
 std::string_view Input::next() { return start_.empty() ? read() : std::exchange(start_, {}); }
 
 std::string_view Input::read() {
-  if (report_) report_(done_, total_);
-  const std::size_t size = std::fread(buffer_.data(), 1, buffer_.size(), file_.get());
-  if (std::ferror(file_.get()) != 0) fail();
+  std::size_t size = 0;
+  for (;; std::clearerr(file_.get())) {  // a signal that the host handles interrupts the wait for a pipe
+    if (report_) report_(done_, total_);
+    size += std::fread(buffer_.data() + size, 1, buffer_.size() - size, file_.get());
+    if (std::ferror(file_.get()) == 0) break;
+    if (errno != EINTR) fail();
+  }
   done_ += size;
   return {buffer_.data(), size};
 }

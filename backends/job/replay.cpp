@@ -199,8 +199,11 @@ Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions
     const recording::StreamAccount& account = reader.account();
     const auto pipeline =
         make_pipeline(catalogue, properties, options, operators ? *operators : tables.of(properties));
-    if (const std::string rank{config::text_of(properties, key::rank)}; !rank.empty())
-      pipeline->dispatcher().attach({"", Stragglers::events(), stragglers.handler_for(rank)});
+    if (const std::string rank{config::text_of(properties, key::rank)}; !rank.empty()) {
+      core::HandlerSpec steps{.events = Stragglers::events()};
+      steps.handler = stragglers.handler_for(rank);
+      pipeline->dispatcher().attach(std::move(steps));
+    }
     pipeline::RawSnapshot process = replay(reader, properties, catalogue, *pipeline, [&] {
       if (options.progress) options.progress({events.delivered + account.read, 0, "events"});
     });

@@ -69,7 +69,8 @@ std::uint64_t SampleQueue::drain(const std::function<void(const SeriesSample&)>&
 }
 
 std::size_t SampleQueue::room_for(Track& track) const noexcept {
-  const double seconds = static_cast<double>(now_ - std::exchange(track.refilled, now_)) / 1e9;
+  const std::int64_t before = std::exchange(track.refilled, now_);  // 0 until the first tick
+  const double seconds = before != 0 ? static_cast<double>(now_ - before) / 1e9 : 0;
   if (seconds > 0) track.allowance = std::min(track.allowance + seconds * options_.samples_per_second, burst);
   return std::min(queue_.write_available(), static_cast<std::size_t>(track.allowance));
 }

@@ -57,10 +57,12 @@ ExperimentId intern_experiment(std::string_view name) {
   return runtime().add_name([&](Catalogue& catalogue) { return catalogue.add_experiment(name); });
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only making the runtime can throw, and an id proves it made
 std::string_view label_text(NameId label) noexcept {
   return label != 0 ? runtime().catalogue().label(label) : std::string_view{};
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): likewise
 std::string_view series_name(NameId series) noexcept {
   return series != 0 ? std::string_view{runtime().catalogue().series(series).name} : std::string_view{};
 }

@@ -69,7 +69,7 @@ void on_thread_exit(void* /*value*/) {
 }
 
 // Returns whether a run is in progress. Even so, the thread may be left without a ring.
-bool join_run() noexcept {
+bool join_run() noexcept {  // NOLINT(bugprone-exception-escape): the runtime is made by now
   if (self.pool == nullptr || self.pool->is_closed()) {
     leave_pool();
     self.pool = Runtime::instance().pool().detach();

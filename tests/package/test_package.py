@@ -123,7 +123,7 @@ class Package(unittest.TestCase):
         printed = self.output("./reader", "runs/exp1")
         for rank in range(4):
             self.assertIn(
-                f"On rank {rank}, as on all 4 ranks, training.step.loss is NaN at step 900", printed
+                f'On rank {rank}, as on all 4 ranks, training.step.loss{{experiment="trial"}} is NaN', printed
             )
 
     def test_the_command_is_installed(self):

@@ -94,12 +94,12 @@ def test_calls_keep_no_reference_to_their_arguments(monitor):
 def test_own_events_get_series_and_signatures(monitor, seen):
     wide = {f"layer{index}": "real" for index in range(8)}
     fields = {"dataset": "label", "wait": "duration", "rows": ringtap.Field("integer", unit="rows")} | wide
-    loaded = ringtap.declare_event("data.batch_loaded", fields)
+    loaded = ringtap.declare_event("data.shard_loaded", fields)
     loaded("c4", wait=0.25, rows=32, layer7=7.5)
     assert seen()[0].fields == {"dataset": "c4", "wait": 0.25, "rows": 32, "layer7": 7.5}
-    rows = monitor.snapshot().find("data.batch_loaded.rows", dataset="c4")
+    rows = monitor.snapshot().find("data.shard_loaded.rows", dataset="c4")
     assert (rows.mean, rows.unit) == (32, "rows")
-    assert list(inspect.signature(loaded).parameters) == list(ringtap.known_events()["data.batch_loaded"])
+    assert list(inspect.signature(loaded).parameters) == list(ringtap.known_events()["data.shard_loaded"])
 
 
 @pytest.mark.parametrize(

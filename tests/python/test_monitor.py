@@ -1,5 +1,6 @@
 import gc
 import json
+import logging
 import math
 import threading
 import time
@@ -42,7 +43,10 @@ def test_a_callback_that_raises_is_reported_and_stays(monitor, caplog):
     assert caplog.text.count("SystemExit") == 1
 
 
-def test_each_tenfold_failure_is_logged_and_is_an_event_by_the_next_flush(caplog):
+def test_each_tenfold_failure_is_logged_and_is_an_event_by_the_next_flush(caplog, monkeypatch):
+    # To caplog alone: pytest's report cannot carry a surrogate from one process to another.
+    monkeypatch.setattr(logging.getLogger("ringtap"), "handlers", [caplog.handler])
+    monkeypatch.setattr(logging.getLogger("ringtap"), "propagate", False)
     failures = []
     with ringtap.Monitor(directory="run") as monitor:
         monitor.attach("ringtap.handler_failure", lambda event: failures.append(event.fields))

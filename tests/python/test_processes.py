@@ -158,6 +158,26 @@ def test_ctrl_c_ends_the_reading_of_a_file_that_never_ends(script, call):
     assert done.stdout == "interrupted\n"
 
 
+def test_a_handled_signal_does_not_end_the_reading_of_a_pipe(script):
+    script("""
+        import os, signal, threading, time, ringtap
+
+        def write():
+            for piece in range(6):
+                for _ in range(10):  # while the reader waits for the pipe to open, and then for each piece
+                    signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+                    time.sleep(0.005)
+                file = open("pipe.csv", "w") if piece == 0 else file
+                print("value" if piece == 0 else piece, file=file, flush=True)
+            file.close()
+
+        signal.signal(signal.SIGUSR1, lambda *_: None)
+        os.mkfifo("pipe.csv")
+        threading.Thread(target=write, daemon=True).start()
+        assert ringtap.analyze("pipe.csv").find("value").count == 5
+    """)
+
+
 def test_no_call_starts_a_process(script):
     """Any child, however it was started, would add its page faults to those of the children."""
     script("""

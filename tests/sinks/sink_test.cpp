@@ -136,6 +136,20 @@ TEST_F(Sinks, AFastSeriesIsThinnedAndKeepsItsSpikeAndItsDip) {
   EXPECT_EQ(kept.size() + sink->lost(), all);
 }
 
+TEST(SampleQueue, TheFirstTickGivesNoSecondBurst) {
+  test::Replay replay;
+  sinks::SampleQueue queue{{.samples_per_second = 1}};
+  replay.pipeline().tap_samples([&](const analysis::Batch& batch) { queue.put(batch); });
+  for (const std::int64_t time : {1'800'000'000 * test::second, 1'800'000'001 * test::second}) {
+    for (int i = 0; i != 60'000; ++i) replay.value("v", 1);
+    replay.snapshot();
+    queue.tick(time);
+  }
+  int kept = 0;
+  queue.drain([&](const SeriesSample&) { ++kept; });
+  EXPECT_EQ(kept, 100'000);
+}
+
 TEST_F(Sinks, ACallThatThrowsCostsItsEventAloneAndOneFlushSaysSo) {
   const auto sink = sink_of({.events = {"user"}});
   sink->each_event = [](const Event& event) {

@@ -86,11 +86,7 @@ RINGTAP_INLINE void Router::add_one(const core::Record& record, Plan& plan) {
   for (Measurement& measurement : plan.measurements) {
     if ((record.present & measurement.bit) == 0) continue;
     double value = number_in(record, measurement.offset, measurement.type);
-    if (RINGTAP_UNLIKELY(measurement.adjust)) {
-      const std::optional<double> adjusted = measurement.adjust(record, value);
-      if (!adjusted) continue;
-      value = *adjusted;
-    }
+    if (RINGTAP_UNLIKELY(measurement.adjust) && !measurement.adjust(record, value)) continue;
     const bool is_known =
         label < measurement.shortcuts.size() && measurement.shortcuts[label].experiment == record.experiment;
     const SeriesIndex series =

@@ -29,7 +29,7 @@ struct Feed : FieldPlace {
   const FieldSchema* schema = nullptr;
 
   // A domain may set the rest.
-  std::function<std::optional<double>(const core::Record&, double value)> adjust{};  // nothing: no sample
+  std::function<bool(const core::Record&, double& value)> adjust{};  // false: it gives no sample
   FieldPlace size{};          // where the event has this, the value depends on it, and is not watched
   std::string_view suffix{};  // of the series' name
   double resolution = 0;      // as in Declared

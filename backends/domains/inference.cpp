@@ -58,23 +58,22 @@ struct RequestFields {
   // A cancelled request gives no sample. The first token's time is the prompt's, and is left out. A request
   // with no token after that is all prompt.
   template <Timing timing>
-  std::optional<double> time(const core::Record& record, double seconds) const noexcept {
+  bool adjust(const core::Record& record, double& seconds) const noexcept {
     const auto number = [&](FieldPlace field) {
       return field.is_in(record) ? static_cast<double>(detail::load<std::int64_t>(record, field.offset)) : 0;
     };
-    const auto only_as = [](Timing kind, double value) {
-      return kind == timing ? std::optional{value} : std::nullopt;
-    };
-    if (cancelled.is_in(record) && detail::load<std::uint8_t>(record, cancelled.offset) != 0)
-      return std::nullopt;
-    if (timing == Timing::whole || !tokens.is_in(record)) return only_as(Timing::whole, seconds);
+    if (cancelled.is_in(record) && detail::load<std::uint8_t>(record, cancelled.offset) != 0) return false;
+    if (timing == Timing::whole || !tokens.is_in(record)) return timing == Timing::whole;
 
     const double later_tokens = number(tokens) - (first_token.is_in(record) ? 1 : 0);
-    if (later_tokens <= 0 && number(input_tokens) > 0)
-      return only_as(Timing::per_input_token, seconds / number(input_tokens));
+    if (later_tokens <= 0 && number(input_tokens) > 0) {
+      seconds /= number(input_tokens);
+      return timing == Timing::per_input_token;
+    }
     if (later_tokens > 0 && first_token.is_in(record))
       seconds = std::max(0.0, seconds - number(first_token) / 1e9);
-    return only_as(Timing::per_token, seconds / std::max(later_tokens, 1.0));
+    seconds /= std::max(later_tokens, 1.0);
+    return timing == Timing::per_token;
   }
 };
 
@@ -94,13 +93,13 @@ void derive_request_series(const Schema& schema, std::vector<Feed>& feeds) {
 
   Feed derived = *whole;
   derived.resolution = 1e-9;  // or the rounding of a simulated, constant speed would be a jump
-  whole->adjust = std::bind_front(&RequestFields::time<Timing::whole>, request);
+  whole->adjust = std::bind_front(&RequestFields::adjust<Timing::whole>, request);
   whole->size = request.tokens;
   if (request.tokens.bit == 0) return;
-  derived.adjust = std::bind_front(&RequestFields::time<Timing::per_token>, request);
+  derived.adjust = std::bind_front(&RequestFields::adjust<Timing::per_token>, request);
   feeds.emplace_back(derived).suffix = "_per_token";
   if (request.input_tokens.bit == 0) return;
-  derived.adjust = std::bind_front(&RequestFields::time<Timing::per_input_token>, request);
+  derived.adjust = std::bind_front(&RequestFields::adjust<Timing::per_input_token>, request);
   feeds.emplace_back(derived).suffix = "_per_input_token";
 }
 

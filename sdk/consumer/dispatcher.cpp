@@ -94,7 +94,8 @@ void Dispatcher::raise_failures(std::uint64_t time, ExperimentId experiment) {
 }
 
 void Dispatcher::call_each(const Record& record, const Anomaly* anomaly) {
-  const Route& route = route_for(record.event);
+  const bool is_routed = record.event < routes_.size() && routes_[record.event].is_current;
+  const Route& route = is_routed ? routes_[record.event] : make_route(record.event);
   const Event event = EventAccess::view(record, catalogue_);
   struct Dispatching {
     bool& flag;
@@ -126,10 +127,9 @@ void Dispatcher::fail(Entry& entry, std::string_view event, std::string_view rea
   failures_.push_back({entry.spec.id, std::string{event}, std::string{reason}});
 }
 
-const Dispatcher::Route& Dispatcher::route_for(EventId event) {
+const Dispatcher::Route& Dispatcher::make_route(EventId event) {
   if (event >= routes_.size()) routes_.resize(event + std::size_t{1});
   Route& route = routes_[event];
-  if (route.is_current) return route;
   const std::string_view name = catalogue_.event(event).name;
   const auto selects_event = [&](std::string_view pattern) { return selects(pattern, name); };
   route.entries.clear();

@@ -99,7 +99,7 @@ class Dispatcher {
   void call_each(const Record& record, const Anomaly* anomaly);
   void fail(Entry& entry, std::string_view event, std::string_view reason);
   void raise_failures(std::uint64_t time, ExperimentId experiment);
-  const Route& route_for(EventId event);
+  const Route& make_route(EventId event);
   void invalidate_routes() noexcept;
   void destroy_detached() noexcept;
   Entry* find(std::string_view id) const noexcept;

@@ -87,18 +87,17 @@ bool Recorder::record_own(std::span<const Record> event) noexcept {
 }
 
 // A tick is left out if nothing has changed since the last, so an idle process writes nothing.
-void Recorder::record_tick(Record tick, bool raises_anomaly, const core::Consumer& consumer) noexcept {
+void Recorder::record_tick(const Record& tick, bool raises_anomaly, const core::Consumer& consumer) noexcept {
   if (is_closed_.load(std::memory_order_relaxed)) return;
   const core::Drain& drain = consumer.drain();
   state_.ticks = drain.ticks();
   state_.time = drain.time();
   state_.nanoseconds_per_tick = drain.nanoseconds_per_tick();
   state_.dropped_outside_rings = consumer.dropped_outside_rings();
-  const bool settles = core::tick_settles(tick);
   state_.shortfall.dropped = core::dropped_at(tick);
   const bool has_news =
       raises_anomaly || state_.position != ticked_at_ || state_.shortfall != ticked_shortfall_;
-  if (has_news && outbox_->room() > (settles ? 0 : reserve_records)) {
+  if (has_news && outbox_->room() > (core::tick_settles(tick) ? 0 : reserve_records)) {
     push_tick(tick);
   } else {
     push({});
@@ -108,7 +107,8 @@ void Recorder::record_tick(Record tick, bool raises_anomaly, const core::Consume
   if (std::exchange(children_, children) != children) maintenance_thread_->wake();
 }
 
-void Recorder::push_tick(Record tick) noexcept {
+void Recorder::push_tick(const Record& plain) noexcept {
+  Record tick = plain;
   ticked_shortfall_ = state_.shortfall;
   ticked_shortfall_.add_to(tick);
   push({&tick, 1});

@@ -41,7 +41,7 @@ class Recorder {
   void record(std::span<const Record> records, std::size_t events, const core::Drain& drain) noexcept;
   // An event of ringtap's own. Returns whether there was room.
   bool record_own(std::span<const Record> event) noexcept;
-  void record_tick(Record tick, bool raises_anomaly, const core::Consumer& consumer) noexcept;
+  void record_tick(const Record& tick, bool raises_anomaly, const core::Consumer& consumer) noexcept;
   // Ends the stream. What comes after is ignored.
   void close() noexcept;
 
@@ -72,7 +72,7 @@ class Recorder {
   bool wait_for_room(std::uint64_t records) noexcept;
   bool has_waited_enough(Clock::time_point since) const noexcept;
   void push(std::span<const Record> records) noexcept;
-  void push_tick(Record tick) noexcept;
+  void push_tick(const Record& plain) noexcept;
 
   const Overflow overflow_;
   const bool knew_of_disk_trouble_;

@@ -34,7 +34,7 @@ class Counts(NamedTuple):
     unhandled: int  #: calls that Python's callbacks missed, as they could not keep up
 
 
-def _as_list(texts: str | Sequence[str]) -> list[str]:
+def as_list(texts: str | Sequence[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts)
 
 
@@ -157,11 +157,11 @@ class Monitor(_native.Monitor):
     ) -> Subscription:
         """Calls it, as on_anomaly() does, with each event that `events` select: names, categories, or
         patterns with * for any text. Raises ValueError if another handler has this id."""
-        return self._subscribe(handler, _as_list(events), id)
+        return self._subscribe(handler, as_list(events), id)
 
     def attach_logger(self, level: LogLevel = "info", events: str | Sequence[str] = "*") -> Subscription:
         """Prints a line to standard error for each event of at least this level. A second is a ValueError."""
-        return Subscription(self._attach_logger(level, _as_list(events)), self.detach)
+        return Subscription(self._attach_logger(level, as_list(events)), self.detach)
 
     def detach(self, id: str) -> bool:
         """As Subscription.detach(). Returns whether a handler had this id."""
@@ -178,11 +178,11 @@ class Monitor(_native.Monitor):
 
     def attach_builtins(self, categories: str | Sequence[str] = ()) -> None:
         """Attaches the handlers that keep these categories' summaries, or all. They start attached."""
-        self._attach_builtins(_as_list(categories))
+        self._attach_builtins(as_list(categories))
 
     def detach_builtins(self, categories: str | Sequence[str] = ()) -> None:
         """Undoes attach_builtins(). Both raise ValueError for a category that has no such handler."""
-        self._detach_builtins(_as_list(categories))
+        self._detach_builtins(as_list(categories))
 
 
 _first_emit_lock = threading.Lock()

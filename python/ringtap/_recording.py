@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._diagnostics import log_notes
+from ._monitor import as_list
 from ._options import Path
 from ._results import Event
 
@@ -98,5 +99,4 @@ def read(
     """
     os.stat(path)
     times = [None if time is None else str(time) for time in (since, until)]
-    patterns = [names] if isinstance(names, str) else list(names)
-    return Recording(os.path.abspath(path), patterns, *times, last, decimal)
+    return Recording(os.path.abspath(path), as_list(names), *times, last, decimal)

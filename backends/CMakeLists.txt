@@ -9,20 +9,21 @@ ringtap_room(domains USES simd detect analysis opmodel)
 ringtap_room(pipeline USES simd detect explain analysis domains)
 ringtap_room(render USES simd detect explain analysis config opmodel domains pipeline LIBRARIES date json protozero)
 
-ringtap_room(sinks USES simd detect analysis)
+ringtap_room(sinks USES simd detect explain analysis)
 ringtap_room(sinks/net)
 ringtap_room(sinks/log USES render sinks)
 ringtap_room(sinks/otlp USES simd detect explain analysis config pipeline render sinks sinks/net
              LIBRARIES protozero)
-ringtap_room(sinks/prometheus USES simd detect analysis config pipeline render sinks sinks/net)
-ringtap_room(sinks/tensorboard USES config import render sinks LIBRARIES protozero)
-ringtap_room(sinks/webhook USES explain config render sinks sinks/net LIBRARIES json)
+ringtap_room(sinks/prometheus USES simd detect explain analysis config pipeline render sinks sinks/net
+             LIBRARIES protozero)
+ringtap_room(sinks/tensorboard USES simd detect analysis config import render sinks LIBRARIES protozero)
+ringtap_room(sinks/webhook USES explain analysis config render sinks sinks/net LIBRARIES json)
 ringtap_room(system USES sinks)
 
 ringtap_room(recording USES simd detect analysis config sinks LIBRARIES xxhash zstd)
 ringtap_room(job USES simd detect explain analysis config import opmodel domains pipeline sinks recording)
-ringtap_room(monitor USES simd detect analysis config import opmodel domains pipeline render system recording job
-                          sinks sinks/net sinks/log sinks/otlp sinks/prometheus sinks/tensorboard sinks/webhook)
+ringtap_room(monitor USES simd detect explain analysis config import opmodel domains pipeline render system recording
+                          job sinks sinks/net sinks/log sinks/otlp sinks/prometheus sinks/tensorboard sinks/webhook)
 
 # Each detector has its own constants, under the same names.
 set_target_properties(ringtap_detect PROPERTIES UNITY_BUILD OFF)
@@ -61,4 +62,4 @@ target_compile_definitions(ringtap_sinks_net PRIVATE "${where}")
 ringtap_configure(ringtap_net)
 target_include_directories(ringtap_net PRIVATE "${PROJECT_BINARY_DIR}/rooms/sinks_net")
 target_compile_definitions(ringtap_net PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ringtap_net PRIVATE CURL::libcurl ringtap_dep_boost Threads::Threads)
+target_link_libraries(ringtap_net PRIVATE CURL::libcurl ZLIB::ZLIB ringtap_dep_boost Threads::Threads)

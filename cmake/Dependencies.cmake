@@ -1,5 +1,6 @@
 # Third-party libraries. Each is taken from the system if it is there, and otherwise fetched at a pinned
-# release. But for zstd and the optional libcurl, all that the library and the command use is header-only.
+# release. But for zstd and the optional libcurl and zlib, all that the library and the command use is
+# header-only.
 include(FetchContent)
 if(POLICY CMP0135)
   cmake_policy(SET CMP0135 NEW)
@@ -80,9 +81,11 @@ ringtap_header_dependency(date PACKAGE date TARGET date::date INCLUDE include FE
 
 # libcurl is never fetched: a TLS stack should be the system's, which gets its security updates.
 find_package(CURL 7.66 QUIET)
-option(RINGTAP_NETWORK "Build the library behind /metrics, OTLP and the webhook; it needs libcurl" ${CURL_FOUND})
+option(RINGTAP_NETWORK "Build the library behind /metrics, OTLP and the webhook; it needs libcurl and zlib"
+       ${CURL_FOUND})
 if(RINGTAP_NETWORK)
   find_package(CURL 7.66 REQUIRED)
+  find_package(ZLIB REQUIRED)
 else()
   message(STATUS "ringtap: building without /metrics, OTLP and the webhook (RINGTAP_NETWORK needs libcurl)")
 endif()

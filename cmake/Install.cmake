@@ -33,7 +33,7 @@ file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMA
 if(RINGTAP_STATIC)
   set(pc_static_libraries "${RINGTAP_ZSTD_FLAG} -ldl")
   if(RINGTAP_NETWORK)
-    string(APPEND pc_static_libraries " -lcurl")
+    string(APPEND pc_static_libraries " -lcurl -lz")
   endif()
 endif()
 configure_file(cmake/ringtap.pc.in ringtap.pc @ONLY)

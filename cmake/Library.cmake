@@ -10,7 +10,7 @@ endif()
 set(libraries ${RINGTAP_ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 if(RINGTAP_NETWORK AND RINGTAP_STATIC)
   list(APPEND objects $<TARGET_OBJECTS:ringtap_net>)
-  list(APPEND libraries CURL::libcurl)
+  list(APPEND libraries CURL::libcurl ZLIB::ZLIB)
 endif()
 
 if(RINGTAP_STATIC)

@@ -15,6 +15,7 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ringtap
   native/monitor.cpp
   native/options.cpp
   native/sending.cpp
+  native/threads.cpp
   native/values.cpp)
 ringtap_configure(_native)
 target_compile_definitions(_native PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")

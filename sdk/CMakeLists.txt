@@ -14,6 +14,7 @@ ringtap_add_layer(ringtap_sdk
   core/text.cpp
   core/thread.cpp
   producer/call_site.cpp
+  producer/reserves.cpp
   producer/ring_pool.cpp
   producer/run_memory.cpp
   producer/runtime.cpp

@@ -1,6 +1,7 @@
 // Choosing the instruction set. xsimd 8's own detection misreads AVX, so the compiler's is used.
 #include <strings.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
@@ -41,12 +42,14 @@ const Kernels& choose_kernels(std::string_view name) {
   throw std::invalid_argument{"ringtap: RINGTAP_SIMD is \"" + wanted + "\", but this CPU offers " + choices};
 }
 
+// A static with a guard would hang the child of a fork() that came while another thread was choosing.
 const Kernels& kernels() {
-  static const Kernels& chosen = []() -> const Kernels& {
+  static constinit std::atomic<const Kernels*> chosen{nullptr};
+  if (chosen == nullptr) {
     const char* forced = std::getenv("RINGTAP_SIMD");  // NOLINT(concurrency-mt-unsafe)
-    return choose_kernels(forced != nullptr ? forced : "");
-  }();
-  return chosen;
+    chosen = &choose_kernels(forced != nullptr ? forced : "");
+  }
+  return *chosen;
 }
 
 }  // namespace ringtap::simd

@@ -1,5 +1,5 @@
 ringtap_add_program(ringtap_command
-  SOURCES cli/commands.cpp cli/main.cpp cli/overhead.cpp cli/run.cpp cli/supervise.cpp
+  SOURCES cli/commands.cpp cli/main.cpp cli/overhead.cpp cli/run.cpp cli/signal_witness.cpp cli/supervise.cpp
   LIBRARIES ringtap_render_html ringtap_internal ringtap_dep_cli11 ringtap_dep_json)
 target_include_directories(ringtap_command PRIVATE .)
 set_target_properties(ringtap_command PROPERTIES OUTPUT_NAME ringtap UNITY_BUILD ${RINGTAP_UNITY})

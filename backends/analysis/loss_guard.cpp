@@ -3,6 +3,8 @@
 #include <cmath>
 #include <new>
 
+#include <ringtap/emit.hpp>
+
 #include "analysis/rules.hpp"
 #include "detect/loss_detector.hpp"
 #include "explain/explain.hpp"
@@ -14,6 +16,19 @@ using detect::LossModel;
 
 LossModel& model_in(void* storage) noexcept { return *std::launder(static_cast<LossModel*>(storage)); }
 
+Verdict judge(LossModel& model, double loss) noexcept {
+  Verdict verdict{.expected = model.expected()};
+  if (!std::isfinite(loss)) {
+    verdict.skip = true;
+    verdict.kind = AnomalyKind::nonfinite;
+    return verdict;
+  }
+  verdict.skip = model.is_wild(loss);
+  if (const auto alarm = model.add(loss)) verdict.kind = explain::kind_of(alarm->finding);
+  verdict.skip |= verdict.kind == AnomalyKind::spike;
+  return verdict;
+}
+
 }  // namespace
 
 LossGuard::LossGuard(double threshold) {
@@ -24,16 +39,9 @@ LossGuard::LossGuard(double threshold) {
 }
 
 Verdict LossGuard::check(double loss) noexcept {
-  LossModel& model = model_in(storage_);
-  Verdict verdict{.expected = model.expected()};
-  if (!std::isfinite(loss)) {
-    verdict.skip = true;
-    verdict.kind = AnomalyKind::nonfinite;
-    return verdict;
-  }
-  verdict.skip = model.is_wild(loss);
-  if (const auto alarm = model.add(loss)) verdict.kind = explain::kind_of(alarm->finding);
-  verdict.skip |= verdict.kind == AnomalyKind::spike;
+  const Verdict verdict = judge(model_in(storage_), loss);
+  skips_in_a_row_ = verdict.skip ? skips_in_a_row_ + 1 : 0;
+  if (verdict.skip) RINGTAP_EMIT(training::Skip{loss, skips_in_a_row_});
   return verdict;
 }
 

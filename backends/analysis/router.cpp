@@ -89,8 +89,8 @@ RINGTAP_INLINE void Router::add_one(const core::Record& record, Plan& plan) {
     if (RINGTAP_UNLIKELY(measurement.adjust) && !measurement.adjust(record, value)) continue;
     const bool is_known =
         label < measurement.shortcuts.size() && measurement.shortcuts[label].experiment == record.experiment;
-    const SeriesIndex series =
-        RINGTAP_LIKELY(is_known) ? measurement.shortcuts[label].series : look_up(record, plan, measurement);
+    const SeriesIndex series = RINGTAP_LIKELY(is_known) ? measurement.shortcuts[label].series
+                                                        : look_up(record, plan, measurement, value);
     table_.append(series, value, step, time);
   }
 }
@@ -152,14 +152,21 @@ Router::Plan& Router::make_plan(core::EventId event) {
   return *(plans_[event] = std::move(plan));
 }
 
-SeriesIndex Router::look_up(const core::Record& record, const Plan& plan, Measurement& measurement) {
+SeriesIndex Router::look_up(const core::Record& record, const Plan& plan, Measurement& measurement,
+                            double value) {
   Source source{&measurement, record.experiment, {}};
   for (std::size_t i = 0; i != plan.labels.size(); ++i) {
     source.labels[i] = detail::load<core::NameId>(record, plan.labels[i].offset);
   }
   const auto found = sources_.find(source);
-  const SeriesIndex series = found != sources_.end() ? found->second : resolve(record, measurement);
-  if (found == sources_.end() && sources_.size() < max_sources_) sources_.emplace(source, series);
+  SeriesIndex series = found != sources_.end() ? found->second : resolve(record, measurement, {});
+  if (table_.needs_own_series(series, value)) series = resolve(record, measurement, value);
+  if (found != sources_.end()) {
+    found->second = series;
+  } else if (sources_.size() < max_sources_) {
+    sources_.emplace(source, series);
+  }
+  if (table_.is_stand_in(series)) return series;  // with no shortcut, each of its values comes by here
 
   std::vector<Shortcut>& shortcuts = measurement.shortcuts;
   const std::size_t label = source.labels[0];
@@ -172,13 +179,15 @@ SeriesIndex Router::look_up(const core::Record& record, const Plan& plan, Measur
   return series;
 }
 
-SeriesIndex Router::resolve(const core::Record& record, const Measurement& measurement) {
+SeriesIndex Router::resolve(const core::Record& record, const Measurement& measurement,
+                            std::optional<double> alarming) {
   const Event event = core::EventAccess::view(record, catalogue_);
   const FieldSchema& schema = *measurement.schema;
   Declared declared{schema.unit, schema.preset, measurement.resolution};
   if (measurement.size.is_in(record) && schema.preset == Preset::automatic) declared.preset = Preset::none;
-  return table_.find_or_add({series_name(event, schema).append(measurement.suffix), event.labels()},
-                            declared);
+  core::SeriesKey key{series_name(event, schema).append(measurement.suffix), event.labels()};
+  return alarming ? table_.add_for_alarm(std::move(key), declared, *alarming)
+                  : table_.find_or_add(std::move(key), declared);
 }
 
 }  // namespace ringtap::analysis

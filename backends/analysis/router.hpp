@@ -99,8 +99,9 @@ class Router {
                         const Plan& plan) noexcept;
   std::int64_t step_of(const core::Record& record, const Plan& plan) const noexcept;
   Plan& make_plan(core::EventId event);
-  SeriesIndex look_up(const core::Record& record, const Plan& plan, Measurement& measurement);
-  SeriesIndex resolve(const core::Record& record, const Measurement& measurement);
+  SeriesIndex look_up(const core::Record& record, const Plan& plan, Measurement& measurement, double value);
+  SeriesIndex resolve(const core::Record& record, const Measurement& measurement,
+                      std::optional<double> alarming);
 
   const core::Catalogue& catalogue_;
   SeriesTable& table_;

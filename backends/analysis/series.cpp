@@ -25,6 +25,9 @@ constexpr std::uint64_t spacing_row = 2;
 // detector each time would blind it.
 constexpr std::uint64_t fewest_rows_between_rollbacks = 8;
 
+// Nor was it a rollback if the steps are back where they were within this many samples.
+constexpr std::uint64_t most_late_rows = 16;
+
 // About the size of each kind.
 constexpr std::size_t detector_bytes = 768;
 
@@ -54,10 +57,26 @@ Anomaly make_anomaly(const core::SeriesKey& series, std::string_view unit, const
   return anomaly;
 }
 
+void append_fine(SeriesData& data, const SeriesData& later) {
+  if (data.fits_window()) {
+    std::vector<double> values = data.window.values();
+    if (later.fits_window()) std::ranges::copy(later.window.values(), std::back_inserter(values));
+    data.fine = later.fits_window() ? FineHistogram::of(values) : later.fine;
+    if (data.fine && !later.fits_window()) data.fine->add(values);
+  } else if (data.fine && later.fits_window()) {
+    data.fine->add(later.window.values());
+  } else if (data.fine && later.fine) {
+    data.fine->merge(*later.fine);
+  } else {
+    data.fine.reset();
+  }
+}
+
 }  // namespace
 
 void SeriesData::append(const SeriesData& later) {
   if (later.moments.count != 0) {
+    append_fine(*this, later);
     window.append(later.window.values());
     places = later.places;
     place_kind = later.place_kind;
@@ -96,26 +115,34 @@ void SeriesState::add(std::span<const Sample> samples, std::span<const std::uint
   std::size_t count = 0;
   // The detector gets runs: a non-finite value or a step back ends one. Usually the batch is one run.
   for (std::size_t at = 0; at != samples.size();) {
+    if (setback_ && samples[at].step >= setback_->from) step_ahead_again();
     const std::size_t run_start = at;
+    const auto is_ahead = [&](const Sample& sample) { return sample.step >= setback_->from; };
+    const std::size_t end =
+        setback_
+            ? static_cast<std::size_t>(std::ranges::find_if(samples.subspan(at), is_ahead) - samples.begin())
+            : samples.size();
     std::int64_t step = last_step_;
-    for (; at != samples.size() && std::isfinite(samples[at].value) && samples[at].step >= step; ++at) {
+    for (; at != end && std::isfinite(samples[at].value) && samples[at].step >= step; ++at) {
       step = samples[at].step;
       finite[count++] = samples[at].value;
     }
     last_step_ = step;
     detect(std::span{finite}.subspan(count - (at - run_start), at - run_start), &samples[run_start], found);
-    if (at == samples.size()) break;
+    if (setback_ && rows_ > setback_->row + most_late_rows) setback_.reset();
+    if (at == end) continue;
 
     const Sample& sample = samples[at];
     const auto epoch = std::ranges::upper_bound(epochs, at != 0 ? samples[at - 1].order : last_order_);
     const bool begins_epoch = epoch != epochs.end() && *epoch <= sample.order;
-    if (sample.step < last_step_ && sample.step != unknown && !begins_epoch) step_back();
+    if (sample.step < last_step_ && sample.step != unknown && !begins_epoch) step_back(sample.step);
     last_step_ = sample.step;
     if (!std::isfinite(sample.value)) add_nonfinite(samples[at++], found);
   }
 
   last_order_ = samples.back().order;
   data_.latest = samples.back().value;
+  data_.latest_time = samples.back().time;
   if (count != 0) add_statistics({finite.data(), count});
 }
 
@@ -129,6 +156,14 @@ void SeriesState::look_at_first_steps(std::span<const Sample> samples) {
 
 void SeriesState::add_statistics(std::span<const double> values) {
   const simd::Moments moments = kernels_.moments(values.data(), values.size());
+  std::span unrefined = values;
+  if (data_.fits_window() && data_.moments.count + values.size() > data_.window.length()) {
+    std::vector<double> first = data_.window.values();
+    unrefined = values.subspan(data_.window.length() - first.size());
+    first.insert(first.end(), values.begin(), unrefined.begin());
+    data_.fine = FineHistogram::of(std::move(first));
+  }
+  if (data_.fine) data_.fine->add(unrefined);
   data_.moments.merge(moments);
   data_.sketch.add(values, kernels_, {moments.min, moments.max});
   data_.window.append(values);
@@ -172,12 +207,31 @@ void SeriesState::detect(std::span<const double> values, const Sample* samples,
   nonfinite_run_ = 0;
 }
 
-void SeriesState::step_back() {
+void SeriesState::step_back(std::int64_t to) {
+  const std::uint64_t steps = static_cast<std::uint64_t>(last_step_) - static_cast<std::uint64_t>(to);
+  if (steps <= late_steps_) return;
   if (rows_ >= first_row_for_rollback_) {
-    if (detector_) detector_->restart();
+    if (detector_) {
+      setback_.emplace(Setback{detector_, last_step_, steps, rows_});
+      detector_->restart();
+    }
     first_row_for_nonfinite_ = 0;
   }
   first_row_for_rollback_ = rows_ + fewest_rows_between_rollbacks;
+}
+
+void SeriesState::step_ahead_again() {
+  if (rows_ <= setback_->row + most_late_rows) {
+    detector_.swap(setback_->detector);
+    late_steps_ = std::max(late_steps_, std::min(setback_->steps, most_late_rows));
+  }
+  setback_.reset();
+}
+
+bool SeriesState::is_past_a_limit(double value) const noexcept {
+  return std::ranges::any_of(limits_, [&](const detect::LimitWatch& limit) {
+    return limit.is_on_single_values() && limit.is_past(value);
+  });
 }
 
 void SeriesState::add_nonfinite(const Sample& sample, std::vector<FoundAnomaly>& found) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "analysis/fine_histogram.hpp"
 #include "analysis/outline.hpp"
 #include "analysis/presets.hpp"
 #include "analysis/sample.hpp"
@@ -42,6 +43,10 @@ struct SeriesData {
   Outline outline{};
   std::optional<LastAlarm> last_alarm{};
   bool is_too_short = false;
+  std::int64_t latest_time = unknown;
+  std::optional<FineHistogram> fine{};  // of a narrow series that has outgrown its window
+
+  bool fits_window() const noexcept { return moments.count <= window.length(); }
 
   // Unwatched series are mostly counters and schedules, whose trends mean nothing. Ratios and the kernel time
   // are the exceptions.
@@ -81,6 +86,8 @@ class SeriesState {
   void add(std::span<const Sample> samples, std::span<const std::uint64_t> epochs,
            std::vector<FoundAnomaly>& found);
 
+  bool is_past_a_limit(double value) const noexcept;
+
   const SeriesData& data() const noexcept { return data_; }
 
  private:
@@ -91,9 +98,18 @@ class SeriesState {
     OwnDetector(OwnDetector&&) noexcept = default;
   };
 
+  // A step back that may yet turn out to be no rollback, but a thread that was late with a shared counter.
+  struct Setback {
+    OwnDetector detector;  // as it was before
+    std::int64_t from;
+    std::uint64_t steps;
+    std::uint64_t row;
+  };
+
   void look_at_first_steps(std::span<const Sample> samples);
   void detect(std::span<const double> values, const Sample* samples, std::vector<FoundAnomaly>& found);
-  void step_back();
+  void step_back(std::int64_t to);
+  void step_ahead_again();
   void add_nonfinite(const Sample& sample, std::vector<FoundAnomaly>& found);
   void add_statistics(std::span<const double> values);
   void add_places(std::span<const Sample> samples);
@@ -110,6 +126,8 @@ class SeriesState {
   std::uint64_t first_row_for_rollback_ = 0;
   std::uint64_t first_row_for_nonfinite_ = 0;
   std::uint64_t nonfinite_run_ = 0;
+  std::optional<Setback> setback_;
+  std::uint64_t late_steps_ = 0;  // a step back by no more than this is taken for such a thread
 };
 
 }  // namespace ringtap::analysis

@@ -18,6 +18,9 @@ constexpr std::array not_losses{"packet_loss", "packets_loss", "frame_loss",
                                 "loss_weight", "loss_coef",    "lossless"};
 constexpr std::array durations{"duration", "latency", "time", "runtime", "elapsed",
                                "ttft",     "tpot",    "itl",  "delay",   "dt"};
+// Higher is better, whatever else the name says, as in "time/fps".
+constexpr std::array rates{"fps",     "sps",        "qps",   "rps",   "tps",      "throughput", "speed",
+                           "per_sec", "per_second", "per_s", "tok_s", "tokens_s", "samples_s",  "it_s"};
 constexpr std::array measurements{"per", "acc", "accuracy"};
 constexpr std::array norms{"grad_norm", "gradient_norm", "gradnorm", "gnorm", "grad_norms", "global_norm"};
 constexpr std::array evaluations{"val", "valid", "validation", "eval", "evaluation", "test", "dev"};
@@ -58,6 +61,7 @@ Preset SeriesName::preset(std::string_view unit) const {
   const bool is_timed = seconds_per_unit(unit).has_value() || ends_with("duration") || ends_with("time");
   if (words_.find("loss") != std::string::npos && !is_timed && !has_any(not_losses)) return Preset::loss;
   if (words_.starts_with("_total_") && !has_any(measurements) && !has("latency")) return Preset::none;
+  if (!is_timed && has_any(rates)) return Preset::general;
   if (is_timed || has_any(durations)) return Preset::latency;
   const bool is_counter = std::ranges::any_of(counters, std::bind_front(&SeriesName::ends_with, this));
   return is_counter && !has_any(measurements) ? Preset::none : Preset::general;

@@ -1,9 +1,11 @@
 #include "analysis/series_table.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/prefetch.hpp"
 #include "analysis/presets.hpp"
+#include "analysis/series_names.hpp"
 #include "core/diagnostics.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
@@ -19,6 +21,9 @@ constexpr std::size_t first_sample_bytes = 512;  // of a column; from there on t
 // cost to a few percent of a core: a hundred series are settled each millisecond, 10,000 each 100.
 constexpr std::int64_t delay_per_series_nanoseconds = 10'000;
 
+// For each of three reasons to pass max_series, so that no flood of one kind shuts another out.
+constexpr std::size_t most_past_cap = 256;
+
 }  // namespace
 
 // NOLINTNEXTLINE(modernize-pass-by-value): every caller keeps its options
@@ -27,7 +32,10 @@ SeriesTable::SeriesTable(const Options& options, const simd::Kernels& kernels)
 
 SeriesIndex SeriesTable::find_or_add(core::SeriesKey key, const Declared& declared) {
   if (const auto found = indices_.find(key); found != indices_.end()) return found->second;
-  if (entries_.size() < options_.max_series) {
+  const bool is_known = names_.contains(key.name);
+  const bool is_full = entries_.size() >= options_.max_series;
+  if (!is_full || (!is_known && asked_for_past_cap_ != most_past_cap && is_asked_for(key, declared))) {
+    asked_for_past_cap_ += is_full ? 1 : 0;
     names_.insert(key.name);
     return add(std::move(key), declared);
   }
@@ -36,12 +44,32 @@ SeriesIndex SeriesTable::find_or_add(core::SeriesKey key, const Declared& declar
                " there are more series than Options::max_series (" + core::format_count(options_.max_series) +
                "); further ones count as \"(other)\"");
   }
-  const bool is_known = names_.contains(key.name);
   const std::string other{core::other_name};
   core::SeriesKey stand_in =
       is_known ? core::SeriesKey{key.name, {{"series", other}}} : core::SeriesKey{other, {}};
   if (const auto found = indices_.find(stand_in); found != indices_.end()) return found->second;
-  return add(std::move(stand_in), {is_known ? declared.unit : "", Preset::none});
+  const SeriesIndex index = add(std::move(stand_in), {is_known ? declared.unit : "", Preset::none});
+  entries_[index].is_stand_in = true;
+  return index;
+}
+
+bool SeriesTable::is_asked_for(const core::SeriesKey& key, const Declared& declared) const {
+  const auto names_it = [&](const auto& each) { return each.series != "*" && covers(each.series, key.name); };
+  return choose_watch(key, declared, options_).preset == Preset::loss ||
+         std::ranges::any_of(options_.rules, names_it) || std::ranges::any_of(options_.limits, names_it);
+}
+
+bool SeriesTable::needs_own_series(SeriesIndex index, double value) const noexcept {
+  if (!is_stand_in(index)) return false;
+  return std::isfinite(value)
+             ? limited_past_cap_ != most_past_cap && entries_[index].state.is_past_a_limit(value)
+             : nonfinite_past_cap_ != most_past_cap;
+}
+
+SeriesIndex SeriesTable::add_for_alarm(core::SeriesKey key, const Declared& declared, double value) {
+  if (const auto found = indices_.find(key); found != indices_.end()) return found->second;
+  ++(std::isfinite(value) ? limited_past_cap_ : nonfinite_past_cap_);
+  return add(std::move(key), declared);
 }
 
 SeriesIndex SeriesTable::add(core::SeriesKey key, const Declared& declared) {
@@ -50,6 +78,8 @@ SeriesIndex SeriesTable::add(core::SeriesKey key, const Declared& declared) {
   const Watch watch = choose_watch(key, declared, options_);
   const bool may_keep_places = correlated_series_ < most_correlated_series;
   entries_.push_back({SeriesState{key, declared.unit, watch, options_.window, may_keep_places, kernels_}});
+  if (watch.preset == Preset::loss)
+    entries_.back().placeholders = PlaceholderFilter{is_rank_ || key.labels.contains("rank")};
   if (entries_.back().state.data().places) ++correlated_series_;
   indices_.emplace(std::move(key), index);
   return index;
@@ -73,7 +103,10 @@ void SeriesTable::analyse(SeriesIndex index) {
   const Sample* const end = std::exchange(columns_[index], {}).next;
   Entry& entry = entries_[index];
   if (end == nullptr) return;
-  const std::span<const Sample> samples{entry.buffer.data(), end};
+  std::span<const Sample> samples{entry.buffer.data(), end};
+  while (!samples.empty() && entry.placeholders.is_placeholder(samples.front().value))
+    samples = samples.subspan(1);
+  if (samples.empty()) return;
   prefetch(&entry.state, sizeof entry.state);
   prefetch(samples.data(), std::min(samples.size_bytes(), first_sample_bytes));
   if (tap_) tap_({index, entry.state.data(), samples});
@@ -111,9 +144,9 @@ std::vector<FoundAnomaly> SeriesTable::take_anomalies() {
 
 std::vector<SeriesData> SeriesTable::copy(std::string_view pattern) const {
   std::vector<SeriesData> copies;
-  for (const Entry& entry : entries_) {
-    if (core::glob_match(pattern, entry.state.data().key.name)) copies.push_back(entry.state.data());
-  }
+  for_each([&](const SeriesData& data) {
+    if (core::glob_match(pattern, data.key.name)) copies.push_back(data);
+  });
   return copies;
 }
 

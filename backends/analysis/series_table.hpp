@@ -8,6 +8,7 @@
 
 #include <ringtap/options.hpp>
 
+#include "analysis/placeholder.hpp"
 #include "analysis/series.hpp"
 
 namespace ringtap::analysis {
@@ -19,9 +20,20 @@ class SeriesTable {
   // Reads window, max_series, rules and limits. It can be copied once it is settled.
   SeriesTable(const Options& options, const simd::Kernels& kernels);
 
-  // Past max_series, the result is a series that stands for all further ones of that name (it has the
-  // label series="(other)"), or for all further names.
+  // Before the first series: this process is one rank of several.
+  void mark_as_rank() noexcept { is_rank_ = true; }
+  bool is_rank() const noexcept { return is_rank_; }
+
+  // Past max_series, the result is a stand-in for all further series of that name (it has the label
+  // series="(other)"), or for all further names. A new name that is a loss, or that a limit or a rule
+  // covers, still gets a series of its own, up to a further bound.
   SeriesIndex find_or_add(core::SeriesKey key, const Declared& declared);
+
+  // In a stand-in, an alarm would not say whose it is. So ask before appending to one, and if the value
+  // needs it, call add_for_alarm().
+  bool is_stand_in(SeriesIndex index) const noexcept { return entries_[index].is_stand_in; }
+  bool needs_own_series(SeriesIndex index, double value) const noexcept;
+  SeriesIndex add_for_alarm(core::SeriesKey key, const Declared& declared, double value);
 
   // For a loop with no call in it, which can then keep all this in registers. Nothing else may touch the
   // table while it lives.
@@ -73,8 +85,13 @@ class SeriesTable {
   // Of the series whose names match. Call settle() first.
   std::vector<SeriesData> copy(std::string_view pattern) const;
 
-  std::size_t size() const noexcept { return entries_.size(); }
-  const SeriesData& operator[](std::size_t index) const noexcept { return entries_[index].state.data(); }
+  // Calls visit(data) for each series, but for those that have had only placeholders.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const Entry& entry : entries_) {
+      if (entry.placeholders.has_seen_a_loss()) visit(entry.state.data());
+    }
+  }
 
   // `tap` is shown every sample, a batch at a time.
   void set_tap(std::function<void(const Batch&)> tap) { tap_ = std::move(tap); }
@@ -90,10 +107,13 @@ class SeriesTable {
   struct Entry {
     SeriesState state;
     std::vector<Sample> buffer{};
+    PlaceholderFilter placeholders{};
     bool is_waiting = false;
+    bool is_stand_in = false;
   };
 
   SeriesIndex add(core::SeriesKey key, const Declared& declared);
+  bool is_asked_for(const core::SeriesKey& key, const Declared& declared) const;
   void make_room(SeriesIndex index);
   void analyse(SeriesIndex index);
 
@@ -112,6 +132,10 @@ class SeriesTable {
   std::uint64_t event_order_ = 0;
   std::uint64_t next_order_ = 0;
   std::int64_t last_settled_ = 0;
+  std::size_t asked_for_past_cap_ = 0;
+  std::size_t nonfinite_past_cap_ = 0;
+  std::size_t limited_past_cap_ = 0;
+  bool is_rank_ = false;
   bool warned_of_cap_ = false;
 };
 

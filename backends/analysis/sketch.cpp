@@ -41,6 +41,12 @@ void Sketch::add(std::span<const double> values, const simd::Kernels& kernels, s
   }
 }
 
+void Sketch::add(Sign sign, Bucket bucket) {
+  Page* page = sides_[sign].find_or_make(bucket.index >> scale, zeros_);
+  (page != nullptr ? (*page)[static_cast<std::size_t>(bucket.index) % page->size()] : zeros_) += bucket.count;
+  count_ += bucket.count;
+}
+
 void Sketch::merge(const Sketch& other) {
   for (std::size_t sign = 0; sign != sides_.size(); ++sign) {
     other.sides_[sign].for_each_page([&](int octave, const Page& from) {

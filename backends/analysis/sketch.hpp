@@ -35,6 +35,13 @@ class Sketch {
            simd::Extremes range = {-std::numeric_limits<double>::max(), std::numeric_limits<double>::max()});
   void merge(const Sketch& other);
 
+  // The inverses of buckets() and zeros().
+  void add(Sign sign, Bucket bucket);
+  void add_zeros(std::uint64_t count) noexcept {
+    zeros_ += count;
+    count_ += count;
+  }
+
   // Prefetches the pages that were made first, which mostly are those of the usual values.
   void prefetch() const noexcept { sides_[positive].prefetch(); }
 

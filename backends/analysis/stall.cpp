@@ -28,12 +28,27 @@ void StallWatch::advance(std::int64_t time, const Work& work) noexcept {
     // A gap that raised an alarm counts as at most two timeouts: the watch adapts to a long evaluation, and
     // an hour's hang does not make the timeout five hours.
     const std::int64_t gap =
-        std::min({time - *last_work_, has_raised_ ? 2 * timeout() : longest_gap, longest_gap});
+        std::min({silence(*last_work_, time), has_raised_ ? 2 * timeout() : longest_gap, longest_gap});
     longest_gaps_[0] = std::max(longest_gaps_[0], gap);
   }
   last_work_ = time;
   work_ = work;
   has_raised_ = false;
+}
+
+void StallWatch::keep_alive(std::int64_t time) noexcept {
+  if (!last_work_) return;
+  last_work_ = std::max(*last_work_, time);
+  has_raised_ = false;
+}
+
+void StallWatch::excuse(core::Pause pause) noexcept {
+  if (last_work_) last_work_ = std::max(*last_work_, pause_.end - silence(*last_work_, pause_.end));
+  pause_ = pause;
+}
+
+std::int64_t StallWatch::silence(std::int64_t from, std::int64_t to) const noexcept {
+  return to - from - std::max<std::int64_t>(std::min(to, pause_.end) - std::max(from, pause_.start), 0);
 }
 
 std::int64_t StallWatch::timeout() const noexcept {
@@ -42,8 +57,8 @@ std::int64_t StallWatch::timeout() const noexcept {
 
 bool StallWatch::is_due(std::int64_t now, std::int64_t last_event) const noexcept {
   if (floor_ == 0 || !last_work_ || has_raised_ || pieces_ < steady_pieces) return false;
-  const bool is_all_silent = now - last_event > timeout();
-  return now - *last_work_ > (is_all_silent ? 1 : timeouts_while_active) * timeout();
+  const bool is_all_silent = silence(last_event, now) > timeout();
+  return silence(*last_work_, now) > (is_all_silent ? 1 : timeouts_while_active) * timeout();
 }
 
 Anomaly StallWatch::raise(std::int64_t now, const core::Catalogue& catalogue) {
@@ -57,7 +72,7 @@ Anomaly StallWatch::raise(std::int64_t now, const core::Catalogue& catalogue) {
   anomaly.row = pieces_ - 1;
   if (work_.step != unknown) anomaly.step = work_.step;
   anomaly.time = Time{std::chrono::nanoseconds{now}};
-  anomaly.value = in_seconds(now - last_work_.value_or(now));
+  anomaly.value = in_seconds(silence(last_work_.value_or(now), now));
   anomaly.expected = {0, in_seconds(timeout())};
   anomaly.confidence = 1;
   anomaly.message =

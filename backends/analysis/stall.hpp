@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "analysis/sample.hpp"
+#include "core/encode.hpp"
 
 namespace ringtap::analysis {
 
@@ -25,6 +26,12 @@ class StallWatch {
   // A piece of work was done, and more is to come.
   void advance(std::int64_t time, const Work& work) noexcept;
 
+  // Work goes on that is no piece, or whose event was dropped. If more is expected, the silence begins anew.
+  void keep_alive(std::int64_t time) noexcept;
+
+  // That time does not count as silence. It is told before the work that follows it.
+  void excuse(core::Pause pause) noexcept;
+
   // No more is expected, until the next piece.
   void disarm() noexcept { last_work_.reset(); }
 
@@ -38,12 +45,14 @@ class StallWatch {
 
  private:
   std::int64_t timeout() const noexcept;
+  std::int64_t silence(std::int64_t from, std::int64_t to) const noexcept;
 
   const std::int64_t floor_;
   const char* const event_;
   const char* const advice_;
   Work work_;
   std::optional<std::int64_t> last_work_;
+  core::Pause pause_;  // the latest
   std::uint64_t pieces_ = 0;
   std::array<std::int64_t, 2> longest_gaps_{};  // in this stretch of pieces, and in the one before
   bool has_raised_ = false;

@@ -1,6 +1,7 @@
 #include "analysis/summary.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/patterns.hpp"
 
@@ -30,6 +31,17 @@ Statistics exact_statistics(const simd::Moments& moments, std::vector<double> va
   });
 }
 
+// The sketch has the last word, as the fine histograms of several processes merge only roughly.
+Statistics total_statistics(const SeriesData& data) {
+  constexpr double half_a_bucket = 0.0055;
+  return statistics_of(data.moments, [&](std::uint64_t rank) {
+    const double rough = data.sketch.value_at(rank);
+    const double fine = data.fine ? data.fine->value_at(rank).value_or(rough) : rough;
+    const double error = half_a_bucket * std::abs(rough);
+    return std::clamp(fine, rough - error, rough + error);
+  });
+}
+
 }  // namespace
 
 Statistics estimate_statistics(const simd::Moments& moments, const Sketch& sketch) {
@@ -46,8 +58,7 @@ void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels,
     const Direction direction = direction_of(trend, moments);
     const Statistics recent = exact_statistics(moments, std::move(window));
     // While the window holds the whole run, there is no need to estimate.
-    const Statistics total =
-        recent.count == data.moments.count ? recent : estimate_statistics(data.moments, data.sketch);
+    const Statistics total = recent.count == data.moments.count ? recent : total_statistics(data);
     snapshot.series.push_back({data.key.name, data.key.labels, data.unit, data.preset, data.nonfinite, total,
                                recent, direction, data.is_too_short, data.outline.means()});
 

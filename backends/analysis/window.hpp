@@ -14,6 +14,8 @@ class Window {
  public:
   explicit Window(std::size_t length) noexcept : length_{length} {}
 
+  std::size_t length() const noexcept { return length_; }
+
   void append(std::span<const T> values) {
     while (!values.empty()) {
       const std::size_t count = std::min(values.size(), length_ - next_);

@@ -103,6 +103,12 @@ void parse(std::string_view text, const Option& option, std::optional<T>& value)
   parse(text, option, value.emplace());
 }
 
+// As "s3://bucket", which would otherwise become a local folder called "s3:".
+bool is_url(std::string_view path) {
+  const std::size_t colon = path.find("://");
+  return colon != std::string_view::npos && colon < path.find('/');
+}
+
 template <class T>
 void check(const T& value, const Option& option) {
   if constexpr (std::is_arithmetic_v<T> && !std::is_same_v<T, bool>) {
@@ -116,6 +122,9 @@ void check(const T& value, const Option& option) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     if (value.empty() && option.traits.is_path && !option.fallback.empty())
       throw std::invalid_argument{"it is empty; name a directory, such as " + std::string{option.fallback}};
+    if (option.traits.is_path && is_url(value))
+      throw std::invalid_argument{
+          "it is a URL, and ringtap uses only local paths; mount it, or copy the files"};
   }
 }
 

@@ -53,7 +53,7 @@ RINGTAP_API void set_option(Options& options, const config::Option& option, std:
 // "5 to 10,000,000", "drop, block", or nothing.
 RINGTAP_API std::string allowed_values(const config::Option& option);
 
-// A forked child or a worker has no share in its parent's port, collector, webhook, sampler or CPU.
+// A forked child or a worker has no share in its parent's sampler or CPU.
 RINGTAP_API void keep_to_child(Options& options);
 
 }  // namespace ringtap::inline RINGTAP_ABI::detail

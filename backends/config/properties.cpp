@@ -1,9 +1,11 @@
 #include "config/properties.hpp"
 
+#include <fcntl.h>
 #include <sys/random.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
@@ -13,6 +15,7 @@
 #include "analysis/rules.hpp"
 #include "config/options.hpp"
 #include "core/clock.hpp"
+#include "core/file.hpp"
 #include "core/text.hpp"
 
 namespace ringtap::config {
@@ -26,11 +29,13 @@ struct Launcher {
   const char* restart_count;
 };
 
-// The innermost first: torchrun and mpirun are often started by Slurm, whose variables then describe them.
+// The innermost first: torchrun, mpirun and mpiexec are often started by Slurm, whose variables then describe
+// them.
 constexpr std::array launchers{
     Launcher{"RANK", "LOCAL_RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"},
     Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE", "SLURM_JOB_ID",
              "SLURM_RESTART_COUNT"},
+    Launcher{"PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE", "SLURM_JOB_ID", "SLURM_RESTART_COUNT"},
     Launcher{"SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS", "SLURM_JOB_ID", "SLURM_RESTART_COUNT"},
 };
 
@@ -70,22 +75,69 @@ void load(const Option& option, const Properties& properties, Options& options) 
   }
 }
 
+std::optional<std::uint64_t> number_in_variable(const char* variable) {
+  return number_of({{"", std::string{core::variable(variable)}}}, "");
+}
+
+// srun sets PMI_RANK too, but not MPICH's local rank.
+const Launcher* find_launcher() {
+  const auto is_set = [](const char* variable) { return !core::variable(variable).empty(); };
+  const auto* found = std::ranges::find_if(launchers, [&](const Launcher& each) {
+    const bool is_sruns =
+        std::string_view{each.rank} == "PMI_RANK" && !is_set(each.local_rank) && is_set("SLURM_PROCID");
+    return is_set(each.rank) && !is_sruns;
+  });
+  return found != launchers.end() ? found : nullptr;
+}
+
+// Lightning starts a node's ranks itself, with LOCAL_RANK and no RANK. Their other variables are those of the
+// process that started them. A script may also just copy its launcher's local rank to LOCAL_RANK.
+bool is_lightnings(const Launcher* launcher) {
+  const auto local_rank = number_in_variable("LOCAL_RANK");
+  if (!local_rank || launcher == launchers.data()) return false;
+  return launcher == nullptr || local_rank != number_in_variable(launcher->local_rank) ||
+         number_in_variable("WORLD_SIZE") > number_in_variable(launcher->world_size).value_or(1);
+}
+
+// Where nothing says how many ranks a node has, one on a later node is called as in "2.5".
+std::string lightnings_rank(std::uint64_t local_rank) {
+  const std::uint64_t node = number_in_variable("NODE_RANK").value_or(0);
+  const std::uint64_t nodes = number_in_variable("SLURM_NNODES").value_or(0);
+  const std::uint64_t per_node = nodes != 0 ? number_in_variable("WORLD_SIZE").value_or(0) / nodes : 0;
+  if (node == 0 || per_node > local_rank) return std::to_string(node * per_node + local_rank);
+  return std::to_string(node) + '.' + std::to_string(local_rank);
+}
+
 void describe_launch(Properties& properties) {
   const auto copy = [&](const char* key, const char* variable) {
-    const std::string_view value = core::variable(variable);
-    if (!value.empty()) properties.emplace(key, value);
-    return !value.empty();
+    if (const std::string_view value = core::variable(variable); !value.empty())
+      properties.emplace(key, value);
   };
-  for (const Launcher& launcher : launchers) {
-    if (!copy(key::rank, launcher.rank)) continue;
-    copy(key::local_rank, launcher.local_rank);
-    copy("world_size", launcher.world_size);
-    copy("run_id", launcher.run_id);
-    copy("restart_count", launcher.restart_count);
-    return;
+  const Launcher* launcher = find_launcher();
+  if (is_lightnings(launcher)) {
+    const std::uint64_t local_rank = number_in_variable("LOCAL_RANK").value_or(0);
+    properties.emplace(key::rank, lightnings_rank(local_rank));
+    copy(key::local_rank, "LOCAL_RANK");
+    copy("world_size", "WORLD_SIZE");
+    // The node's first rank has started the others, and may have made its Monitor before it was a rank.
+    if (local_rank != 0 && properties.contains("world_size")) {
+      properties.emplace(key::launcher_pid, std::to_string(getppid()));
+      properties.emplace(key::launcher_rank, lightnings_rank(0));
+    }
   }
-  // Lightning's launcher sets this, and no rank.
-  if (properties.contains(key::rank)) copy(key::local_rank, launchers.front().local_rank);
+  if (launcher == nullptr) return;
+  copy(key::rank, launcher->rank);
+  copy(key::local_rank, launcher->local_rank);
+  copy("world_size", launcher->world_size);
+  copy("run_id", launcher->run_id);
+  copy("restart_count", launcher->restart_count);
+}
+
+std::string boot_id() try {
+  constexpr std::size_t length = 36;
+  return core::File{"/proc/sys/kernel/random/boot_id", O_RDONLY}.read(0, length);
+} catch (const std::system_error&) {
+  return "";
 }
 
 std::string random_id() {
@@ -128,7 +180,8 @@ std::string utc_stamp(std::chrono::system_clock::time_point time) {
 }
 
 Properties describe_process(Options options, std::string_view parent) {
-  const Time now = std::chrono::system_clock::now();
+  const std::chrono::nanoseconds uptime = std::chrono::steady_clock::now().time_since_epoch();
+  const Time now{uptime + std::chrono::nanoseconds{core::unix_offset()}};
   const std::string id = random_id();
   utsname system{};
   uname(&system);
@@ -139,7 +192,11 @@ Properties describe_process(Options options, std::string_view parent) {
                         {key::pid, std::to_string(getpid())},
                         {key::program, program_invocation_short_name},
                         {"clock", std::string{core::clock_name()}}};
-  if (!parent.empty()) properties.emplace("parent", parent);
+  if (!parent.empty()) properties.emplace(key::parent, parent);
+  if (std::string boot = boot_id(); !boot.empty()) {
+    properties.emplace(key::boot, std::move(boot));
+    properties.emplace(key::uptime, std::to_string(uptime.count()));
+  }
   for (const Option& option : detail::option_table()) {
     const std::string name{option.traits.property};
     if (!name.empty())

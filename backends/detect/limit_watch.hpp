@@ -23,6 +23,11 @@ class LimitWatch {
   // As Detector::scan().
   void scan(std::span<const double> values, std::vector<Alarm>& alarms);
 
+  bool is_past(double value) const noexcept {
+    return bound_.is_upper ? value > bound_.value : value < bound_.value;
+  }
+  bool is_on_single_values() const noexcept { return !bound_.quantile; }
+
  private:
   bool add_value(bool is_past) noexcept;
   bool add_to_quantile(bool is_past);

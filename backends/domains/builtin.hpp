@@ -30,12 +30,29 @@ struct Context {
   Builtin* training = nullptr;  // that handler, which is made first
 };
 
+// How a stream of events has ended.
+enum class Ending : std::uint8_t {
+  closed,   // its Monitor was stopped
+  died,     // its process was killed, or crashed
+  left,     // likewise, but it is a forked child, for which _exit() is the usual end
+  unknown,  // its recording breaks off
+};
+
 class Builtin {
  public:
   virtual ~Builtin() = default;
 
   virtual void handle(const Event& event) = 0;
   virtual void summarise(Snapshot& snapshot) const = 0;
+
+  // No event follows, so nothing is running any more.
+  virtual void end(Ending /*ending*/) {}
+
+  // It will miss events from now on, until it is attached again.
+  virtual void note_detached() noexcept {}
+
+  // Events were dropped, of the kinds in core::dropped_work.
+  virtual void note_dropped(std::uint64_t /*work*/, std::int64_t /*time*/) noexcept {}
 
   // Null unless the handler can tell when work is expected.
   virtual analysis::StallWatch* stall_watch() noexcept { return nullptr; }

@@ -37,11 +37,17 @@ class HarnessHandler final : public Builtin {
   void handle(const Event& event) override {
     if (const auto start = event.as<harness::StageStart>()) return begin(*start, event);
     if (const auto stop = event.as<harness::StageStop>())
-      return end({stop->stage, stop->span.value(), ExperimentStatus::completed}, stop->duration, stop->result,
-                 event);
+      return finish({stop->stage, stop->span.value(), ExperimentStatus::completed}, stop->duration,
+                    stop->result, event);
     if (const auto error = event.as<harness::StageError>())
-      return end({error->stage, error->span.value(), ExperimentStatus::failed}, error->duration, error->error,
-                 event);
+      return finish({error->stage, error->span.value(), ExperimentStatus::failed}, error->duration,
+                    error->error, event);
+  }
+
+  void end(Ending ending) override {
+    unfinished_ = ending == Ending::died      ? ExperimentStatus::failed
+                  : ending == Ending::unknown ? ExperimentStatus::unknown
+                                              : ExperimentStatus::interrupted;
   }
 
   void summarise(Snapshot& snapshot) const override {
@@ -49,7 +55,7 @@ class HarnessHandler final : public Builtin {
       ExperimentSummary& summary = snapshot.experiments.emplace_back();
       summary.experiment = std::move(experiment);
       summary.status = !tracker.failed.empty()   ? ExperimentStatus::failed
-                       : !tracker.active.empty() ? ExperimentStatus::running
+                       : !tracker.active.empty() ? unfinished_
                                                  : ExperimentStatus::completed;
       summary.stages_finished = tracker.finished_count;
       for (const Stage& stage : tracker.finished)
@@ -69,7 +75,7 @@ class HarnessHandler final : public Builtin {
     if (tracker.active.size() > history_) tracker.active.pop_front();
   }
 
-  void end(Stage stage, Duration duration, Text result, const Event& event) {
+  void finish(Stage stage, Duration duration, Text result, const Event& event) {
     Tracker& tracker = trackers_.of(event);
     const auto begun = std::ranges::find_if(tracker.active, [&](const Stage& each) {
       return each.name == stage.name && each.span == stage.span;
@@ -100,12 +106,14 @@ class HarnessHandler final : public Builtin {
     const std::string name{catalogue_.label(id_of(stage.name))};
     if (stage.started) timeline.push_back({*stage.started, name, ExperimentStatus::running});
     if (stage.ended) timeline.push_back({*stage.ended, name, stage.status});
-    return {name, stage.status, stage.started, stage.ended, stage.seconds, stage.result};
+    return {name,        stage.ended ? stage.status : unfinished_, stage.started, stage.ended, stage.seconds,
+            stage.result};
   }
 
   const core::Catalogue& catalogue_;
   const std::size_t history_;
   StateTable<Tracker> trackers_;
+  ExperimentStatus unfinished_ = ExperimentStatus::running;  // of a stage that has not ended
 };
 
 }  // namespace

@@ -115,6 +115,11 @@ class InferenceHandler final : public Builtin {
 
   analysis::StallWatch* stall_watch() noexcept override { return &stalls_; }
 
+  // What was dropped may have been the end of the last request.
+  void note_dropped(std::uint64_t work, std::int64_t /*time*/) noexcept override {
+    if ((work & core::dropped_work::requests) != 0) stalls_.disarm();
+  }
+
   void handle(const Event& event) override {
     if (const auto start = event.as<inference::Start>()) return on_start(*start, event);
     if (const auto stop = event.as<inference::Stop>()) return on_stop(*stop, event);

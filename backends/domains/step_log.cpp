@@ -10,6 +10,10 @@ namespace {
 constexpr std::size_t max_milestones = 256;
 constexpr std::uint64_t exact_checkpoints = 32;  // the latest, whose milestones are never thinned
 
+// Each thread that shares a counter is late with one step at a time. More in a row are a rollback after all.
+constexpr std::size_t most_threads_late = 64;
+constexpr int most_repeats_late = 16;
+
 template <class Field>
 auto optional_of(const Field& field) {
   return field.has_value() ? std::optional{field.value()} : std::nullopt;
@@ -25,9 +29,13 @@ std::int64_t plus(std::int64_t a, std::int64_t b) {
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
 }
 
+std::uint64_t steps_between(std::int64_t earlier, std::int64_t later) {
+  return static_cast<std::uint64_t>(later) - static_cast<std::uint64_t>(earlier);
+}
+
 }  // namespace
 
-StepLog::StepLog(std::size_t history) : history_{history}, checkpoints_{history} {}
+StepLog::StepLog(std::size_t history) : history_{history}, checkpoints_{history}, gaps_{most_threads_late} {}
 
 StepLog::Move StepLog::add(const training::Step& event) {
   const Position last = recent_.empty() ? Position{} : recent_.back().position;
@@ -41,17 +49,33 @@ StepLog::Move StepLog::add(const training::Step& event) {
   const Move move = recent_.empty() || position < last ? Move::back
                     : position == last                 ? Move::same_step
                                                        : Move::forward;
+  if (move == Move::back && !recent_.empty() && is_late(position)) {
+    add_late(event, position);
+    return Move::late;
+  }
+  has_threads_ = has_threads_ || (late_in_a_row_ != 0 && move != Move::back);
+  late_in_a_row_ = repeats_in_a_row_ = 0;
   if (move != Move::same_step) {
     const Totals before = move == Move::forward || recent_.empty() ? totals() : roll_back(position);
-    if ((before.steps & (milestone_interval_ - 1)) == 0 || before.steps == 1) add_milestone(before);
-    if (recent_.full() && recent_.size() < history_)
-      recent_.set_capacity(std::min(2 * recent_.size() + 1, history_));
+    if ((before.entries & (milestone_interval_ - 1)) == 0 || before.entries == 1) add_milestone(before);
+    make_room();
     recent_.push_back({});
     recent_.back().position = position;
     recent_.back().before = before;
+    recent_.back().steps = count_steps(before, position.step);
   }
+  is_broken_ = false;
+  merge(event, recent_.back());
+  return move;
+}
 
-  Entry& entry = recent_.back();
+void StepLog::make_room() {
+  if (recent_.full() && recent_.size() < history_)
+    recent_.set_capacity(std::min(2 * recent_.size() + 1, history_));
+}
+
+RINGTAP_INLINE void StepLog::merge(const training::Step& event, Entry& entry) noexcept {
+  ++entry.events;
   if (event.loss.has_value()) {
     entry.merged.loss = entry.merged.loss.value() + event.loss.value();
     ++entry.losses;
@@ -60,7 +84,75 @@ StepLog::Move StepLog::add(const training::Step& event) {
   keep_last(entry.merged.epoch, event.epoch);
   keep_last(entry.merged.grad_norm, event.grad_norm);
   keep_last(entry.merged.learning_rate, event.learning_rate);
-  return move;
+}
+
+// The first event stands for as many steps as the second, or as a count from 0 or 1 has room for. That is
+// known only with the second, which so carries them.
+RINGTAP_INLINE std::uint64_t StepLog::count_steps(const Totals& before, std::int64_t step) {
+  if (before.entries == 0) return 1;
+  const auto from_start = [](std::int64_t number) {
+    return number > 1 ? static_cast<std::uint64_t>(number) + 1 : 1;
+  };
+  if (step <= before.last.step) return std::min(stride_, from_start(step));  // a new epoch's count
+  const std::uint64_t distance = steps_between(before.last.step, step);
+  if (is_broken_) return std::min(distance, stride_);
+  stride_ = distance;
+  least_stride_ = std::min(least_stride_, distance);
+  if (distance != 1) gaps_.push_back({before.last.step, step});
+  return before.entries == 1 ? distance + std::min(distance, from_start(before.last.step)) - 1 : distance;
+}
+
+bool StepLog::is_late(Position position) {
+  if (is_broken_ || ++late_in_a_row_ > static_cast<int>(most_threads_late)) return false;
+  const auto entry = std::ranges::lower_bound(recent_, position, {}, &Entry::position);
+  if (entry->position != position) {
+    if (position.step >= entry->position.step) return false;  // another epoch's
+    if (entry != recent_.begin() && position.step <= std::prev(entry)->position.step) return false;
+    return is_in_a_gap(position.step) || (has_threads_ && ++repeats_in_a_row_ <= most_repeats_late);
+  }
+  const bool lacks_events = entry != recent_.begin() ? entry->events != std::prev(entry)->events
+                                                     : entry->before.entries == 0 && recent_.size() == 2;
+  return (has_threads_ || lacks_events) && ++repeats_in_a_row_ <= most_repeats_late;
+}
+
+// Where only every Nth step has an event, the others are in no gap. The thread with step 0 may be late too.
+bool StepLog::is_in_a_gap(std::int64_t step) const noexcept {
+  const Entry& oldest = recent_.front();
+  const bool is_early = recent_.back().before.entries < most_threads_late;
+  if (oldest.before.entries == 0 && step < oldest.position.step)
+    return steps_between(step, oldest.position.step) <= most_threads_late;
+  return std::ranges::any_of(gaps_, [&](const Gap& gap) {
+    return gap.after < step && step < gap.before &&
+           (steps_between(step, gap.before) % least_stride_ == 0 ||
+            (is_early && least_stride_ < most_repeats_late / 2));
+  });
+}
+
+void StepLog::add_late(const training::Step& event, Position position) {
+  make_room();
+  auto entry = std::ranges::lower_bound(recent_, position, {}, &Entry::position);
+  const bool is_forgotten = entry == recent_.begin() && (entry->before.entries != 0 || recent_.full());
+  if (entry->position == position) {
+    merge(event, *entry);
+  } else if (is_forgotten) {
+    if (event.loss.has_value() && std::isfinite(event.loss.value()) &&
+        event.loss.value() < entry->before.best_loss) {
+      entry->before.best_loss = event.loss.value();
+      entry->before.best = position;
+    }
+  } else {
+    // The entry after it has stood for this step too, unless this is before the first.
+    const auto after = steps_between(position.step, entry->position.step);
+    Entry late{.position = position, .before = entry->before, .merged = {}};
+    late.steps = entry->steps > after ? entry->steps - after : 1;
+    entry->steps = after;
+    if (entry == recent_.begin() && recent_.size() > 1)  // the second has counted steps before the first
+      recent_[1].steps =
+          std::min(recent_[1].steps, steps_between(entry->position.step, recent_[1].position.step));
+    merge(event, late);
+    entry = recent_.insert(entry, late);
+  }
+  for (; std::next(entry) != recent_.end(); ++entry) std::next(entry)->before = totals_after(*entry);
 }
 
 void StepLog::add(const training::Checkpoint& event) {
@@ -72,10 +164,14 @@ void StepLog::add(const training::Checkpoint& event) {
 
 RINGTAP_INLINE StepLog::Totals StepLog::totals() const noexcept {
   if (recent_.empty()) return {.last = {}, .checkpoints = checkpoints_before_steps_, .best = {}};
-  const Entry& entry = recent_.back();
+  return totals_after(recent_.back());
+}
+
+RINGTAP_INLINE StepLog::Totals StepLog::totals_after(const Entry& entry) noexcept {
   Totals totals = entry.before;
   totals.last = entry.position;
-  ++totals.steps;
+  totals.steps += entry.steps;
+  ++totals.entries;
   totals.checkpoints += entry.checkpoints;
   totals.highest_epoch = std::max(totals.highest_epoch, entry.merged.epoch.value_or(none));
   if (entry.losses != 0) {
@@ -92,6 +188,7 @@ RINGTAP_INLINE StepLog::Totals StepLog::totals() const noexcept {
 // Forgets `target` and all after it, and returns the totals of what is left.
 StepLog::Totals StepLog::roll_back(Position target) {
   ++rollbacks_;
+  gaps_.clear();
   const std::uint64_t checkpoints_before = totals().checkpoints;
   Totals left;
   for (; !recent_.empty() && recent_.back().position >= target; recent_.pop_back())
@@ -109,6 +206,7 @@ StepLog::Totals StepLog::roll_back(Position target) {
       const double steps = from_milestone(target.step) * static_cast<double>(later.steps - left.steps) /
                            from_milestone(later.last.step);
       left.steps += static_cast<std::uint64_t>(std::max(std::ceil(steps) - 1, 0.0));
+      left.entries = std::max<std::uint64_t>(left.entries, 2);
       left.last = {target.epoch, target.step - 1};
     }
     if (later.best < target) {
@@ -135,7 +233,7 @@ void StepLog::add_milestone(const Totals& totals) {
       if (i % 2 != 0 || i >= max_milestones / 2 || is_late_checkpoint) milestones_[kept++] = milestones_[i];
     }
     milestones_.resize(kept);
-    if (milestone_interval_ * max_milestones < totals.steps) milestone_interval_ *= 2;
+    if (milestone_interval_ * max_milestones < totals.entries) milestone_interval_ *= 2;
   }
   milestones_.push_back(totals);
 }

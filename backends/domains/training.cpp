@@ -1,6 +1,10 @@
-// The handler of `training`: each experiment's status, steps, checkpoints and rates.
+// The handler of `training`: each experiment's status, steps, checkpoints and rates, and the anomaly
+// `failure`.
+#include <cmath>
+
 #include <ringtap/events/tinkex.hpp>
 
+#include "core/text.hpp"
 #include "domains/state_table.hpp"
 #include "domains/step_log.hpp"
 
@@ -8,7 +12,14 @@ namespace ringtap::domains {
 namespace {
 
 struct Run {
-  Run(std::string_view name, std::size_t history) : experiment{name}, log{history} {}
+  Run(std::string_view name, const Context& context)
+      : experiment{name}, log{context.history}, placeholders{context.table.is_rank()} {}
+
+  // The next step does not follow from the last, in number or in time.
+  void break_sequence() noexcept {
+    log.break_sequence();
+    step_began.reset();
+  }
 
   std::string experiment;
   ExperimentStatus status = ExperimentStatus::pending;
@@ -16,13 +27,16 @@ struct Run {
   std::optional<std::int64_t> last_announced_epoch;
   std::optional<std::int64_t> highest_announced_epoch;  // that no rollback has undone
   StepLog log;
+  analysis::PlaceholderFilter placeholders;
   std::int64_t last_step = analysis::unknown;
+  std::uint64_t skipped_steps = 0;
 
   // A step is timed from the first event of the step before to its own first event. The tokens of that
   // stretch are those of the events in it, however many share a step.
   std::optional<Time> step_began;
   std::optional<double> tokens_since;
   std::uint64_t timed_steps = 0;
+  double last_step_seconds = 0;
   double timed_seconds = 0;
   double timed_tokens = 0;
   std::optional<analysis::SeriesIndex> step_time_series;
@@ -31,6 +45,13 @@ struct Run {
 
 // Steps far shorter than this are a test, or a log being replayed: their times are the scheduler's.
 constexpr double step_time_resolution = 1e-3;
+
+// A LossGuard skips 12 steps at most for a spike, and a loss scaler settles within some 16.
+constexpr std::int64_t critical_skips = 20;
+
+// Steps that come this much further apart than before, and this much faster, were not run but leapt over.
+constexpr double leap_in_strides = 64;
+constexpr double leap_in_speed = 10;
 
 class TrainingHandler final : public Builtin {
  public:
@@ -52,8 +73,37 @@ class TrainingHandler final : public Builtin {
     if (const auto stop = event.as<training::Stop>())
       return change(run_of(event), ExperimentStatus::completed, stop->epoch);
     if (const auto exception = event.as<training::Exception>()) {
-      change(run_of(event), ExperimentStatus::failed, {});
-      run_of(event).failure = exception->reason.value();
+      fail(run_of(event), ExperimentStatus::failed, exception->reason.value());
+      return raise_failure(&run_of(event), exception->reason.value(), event.time());
+    }
+    if (const auto abort = event.as<training::Abort>()) return on_abort(*abort, event);
+    if (const auto skip = event.as<training::Skip>()) return on_skip(*skip, event);
+    if (event.as<training::Heartbeat>()) stalls_.keep_alive(event.time().time_since_epoch().count());
+  }
+
+  void note_dropped(std::uint64_t work, std::int64_t time) noexcept override {
+    if ((work & core::dropped_work::training_progress) != 0) stalls_.keep_alive(time);
+    if ((work & core::dropped_work::training_end) != 0) stalls_.disarm();
+  }
+
+  void note_detached() noexcept override {
+    for (const auto& run : runs_) {
+      if (run) run->break_sequence();
+    }
+  }
+
+  // Many programs never emit a stop. So of several that are running, only the latest dies with its process.
+  void end(Ending ending) override {
+    if (ending == Ending::died && latest_ != nullptr && latest_->status == ExperimentStatus::running) {
+      constexpr std::string_view reason = "its process was killed, or crashed";
+      fail(*latest_, ExperimentStatus::failed, reason);
+      raise_failure(latest_, reason, latest_time_);
+    }
+    for (const auto& run : runs_) {
+      if (!run || run->status != ExperimentStatus::running) continue;
+      run->status = ending == Ending::closed    ? ExperimentStatus::completed
+                    : ending == Ending::unknown ? ExperimentStatus::unknown
+                                                : ExperimentStatus::interrupted;
     }
   }
 
@@ -64,6 +114,7 @@ class TrainingHandler final : public Builtin {
       summary.experiment = run->experiment;
       summary.status = run->status;
       summary.failure = run->failure;
+      summary.skipped_steps = run->skipped_steps;
       run->log.summarise(summary);
       summary.highest_epoch = std::max(summary.highest_epoch, run->highest_announced_epoch);
       summary.steps_per_second = ratio(static_cast<double>(run->timed_steps), run->timed_seconds);
@@ -75,8 +126,9 @@ class TrainingHandler final : public Builtin {
   Run& run_of(const Event& event) {
     const core::ExperimentId id = experiment_of(event);
     if (id >= runs_.size()) runs_.resize(id + std::size_t{1});
-    if (!runs_[id]) runs_[id] = std::make_unique<Run>(event.experiment(), context_.history);
-    return *runs_[id];
+    if (!runs_[id]) runs_[id] = std::make_unique<Run>(event.experiment(), context_);
+    latest_time_ = event.time();
+    return *(latest_ = runs_[id].get());
   }
 
   static void announce(Run& run, Int epoch) {
@@ -92,17 +144,84 @@ class TrainingHandler final : public Builtin {
   // The pause between a stop and the next start is no step's time. A stop does not hide a failure.
   void change(Run& run, ExperimentStatus status, Int epoch) {
     announce(run, epoch);
-    run.step_began.reset();
+    run.break_sequence();
     stalls_.disarm();
-    if (run.status == ExperimentStatus::failed && status == ExperimentStatus::completed) return;
+    const bool was_cut_short =
+        run.status == ExperimentStatus::failed || run.status == ExperimentStatus::interrupted;
+    if (was_cut_short && status == ExperimentStatus::completed) return;
     run.status = status;
     run.failure.clear();
   }
 
-  void on_step(const training::Step& step, const Event& event) {
+  void fail(Run& run, ExperimentStatus status, std::string_view reason) {
+    change(run, status, {});
+    run.failure = reason;
+  }
+
+  // One exception often ends a Trainer and then the Monitor's block, and is one failure.
+  void on_abort(const training::Abort& abort, const Event& event) {
+    const std::string_view reason = abort.reason.value();
+    const bool is_interrupted = abort.interrupted.value();
+    if (latest_ != nullptr && latest_->status == ExperimentStatus::failed && latest_->failure == reason)
+      return;
+    if (latest_ != nullptr && (!is_interrupted || latest_->status == ExperimentStatus::running))
+      fail(*latest_, is_interrupted ? ExperimentStatus::interrupted : ExperimentStatus::failed, reason);
+    if (!is_interrupted) raise_failure(latest_, reason, event.time());
+  }
+
+  void on_skip(const training::Skip& skip, const Event& event) {
+    Run& run = run_of(event);
+    ++run.skipped_steps;
+    stalls_.keep_alive(event.time().time_since_epoch().count());
+    if (skip.in_a_row.value() != critical_skips) return;
+    const double loss = skip.loss.value_or(std::numeric_limits<double>::quiet_NaN());
+    Anomaly anomaly = critical_anomaly("training.skip", &run, event.time());
+    anomaly.kind = std::isfinite(loss) ? AnomalyKind::failure : AnomalyKind::nonfinite;
+    anomaly.value = loss;
+    anomaly.message = subject_of(&run) + " has skipped " + std::to_string(critical_skips) +
+                      " steps in a row" + after_step(anomaly) + ", and its loss is " +
+                      core::format_number(loss) +
+                      ". It learns nothing: roll back, and look for an overflow or bad input.";
+    context_.table.add_anomaly(std::move(anomaly));
+  }
+
+  void raise_failure(const Run* run, std::string_view reason, Time time) {
+    Anomaly anomaly = critical_anomaly("training.exception", run, time);
+    anomaly.message = subject_of(run) + " failed" + after_step(anomaly) +
+                      (reason.empty() ? "." : ": " + core::printable(reason));
+    context_.table.add_anomaly(std::move(anomaly));
+  }
+
+  static Anomaly critical_anomaly(const char* series, const Run* run, Time time) {
+    constexpr double none = std::numeric_limits<double>::quiet_NaN();
+    Anomaly anomaly{series, {}, AnomalyKind::failure, Severity::critical, 0, {}, time, none, {none, none},
+                    1,      ""};
+    if (run != nullptr && !run->experiment.empty()) anomaly.labels.emplace("experiment", run->experiment);
+    if (run != nullptr && run->last_step != analysis::unknown) anomaly.step = run->last_step;
+    return anomaly;
+  }
+
+  static std::string subject_of(const Run* run) {
+    return run == nullptr || run->experiment.empty() ? "the run" : "the run " + core::quote(run->experiment);
+  }
+
+  static std::string after_step(const Anomaly& anomaly) {
+    return anomaly.step ? " after step " + std::to_string(*anomaly.step) : "";
+  }
+
+  static bool is_leap(const Run& run, Int step, Time time) {
+    if (!step.has_value() || !run.step_began) return false;
+    const double steps = static_cast<double>(step.value()) - static_cast<double>(run.last_step);
+    return steps > leap_in_strides * static_cast<double>(run.log.stride()) &&
+           leap_in_speed * seconds_of(time - *run.step_began) < steps * run.last_step_seconds;
+  }
+
+  void on_step(training::Step step, const Event& event) {
     Run& run = run_of(event);
     run.status = ExperimentStatus::running;
     run.failure.clear();
+    if (step.loss.has_value() && run.placeholders.is_placeholder(step.loss.value())) step.loss = {};
+    if (is_leap(run, step.step, event.time())) run.break_sequence();
     const StepLog::Move move = run.log.add(step);
     if (std::exchange(run.last_step, run.log.last_step()) > run.log.last_step() &&
         move == StepLog::Move::forward)
@@ -111,7 +230,7 @@ class TrainingHandler final : public Builtin {
                     {experiment_of(event), step.step.value_or(analysis::unknown)});
     if (step.tokens.has_value())
       run.tokens_since = run.tokens_since.value_or(0) + static_cast<double>(step.tokens.value());
-    if (move == StepLog::Move::same_step) return;
+    if (move == StepLog::Move::same_step || move == StepLog::Move::late) return;
 
     if (step.step.has_value()) context_.router.set_step(experiment_of(event), step.step.value());
     if (move == StepLog::Move::back) {
@@ -126,7 +245,8 @@ class TrainingHandler final : public Builtin {
   // The rate has no detector: it would tell of each slowdown a second time.
   void time_step(Run& run, const Event& event) {
     const double seconds = std::max(0.0, seconds_of(event.time() - *run.step_began));
-    ++run.timed_steps;
+    run.last_step_seconds = seconds / static_cast<double>(run.log.stride());
+    run.timed_steps += run.log.stride();
     run.timed_seconds += seconds;
     run.timed_tokens += run.tokens_since.value_or(0);
     const auto derive = [&](auto& series, const char* name, const analysis::Declared& declared,
@@ -134,7 +254,8 @@ class TrainingHandler final : public Builtin {
       if (!series) series = context_.table.find_or_add({name, event.labels()}, declared);
       context_.table.append(*series, value, run.log.last_step(), event.time().time_since_epoch().count());
     };
-    derive(run.step_time_series, "training.step_time", {"s", Preset::latency, step_time_resolution}, seconds);
+    derive(run.step_time_series, "training.step_time", {"s", Preset::latency, step_time_resolution},
+           run.last_step_seconds);
     if (run.tokens_since && seconds > 0) {
       derive(run.token_rate_series, "training.tokens_per_second", {"tokens/s", Preset::none},
              *run.tokens_since / seconds);
@@ -144,6 +265,8 @@ class TrainingHandler final : public Builtin {
   Context context_;
   analysis::StallWatch stalls_;
   std::vector<std::unique_ptr<Run>> runs_;  // by experiment
+  Run* latest_ = nullptr;                   // to have had an event
+  Time latest_time_;
 };
 
 }  // namespace
@@ -155,7 +278,7 @@ constinit const Domain training_domain{"training", make_handler<TrainingHandler>
 namespace ringtap::inline RINGTAP_ABI {
 
 std::string_view to_string(ExperimentStatus status) noexcept {
-  return core::name_of(status, {"pending", "running", "completed", "failed"});
+  return core::name_of(status, {"pending", "running", "completed", "failed", "interrupted", "unknown"});
 }
 
 }  // namespace ringtap::inline RINGTAP_ABI

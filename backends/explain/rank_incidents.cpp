@@ -68,8 +68,8 @@ void find_incidents(std::span<const RankAnomaly> anomalies, std::span<const Seri
   }
   std::map<std::tuple<Key, AnomalyKind, std::string_view>, std::vector<Anomaly*>> groups;
   for (const auto& [anomaly, attempt] : anomalies) {
-    // A stall is of the steps, which have no series of their own name.
-    const bool is_of_steps = anomaly->kind == AnomalyKind::stall && anomaly->series == "training.step";
+    // These are of the steps, which have no series of their own name.
+    const bool is_of_steps = anomaly->series == "training.step" || anomaly->series == "training.exception";
     const std::string_view name = is_of_steps ? "training.step_time" : std::string_view{anomaly->series};
     groups[{{name, without_rank(anomaly->labels)}, anomaly->kind, attempt}].push_back(anomaly);
   }

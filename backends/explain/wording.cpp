@@ -121,8 +121,8 @@ std::vector<const Anomaly*> worst_first(const std::vector<Anomaly>& anomalies) {
 namespace ringtap::inline RINGTAP_ABI {
 
 std::string_view to_string(AnomalyKind kind) noexcept {
-  return core::name_of(
-      kind, {"outlier", "spike", "shift", "drift", "nonfinite", "stall", "limit", "slow", "straggler"});
+  return core::name_of(kind, {"outlier", "spike", "shift", "drift", "nonfinite", "stall", "limit", "slow",
+                              "straggler", "failure"});
 }
 
 std::string_view to_string(Severity severity) noexcept {

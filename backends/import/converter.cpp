@@ -138,6 +138,7 @@ std::vector<std::string> Converter::notes() && {
     if (column.role == ColumnRole::series && !state.has_samples && state.unread.count == 0)
       notes.push_back(name + " is left out: it is empty");
     if (state.unread.count == 0) continue;
+    if (column.role == ColumnRole::series) receiver_.note_gap();
     const std::string expected = column.role == ColumnRole::step ? "a whole number"
                                  : column.role == ColumnRole::time
                                      ? "a time, or does not show whether the day or the month comes first"

@@ -172,6 +172,7 @@ std::vector<std::string> EventFileReader::read(Input& input) {
       ++damaged;
     }
   }
+  if (bytes.offset() != whole_bytes || damaged != 0) receiver_.note_gap();
   if (bytes.offset() != whole_bytes) {
     notes.push_back((is_header_sound ? "it is cut short, or still being written, at byte "
                                      : "it is damaged, and cannot be read past byte ") +

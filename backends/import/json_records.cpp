@@ -187,7 +187,8 @@ bool is_json_lines(std::string_view start) {
 }
 
 // Programs print other things between their records, and a last line may be half written.
-std::vector<std::string> read_lines(JsonText& text, const std::function<void(JsonRecord&)>& visit) {
+std::vector<std::string> read_lines(JsonText& text, const std::function<void(JsonRecord&)>& visit,
+                                    bool& has_gaps) {
   RecordCollector collector{text, false, {}, visit};
   Omissions skipped;
   for (std::string written; text.next_line(written);) {
@@ -197,6 +198,7 @@ std::vector<std::string> read_lines(JsonText& text, const std::function<void(Jso
     const bool is_sound = is_whole_value(line) && Json::sax_parse(quote_numbers(line), &collector);
     collector.finish(is_sound);
     if (!is_sound) skipped.add(text.line(), line);
+    has_gaps = has_gaps || (!is_sound && (line.find("{\"") != std::string_view::npos || line.ends_with('}')));
   }
   if (skipped.count == 0) return {};
   return {"skipped " + skipped.describe("line", "lines") + " of text that is no JSON object"};
@@ -236,11 +238,13 @@ bool looks_like_json(std::string_view start) {
                              [&](std::string_view line) { return starts_with_pair(line, '{', "\""); });
 }
 
-std::vector<std::string> read_json(Input& input, const std::function<void(JsonRecord&)>& visit) {
+std::vector<std::string> read_json(Input& input, const std::function<void(JsonRecord&)>& visit,
+                                   bool& has_gaps) {
   const bool has_lines = is_json_lines(input.start());
   const bool has_history = input.start().find(history_key) != std::string_view::npos;
   JsonText text{input};
-  return has_lines ? read_lines(text, visit) : read_documents(text, has_history ? history_key : "", visit);
+  return has_lines ? read_lines(text, visit, has_gaps)
+                   : read_documents(text, has_history ? history_key : "", visit);
 }
 
 }  // namespace ringtap::importing

@@ -21,7 +21,9 @@ struct JsonRecord {
 bool looks_like_json(std::string_view start);
 
 // Returns notes on what it left out. Throws InputError.
-std::vector<std::string> read_json(Input& input, const std::function<void(JsonRecord&)>& visit);
+// It sets `has_gaps` if a line that it skips looks like a part of a record.
+std::vector<std::string> read_json(Input& input, const std::function<void(JsonRecord&)>& visit,
+                                   bool& has_gaps);
 
 // Python writes NaN and Infinity, which are no JSON, and which are just what a diverged run has. So every
 // number is put in quotes, and read later as a table's cell is. A comma left after a last item is dropped.

@@ -91,7 +91,10 @@ std::vector<std::string> read_table(Input& input, std::optional<char> decimal_ma
                                     SampleReceiver& receiver) {
   if (!looks_like_json(input.start())) return read_rows(input, decimal_mark, receiver);
   RecordTable table{receiver};
-  std::vector<std::string> notes = read_json(input, [&](JsonRecord& record) { table.add(record); });
+  bool has_gaps = false;
+  std::vector<std::string> notes = read_json(
+      input, [&](JsonRecord& record) { table.add(record); }, has_gaps);
+  if (has_gaps) receiver.note_gap();
   std::ranges::move(std::move(table).notes(), std::back_inserter(notes));
   return notes;
 }

@@ -19,6 +19,9 @@ class SampleReceiver {
   // The next row begins an epoch, whose steps count from the start again.
   virtual void restart_steps() = 0;
 
+  // Samples are missing, as they are damaged, cut off or unreadable. The notes say which.
+  virtual void note_gap() {}
+
   // The time is in Unix nanoseconds. A sample that `is_derived` is none of the file's own numbers.
   virtual void add_sample(std::size_t series, double value, std::optional<std::int64_t> step,
                           std::optional<std::int64_t> time, bool is_derived) = 0;

@@ -19,6 +19,9 @@ inline constexpr FieldNumber wall_time = 1, step = 2, file_version = 3, summary 
 inline constexpr FieldNumber value = 1;                                               // of a Summary
 inline constexpr FieldNumber tag = 1, simple_value = 2, tensor = 8, metadata = 9;     // of its Value
 
+inline constexpr FieldNumber session_log = 7, status = 1;  // of an Event, and of that
+inline constexpr int status_start = 1;
+
 // The viewer shows a sample of a tag's points, in which a spike can vanish. So anomalies have their own.
 inline constexpr std::string_view anomaly_prefix = "ringtap_anomalies/";
 

@@ -54,6 +54,7 @@ std::unique_ptr<pipeline::Pipeline> job::make_pipeline(const core::Catalogue& ca
   auto pipeline =
       std::make_unique<pipeline::Pipeline>(catalogue, config::resolve(own), simd::kernels(), operators);
   pipeline->keep_anomalies(most_anomalies);
+  if (process.contains(config::key::rank)) pipeline->mark_as_rank();
   if (options.sink != nullptr) {
     options.sink->open(process);
     connect(*options.sink, *pipeline);

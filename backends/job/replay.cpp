@@ -8,6 +8,7 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 
+#include <ringtap/events/training.hpp>
 #include <ringtap/operator_model.hpp>
 
 #include "core/text.hpp"
@@ -76,6 +77,30 @@ class OperatorTables {
   std::map<std::string, domains::OperatorSource> tables_;
 };
 
+// Nothing while it runs.
+std::optional<domains::Ending> ending_of(recording::Ending stored, const Properties& properties) {
+  using recording::Ending;
+  if (stored == Ending::running) return std::nullopt;
+  if (stored == Ending::closed) return domains::Ending::closed;
+  if (stored == Ending::unknown) return domains::Ending::unknown;
+  return properties.contains(key::parent) ? domains::Ending::left : domains::Ending::died;
+}
+
+// Tells the starts of a job apart. Each node counts its own restarts, so that count cannot. But all ranks of
+// one start begin at the same step, and each has begun there equally often.
+class Attempts {
+ public:
+  std::string of(const Properties& properties, std::optional<std::int64_t> first_step) {
+    const std::string start = std::string{config::text_of(properties, "run_id")} + ' ' +
+                              (first_step ? std::to_string(*first_step) : "none");
+    const std::string rank{config::text_of(properties, key::rank)};
+    return start + ' ' + std::to_string(properties.contains(key::parent) ? 0 : starts_[{start, rank}]++);
+  }
+
+ private:
+  std::map<std::pair<std::string, std::string>, std::size_t> starts_;
+};
+
 pipeline::RawSnapshot replay(recording::StreamReader& reader, const Properties& properties,
                              const core::Catalogue& catalogue, pipeline::Pipeline& pipeline,
                              const std::function<void()>& on_block) {
@@ -84,6 +109,7 @@ pipeline::RawSnapshot replay(recording::StreamReader& reader, const Properties& 
     feed(records, catalogue, pipeline);
     on_block();
   }
+  if (const auto ending = ending_of(reader.account().ending, properties)) pipeline.end(*ending);
   return pipeline.snapshot();
 }
 
@@ -117,7 +143,7 @@ void attribute(const Properties& properties, bool is_alone, pipeline::RawSnapsho
 class Merger {
  public:
   // In the order in which they began.
-  void add(pipeline::RawSnapshot process, const Properties& properties) {
+  void add(pipeline::RawSnapshot process, const Properties& properties, std::string its_attempt) {
     for (analysis::SeriesData& series : process.series) {
       const auto [place, is_new] = places_.emplace(series.key, all_.series.size());
       if (is_new) {
@@ -131,16 +157,15 @@ class Merger {
     all_.partial.earlier_anomalies += process.partial.earlier_anomalies;
     all_.partial.worst = std::max(all_.partial.worst, process.partial.worst);
 
-    const auto text = [&](const char* name) { return std::string{config::text_of(properties, name)}; };
-    const std::string rank = text(key::rank);
-    const std::string* attempt = &*attempts_.insert(text("run_id") + ' ' + text("restart_count")).first;
+    const std::string rank{config::text_of(properties, key::rank)};
+    const std::string* attempt = &*attempts_.insert(std::move(its_attempt)).first;
     std::optional<Time> order;
     for (Anomaly& anomaly : process.partial.anomalies) {
       order = std::max(order, anomaly.time);
       const bool is_of_rank = !rank.empty() && anomaly.labels.emplace(key::rank, rank).second;
       anomalies_.push_back({std::move(anomaly), order, is_of_rank ? attempt : nullptr});
     }
-    if (anomalies_.size() > most_anomalies + most_anomalies / 4) keep_latest();
+    if (anomalies_.size() > most_anomalies + most_anomalies / 4) keep_worst();
   }
 
   void add(Anomaly anomaly) {
@@ -150,7 +175,7 @@ class Merger {
   }
 
   Snapshot finish() && {
-    keep_latest();
+    keep_worst();
     Snapshot snapshot = std::move(all_).finish();
     std::vector<explain::RankAnomaly> of_ranks;
     for (Kept& kept : anomalies_) {
@@ -168,11 +193,14 @@ class Merger {
     const std::string* attempt;  // null unless its rank is still to be named
   };
 
-  void keep_latest() {
+  void keep_worst() {
     std::ranges::stable_sort(anomalies_, {}, &Kept::order);
-    const std::size_t excess = anomalies_.size() - std::min(anomalies_.size(), most_anomalies);
+    if (anomalies_.size() <= most_anomalies) return;
+    std::ranges::stable_sort(anomalies_, {}, [](const Kept& kept) { return kept.anomaly.severity; });
+    const std::size_t excess = anomalies_.size() - most_anomalies;
     anomalies_.erase(anomalies_.begin(), anomalies_.begin() + static_cast<std::ptrdiff_t>(excess));
     all_.partial.earlier_anomalies += excess;
+    std::ranges::stable_sort(anomalies_, {}, &Kept::order);
   }
 
   pipeline::RawSnapshot all_{{}, {}, &simd::kernels()};
@@ -188,7 +216,9 @@ Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions
   std::vector<std::string> notes = notes_on_spools(run);
   std::vector<ProcessSummary> processes;
   Counts events;
+  bool has_gaps = !run.dead_spools.empty();
   Merger merger;
+  Attempts attempts;
   Stragglers stragglers;
   OperatorTables tables{notes};
   recording::BlockDecoder decoder;
@@ -199,19 +229,27 @@ Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions
     const recording::StreamAccount& account = reader.account();
     const auto pipeline =
         make_pipeline(catalogue, properties, options, operators ? *operators : tables.of(properties));
+    std::optional<std::int64_t> first_step;
     if (const std::string rank{config::text_of(properties, key::rank)}; !rank.empty()) {
       core::HandlerSpec steps{.events = Stragglers::events()};
-      steps.handler = stragglers.handler_for(rank);
+      steps.handler =
+          [&, pace = stragglers.handler_for({rank, std::string{config::text_of(properties, key::host)}})](
+              const Event& event) {
+            if (const auto step = first_step ? std::nullopt : event.as<training::Step>())
+              first_step = step->step.value();
+            pace(event);
+          };
       pipeline->dispatcher().attach(std::move(steps));
     }
     pipeline::RawSnapshot process = replay(reader, properties, catalogue, *pipeline, [&] {
       if (options.progress) options.progress({events.delivered + account.read, 0, "events"});
     });
     attribute(properties, run.streams.size() == 1, process);
-    merger.add(std::move(process), properties);
+    merger.add(std::move(process), properties, attempts.of(properties, first_step));
 
     events.delivered += account.read;
     events.dropped += account.all_lost();
+    has_gaps = has_gaps || account.has_gaps;
     notes.insert(notes.end(), account.notes.begin(), account.notes.end());
     processes.push_back(summary_of(properties, account));
   }
@@ -220,6 +258,7 @@ Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions
   snapshot.events = {events.delivered + events.dropped, events.delivered, events.dropped};
   snapshot.processes = std::move(processes);
   snapshot.notes = std::move(notes);
+  snapshot.has_gaps = has_gaps;
   return snapshot;
 }
 

@@ -47,9 +47,9 @@ enum class Median : std::uint8_t { lower, upper };
 // The median of all ranks' mean work, for each stretch that several have.
 std::map<std::int64_t, double> medians_of(Stragglers::Paces& paces, Median which) {
   int shift = 0;
-  for (const auto& [rank, pace] : paces) shift = std::max(shift, pace.shift());
+  for (const auto& [worker, pace] : paces) shift = std::max(shift, pace.shift());
   std::map<std::int64_t, std::vector<double>> means;
-  for (auto& [rank, pace] : paces) {
+  for (auto& [worker, pace] : paces) {
     pace.coarsen_to(shift);
     for (const auto& [key, stretch] : pace.stretches())
       means[key].push_back(stretch.work / static_cast<double>(stretch.samples));
@@ -88,24 +88,24 @@ Lag longest_lag(const Pace& pace, const std::map<std::int64_t, double>& medians)
   return longest;
 }
 
-std::map<std::string, Lag> slow_ranks(Stragglers::Paces& paces, Median which) {
+std::map<Worker, Lag> slow_ranks(Stragglers::Paces& paces, Median which) {
   const std::map<std::int64_t, double> medians = medians_of(paces, which);
-  std::map<std::string, Lag> slow;
-  for (const auto& [rank, pace] : paces) {
+  std::map<Worker, Lag> slow;
+  for (const auto& [worker, pace] : paces) {
     if (const Lag lag = longest_lag(pace, medians); lag.score >= static_cast<std::int64_t>(fewest_samples))
-      slow.emplace(rank, lag);
+      slow.emplace(worker, lag);
   }
   return slow;
 }
 
 // `where` is "outside collectives" or "in load".
-Anomaly anomaly_of(const std::string& rank, const Lag& lag, std::string series, const std::string& where) {
+Anomaly anomaly_of(const Worker& worker, const Lag& lag, std::string series, const std::string& where) {
   const auto samples = static_cast<double>(lag.own.samples);
   const double peers = lag.peers / samples;
   const double cost = std::min(lag.excess() / lag.own.elapsed, 1.0);
   Anomaly anomaly;
   anomaly.series = std::move(series);
-  anomaly.labels = {{"rank", rank}};
+  anomaly.labels = {{"rank", worker.rank}};
   anomaly.kind = AnomalyKind::straggler;
   anomaly.severity = cost > 3 * costly_share ? Severity::high : Severity::medium;
   anomaly.step = lag.own.step;
@@ -113,7 +113,7 @@ Anomaly anomaly_of(const std::string& rank, const Lag& lag, std::string series, 
   anomaly.value = lag.own.work / samples;
   anomaly.expected = {0, slow_ratio * peers};
   anomaly.confidence = static_cast<double>(lag.slow_samples) / samples;
-  anomaly.message = "Rank " + core::printable(rank) + " is slower than its peers from step " +
+  anomaly.message = "Rank " + core::printable(worker.rank) + " is slower than its peers from step " +
                     std::to_string(lag.own.step) + " to about " + std::to_string(lag.last_step) +
                     ": it spends " + core::format_seconds(anomaly.value) + ' ' + where + ", and they " +
                     core::format_seconds(peers) + ". That is " + core::format_percent(cost) + " of its time.";
@@ -142,9 +142,12 @@ void Pace::join(const Stretch& stretch) {
 
 class Stragglers::Process {
  public:
-  Process(Stragglers& all, std::string rank) : all_{&all}, rank_{std::move(rank)} {}
+  Process(Stragglers& all, Worker worker) : all_{&all}, worker_{std::move(worker)} {}
 
   void operator()(const Event& event) {
+    if (life_ == nullptr)
+      life_ = &all_->lives_.try_emplace(worker_, Life{event.time(), event.time()}).first->second;
+    life_->ended = event.time();
     if (const auto scope = event.as<user::Scope>()) {
       // By the event, as a handle's name is looked up in this process's catalogue and not the recording's.
       const FieldValue name = event.field("series");
@@ -173,7 +176,7 @@ class Stragglers::Process {
         std::ranges::any_of(collectives, [&](const char* each) { return words.has(each); });
     const bool is_compared =
         !is_collective && (all_->scopes_.size() < most_scopes || all_->scopes_.contains(name));
-    return scopes_[std::string{name}] = {is_compared ? &all_->scopes_[std::string{name}][rank_] : nullptr,
+    return scopes_[std::string{name}] = {is_compared ? &all_->scopes_[std::string{name}][worker_] : nullptr,
                                          is_collective || words.has("backward")};
   }
 
@@ -193,11 +196,14 @@ class Stragglers::Process {
   }
 
   void on_step(std::int64_t step, Time end) {
+    if (!life_->first_step) life_->first_step = step;
     if (step == step_) return;
-    if (step_ended_ && step > step_ && !waits_.empty()) {
+    if (step_ended_ && step_ && step > *step_ && !waits_.empty()) {
       std::chrono::nanoseconds work = end - *step_ended_ - unplaced_wait_;
       for (const auto& [from, to] : waits_) work -= to - from;
-      all_->outside_[rank_].add(step, end, std::max(seconds_of(work), 0.0), seconds_of(end - *step_ended_));
+      const double steps = static_cast<double>(step) - static_cast<double>(*step_);
+      all_->outside_[worker_].add(step, end, std::max(seconds_of(work), 0.0) / steps,
+                                  seconds_of(end - *step_ended_) / steps);
     }
     step_ = step;
     step_ended_ = end;
@@ -206,7 +212,8 @@ class Stragglers::Process {
   }
 
   Stragglers* all_;
-  std::string rank_;
+  Worker worker_;
+  Life* life_ = nullptr;
   std::map<std::string, Scope, std::less<>> scopes_;
   std::optional<std::int64_t> step_;
   std::optional<Time> step_ended_;
@@ -215,33 +222,62 @@ class Stragglers::Process {
   std::chrono::nanoseconds unplaced_wait_{};
 };
 
-Handler Stragglers::handler_for(const std::string& rank) { return Process{*this, rank}; }
+Handler Stragglers::handler_for(const Worker& worker) { return Process{*this, worker}; }
 
 // A scope may hide a collective, in which the fast ranks take longer. So scopes alone may name only a
 // minority, and only if the time outside collectives has shown nothing.
 std::vector<Anomaly> Stragglers::find() && {
-  const std::map<std::string, Lag> slow_outside = slow_ranks(outside_, Median::lower);
-  std::map<std::string, std::pair<std::string, Lag>> worst_scopes;  // by rank
+  const std::map<Worker, Lag> slow_outside = slow_ranks(outside_, Median::lower);
+  std::map<Worker, std::pair<std::string, Lag>> worst_scopes;
   for (auto& [name, paces] : scopes_) {
-    for (const auto& [rank, lag] : slow_ranks(paces, slow_outside.empty() ? Median::upper : Median::lower)) {
-      auto& worst = worst_scopes[rank];
+    for (const auto& [worker, lag] :
+         slow_ranks(paces, slow_outside.empty() ? Median::upper : Median::lower)) {
+      auto& worst = worst_scopes[worker];
       if (lag.excess() > worst.second.excess()) worst = {name, lag};
     }
   }
-  std::vector<Anomaly> found;
-  for (const auto& [rank, lag] : slow_outside) {
-    found.push_back(anomaly_of(rank, lag, "training.step_time", "of a step outside collectives"));
-    if (const auto scope = worst_scopes.find(rank); scope != worst_scopes.end())
-      found.back().message += " It loses most in " + core::quote(scope->second.first) + '.';
+  std::vector<std::pair<Worker, Anomaly>> found;
+  for (const auto& [worker, lag] : slow_outside) {
+    found.emplace_back(worker,
+                       anomaly_of(worker, lag, "training.step_time", "of a step outside collectives"));
+    if (const auto scope = worst_scopes.find(worker); scope != worst_scopes.end())
+      found.back().second.message += " It loses most in " + core::quote(scope->second.first) + '.';
   }
   if (slow_outside.empty()) {
-    for (const auto& [rank, scope] : worst_scopes)
-      found.push_back(
-          anomaly_of(rank, scope.second, scope.first + ".duration", "in " + core::quote(scope.first)));
+    for (const auto& [worker, scope] : worst_scopes)
+      found.emplace_back(worker, anomaly_of(worker, scope.second, scope.first + ".duration",
+                                            "in " + core::quote(scope.first)));
   }
-  for (Anomaly& anomaly : found)
-    anomaly.message += " Check its device, its data and what else its host runs.";
-  return found;
+  return join_by_host(std::move(found));
+}
+
+// Two ranks of a host, of which one resumed after the other had ended, are taken for the same slow device.
+std::vector<Anomaly> Stragglers::join_by_host(std::vector<std::pair<Worker, Anomaly>> found) const {
+  std::ranges::stable_sort(found, {}, [&](const auto& each) { return lives_.at(each.first).began; });
+  for (auto earlier = found.begin(); earlier != found.end(); ++earlier) {
+    auto& [worker, anomaly] = *earlier;
+    Time ended = lives_.at(worker).ended;
+    for (auto later = std::next(earlier); later != found.end();) {
+      const Life& life = lives_.at(later->first);
+      if (later->first.host != worker.host || life.began < ended ||
+          life.first_step <= lives_.at(worker).first_step) {
+        ++later;
+        continue;
+      }
+      ended = life.ended;
+      anomaly.severity = std::max(anomaly.severity, later->second.severity);
+      anomaly.message +=
+          " After a restart that host was slow again, as rank " + core::printable(later->first.rank) + '.';
+      later = found.erase(later);
+    }
+    anomaly.message +=
+        " Check its device, its data and what else its host, " + core::printable(worker.host) + ", runs.";
+  }
+  std::ranges::stable_sort(found, {}, [](const auto& each) { return each.first; });
+  std::vector<Anomaly> anomalies;
+  anomalies.reserve(found.size());
+  for (auto& [worker, anomaly] : found) anomalies.push_back(std::move(anomaly));
+  return anomalies;
 }
 
 }  // namespace ringtap::job

@@ -37,24 +37,42 @@ class Pace {
   int shift_ = 0;
 };
 
+// A restart can give a rank another host, and a host other ranks.
+struct Worker {
+  std::string rank;
+  std::string host;
+
+  auto operator<=>(const Worker&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
+};
+
 class Stragglers {
  public:
   // The events that its handlers need.
   static EventPatterns events() { return {"training", "user.scope"}; }
 
   // For one process. A rank may have several, as after a restart. It must not outlive this.
-  Handler handler_for(const std::string& rank);
+  Handler handler_for(const Worker& worker);
 
-  // One for each slow rank, with the label `rank`.
+  // One for each slow rank, with the label `rank`; and only one for a host that was slow under several in
+  // turn.
   std::vector<Anomaly> find() &&;
 
-  using Paces = std::map<std::string, Pace>;  // by rank
+  using Paces = std::map<Worker, Pace>;
 
  private:
   class Process;
 
+  struct Life {
+    Time began;  // by its host's clock
+    Time ended;
+    std::optional<std::int64_t> first_step{};
+  };
+
+  std::vector<Anomaly> join_by_host(std::vector<std::pair<Worker, Anomaly>> found) const;
+
   Paces outside_;                                     // of collectives
   std::map<std::string, Paces, std::less<>> scopes_;  // by name
+  std::map<Worker, Life> lives_;
 };
 
 }  // namespace ringtap::job

@@ -30,13 +30,16 @@ class PipelineFeeder final : public importing::SampleReceiver {
   }
 
   void restart_steps() override { pipeline_.restart_steps(); }
+  void note_gap() override { has_gaps_ = true; }
 
   std::uint64_t events() const noexcept { return events_; }
+  bool has_gaps() const noexcept { return has_gaps_; }
 
  private:
   pipeline::Pipeline& pipeline_;
   std::string file_name_;
   std::uint64_t events_ = 0;
+  bool has_gaps_ = false;
 };
 
 // Where there are several folders, each is a `run`.
@@ -92,6 +95,7 @@ Snapshot analyze_table(const std::filesystem::path& path, const AnalyzeOptions& 
   Snapshot snapshot = pipeline->snapshot().finish();
   snapshot.events = {feeder.events(), feeder.events(), 0};
   snapshot.notes = std::move(notes);
+  snapshot.has_gaps = feeder.has_gaps();
   return snapshot;
 }
 

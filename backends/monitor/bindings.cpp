@@ -2,11 +2,16 @@
 
 #include <sstream>
 
+#include "core/diagnostics.hpp"
+#include "core/thread.hpp"
 #include "import/times.hpp"
 #include "job/operators.hpp"
 #include "job/paths.hpp"
+#include "monitor/sink_set.hpp"
+#include "producer/runtime.hpp"
 #include "recording/recovery.hpp"
 #include "render/reports.hpp"
+#include "sinks/tensorboard/scalar_file.hpp"
 
 namespace ringtap {
 
@@ -14,6 +19,43 @@ std::string detail::to_whole_json(const Snapshot& snapshot) {
   std::ostringstream out;
   render::write_json(snapshot, render::JsonParts::whole, out);
   return std::move(out).str();
+}
+
+bool detail::has_output(const Options& options) { return monitor::has_output(options); }
+
+void detail::start_daemon_thread(const std::string& name, std::function<void()> body) {
+  core::start_thread(name, std::move(body)).detach();
+}
+
+struct detail::EventFile::State : sinks::ScalarFile {
+  using ScalarFile::ScalarFile;
+
+  static sinks::Clock::time_point deadline() { return sinks::Clock::now() + Monitor::default_timeout; }
+
+  const unsigned forks = core::Runtime::instance().forks();
+};
+
+detail::EventFile::EventFile(const std::string& folder, std::optional<std::int64_t> purge_step)
+    : state_{std::make_unique<State>(folder, purge_step)} {}
+
+// In the child of a fork() it has no thread, and its locks may be held for good.
+detail::EventFile::~EventFile() {  // NOLINT(bugprone-exception-escape): the runtime is made by now
+  if (state_->forks != core::Runtime::instance().forks()) static_cast<void>(state_.release());
+}
+
+bool detail::EventFile::add(std::string_view tag, double value, std::int64_t step, Time time) {
+  return state_->add({tag, value, step, time.time_since_epoch().count()});
+}
+
+bool detail::EventFile::flush() {
+  const bool is_written = state_->flush(State::deadline());
+  core::write_warnings();
+  return is_written;
+}
+
+bool detail::EventFile::close() {
+  const bool is_written = state_->close(State::deadline());
+  return core::wait_for_warnings(State::deadline()) && is_written;
 }
 
 Time detail::time_from(std::string_view text) { return importing::parse_time(text); }

@@ -10,6 +10,35 @@ struct RINGTAP_API MonitorAccess {
   // Raises `ringtap.handler_failure`, for a handler that runs on another thread and has thrown there.
   static void report_failure(Monitor& monitor, std::string_view id, std::string_view event,
                              std::string_view reason);
+
+  // As Monitor::on_anomaly(), but called on the consumer's thread.
+  static Subscription tap_anomalies(Monitor& monitor, std::function<void(const Anomaly&)> tap);
+
+  // Delivers an anomaly that an Analyzer has found in another run.
+  static void raise(Monitor& monitor, Anomaly anomaly, const std::string& run);
+
+  // Constructs one that does nothing.
+  static void make_idle(Monitor* place);
+};
+
+RINGTAP_API bool has_output(const Options& options);
+
+// One that takes no signal, and does not keep the process from ending.
+RINGTAP_API void start_daemon_thread(const std::string& name, std::function<void()> body);
+
+// As sinks::ScalarFile. Its end waits for nothing, so close it first.
+class RINGTAP_API EventFile {
+ public:
+  EventFile(const std::string& folder, std::optional<std::int64_t> purge_step);
+  ~EventFile();
+
+  bool add(std::string_view tag, double value, std::int64_t step, Time time);
+  bool flush();
+  bool close();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 // With every part of the snapshot, and the readable report.

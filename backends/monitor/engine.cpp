@@ -7,6 +7,8 @@
 
 #include <boost/algorithm/string/join.hpp>
 
+#include <ringtap/events/self.hpp>
+
 #include "core/diagnostics.hpp"
 #include "core/encode.hpp"
 #include "core/thread.hpp"
@@ -37,12 +39,14 @@ void pin_consumer(std::uint32_t cpu) noexcept {
 }  // namespace
 
 Engine::Engine(const Options& options, const domains::OperatorSource& operators,
-               const core::RingSettings& rings, core::ExperimentId experiment,
-               const recording::ParentRecording& parent, bool is_child)
+               const core::RingSettings& rings, core::ExperimentId experiment, const Inheritance& inherited)
     : forks_at_birth_{Runtime::instance().forks()},
-      sinks_{options, is_child},
-      recorder_{options.directory.empty() ? nullptr
-                                          : std::make_unique<Recorder>(options, rings, experiment, parent)},
+      is_child_{inherited.is_child},
+      childrens_events_{inherited.childrens_events},
+      sinks_{options, inherited.is_child, inherited.port},
+      recorder_{options.directory.empty()
+                    ? nullptr
+                    : std::make_unique<Recorder>(options, rings, experiment, inherited.recording)},
       pool_{recorder_ ? new core::RingPool{rings, recorder_->memory()} : new core::RingPool{rings}},
       pipeline_{Runtime::instance().catalogue(), options, simd::kernels(), operators},
       consumer_{pool_,
@@ -50,6 +54,7 @@ Engine::Engine(const Options& options, const domains::OperatorSource& operators,
                 [this](auto records) { feed(records); },
                 [this](auto records, std::size_t events) {
                   if (recorder_) recorder_->record(records, events, consumer_.drain());
+                  if (is_child_ && childrens_events_) *childrens_events_ += events;
                 }} {
   if (recorder_) {
     pipeline_.dispatcher().observe_raised([this](const Record& event) {
@@ -59,30 +64,25 @@ Engine::Engine(const Options& options, const domains::OperatorSource& operators,
 }
 
 std::shared_ptr<Engine> Engine::start(const Options& options, const domains::OperatorSource& operators,
-                                      const recording::ParentRecording& parent, bool is_child,
-                                      void (*resume)() noexcept) {
+                                      const Inheritance& inherited, void (*resume)() noexcept) {
   Runtime& runtime = Runtime::instance();
   runtime.require_no_run();
   core::choose_clock();
+  if (!inherited.is_child) core::take_unix_offset();
   simd::kernels();  // whatever is refused, is refused before a recording begins
   const core::RingSettings rings{std::bit_ceil(options.ring_bytes) / sizeof(Record), options.max_threads,
                                  options.overflow};
   auto engine =
-      std::make_shared<Engine>(options, operators, rings, intern_experiment(options.name), parent, is_child);
+      std::make_shared<Engine>(options, operators, rings, intern_experiment(options.name), inherited);
 
   runtime.begin_run(engine->pool_, {options.max_names, options.max_experiments}, options.disabled_categories,
                     resume);
   try {
-    engine->sinks_.start(engine->pipeline_, [weak = std::weak_ptr{engine}] {
-      const std::shared_ptr<Engine> alive = weak.lock();
-      return alive ? std::optional{alive->read_metrics()} : std::nullopt;
-    });
-    if (options.log_level)
-      engine->pipeline_.dispatcher().attach(
-          engine->sinks_.add(sinks::make_log(*options.log_level, {"*"}), false));
+    engine->start_sinks(options, inherited);
     engine->thread_ = core::start_thread("ringtap", [engine, cpu = options.consumer_cpu] {
       if (cpu) pin_consumer(*cpu);
       engine->consumer_.run([&]() noexcept {
+        engine->end_pipeline();
         engine->sinks_.finish();
         if (engine->recorder_) engine->recorder_->close();
       });
@@ -92,6 +92,32 @@ std::shared_ptr<Engine> Engine::start(const Options& options, const domains::Ope
     throw;
   }
   return engine;
+}
+
+void Engine::start_sinks(const Options& options, const Inheritance& inherited) {
+  const std::weak_ptr weak = weak_from_this();
+  const auto read = [weak] {
+    const std::shared_ptr<Engine> alive = weak.lock();
+    return alive ? std::optional{alive->read_metrics()} : std::nullopt;
+  };
+  sinks_.start(pipeline_, read, [weak] {
+    const std::shared_ptr<Engine> alive = weak.lock();
+    return alive ? alive->counts().emitted : 0;
+  });
+  log_ = inherited.log;
+  if (!inherited.is_child && options.log_level) log_ = {*options.log_level, {"*"}};
+  if (log_) pipeline_.dispatcher().attach(sinks_.add(sinks::make_log(log_->level, log_->events), false));
+}
+
+Inheritance Engine::as_parent() const {
+  return {true, recorder_ ? recorder_->as_parent() : recording::ParentRecording{},
+          sinks_.endpoint() != nullptr ? sinks_.endpoint()->known_port() : std::uint16_t{0}, log_,
+          childrens_events_};
+}
+
+void Engine::end_pipeline() noexcept try {
+  pipeline_.end(domains::Ending::closed);
+} catch (const std::exception&) {  // out of memory
 }
 
 void Engine::prepare_for_exit() noexcept {
@@ -111,7 +137,11 @@ void Engine::prepare_for_exit() noexcept {
 void Engine::silence_users() noexcept {
   if (pipeline_.dispatcher().silence_users()) return;
   try {
-    consumer_.post([] {}, std::min(stop_deadline_.load(), deadline_after(Monitor::default_timeout)));
+    const Clock::time_point deadline =
+        std::min(stop_deadline_.load(), deadline_after(Monitor::default_timeout));
+    consumer_.post([] {}, deadline);
+    callbacks_.silence();
+    if (!consumer_.is_this_thread()) callbacks_.wait(deadline);
   } catch (const std::exception&) {  // out of memory: a call in progress goes unwaited for
   }
 }
@@ -139,7 +169,11 @@ Status Engine::stop(std::chrono::nanoseconds timeout) noexcept try {
     wait_until_written(flush_sinks(), deadline);
     return Status::in_handler;
   }
-  return has_ended ? flush_by(deadline) : Status::timed_out;
+  if (callbacks_.is_this_thread() || sinks::SinkThread::is_current()) silence_users();
+  const Status status = has_ended ? flush_by(deadline) : Status::timed_out;
+  // What a sink says as it gives up is the last word on an alarm that got nowhere.
+  if (status == Status::timed_out) core::wait_for_warnings(Clock::now() + std::chrono::milliseconds{10});
+  return callbacks_.is_this_thread() ? Status::in_handler : status;
 } catch (const std::exception&) {  // out of memory: the sinks finish unwaited for
   return Status::timed_out;
 }
@@ -156,12 +190,15 @@ void Engine::shut_down() {
   const Status status = stop(Monitor::default_timeout);
   if (status == Status::in_handler) return;
   const bool handlers_were_slow = !consumer_.wait_for_end({});
+  const Clock::time_point never = deadline_after(std::chrono::nanoseconds::max());
   // While the Monitor still works: what the handlers captured may use it as it dies.
   const Marks ends = call([this](pipeline::Pipeline& pipeline) {
     pipeline.dispatcher().detach_all();
     return sinks_.closing();
   });
-  wait_for_ends(ends, deadline_after(std::chrono::nanoseconds::max()));
+  callbacks_.wait(never);
+  callbacks_.unname_all();
+  wait_for_ends(ends, never);
   constexpr std::chrono::seconds for_their_last_events{1};
   if (was_running && handlers_were_slow) flush(for_their_last_events);
 }
@@ -220,6 +257,29 @@ Subscription Engine::attach(core::HandlerSpec handler) {
   return subscription;
 }
 
+Subscription Engine::attach_callback(monitor::CallbackThread::Function function) {
+  const auto callback =
+      callbacks_.make(std::move(function), [weak = weak_from_this()](const auto& id, const auto& reason) {
+        if (const auto alive = weak.lock())
+          alive->report_failure(id, self::AnomalyRaised::schema().name, reason);
+      });
+  return call([&](pipeline::Pipeline& /*pipeline*/) {
+    Subscription subscription =
+        attach({.events = {std::string{self::AnomalyRaised::schema().name}},
+                .on_anomaly = [this, weak = std::weak_ptr{callback}](const Anomaly& anomaly) {
+                  callbacks_.put(weak, anomaly);
+                }});
+    callbacks_.name(callback, subscription.id());
+    return subscription;
+  });
+}
+
+Subscription Engine::attach_logger(LogSettings settings) {
+  Subscription subscription = attach_sink(sinks::make_log(settings.level, settings.events), false);
+  if (subscription.status() == Status::ok) Runtime::instance().locked([&] { log_ = std::move(settings); });
+  return subscription;
+}
+
 // All in one turn of the consumer, so that a sink whose name is taken gets no thread.
 Subscription Engine::attach_sink(std::shared_ptr<Sink> sink, bool is_users) {
   if (is_users) has_users_sinks_ = true;
@@ -232,18 +292,26 @@ Subscription Engine::attach_sink(std::shared_ptr<Sink> sink, bool is_users) {
 
 Status Engine::detach(std::string_view id, std::optional<core::HandlerSerial> serial) {
   Marks ends;
+  std::shared_ptr<monitor::CallbackThread::Callback> callback;
   const Status status = call([&](pipeline::Pipeline& pipeline) {
     const Status found = pipeline.dispatcher().detach(id, serial);
     ends = sinks_.closing(id);
+    if (found == Status::ok) callback = callbacks_.unname(id);
     return found;
   });
-  wait_for_ends(ends, deadline_after(std::chrono::nanoseconds::max()));
+  if (status == Status::ok && id == sinks::log_name) Runtime::instance().locked([&] { log_.reset(); });
+  const Clock::time_point never = deadline_after(std::chrono::nanoseconds::max());
+  if (!consumer_.is_this_thread()) {  // for which a callback may be waiting
+    if (callback) callbacks_.wait(never);
+    callbacks_.wait_for_call(id);
+  }
+  wait_for_ends(ends, never);
   return status;
 }
 
 // A sink may be waiting for the consumer, or for this very thread.
 void Engine::wait_for_ends(const Marks& marks, Clock::time_point deadline) const {
-  if (consumer_.is_this_thread() || sinks::SinkThread::is_current()) return;
+  if (consumer_.is_this_thread() || callbacks_.is_this_thread() || sinks::SinkThread::is_current()) return;
   for (const auto& mark : marks) mark.wait_until(deadline);
 }
 
@@ -260,13 +328,22 @@ Engine::Marks Engine::flush_sinks() {
 }
 
 Status Engine::flush(std::chrono::nanoseconds timeout) {
-  return consumer_.is_this_thread() ? Status::in_handler : flush_by(deadline_after(timeout));
+  if (consumer_.is_this_thread() || callbacks_.is_this_thread()) return Status::in_handler;
+  return flush_by(deadline_after(timeout));
 }
 
+// Callbacks may emit, and what they emit may call them again: up to a point, that is waited for too.
 Status Engine::flush_by(Clock::time_point deadline) {
-  const auto marks = std::make_shared<Marks>();  // shared, as the task outlives a wait that times out
-  const bool handled = consumer_.post([this, marks] { *marks = flush_sinks(); }, deadline);
-  return handled ? wait_until_written(*marks, deadline) : Status::timed_out;
+  constexpr int most_rounds = 3;
+  for (int round = 1;; ++round) {
+    const std::uint64_t calls = callbacks_.calls();
+    const auto marks = std::make_shared<Marks>();  // shared, as the task outlives a wait that times out
+    if (!consumer_.post([this, marks] { *marks = flush_sinks(); }, deadline)) return Status::timed_out;
+    const Status status = wait_until_written(*marks, deadline);
+    if (status == Status::in_handler) return status;
+    if (!callbacks_.wait(deadline)) return Status::timed_out;
+    if (status != Status::ok || callbacks_.calls() == calls || round == most_rounds) return status;
+  }
 }
 
 Status Engine::wait_until_written(const Marks& marks, Clock::time_point deadline) const {
@@ -280,6 +357,9 @@ Counts Engine::counts() const noexcept {
   Counts counts = consumer_.counts();
   // The recorder sees a batch just before it is delivered.
   if (recorder_) counts.unrecorded = std::min(recorder_->unrecorded(), counts.delivered);
+  const std::uint64_t of_children = childrens_events_ && !is_child_ ? childrens_events_->load() : 0;
+  counts.emitted += of_children;
+  counts.dropped += of_children;
   return counts;
 }
 
@@ -293,8 +373,10 @@ pipeline::Reading Engine::read_metrics() {
   } else {
     --waiting_readings_;
   }
+  std::map<std::string, std::uint64_t> lost = sinks_.lost();
+  lost["callbacks"] += callbacks_.lost();
   const std::lock_guard lock{metrics_mutex_};
-  return {metrics_, is_fresh, counts(), sinks_.lost()};
+  return {metrics_, is_fresh, counts(), std::move(lost)};
 }
 
 void Engine::collect_metrics() {

@@ -9,22 +9,37 @@
 #include <ringtap/monitor.hpp>
 
 #include "consumer/consumer.hpp"
+#include "monitor/callback_thread.hpp"
 #include "monitor/sink_set.hpp"
 #include "pipeline/pipeline.hpp"
 #include "recording/recorder.hpp"
 
 namespace ringtap::inline RINGTAP_ABI::detail {
 
+struct LogSettings {
+  LogLevel level;
+  EventPatterns events;
+};
+
+// What the engine of a forked child takes over from its parent's.
+struct Inheritance {
+  bool is_child = false;
+  recording::ParentRecording recording{};
+  std::uint16_t port = 0;
+  std::optional<LogSettings> log{};
+  // Where the run has no output: the events of its children, which get nowhere. All its processes map it.
+  std::shared_ptr<std::atomic<std::uint64_t>> childrens_events{};
+};
+
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
   // Takes valid options. Use start(), which also begins the run.
   Engine(const Options& options, const domains::OperatorSource& operators, const core::RingSettings& rings,
-         core::ExperimentId experiment, const recording::ParentRecording& parent, bool is_child);
+         core::ExperimentId experiment, const Inheritance& inherited);
 
   // Under the runtime's lock. `resume` is the runtime's.
   static std::shared_ptr<Engine> start(const Options& options, const domains::OperatorSource& operators,
-                                       const recording::ParentRecording& parent, bool is_child,
-                                       void (*resume)() noexcept);
+                                       const Inheritance& inherited, void (*resume)() noexcept);
 
   // Ends the run, and waits for all that was emitted to be delivered and written. Later calls wait no
   // longer than the first.
@@ -40,9 +55,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   // True in the child of a fork(). There the engine has no threads, and nothing of it may be touched,
   // but for as_parent().
   bool is_orphaned() const noexcept;
-  recording::ParentRecording as_parent() const {
-    return recorder_ ? recorder_->as_parent() : recording::ParentRecording{};
-  }
+  Inheritance as_parent() const;
 
   // Runs `task` with the pipeline, on the consumer's thread, and returns what it does or throws.
   template <class Task>
@@ -58,6 +71,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   }
 
   Subscription attach(core::HandlerSpec handler);
+  Subscription attach_callback(monitor::CallbackThread::Function function);
+  Subscription attach_logger(LogSettings settings);
   Subscription attach_sink(std::shared_ptr<Sink> sink, bool is_users);
   Status detach(std::string_view id, std::optional<core::HandlerSerial> serial);
   void report_failure(std::string_view id, std::string_view event, std::string_view reason);
@@ -81,6 +96,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   void run(const std::function<void()>& task);
   void feed(std::span<const core::Record> records);
+  void start_sinks(const Options& options, const Inheritance& inherited);
+  void end_pipeline() noexcept;
   void silence_users() noexcept;
   void record_the_rest() noexcept;
   void note_settings();
@@ -93,7 +110,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
   const unsigned forks_at_birth_;
   std::atomic<Clock::time_point> stop_deadline_{Clock::time_point::max()};  // until stop() is called
 
-  // Before the recorder, so that a port in use leaves no empty recording.
+  const bool is_child_;
+  const std::shared_ptr<std::atomic<std::uint64_t>> childrens_events_;
+  std::optional<LogSettings> log_;  // under the runtime's lock, for a child to read
+  monitor::CallbackThread callbacks_;
+
+  // Before the recorder, so that a bad URL leaves no empty recording.
   monitor::SinkSet sinks_;
   std::atomic<bool> has_users_sinks_{false};
   std::atomic<int> waiting_readings_{0};

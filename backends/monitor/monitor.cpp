@@ -3,12 +3,13 @@
 
 #include <stdexcept>
 
+#include <ringtap/emit.hpp>
 #include <ringtap/events/self.hpp>
 
+#include "core/text.hpp"
 #include "monitor/bindings.hpp"
 #include "monitor/run.hpp"
 #include "producer/runtime.hpp"
-#include "sinks/log/log.hpp"
 
 namespace ringtap {
 namespace {
@@ -49,11 +50,14 @@ void Subscription::detach() noexcept {
 }
 
 Monitor::Monitor(const Options* options) : run_{options != nullptr ? detail::Run::begin(*options) : nullptr} {
-  if (run_) detail::watch_exit(run_->uses_network());
+  if (!run_) return;
+  detail::watch_exit(run_->uses_network());
+  static_cast<void>(prometheus_port());  // so that a scrape is answered from now on
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): as Subscription::detach()
 Monitor::~Monitor() {
+  if (run_ && run_->is_being_unwound()) RINGTAP_EMIT(training::Abort{.reason = "an exception was thrown"});
   if (detail::Engine* running = run_ ? run_->end() : nullptr) running->shut_down();
 }
 
@@ -91,14 +95,30 @@ std::string Monitor::prometheus_text() const {
 
 std::optional<std::uint16_t> Monitor::prometheus_port() const noexcept {
   const detail::Engine* running = run_ && !run_->has_ended() ? run_->engine() : nullptr;
-  return running != nullptr ? running->sink_set().prometheus_port() : std::nullopt;
+  const sinks::Endpoint* endpoint = running != nullptr ? running->sink_set().endpoint() : nullptr;
+  return endpoint != nullptr ? endpoint->port() : std::nullopt;
 }
 
 Subscription Monitor::on_anomaly(std::function<void(const Anomaly&)> callback) {
-  if (!prepare_to_attach(engine(), callback)) return {};
-  const std::string event{self::AnomalyRaised::schema().name};
-  return engine()->attach({"", {event}, {}, core::HandlerRank::user, std::move(callback)});
+  return prepare_to_attach(engine(), callback) ? engine()->attach_callback(std::move(callback))
+                                               : Subscription{};
 }
+
+Subscription detail::MonitorAccess::tap_anomalies(Monitor& monitor, std::function<void(const Anomaly&)> tap) {
+  if (!prepare_to_attach(monitor.engine(), tap)) return {};
+  const std::string event{self::AnomalyRaised::schema().name};
+  return monitor.engine()->attach({.events = {event}, .on_anomaly = std::move(tap)});
+}
+
+void detail::MonitorAccess::raise(Monitor& monitor, Anomaly anomaly, const std::string& run) {
+  anomaly.labels.emplace("run", run);
+  anomaly.time = std::chrono::system_clock::now();
+  anomaly.message.insert(0, "In the run " + core::quote(run) + ", ");
+  if (monitor.engine() != nullptr)
+    monitor.engine()->call([&](Pipeline& pipeline) { pipeline.raise(anomaly); });
+}
+
+void detail::MonitorAccess::make_idle(Monitor* place) { new (place) Monitor{nullptr}; }
 
 Subscription Monitor::attach(EventPatterns events, Handler handler, std::string id) {
   if (events.empty())
@@ -144,8 +164,7 @@ void Monitor::detach_builtins(const std::vector<std::string>& categories) {
 }
 
 Subscription Monitor::attach_logger(LogLevel level, EventPatterns events) {
-  return engine() != nullptr ? engine()->attach_sink(sinks::make_log(level, std::move(events)), false)
-                             : Subscription{};
+  return engine() != nullptr ? engine()->attach_logger({level, std::move(events)}) : Subscription{};
 }
 
 void Monitor::set_enabled(std::string_view category, bool enabled) {

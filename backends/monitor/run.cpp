@@ -1,5 +1,7 @@
 #include "monitor/run.hpp"
 
+#include <sys/mman.h>
+
 #include <filesystem>
 
 #include <ringtap/operator_model.hpp>
@@ -24,6 +26,22 @@ void make_absolute(std::string& path) {
   std::error_code error;
   const std::filesystem::path absolute = std::filesystem::absolute(path, error);
   if (!error) path = (absolute / "").parent_path();
+}
+
+// Null if there is no memory.
+std::shared_ptr<std::atomic<std::uint64_t>> make_shared_counter() {
+  using Counter = std::atomic<std::uint64_t>;
+  void* memory = mmap(nullptr, sizeof(Counter), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  return {new (memory) Counter{0}, [](Counter* counter) { munmap(counter, sizeof *counter); }};
+}
+
+// It may leave by _exit() before the thread that writes warnings has run.
+void warn_of_no_output() {
+  core::warn(
+      "a forked process's events do not reach its parent, where they count as dropped; give the Monitor a "
+      "directory or an exporter");
+  core::wait_for_warnings(std::chrono::steady_clock::now() + std::chrono::milliseconds{100});
 }
 
 }  // namespace
@@ -51,7 +69,7 @@ std::shared_ptr<Run> Run::begin(const Options& options) {
   }
   auto run = std::make_shared<Run>(std::move(resolved));
   runtime.locked([&] {
-    run->start({});
+    run->start({.childrens_events = monitor::has_output(run->options_) ? nullptr : make_shared_counter()});
     latest_run() = run;
   });
   return run;
@@ -61,8 +79,12 @@ std::shared_ptr<Run> Run::latest() {
   return Runtime::instance().locked([] { return latest_run().lock(); });
 }
 
-void Run::start(const recording::ParentRecording& parent) {
-  owned_ = Engine::start(options_, operators_, parent, owned_ != nullptr, resume_latest);
+bool Run::is_being_unwound() const noexcept {
+  return std::uncaught_exceptions() > exceptions_at_birth_ && !has_ended() && engine() != nullptr;
+}
+
+void Run::start(const Inheritance& inherited) {
+  owned_ = Engine::start(options_, operators_, inherited, resume_latest);
   engine_.store(owned_.get());
 }
 
@@ -78,7 +100,9 @@ Engine* Run::engine_on_demand() {
     if (engine() != nullptr || has_ended()) return;
     options_.disabled_categories = runtime.disabled_categories();
     keep_to_child(options_);
-    start(owned_->as_parent());
+    const Inheritance inherited = owned_->as_parent();
+    start(inherited);
+    if (inherited.childrens_events) warn_of_no_output();
   });
   return engine();
 }

@@ -1,5 +1,6 @@
 // A Monitor's run, across fork(). The process that made the Monitor has an engine from the start. A child
-// gets one of its own when it first needs it, with the same options and none of the parent's handlers.
+// gets one of its own when it first needs it, with the same options and logger, and none of the parent's
+// handlers.
 #pragma once
 
 #include <memory>
@@ -32,15 +33,18 @@ class Run {
   // From now on no engine is started. Returns the one that there is to stop.
   Engine* end() noexcept;
   bool has_ended() const noexcept { return has_ended_.load(); }
+  // Whether an exception is passing that was not when the run began, and the run goes on in this process.
+  bool is_being_unwound() const noexcept;
   bool uses_network() const noexcept { return uses_network_; }
 
  private:
   static void resume_latest() noexcept;
-  void start(const recording::ParentRecording& parent);
+  void start(const Inheritance& inherited);
 
   Options options_;
   domains::OperatorSource operators_;  // read once, so that a child needs no file
   const unsigned forks_at_birth_;
+  const int exceptions_at_birth_ = std::uncaught_exceptions();
   bool uses_network_ = false;
 
   // Changed under the runtime's lock.
@@ -49,7 +53,7 @@ class Run {
   std::atomic<bool> has_ended_{false};
 };
 
-// Has exit() end the latest run.
+// Has exit() end the latest run, and the end of the program's last thread call exit().
 void watch_exit(bool uses_network);
 
 // Call it on attaching a user's handler: all that exists by now is to outlive the handler's last call.

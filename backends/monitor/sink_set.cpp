@@ -7,7 +7,6 @@
 #include "producer/runtime.hpp"
 #include "sinks/net/transport.hpp"
 #include "sinks/otlp/otlp.hpp"
-#include "sinks/prometheus/prometheus.hpp"
 #include "sinks/tensorboard/tensorboard.hpp"
 #include "sinks/webhook/webhook.hpp"
 #include "system/sampler.hpp"
@@ -29,12 +28,25 @@ bool prepare_network(Options& options) {
   if (!is_required && !options.otlp.is_enabled) return false;
   try {
     net::network();
+  } catch (const std::system_error& error) {
+    core::warn(std::string{error.what()} + ", so its network exporters stay off");
+    options.prometheus.port.reset();
+    options.webhook.url.clear();
+    options.otlp.endpoint.clear();
+    options.otlp.is_enabled = false;
+    return false;
   } catch (const std::runtime_error& error) {
     if (is_required) throw;
     do_without_otlp(error);
-    options.otlp = {};
+    options.otlp.is_enabled = false;
   }
   return is_required || options.otlp.is_enabled;
+}
+
+bool has_output(const Options& options) {
+  return !options.directory.empty() || !options.tensorboard_directory.empty() || options.prometheus.port ||
+         !options.webhook.url.empty() || options.otlp.is_enabled || !options.otlp.endpoint.empty() ||
+         options.log_level;
 }
 
 // Sinks are made before the engine can be read, and may send their last metrics after it has gone.
@@ -52,12 +64,14 @@ class SinkSet::SharedSource {
     return source();
   }
 
+  std::function<std::uint64_t()> emitted;  // set before any sink has a thread
+
  private:
   std::mutex mutex_;
   pipeline::MetricsSource source_;
 };
 
-SinkSet::SinkSet(const Options& options, bool is_child)
+SinkSet::SinkSet(const Options& options, bool is_child, std::uint16_t parents_port)
     : process_{config::describe_process(options)},
       buckets_per_octave_{options.prometheus.buckets_per_octave},
       source_{std::make_shared<SharedSource>()} {
@@ -69,9 +83,11 @@ SinkSet::SinkSet(const Options& options, bool is_child)
       if (!options.otlp.endpoint.empty()) throw;
       do_without_otlp(error);
     }
-  if (options.prometheus.port)
-    std::tie(unstarted_.emplace_back(), prometheus_port_) =
-        sinks::make_prometheus(options.prometheus, process_, source);
+  if (options.prometheus.port) {
+    const auto emitted = [shared = source_] { return shared->emitted(); };
+    unstarted_.push_back(endpoint_ =
+                             sinks::make_prometheus(options, process_, source, emitted, parents_port));
+  }
   if (!options.webhook.url.empty()) unstarted_.push_back(sinks::make_webhook(options));
   if (!options.tensorboard_directory.empty())
     unstarted_.push_back(
@@ -80,8 +96,12 @@ SinkSet::SinkSet(const Options& options, bool is_child)
     unstarted_.push_back(sampling::make_sampler(options.system_interval));
 }
 
-void SinkSet::start(pipeline::Pipeline& pipeline, pipeline::MetricsSource source) {
+void SinkSet::start(pipeline::Pipeline& pipeline, pipeline::MetricsSource source,
+                    std::function<std::uint64_t()> emitted) {
   pipeline_ = &pipeline;
+  if (process_.contains(config::key::rank)) pipeline.mark_as_rank();
+  pipeline.tap_anomalies([this](const Anomaly& anomaly) { pass_on(anomaly); });
+  source_->emitted = std::move(emitted);
   source_->set(std::move(source));
   for (std::shared_ptr<Sink>& sink : std::exchange(unstarted_, {})) run(std::move(sink), false);
 }
@@ -90,13 +110,28 @@ sinks::SinkThread& SinkSet::run(std::shared_ptr<Sink> sink, bool is_users) {
   auto thread =
       std::make_unique<sinks::SinkThread>(std::move(sink), process_, core::Runtime::instance().catalogue());
   if (is_finished_) thread->finish();
-  const auto pass_on = [this](const auto& result) {
-    for (const Running& each : running_) each.thread->take(result);
-  };
-  if (thread->sink().options().samples_per_second > 0) pipeline_->tap_samples(pass_on);
-  pipeline_->tap_anomalies(pass_on);
+  if (thread->sink().options().samples_per_second > 0) {
+    pipeline_->tap_samples([this](const analysis::Batch& batch) {
+      for (const Running& each : running_) each.thread->take(batch);
+    });
+  }
   const std::lock_guard lock{mutex_};
   return *running_.emplace_back(Running{std::move(thread), is_users}).thread;
+}
+
+// A grave one that nothing would get is printed. A recording does not count: nobody may ever read it.
+void SinkSet::pass_on(const Anomaly& anomaly) {
+  for (const Running& each : running_) each.thread->take(anomaly);
+  const auto wants_it = [&](const Running& each) { return each.thread->wants(anomaly); };
+  if (anomaly.severity < Severity::high || std::ranges::any_of(running_, wants_it) ||
+      pipeline_->dispatcher().has_user_for(core::anomaly_event))
+    return;
+  print_limit_.advance(anomaly.time.value_or(Time{}));
+  if (print_limit_.allows(to_string(anomaly.severity), to_string(anomaly.kind))) {
+    sinks::print_if_grave(anomaly);
+  } else if (!std::exchange(has_held_back_, true)) {
+    core::warn("anomalies come too fast to be printed; a snapshot, or a callback, has them all");
+  }
 }
 
 core::HandlerSpec SinkSet::add(std::shared_ptr<Sink> sink, bool is_users) {
@@ -135,7 +170,7 @@ sinks::Marks SinkSet::flush() {
 void SinkSet::finish() noexcept {
   if (std::exchange(is_finished_, true)) return;
   try {
-    if (has_otlp_) source_->set([last = source_->read()] { return last; });
+    if (has_otlp_ || endpoint_) source_->set([last = source_->read()] { return last; });
   } catch (const std::exception&) {  // out of memory: the last export reads for itself
   }
   for (const Running& each : running_) each.thread->finish();
@@ -180,7 +215,8 @@ std::map<std::string, std::uint64_t> SinkSet::lost() const {
 }
 
 std::string SinkSet::prometheus_text(const pipeline::Reading& reading) const {
-  return sinks::prometheus_text(reading, buckets_per_octave_, config::text_of(process_, config::key::rank));
+  return sinks::prometheus_text(render::metric_set(reading, config::text_of(process_, config::key::rank)),
+                                buckets_per_octave_);
 }
 
 }  // namespace ringtap::monitor

@@ -4,6 +4,8 @@
 #include <mutex>
 
 #include "pipeline/pipeline.hpp"
+#include "sinks/printing.hpp"
+#include "sinks/prometheus/prometheus.hpp"
 #include "sinks/sink_thread.hpp"
 
 namespace ringtap::monitor {
@@ -12,11 +14,16 @@ namespace ringtap::monitor {
 // If only the environment asked for OTLP, and there is no such library, it warns and switches that off.
 bool prepare_network(Options& options);
 
+// Whether a process's events or anomalies get out of it, with no call from the program.
+bool has_output(const Options& options);
+
 class SinkSet {
  public:
-  // Makes the sinks that the options ask for, and so takes the port. They have no threads until start().
-  SinkSet(const Options& options, bool is_child);
-  void start(pipeline::Pipeline& pipeline, pipeline::MetricsSource source);
+  // Makes the sinks that the options ask for. They have no threads until start().
+  // `parents_port` is 0 if there is none.
+  SinkSet(const Options& options, bool is_child, std::uint16_t parents_port);
+  void start(pipeline::Pipeline& pipeline, pipeline::MetricsSource source,
+             std::function<std::uint64_t()> emitted);
 
   // For the consumer.
 
@@ -35,7 +42,7 @@ class SinkSet {
   void stop(sinks::Clock::time_point deadline) noexcept;
   bool is_failing() const noexcept;
   std::map<std::string, std::uint64_t> lost() const;
-  std::optional<std::uint16_t> prometheus_port() const noexcept { return prometheus_port_; }
+  const sinks::Endpoint* endpoint() const noexcept { return endpoint_.get(); }  // null with no port
   std::string prometheus_text(const pipeline::Reading& reading) const;
   bool wants_every_sketch() const noexcept { return has_otlp_; }
 
@@ -54,19 +61,22 @@ class SinkSet {
   class SharedSource;
 
   sinks::SinkThread& run(std::shared_ptr<Sink> sink, bool is_users);
+  void pass_on(const Anomaly& anomaly);
   void remove(const sinks::SinkThread* thread);
 
   const Properties process_;
   const int buckets_per_octave_;
   const std::shared_ptr<SharedSource> source_;
   std::vector<std::shared_ptr<Sink>> unstarted_;
-  std::optional<std::uint16_t> prometheus_port_;
+  std::shared_ptr<sinks::Endpoint> endpoint_;
   bool has_otlp_ = false;
 
   pipeline::Pipeline* pipeline_ = nullptr;
   mutable std::mutex mutex_;  // the consumer holds it to change `running_`, and the others to read that
   std::vector<Running> running_;
   std::vector<Closing> closing_;
+  sinks::PrintLimit print_limit_;
+  bool has_held_back_ = false;
   bool is_finished_ = false;
 };
 

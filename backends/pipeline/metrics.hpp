@@ -7,13 +7,13 @@
 
 #include <ringtap/snapshot.hpp>
 
+#include "analysis/by_severity.hpp"
 #include "analysis/series.hpp"
 
 namespace ringtap::pipeline {
 
-// The kinds that a pipeline raises: all but `straggler`.
-inline constexpr std::size_t anomaly_kinds = static_cast<std::size_t>(AnomalyKind::slow) + 1;
-inline constexpr std::size_t severities = static_cast<std::size_t>(Severity::critical) + 1;
+inline constexpr std::size_t anomaly_kinds = static_cast<std::size_t>(AnomalyKind::failure) + 1;
+using analysis::severities;
 
 using AnomalyCounts = std::array<std::array<std::uint64_t, severities>, anomaly_kinds>;
 
@@ -22,12 +22,18 @@ struct SeriesMetric {
   std::string unit;
   Preset preset;
   double latest;
+  std::int64_t latest_time;
   std::uint64_t nonfinite;
   simd::Moments moments;
   analysis::Sketch sketch;  // empty where it was not asked for
 
   double sum() const noexcept {
     return moments.count != 0 ? moments.mean() * static_cast<double>(moments.count) : 0;
+  }
+
+  // It keeps the minimum and the maximum.
+  void set_totals(std::uint64_t count, double sum) noexcept {
+    moments = {count, count != 0 ? sum / static_cast<double>(count) : 0, 0, 0, moments.min, moments.max};
   }
 };
 

@@ -21,14 +21,15 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
                    const domains::OperatorSource& operators)
     : catalogue_{catalogue},
       kernels_{kernels},
-      history_{options.history},
       table_{options, kernels},
       router_{catalogue, table_, options.max_series},
       samplers_events_{catalogue.find_builtin(machine::Process::schema().name),
                        catalogue.find_builtin(machine::Gpu::schema().name)},
+      anomalies_{options.history},
       dispatcher_{catalogue} {
   using namespace domains;
-  Context context{catalogue, table_, router_, history_, options.max_series, options.stall_floor, operators};
+  Context context{catalogue,           table_,   router_, options.history, options.max_series,
+                  options.stall_floor, operators};
   for (const auto& [category, make] :
        {training_domain, inference_domain, ensemble_domain, harness_domain, hedging_domain,
         custom_loss_domain, regularizer_domain, tinkex_domain, operator_domain}) {
@@ -65,18 +66,38 @@ void Pipeline::feed(std::span<const core::Record> records) {
 void Pipeline::tick(const core::Record& record) {
   const auto time = static_cast<std::int64_t>(record.time);
   table_.tick(time, core::tick_settles(record));
+  note_drops(record);
+  for (const Watch& watch : watches_) {
+    if (const core::Pause pause = core::pause_at(record); pause.end != 0) watch.stalls.excuse(pause);
+    if (!is_active(watch)) watch.stalls.disarm();
+  }
   if (is_stall_due(time)) {
     const auto due = std::ranges::find_if(watches_, [&](const Watch& each) { return is_due(each, time); });
     table_.add_anomaly(due->stalls.raise(time, catalogue_));
   }
   if (std::exchange(has_new_events_, false)) last_event_ = time;
-  // What was dropped may have been the end of the work. The full ring's last records come a drain later.
+}
+
+// The full ring's last records come a drain later, so the handlers are told again for a while.
+void Pipeline::note_drops(const core::Record& tick) {
   constexpr std::int64_t grace_nanoseconds = 1'000'000'000;
-  if (core::dropped_at(record) > std::exchange(dropped_, core::dropped_at(record)))
-    no_stalls_until_ = time + grace_nanoseconds;
-  for (const Watch& watch : watches_) {
-    if (time < no_stalls_until_ || !is_active(watch)) watch.stalls.disarm();
+  const auto time = static_cast<std::int64_t>(tick.time);
+  const bool has_dropped = core::dropped_at(tick) > std::exchange(dropped_, core::dropped_at(tick));
+  std::uint64_t work = core::work_dropped_at(tick);
+  if (work == 0 && has_dropped) work = ~work;
+  if (time >= dropped_work_until_) dropped_work_ = 0;
+  if (work > core::dropped_work::is_known) {
+    dropped_work_ |= work;
+    dropped_work_until_ = time + grace_nanoseconds;
   }
+  if (dropped_work_ == 0) return;
+  for (const Watch& watch : watches_) watch.builtin.handler->note_dropped(dropped_work_, time);
+}
+
+void Pipeline::end(domains::Ending ending) {
+  table_.settle();
+  for (const Attachment& builtin : builtins_) builtin.handler->end(ending);
+  feed({});
 }
 
 // A process has one stall at a time, whichever watch finds it first.
@@ -103,13 +124,7 @@ void Pipeline::collect_anomalies() {
     ++anomaly_counts_[static_cast<std::size_t>(found.anomaly.kind)]
                      [static_cast<std::size_t>(found.anomaly.severity)];
     if (anomaly_tap_) anomaly_tap_(found.anomaly);
-    worst_severity_ = std::max(worst_severity_, std::optional{found.anomaly.severity});
-    const auto place = std::ranges::upper_bound(anomalies_, found.order, {}, &analysis::FoundAnomaly::order);
-    anomalies_.insert(place, std::move(found));
-    if (anomalies_.size() > history_) {
-      anomalies_.pop_front();
-      ++earlier_anomalies_;
-    }
+    anomalies_.add(std::move(found.anomaly), found.order);
   }
 }
 
@@ -157,8 +172,13 @@ EventPatterns Pipeline::attach_builtins(const std::vector<std::string>& categori
   return attached;
 }
 
+void Pipeline::detach(const Attachment& builtin) {
+  dispatcher_.detach(builtin.id);
+  builtin.handler->note_detached();
+}
+
 void Pipeline::detach_builtins(const std::vector<std::string>& categories) {
-  for (const Attachment* builtin : builtins_of(categories)) dispatcher_.detach(builtin->id);
+  for (const Attachment* builtin : builtins_of(categories)) detach(*builtin);
 }
 
 std::vector<std::string> Pipeline::detached_builtins() const {
@@ -172,17 +192,14 @@ std::vector<std::string> Pipeline::detached_builtins() const {
 void Pipeline::set_detached_builtins(const std::vector<std::string>& categories) {
   attach_builtins({});
   for (const auto& builtin : builtins_) {
-    if (std::ranges::count(categories, builtin.category) != 0) dispatcher_.detach(builtin.id);
+    if (std::ranges::count(categories, builtin.category) != 0) detach(builtin);
   }
 }
 
 void Pipeline::summarise(Snapshot& snapshot) {
   table_.settle();
   collect_anomalies();
-  snapshot.anomalies.reserve(anomalies_.size());
-  for (const analysis::FoundAnomaly& found : anomalies_) snapshot.anomalies.push_back(found.anomaly);
-  snapshot.worst = worst_severity_;
-  snapshot.earlier_anomalies = earlier_anomalies_;
+  anomalies_.fill(snapshot);
   for (const auto& builtin : builtins_) builtin.handler->summarise(snapshot);
 }
 
@@ -198,13 +215,11 @@ Metrics Pipeline::metrics(bool with_every_sketch) {
   metrics.summaries.operators.clear();  // shapes would be a label with no end of values
   metrics.anomalies = anomaly_counts_;
   router_.count_events(metrics.events);
-  metrics.series.reserve(table_.size());
-  for (std::size_t index = 0; index != table_.size(); ++index) {
-    const analysis::SeriesData& data = table_[index];
+  table_.for_each([&](const analysis::SeriesData& data) {
     const bool has_sketch = with_every_sketch || is_timing(data.unit, data.preset);
-    metrics.series.push_back({data.key, data.unit, data.preset, data.latest, data.nonfinite, data.moments,
-                              has_sketch ? data.sketch : analysis::Sketch{}});
-  }
+    metrics.series.push_back({data.key, data.unit, data.preset, data.latest, data.latest_time, data.nonfinite,
+                              data.moments, has_sketch ? data.sketch : analysis::Sketch{}});
+  });
   return metrics;
 }
 

@@ -10,6 +10,7 @@
 #include <ringtap/options.hpp>
 #include <ringtap/snapshot.hpp>
 
+#include "analysis/by_severity.hpp"
 #include "analysis/router.hpp"
 #include "consumer/dispatcher.hpp"
 #include "domains/builtin.hpp"
@@ -35,6 +36,15 @@ class Pipeline {
   // Whole events, and ticks. A time of 0 means that it is not known.
   void feed(std::span<const core::Record> records);
 
+  // Nothing more will be fed.
+  void end(domains::Ending ending);
+
+  // An anomaly that was found elsewhere, to be delivered as if it had been found here.
+  void raise(Anomaly anomaly) {
+    table_.add_anomaly(std::move(anomaly));
+    feed({});
+  }
+
   // For a table, whose numbers are no events.
   analysis::SeriesIndex add_series(core::SeriesKey key, const analysis::Declared& declared) {
     return table_.find_or_add(std::move(key), declared);
@@ -51,7 +61,10 @@ class Pipeline {
   core::Dispatcher& dispatcher() noexcept { return dispatcher_; }
 
   // In place of Options::history.
-  void keep_anomalies(std::size_t most) noexcept { history_ = most; }
+  void keep_anomalies(std::size_t most) noexcept { anomalies_.set_capacity(most); }
+
+  // Before the first event: this process is one rank of several.
+  void mark_as_rank() noexcept { table_.mark_as_rank(); }
 
   // A tap is shown every sample or every anomaly, from within the analysis, and must not call back.
   void tap_samples(std::function<void(const analysis::Batch&)> tap) { table_.set_tap(std::move(tap)); }
@@ -93,6 +106,8 @@ class Pipeline {
 
   std::vector<const Attachment*> builtins_of(const std::vector<std::string>& categories) const;
   void tick(const core::Record& record);
+  void detach(const Attachment& builtin);
+  void note_drops(const core::Record& tick);
   bool is_due(const Watch& watch, std::int64_t time) const;
   bool is_active(const Watch& watch) const;
   void summarise(Snapshot& snapshot);
@@ -101,7 +116,6 @@ class Pipeline {
 
   const core::Catalogue& catalogue_;
   const simd::Kernels& kernels_;
-  std::size_t history_;
   analysis::SeriesTable table_;
   analysis::Router router_;
   std::vector<Attachment> builtins_;
@@ -110,13 +124,12 @@ class Pipeline {
   std::vector<std::string> disabled_categories_;
   std::int64_t last_event_ = 0;  // the time of the tick after it
   std::uint64_t dropped_ = 0;
-  std::int64_t no_stalls_until_ = 0;
+  std::uint64_t dropped_work_ = 0;  // within the last second
+  std::int64_t dropped_work_until_ = 0;
   bool has_new_events_ = false;
   std::array<std::optional<core::EventId>, 2> samplers_events_;  // they go on while the program hangs
 
-  std::deque<analysis::FoundAnomaly> anomalies_;  // the last `history_`, by order
-  std::uint64_t earlier_anomalies_ = 0;
-  std::optional<Severity> worst_severity_;
+  analysis::AnomalyHistory anomalies_;
   AnomalyCounts anomaly_counts_{};
   std::function<void(const Anomaly&)> anomaly_tap_;
   std::deque<Anomaly> undelivered_;

@@ -19,7 +19,7 @@ constexpr std::chrono::seconds children_interval{1};
 }  // namespace
 
 Maintenance::Maintenance(const Properties& properties, std::filesystem::path shm_folder, bool is_forked)
-    : Sink{{.name = "tidy", .anomalies = {}}},
+    : Sink{{.name = "tidy", .anomalies = {}}, OwnDescriptors{}},
       directory_{text_of(properties, key::directory)},
       stream_{text_of(properties, key::stream)},
       shm_folder_{std::move(shm_folder)},

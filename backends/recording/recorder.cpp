@@ -15,6 +15,10 @@ constexpr std::uint64_t reserve_records = 64;
 // makes room sooner, and one that waits for its disk is not waited for.
 constexpr std::chrono::milliseconds wait_under_drop{2};
 
+// With reserves, the rings can take a longer wait, which is what a burst needs if the writer shares a core.
+// It is a budget until the writer has caught up, so that a disk that stays slow holds the consumer up once.
+constexpr std::chrono::milliseconds wait_in_burst{100};
+
 // Past a shutdown's deadline, a writer that still makes progress is allowed to finish.
 constexpr std::chrono::milliseconds wait_past_deadline{100};
 
@@ -23,6 +27,7 @@ constexpr std::chrono::milliseconds wait_past_deadline{100};
 Recorder::Recorder(const Options& options, const core::RingSettings& rings, core::ExperimentId experiment,
                    const ParentRecording& parent)
     : overflow_{options.overflow},
+      has_reserves_{rings.has_reserves()},
       knew_of_disk_trouble_{parent.knows_of_disk_trouble},
       properties_{config::describe_process(options, parent.id)},
       spool_{std::make_shared<Spool>(SpoolSettings{options.shm_directory, rings.records, rings.max_rings,
@@ -95,8 +100,10 @@ void Recorder::record_tick(const Record& tick, bool raises_anomaly, const core::
   state_.nanoseconds_per_tick = drain.nanoseconds_per_tick();
   state_.dropped_outside_rings = consumer.dropped_outside_rings();
   state_.shortfall.dropped = core::dropped_at(tick);
-  const bool has_news =
-      raises_anomaly || state_.position != ticked_at_ || state_.shortfall != ticked_shortfall_;
+  const bool bears_on_stalls =
+      core::work_dropped_at(tick) != core::dropped_work::is_known || core::pause_at(tick).end != 0;
+  const bool has_news = raises_anomaly || bears_on_stalls || state_.position != ticked_at_ ||
+                        state_.shortfall != ticked_shortfall_;
   if (has_news && outbox_->room() > (core::tick_settles(tick) ? 0 : reserve_records)) {
     push_tick(tick);
   } else {
@@ -132,17 +139,20 @@ bool Recorder::make_room(std::uint64_t records) noexcept {
 }
 
 bool Recorder::wait_for_room(std::uint64_t records) noexcept {
+  if (outbox_->waiting() <= 2 * block_records) waited_in_burst_ = {};
   if (outbox_->room() >= records) return true;
-  for (const Clock::time_point since = Clock::now(); outbox_->room() < records;) {
-    if (is_failing() || has_waited_enough(since)) return false;
+  const Clock::time_point since = Clock::now();
+  while (outbox_->room() < records && !is_failing() && !has_waited_enough(since))
     outbox_->nap(overflow_ == Overflow::drop ? wait_under_drop : wait_past_deadline);
-  }
-  return true;
+  waited_in_burst_ += Clock::now() - since;
+  return outbox_->room() >= records;
 }
 
 bool Recorder::has_waited_enough(Clock::time_point since) const noexcept {
   const Clock::time_point now = Clock::now();
-  if (overflow_ == Overflow::drop) return now - since >= wait_under_drop;
+  if (overflow_ == Overflow::drop)
+    return now - since >= wait_under_drop &&
+           (!has_reserves_ || waited_in_burst_ + (now - since) >= wait_in_burst);
   return (now >= deadline_.load() && now - since >= wait_past_deadline) ||
          (wait_limits_.load() != 0 && now - since >= longest_limited_wait);
 }

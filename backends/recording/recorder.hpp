@@ -75,6 +75,7 @@ class Recorder {
   void push_tick(const Record& plain) noexcept;
 
   const Overflow overflow_;
+  const bool has_reserves_;
   const bool knew_of_disk_trouble_;
   Properties properties_;
   const std::shared_ptr<Spool> spool_;
@@ -92,6 +93,7 @@ class Recorder {
   Shortfall ticked_shortfall_;   // in the last tick in the outbox
   std::uint64_t ticked_at_ = 0;  // the position after it
   unsigned children_ = 0;
+  Clock::duration waited_in_burst_{};
   bool is_discarding_ = false;
   bool has_warned_ = false;
 };

@@ -14,7 +14,7 @@ constexpr std::chrono::milliseconds longest_wait{500};
 
 RecordingSink::RecordingSink(std::shared_ptr<Outbox> outbox, const Properties& properties,
                              std::uint64_t max_bytes, bool is_quiet, std::function<void(std::uint64_t)> wrote)
-    : Sink{{.name = "record", .anomalies = {}}},
+    : Sink{{.name = "record", .anomalies = {}}, OwnDescriptors{}},
       outbox_{std::move(outbox)},
       directory_{text_of(properties, key::directory)},
       wrote_{std::move(wrote)},

@@ -111,6 +111,39 @@ void find_spools(const fs::path& path, const fs::path& shm_folder, StoredRun& ru
   }
 }
 
+// By when they began. The wall clock may have been set back in between, so those of one boot of one machine
+// then trade places until they are in the order of its uptime.
+void put_in_order(std::vector<StoredStream>& streams) {
+  const auto by = [](const char* key) {
+    return [=](const StoredStream& stream) { return number_of(stream.properties, key); };
+  };
+  std::ranges::stable_sort(streams, {}, by(key::started));
+  std::map<std::string, std::vector<std::size_t>> places;
+  for (std::size_t place = 0; place != streams.size(); ++place) {
+    if (streams[place].properties.contains(key::boot))
+      places[streams[place].properties[key::boot]].push_back(place);
+  }
+  for (const auto& [boot, own] : places) {
+    std::vector<StoredStream> of_boot;
+    for (const std::size_t place : own) of_boot.push_back(std::move(streams[place]));
+    std::ranges::stable_sort(of_boot, {}, by(key::uptime));
+    for (std::size_t i = 0; i != own.size(); ++i) streams[own[i]] = std::move(of_boot[i]);
+  }
+}
+
+// A process that has started the other ranks of its node is the first of them.
+void name_launchers(std::vector<StoredStream>& streams) {
+  std::map<std::pair<std::string_view, std::string_view>, Properties*>
+      unranked;  // the latest, by host and pid
+  for (StoredStream& stream : streams) {
+    Properties& own = stream.properties;
+    if (!own.contains(key::rank)) unranked[{text_of(own, key::host), text_of(own, key::pid)}] = &own;
+    const auto launcher = unranked.find({text_of(own, key::host), text_of(own, key::launcher_pid)});
+    if (launcher != unranked.end() && own.contains(key::launcher_rank))
+      launcher->second->emplace(key::rank, own[key::launcher_rank]);
+  }
+}
+
 }  // namespace
 
 bool is_recording(const fs::path& path) {
@@ -134,8 +167,8 @@ StoredRun open_run(const fs::path& path, const fs::path& shm_folder) {
   }
   StoredRun run;
   for (auto& [name, stream] : streams) run.streams.push_back(std::move(stream));
-  std::ranges::stable_sort(
-      run.streams, {}, [](const StoredStream& stream) { return number_of(stream.properties, key::started); });
+  put_in_order(run.streams);
+  name_launchers(run.streams);
   find_spools(path, shm_folder, run);
 
   // Last, so that a process that has ended since the listing does not seem to have lost its end.

@@ -48,7 +48,7 @@ template <class Step>
 bool Spool::attempt(const Step& step) noexcept {
   try {
     try {
-      if (file_ && !is_descriptor_ours()) check(EBADF);
+      if (file_ && !file_->is_still_open()) reopen();
       step();
       return true;
     } catch (const std::system_error& error) {
@@ -113,21 +113,13 @@ Spool::~Spool() {
   unmap(fixed_.data(), fixed_.size());
 }
 
-// A daemon may close all descriptors, and get this number back for a file of its own.
-bool Spool::is_descriptor_ours() const noexcept {
-  struct stat status {};
-  return fstat(file_->descriptor(), &status) == 0 && status.st_dev == identity_.st_dev &&
-         status.st_ino == identity_.st_ino;
-}
+// A daemon may close all descriptors. The mappings keep the lock that says that the process lives.
+void Spool::reopen() { file_ = File{path_, O_RDWR | O_NOFOLLOW}; }
 
-void Spool::close() noexcept {
-  if (file_ && !is_descriptor_ours()) file_->forget();
-  file_.reset();
-}
+void Spool::close() noexcept { file_.reset(); }
 
 void Spool::create(std::size_t fixed_bytes) {
   file_.emplace(path_, O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
-  identity_ = file_->status();
   if (!file_->try_lock(life_lock)) check(EAGAIN);
   allocate(0, fixed_bytes);
   void* memory = map_shared(fixed_bytes, file_->descriptor(), 0);

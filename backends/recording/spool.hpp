@@ -44,7 +44,7 @@ class Spool final : public core::RunMemory {
 
  private:
   void create(std::size_t fixed_bytes);
-  bool is_descriptor_ours() const noexcept;
+  void reopen();
   void allocate(std::uint64_t offset, std::uint64_t bytes) const;
   Extent* extents() const noexcept { return reinterpret_cast<Extent*>(&header() + 1); }
   Extent& add_extent(std::uint64_t bytes);
@@ -59,7 +59,6 @@ class Spool final : public core::RunMemory {
 
   // Guarded by the runtime's lock.
   std::optional<File> file_;
-  struct stat identity_ {};
   bool has_warned_;
   std::uint64_t size_ = 0;
   std::size_t extents_ = 0;

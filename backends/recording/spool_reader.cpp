@@ -103,7 +103,8 @@ bool SpoolReader::read_ring(const Span& extent, std::vector<Record>& records, st
     return false;
   detail::Ring ring{};
   read_into(ring, file_, extent.offset);
-  dropped += ring.dropped;
+  // A reserve dies with its process.
+  dropped += ring.dropped + (ring.spilled - std::min<std::uint64_t>(ring.spilled, ring.refilled));
   const std::uint64_t tail = ring.next_tail_commit <= header_.drained.commits ? ring.next_tail : ring.tail;
   std::size_t at = records.size();
   const bool is_whole =

@@ -181,8 +181,7 @@ bool Translator::translate(std::span<const Record> event, std::vector<Record>& o
   const Record& stored = event.front();
   if (stored.time >= number_limit || stored.continuations > detail::max_continuations) return false;
   if (stored.event == detail::tick_event) {
-    const Shortfall shortfall = Shortfall::at(stored);
-    if (event.size() != 1 || std::max(shortfall.dropped, shortfall.unrecorded) >= number_limit) return false;
+    if (event.size() != 1 || std::ranges::max(stored.slots) >= number_limit) return false;
     out.push_back(stored);
     return true;
   }

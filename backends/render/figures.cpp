@@ -28,6 +28,7 @@ Figures figures_of(const TrainingSummary& s) {
           {"failure", s.failure},
           {"steps", s.steps},
           {"rollbacks", s.rollbacks},
+          {"skipped_steps", s.skipped_steps},
           {"highest_epoch", if_any(s.highest_epoch)},
           {"final_loss", if_any(s.final_loss)},
           {"best_loss", if_any(s.best_loss)},

@@ -9,6 +9,8 @@
 namespace ringtap::render {
 namespace {
 
+using Kind = MetricFamily::Kind;
+
 // Whole numbers of the summaries that can also fall, as a rollback undoes steps.
 constexpr std::array<std::string_view, 4> levels{"in_flight", "models_cached", "steps", "checkpoints"};
 
@@ -17,12 +19,12 @@ MetricFamily::Point point(Labels labels, std::uint64_t count) {
 }
 
 MetricFamily counter(const char* name, const char* help, std::uint64_t count) {
-  return {name, help, true, {point({}, count)}};
+  return {name, help, Kind::counter, {point({}, count)}};
 }
 
 MetricFamily counters(const char* name, const char* help, const char* label,
                       const std::map<std::string, std::uint64_t>& counts) {
-  MetricFamily family{name, help, true, {}};
+  MetricFamily family{name, help, Kind::counter, {}};
   for (const auto& [value, count] : counts) family.points.push_back(point({{label, value}}, count));
   return family;
 }
@@ -32,8 +34,9 @@ Labels labels_of(AnomalyKind kind, Severity severity) {
 }
 
 MetricFamily count_anomalies(const pipeline::AnomalyCounts& counts) {
-  MetricFamily family{"anomalies", "Anomalies raised.", true, {}};
+  MetricFamily family{"anomalies", "Anomalies raised.", Kind::counter, {}};
   for (std::size_t kind = 0; kind != pipeline::anomaly_kinds; ++kind) {
+    if (static_cast<AnomalyKind>(kind) == AnomalyKind::straggler) continue;  // never found live
     for (std::size_t severity = 0; severity != pipeline::severities; ++severity) {
       family.points.push_back(
           point(labels_of(static_cast<AnomalyKind>(kind), static_cast<Severity>(severity)),
@@ -51,7 +54,8 @@ MetricFamily time_anomalies(const std::vector<Anomaly>& recent) {
     labels.emplace("series", core::display_name(anomaly.series, anomaly.labels));
     latest[labels] = core::seconds_of(anomaly.time.value_or(Time{}));
   }
-  MetricFamily family{"last_anomaly_timestamp_seconds", "When a series last had such an anomaly.", false, {}};
+  MetricFamily family{
+      "last_anomaly_timestamp_seconds", "When a series last had such an anomaly.", Kind::peak, {}};
   for (const auto& [labels, time] : latest) family.points.push_back({labels, time});
   return family;
 }
@@ -65,7 +69,7 @@ void add_summaries(const SummaryGroup& group, const SummaryFigures& blank,
     if (!std::holds_alternative<std::uint64_t>(first.value)) continue;
     MetricFamily family{std::string{group.key} + '.' + first.key,
                         std::string{group.title} + ": " + first.key + '.',
-                        std::ranges::count(levels, first.key) == 0,
+                        std::ranges::count(levels, first.key) == 0 ? Kind::counter : Kind::level,
                         {}};
     for (const SummaryFigures& summary : group.summaries) {
       Labels labels;
@@ -93,8 +97,8 @@ std::vector<MetricFamily> metric_families(const pipeline::Reading& reading) {
       counters("backend_lost", "Anomalies, samples or data points that a backend left out.", "backend",
                reading.lost),
       {"consumer_stuck",
-       "1 if a handler holds the consumer, and series are stale.",
-       false,
+       "Processes in which a handler holds the consumer, so that their series are stale.",
+       Kind::level,
        {point({}, reading.is_fresh ? 0 : 1)}},
       count_anomalies(metrics.anomalies),
       time_anomalies(metrics.summaries.anomalies)};
@@ -104,6 +108,16 @@ std::vector<MetricFamily> metric_families(const pipeline::Reading& reading) {
   for (auto blank = blanks.begin(); const SummaryGroup& group : summary_groups(metrics.summaries))
     add_summaries(group, blank++->summaries.front(), families);
   return families;
+}
+
+MetricSet metric_set(const pipeline::Reading& reading, std::string_view rank) {
+  MetricSet set{metric_families(reading), reading.metrics->series};
+  if (rank.empty()) return set;
+  for (MetricFamily& family : set.families) {
+    for (MetricFamily::Point& each : family.points) each.labels.emplace("rank", rank);
+  }
+  for (pipeline::SeriesMetric& series : set.series) series.key.labels.emplace("rank", rank);
+  return set;
 }
 
 }  // namespace ringtap::render

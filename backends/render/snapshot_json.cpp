@@ -131,6 +131,7 @@ void write_json(const Snapshot& snapshot, JsonParts parts, std::ostream& out) {
   for (const ProcessSummary& process : snapshot.processes) processes.push_back(json_of(process));
   write("processes", processes);
   write("notes", snapshot.notes);
+  write("has_gaps", snapshot.has_gaps);
   if (parts != JsonParts::report) write("text", to_string(snapshot));
   out << "}\n";
 }

@@ -59,6 +59,7 @@ std::string training_section(const TrainingSummary& run) {
   if (run.highest_epoch) out += " to epoch " + std::to_string(*run.highest_epoch);
   out += ", " + count_of(run.checkpoints, "checkpoint", "checkpoints");
   if (run.rollbacks != 0) out += ", " + count_of(run.rollbacks, "rollback", "rollbacks");
+  if (run.skipped_steps != 0) out += ", " + format_count(run.skipped_steps) + " skipped";
   if (run.steps_per_second > 0) out += ", " + format_number(run.steps_per_second) + " steps/s";
   if (run.tokens_per_second > 0) out += ", " + format_number(run.tokens_per_second) + " tokens/s";
   if (run.final_loss) out += "\n  final loss " + format_number(*run.final_loss);

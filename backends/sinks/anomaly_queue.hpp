@@ -1,50 +1,63 @@
-// Anomalies on their way from the consumer to a sink. When it is full, the worst are kept.
+// Anomalies on their way to a sink or a callback. When it is full the worst are kept, and once it has fallen
+// behind they go first.
 #pragma once
 
-#include <algorithm>
-#include <mutex>
+#include <chrono>
 #include <utility>
-#include <vector>
 
-#include <ringtap/anomaly.hpp>
+#include "analysis/by_severity.hpp"
 
 namespace ringtap::sinks {
 
-// Its lock is never held for longer than a copy takes.
+// Not thread-safe.
+template <class Item = Anomaly>
 class AnomalyQueue {
  public:
-  struct Contents {
-    std::vector<Anomaly> anomalies{};  // in their order
-    std::uint64_t more = 0;            // that there was no room for
-  };
+  using Clock = std::chrono::steady_clock;
 
-  explicit AnomalyQueue(std::size_t capacity) noexcept : capacity_{capacity} {}
+  explicit AnomalyQueue(std::size_t capacity) : waiting_{capacity} {}
 
-  // Returns whether it was empty.
-  bool put(const Anomaly& anomaly) {
-    const std::lock_guard lock{mutex_};
-    std::vector<Anomaly>& kept = contents_.anomalies;
-    if (kept.size() == capacity_) {
-      ++contents_.more;
-      const auto mildest =
-          std::min_element(kept.rbegin(), kept.rend(),
-                           [](const Anomaly& a, const Anomaly& b) { return a.severity < b.severity; });
-      if (mildest->severity >= anomaly.severity) return false;
-      kept.erase(std::next(mildest).base());
-    }
-    kept.push_back(anomaly);
-    return kept.size() == 1;
+  bool empty() const noexcept { return waiting_.empty(); }
+  Severity worst() const noexcept { return waiting_.worst(); }
+
+  void put(Item item, Severity severity) {
+    lost_ += waiting_.push({std::move(item), Clock::now()}, severity, ++last_, waiting_.newest) ? 1U : 0U;
   }
 
-  Contents take() noexcept {
-    const std::lock_guard lock{mutex_};
-    return std::exchange(contents_, {});
+  bool is_behind() const noexcept {
+    return !empty() && Clock::now() - waiting_.first().since > std::chrono::seconds{1};
   }
+
+  // Now and then it takes the oldest all the same, so that whoever waits for a mark is not starved.
+  Item pop() {
+    constexpr unsigned turns = 8;
+    overtaken_ = is_behind() ? (overtaken_ + 1) % turns : 0;
+    return (overtaken_ != 0 ? waiting_.pop_worst() : waiting_.pop_first()).item;
+  }
+
+  std::vector<Item> take_in_order() {
+    std::vector<Item> items;
+    while (!empty()) items.push_back(waiting_.pop_first().item);
+    return items;
+  }
+
+  // Those that there was no room for, since the last call.
+  std::uint64_t take_lost() noexcept { return std::exchange(lost_, 0); }
+
+  // A mark stands for all that were put before it.
+  std::uint64_t mark() const noexcept { return last_; }
+  bool has_passed(std::uint64_t mark) const noexcept { return empty() || waiting_.first_order() > mark; }
 
  private:
-  const std::size_t capacity_;
-  std::mutex mutex_;
-  Contents contents_;
+  struct Waiting {
+    Item item;
+    Clock::time_point since;
+  };
+
+  analysis::BySeverity<Waiting> waiting_;
+  std::uint64_t last_ = 0;
+  std::uint64_t lost_ = 0;
+  unsigned overtaken_ = 0;
 };
 
 }  // namespace ringtap::sinks

@@ -3,6 +3,9 @@
 #include <condition_variable>
 #include <mutex>
 
+#include <ringtap/events/self.hpp>
+
+#include "consumer/dispatcher.hpp"
 #include "core/diagnostics.hpp"
 #include "core/doorbell.hpp"
 #include "core/encode.hpp"
@@ -28,6 +31,16 @@ constexpr std::uint64_t last_mark = std::numeric_limits<std::uint64_t>::max();
 
 thread_local bool is_sink_thread = false;
 
+// Nothing unless it is the event of an anomaly.
+std::optional<Severity> severity_of(const Event& event) {
+  const auto anomaly = event.as<self::AnomalyRaised>();
+  if (!anomaly) return std::nullopt;
+  for (const Severity severity : {Severity::critical, Severity::high, Severity::medium}) {
+    if (anomaly->severity.value() == to_string(severity)) return severity;
+  }
+  return Severity::low;
+}
+
 }  // namespace
 
 struct SinkThread::Block {
@@ -44,6 +57,7 @@ struct SinkThread::Shared {
 
   void run(const Properties& process) noexcept {
     is_sink_thread = true;
+    if (sink->has_own_descriptors_) core::leave_hosts_descriptors();
     attempt(0, [&] { sink->open(process); });
     for (;;) {
       const bool is_last = is_finishing.load();
@@ -63,9 +77,8 @@ struct SinkThread::Shared {
 
   // Only what is there now, so that a consumer that keeps a queue filled starves no mark.
   void deliver() noexcept {
-    const AnomalyQueue::Contents held = anomalies.take();
-    for (const Anomaly& anomaly : held.anomalies) attempt(1, [&] { sink->on_anomaly(anomaly); });
-    Losses losses{lost_after_blocks.exchange(0), held.more};
+    Losses losses{lost_after_blocks.exchange(0)};
+    losses.anomalies = deliver(anomalies, [&](const Anomaly& anomaly) { sink->on_anomaly(anomaly); });
     for (std::size_t left = full.read_available(); left != 0; --left) {
       Block* block = nullptr;
       full.pop(block);
@@ -74,12 +87,39 @@ struct SinkThread::Shared {
         attempt(1, [&] { sink->on_event(core::EventAccess::view(record, catalogue)); });
       });
       empty.push(block);
+      losses.events += deliver_overflow();
     }
+    losses.events += deliver_overflow();
     if (samples) {
       losses.samples =
           samples->drain([&](const SeriesSample& sample) { attempt(1, [&] { sink->on_sample(sample); }); });
     }
     report(losses);
+  }
+
+  // Returns how many have found no room.
+  template <class Item, class Give>
+  std::uint64_t deliver(AnomalyQueue<Item>& queue, Give give) noexcept {
+    std::unique_lock lock{queues_mutex};
+    for (const std::uint64_t mark = queue.mark(); !queue.has_passed(mark); lock.lock()) {
+      const Item item = queue.pop();
+      lock.unlock();
+      attempt(1, [&] { give(item); });
+    }
+    return queue.take_lost();
+  }
+
+  std::uint64_t deliver_overflow() noexcept {
+    return deliver(overflow, [&](const std::vector<core::Record>& records) {
+      sink->on_event(core::EventAccess::view(records.front(), catalogue));
+    });
+  }
+
+  template <class Item>
+  void put(AnomalyQueue<Item>& queue, Item item, Severity severity) {
+    const std::lock_guard lock{queues_mutex};
+    queue.put(std::move(item), severity);
+    doorbell.ring();
   }
 
   void report(const Losses& losses) noexcept {
@@ -121,7 +161,9 @@ struct SinkThread::Shared {
   Blocks full;
   Blocks empty;
   std::atomic<std::uint64_t> lost_after_blocks{0};  // written after the blocks that it follows
-  AnomalyQueue anomalies{max_anomalies};
+  std::mutex queues_mutex;  // for these two, and never held for longer than a copy takes
+  AnomalyQueue<> anomalies{max_anomalies};
+  AnomalyQueue<std::vector<core::Record>> overflow{max_anomalies};  // anomalies' events that found no block
   std::optional<SampleQueue> samples;
 
   // Sequentially consistent: whoever fills a queue and then changes one of these has its round.
@@ -171,13 +213,26 @@ void SinkThread::stop(Clock::time_point deadline) const noexcept {
   wake();
 }
 
+bool SinkThread::wants(const Anomaly& anomaly) const noexcept {
+  const SinkOptions& options = sink().options();
+  const Schema& event = shared_->catalogue.event(core::anomaly_event);
+  const auto selects_event = [&](std::string_view pattern) { return core::selects(pattern, event.name); };
+  return !shared_->is_finishing &&
+         ((options.anomalies && anomaly.severity >= *options.anomalies) ||
+          (event.level >= options.least_level && std::ranges::any_of(options.events, selects_event)));
+}
+
 void SinkThread::take(const Event& event) {
   if (event.schema().level < sink().options().least_level || shared_->is_finishing) return;
   const auto records = core::EventAccess::records(event);
   if (filling_ != nullptr && filling_->records.size() + records.size() > block_records) hand_over();
   if (filling_ == nullptr) {
     if (!shared_->empty.pop(filling_)) {
-      if (shared_->blocks.size() == max_blocks) return void(++lost_events_);
+      if (shared_->blocks.size() == max_blocks) {
+        const std::optional<Severity> severity = severity_of(event);
+        if (!severity) return void(++lost_events_);
+        return shared_->put(shared_->overflow, {records.begin(), records.end()}, *severity);
+      }
       filling_ = shared_->blocks.emplace_back(std::make_unique<Block>()).get();
       filling_->records.reserve(block_records);
     }
@@ -189,8 +244,8 @@ void SinkThread::take(const Event& event) {
 
 void SinkThread::take(const Anomaly& anomaly) {
   const std::optional<Severity>& mildest = sink().options().anomalies;
-  if (mildest && anomaly.severity >= *mildest && !shared_->is_finishing && shared_->anomalies.put(anomaly))
-    wake();
+  if (mildest && anomaly.severity >= *mildest && !shared_->is_finishing)
+    shared_->put(shared_->anomalies, anomaly, anomaly.severity);
 }
 
 void SinkThread::take(const analysis::Batch& batch) {

@@ -55,6 +55,7 @@ class SinkThread {
 
   // For the consumer. None waits, and after finish() none queues anything.
 
+  bool wants(const Anomaly& anomaly) const noexcept;  // itself, or its event
   void take(const Event& event);
   void take(const Anomaly& anomaly);
   void take(const analysis::Batch& batch);

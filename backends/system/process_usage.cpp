@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <ctime>
 #include <system_error>
@@ -41,6 +42,29 @@ std::chrono::nanoseconds cpu_time() noexcept {
   timespec time{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
   return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
+
+// Affinity is each thread's own. OpenMP, if told to bind threads, pins the first one before it has started
+// any other. What the process may use is then what its parent could.
+int cores_of_any_thread() {
+  cpu_set_t all{};
+  const auto add = [&](pid_t thread) {
+    cpu_set_t own{};
+    if (sched_getaffinity(thread, sizeof own, &own) == 0) CPU_OR(&all, &all, &own);
+  };
+  add(getpid());
+  std::error_code error;
+  for (fs::directory_iterator task{"/proc/self/task", error}; task != fs::directory_iterator{};
+       task.increment(error))
+    add(std::stoi(task->path().filename()));
+  const auto binds = [](const char* name) {
+    return !core::variable(name).empty() && core::lower_case(core::variable(name)) != "false";
+  };
+  if (CPU_COUNT(&all) == 1 &&
+      std::ranges::any_of(std::array{"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"},
+                          binds))
+    add(getppid());
+  return CPU_COUNT(&all) != 0 ? CPU_COUNT(&all) : CPU_SETSIZE;
 }
 
 }  // namespace
@@ -84,8 +108,7 @@ machine::Process ProcessUsage::read() {
 }
 
 double ProcessUsage::allowed_cores() const {
-  cpu_set_t set;
-  double cores = sched_getaffinity(getpid(), sizeof set, &set) == 0 ? CPU_COUNT(&set) : CPU_SETSIZE;
+  double cores = cores_of_any_thread();
   for (const auto& [folder, is_version_2] : cpu_groups_) {
     const std::string limit = contents_of(folder / (is_version_2 ? "cpu.max" : "cpu.cfs_quota_us"));
     const std::optional<double> quota = number_in(limit);

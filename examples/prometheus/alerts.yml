@@ -23,7 +23,7 @@ groups:
           summary: "{{ $labels.instance }} loses events: its rings are too small, or its disk is too slow"
 
       - alert: RingtapConsumerStuck
-        expr: ringtap_consumer_stuck == 1
+        expr: ringtap_consumer_stuck > 0
         for: 2m
         labels:
           severity: high

@@ -1,6 +1,7 @@
 // What the module's files share of the interpreter: its lock, its strings, and the package's Python half.
 //
-// The module's global state is guarded by the GIL. No thread of the library ever takes it.
+// The module's global state is guarded by the GIL. No thread of the library ever takes it, but those that
+// the package starts for its own Python code.
 #pragma once
 
 #include <cxxabi.h>
@@ -100,5 +101,6 @@ void bind_sending(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_monitor(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_threads(nb::module_& module);
 
 }  // namespace ringtap::python

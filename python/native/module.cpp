@@ -1,10 +1,12 @@
 // ringtap._native: its assembly, and the analysis that needs no Monitor.
+#include <cstring>
 
 #include <ringtap/analyzer.hpp>
 #include <ringtap/loss_guard.hpp>
 
 #include "interpreter.hpp"
 #include "monitor/bindings.hpp"
+#include "sending.hpp"
 
 namespace ringtap::python {
 namespace {
@@ -36,12 +38,20 @@ void bind_guard(nb::module_& module) {
             if (!nb::try_cast(nb::hasattr(loss, "item") ? call(loss.attr("item")) : nb::borrow(loss), number))
               throw nb::type_error(
                   (std::string{"loss must be a number, not "} + Py_TYPE(loss.ptr())->tp_name).c_str());
-            return guard.check(number);
+            prepare_to_emit();
+            return in_context([&] { return guard.check(number); });
           },
           "loss"_a, "Call it once for each step. It waits for a tensor's device.")
       .def("restart", &LossGuard::restart, "Call it after a rollback, so that an earlier loss is no spike.")
-      .def("__copy__", [](const LossGuard& guard) { return guard; })
-      .def("__deepcopy__", [](const LossGuard& guard, nb::handle) { return guard; });
+      .def("__getstate__",
+           [](const LossGuard& guard) {
+             return nb::make_tuple(RINGTAP_VERSION, nb::bytes{&guard, sizeof guard});
+           })
+      .def("__setstate__", [](LossGuard& guard, const std::pair<std::string, nb::bytes>& state) {
+        new (&guard) LossGuard;  // which is all that another release's comes back as
+        if (state.first == RINGTAP_VERSION && state.second.size() == sizeof guard)
+          std::memcpy(static_cast<void*>(&guard), state.second.data(), sizeof guard);
+      });
 }
 
 // Each result is JSON.
@@ -53,6 +63,14 @@ void bind_analyzer(nb::module_& module) {
              std::vector<std::string> raised;
              for (const Anomaly& anomaly : analyzer.add(values, step)) raised.push_back(to_json(anomaly));
              return raised;
+           })
+      .def("add_and_raise",
+           [](Analyzer& analyzer, const Analyzer::Values& values, Step step, const std::string& run,
+              Monitor& monitor) {
+             for (const Anomaly& anomaly : analyzer.add(values, step)) {
+               const WithoutGil released;
+               detail::MonitorAccess::raise(monitor, anomaly, run);
+             }
            })
       .def("preview",
            [](const Analyzer& analyzer, const Analyzer::Values& values, Step step) {
@@ -92,6 +110,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_options(module);
   bind_monitor(module);
   bind_files(module);
+  bind_threads(module);
   bind_guard(module);
   bind_analyzer(module);
 }

@@ -28,8 +28,9 @@ std::string keep_attached(Subscription subscription, const char* if_taken) {
 std::string attach_queue(Monitor& monitor, const std::optional<EventPatterns>& events, const std::string& id,
                          const SharedQueue& shared, std::uint64_t handler) {
   const auto enqueue = [queue = shared.queue, handler](const auto& each) { queue->put(handler, each); };
-  return keep_attached(events ? monitor.attach(*events, enqueue, id) : monitor.on_anomaly(enqueue),
-                       "ringtap: another handler has this id");
+  return keep_attached(
+      events ? monitor.attach(*events, enqueue, id) : detail::MonitorAccess::tap_anomalies(monitor, enqueue),
+      "ringtap: another handler has this id");
 }
 
 std::string attach_logger(Monitor& monitor, const std::string& name, const EventPatterns& events) {
@@ -50,19 +51,6 @@ std::string_view with_timeout(Monitor& monitor, double seconds) {
 
 std::string snapshot_json(const Monitor& monitor, std::string_view series) {
   return detail::to_whole_json(monitor.snapshot(series));
-}
-
-// For a call that emits by itself: its events belong to the context's experiment.
-template <class Call>
-auto in_context(Call emit) {
-  struct Restore {
-    detail::ExperimentId outer = detail::current_experiment();
-    ~Restore() { detail::set_experiment(outer); }
-  } const restore;
-  detail::set_experiment(context_experiment());
-  std::optional<WithoutGil> released;
-  if (is_blocking) released.emplace();
-  return emit();
 }
 
 void bind_hedger(nb::module_& module) {
@@ -97,15 +85,34 @@ void bind_monitor(nb::module_& module) {
   nb::class_<SharedQueue>(module, "CallbackQueue")
       .def(nb::init<>())
       .def("take", [](SharedQueue& shared) { return shared.queue->take(); })
-      .def_prop_ro("descriptor", [](const SharedQueue& shared) { return shared.queue->descriptor; })
-      .def_prop_ro("accepted", [](const SharedQueue& shared) { return shared.queue->accepted.load(); })
-      .def_prop_ro("refused", [](const SharedQueue& shared) { return shared.queue->refused.load(); });
+      .def("close", [](SharedQueue& shared) { shared.queue->close(); })
+      .def("mark", [](SharedQueue& shared) { return shared.queue->mark(); })
+      .def(
+          "wait_for",
+          [](SharedQueue& shared, CallbackQueue::Mark& mark, double seconds) {
+            return shared.queue->wait_for(mark, seconds);
+          },
+          Unlocked{})
+      .def_prop_ro("refused", [](const SharedQueue& shared) { return shared.queue->refused(); });
+  nb::class_<CallbackQueue::Mark>(module, "QueueMark").doc() =
+      "All that was in a CallbackQueue at one moment.";
+  nb::class_<detail::EventFile>(module, "EventFile")
+      .def("__init__",
+           [](detail::EventFile* self, const std::filesystem::path& folder,
+              std::optional<std::int64_t> purge_step) {
+             new (self) detail::EventFile{folder, purge_step};
+           })
+      .def("add", [](detail::EventFile& file, std::string_view tag, double value, std::int64_t step,
+                     double time) { return file.add(tag, value, step, Time{from_seconds(time)}); })
+      .def("flush", &detail::EventFile::flush, Unlocked{})
+      .def("close", &detail::EventFile::close, Unlocked{});
   nb::class_<Monitor>(module, "Monitor")
       .def("__init__",
            [](Monitor* self, const Options& options) {
              new (self) Monitor{options};
              is_blocking = options.overflow == Overflow::block;
            })
+      .def("__init__", detail::MonitorAccess::make_idle)
       .def("_counts",
            [](const Monitor& monitor) {
              const Counts counts = monitor.counts();

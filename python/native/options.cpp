@@ -3,6 +3,7 @@
 
 #include "config/options.hpp"
 #include "interpreter.hpp"
+#include "monitor/bindings.hpp"
 
 namespace ringtap::python {
 namespace {
@@ -117,6 +118,7 @@ void bind_options(nb::module_& module) {
              new (self) Options{std::move(options)};
            })
       .def("keep_to_child", detail::keep_to_child)
+      .def("has_output", detail::has_output)
       .def("paths", paths_of);
 }
 

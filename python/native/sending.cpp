@@ -110,8 +110,12 @@ std::uint64_t abandon() {
 
 }  // namespace
 
-detail::EventId admit(EventKind& kind) {
+void prepare_to_emit() {
   if (RINGTAP_UNLIKELY(awaits_first_emit)) awaits_first_emit = nb::cast<bool>(call(hooks.first_emit));
+}
+
+detail::EventId admit(EventKind& kind) {
+  prepare_to_emit();
   const detail::EventId event = kind.id.load(std::memory_order_relaxed);
   const detail::Gate gate = detail::gate_of(event);
   if (RINGTAP_LIKELY(gate == detail::Gate::open)) return event;
@@ -161,6 +165,10 @@ void bind_sending(nb::module_& module) {
   module.def("held", [] { return backlog.events.size(); });
   module.def("passed", [] { return backlog.passed; });
   module.def("now", [] { return detail::read_clock(); });
+  module.def("start_timing", [] {
+    prepare_to_emit();
+    return detail::start_timing();
+  });
   module.def("next_span_id", detail::next_span_id);
   module.def("context_experiment", context_experiment);
   module.def("intern_experiment", [](std::string_view name) {

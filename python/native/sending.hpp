@@ -6,6 +6,9 @@
 
 namespace ringtap::python {
 
+// Before any emit: in a worker, the first makes its Monitor.
+void prepare_to_emit();
+
 // The id to emit under, or 0 if the event is off.
 detail::EventId admit(EventKind& kind);
 
@@ -20,6 +23,19 @@ detail::ExperimentId context_experiment();
 
 // Whether the Monitor has Overflow::block.
 inline bool is_blocking = false;
+
+// For a call that emits by itself: its events belong to the context's experiment.
+template <class Call>
+auto in_context(Call emit) {
+  struct Restore {
+    detail::ExperimentId outer = detail::current_experiment();
+    ~Restore() { detail::set_experiment(outer); }
+  } const restore;
+  detail::set_experiment(context_experiment());
+  std::optional<WithoutGil> released;
+  if (is_blocking) released.emplace();
+  return emit();
+}
 
 // For functions that Python calls directly, without nanobind's dispatcher.
 template <class Work>

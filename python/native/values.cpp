@@ -85,7 +85,7 @@ class Scope {
   explicit Scope(detail::NameId series) noexcept : series_{series} {}
 
   void enter() {
-    const std::uint64_t start = admit(*scope_kind) != 0 ? detail::read_clock() : is_off;
+    const std::uint64_t start = admit(*scope_kind) != 0 ? detail::start_timing() : is_off;
     if (first_) {
       others_.push_back({PyEval_GetFrame(), start});
     } else {
@@ -103,6 +103,7 @@ class Scope {
     send(builder);
   }
 
+  std::string_view name() const noexcept { return detail::series_name(series_); }
   Scope fresh() const noexcept { return Scope{series_}; }
 
  private:
@@ -170,6 +171,11 @@ void bind_values(nb::module_& module) {
       .def(
           "__exit__", [](Scope& scope, nb::handle, nb::handle, nb::handle) { scope.exit(); },
           nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def("__reduce__",
+           [](const Scope& scope) {
+             return nb::make_tuple(nb::module_::import_("ringtap._contexts").attr("scope_named"),
+                                   nb::make_tuple(to_str(scope.name())));
+           })
       .def("_fresh", &Scope::fresh)
       .def("__call__", [](nb::handle_t<Scope> self, const nb::callable& function) {
         return call(hooks.decorate, self.attr("_fresh"), function);

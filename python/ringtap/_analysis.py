@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _native
+from . import _frames, _native
 from ._diagnostics import log_notes
 from ._options import AnalysisOptions, Path
 from ._results import Anomaly, Forecast, Result, Snapshot, anomaly_from, snapshot_from
@@ -71,7 +71,9 @@ def _rows_of(source: Any) -> Iterator[Mapping[str, Any]]:
     if hasattr(source, "index") and hasattr(source, "reset_index") and any(source.index.names):
         source = source.reset_index()  # of pandas: the index may be the step
     if hasattr(source, "to_frame"):
-        source = {source.name if source.name is not None else "value": source}
+        source = source.to_frame(source.name if source.name is not None else "value")
+    if hasattr(source, "notna") and len(source):
+        source = _frames.columns_of(source)
     if hasattr(source, "items"):
         columns = {str(name): _cells_of(column) for name, column in source.items()}
         for cells in itertools.zip_longest(*columns.values()):

@@ -4,8 +4,8 @@ import contextlib
 import dataclasses
 import inspect
 import itertools
-import os
-import threading
+import math
+import time
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -34,24 +34,23 @@ class Subscription(contextlib.AbstractContextManager["Subscription"]):
 
 @dataclasses.dataclass
 class Handler:
-    id: str
     function: Callable[[Any], object]
+    id: str | None = None  # an event may come before attach() has returned it
     failures: int = 0
 
 
 class Callbacks:
+    """It uses none of Python's locks, which under gevent do not work between threads."""
+
     def __init__(self, report_failure: Callable[[str, str, str], None]) -> None:
         self.queue = _native.CallbackQueue()
         self.handlers: dict[int, Handler] = {}  # by the numbers that the queue knows them by
         self.reported_failures = 0
         self._numbers = itertools.count()
-        self._attaching = threading.RLock()  # an event may come before attach() has returned the id
-        self._delivered = 0
-        self._progress = threading.Condition()
-        self._is_closed = False
+        self._thread_id: int | None = None
+        signals = _native.SignalMask()
         # Only the thread refers back to the Monitor, so that one that has ended is freed at once.
-        self._thread = threading.Thread(None, self._run, "ringtap-callbacks", [report_failure], daemon=True)
-        self._thread.start()
+        _native.start_thread("ringtap-python", lambda: self._run(report_failure, signals))
 
     def add(self, function: Callable[[Any], object], attach: Callable[..., str]) -> tuple[str, int]:
         """Returns the handler's id, which attach(queue, number) gives, and that number."""
@@ -59,47 +58,52 @@ class Callbacks:
             raise TypeError(f"a handler must be callable, not {type(function).__name__}")
         if inspect.iscoroutinefunction(function):
             raise TypeError("a handler cannot be async: have it call asyncio.run_coroutine_threadsafe")
-        with self._attaching:
-            number = next(self._numbers)
-            self.handlers[number] = handler = Handler(attach(self.queue, number), function)
+        number = next(self._numbers)
+        self.handlers[number] = handler = Handler(function)
+        try:
+            handler.id = attach(self.queue, number)
+        except BaseException:
+            handler.id = ""
+            del self.handlers[number]
+            raise
         return handler.id, number
 
     def is_this_thread(self) -> bool:
-        return threading.current_thread() is self._thread
+        return _native.thread_id() == self._thread_id
 
     def wait(self, timeout: float | None) -> bool:
-        """For all that is in the queue now."""
-        last = self.queue.accepted
-        with self._progress:
-            return not self.is_this_thread() and self._progress.wait_for(
-                lambda: self._delivered >= last, timeout
-            )
+        """For all that is in the queue now. Meanwhile signals are handled, and other greenlets run."""
+        if self.is_this_thread():
+            return False
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        mark = self.queue.mark()
+        while not self.queue.wait_for(mark, max(min(deadline - time.monotonic(), 0.01), 0)):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.001)
+        return True
 
     def close(self) -> None:
         """The thread ends once the queue is empty."""
-        self._is_closed = True
-        os.eventfd_write(self.queue.descriptor, 1)
+        self.queue.close()
 
-    def _run(self, report_failure: Callable[[str, str, str], None]) -> None:
-        has_warned = is_last = False
-        while not is_last:
-            os.eventfd_read(self.queue.descriptor)
-            is_last = self._is_closed
-            while items := self.queue.take():
-                for number, item in items:
-                    self._deliver(number, item, report_failure)
-                if not has_warned and (has_warned := self.queue.refused != 0):
-                    log.warning("ringtap: handlers cannot keep up; counts().unhandled has what they missed")
-                with self._progress:
-                    self._delivered += len(items)
-                    self._progress.notify_all()
+    def _run(self, report_failure: Callable[[str, str, str], None], signals: _native.SignalMask) -> None:
+        """Only callbacks run with the program's signals unblocked: a process that they start inherits that."""
+        self._thread_id = _native.thread_id()
+        has_warned = False
+        while items := self.queue.take():
+            signals.swap()
+            for number, item in items:
+                self._deliver(number, item, report_failure)
+            signals.swap()
+            if not has_warned and (has_warned := self.queue.refused != 0):
+                log.warning("ringtap: handlers cannot keep up; counts().unhandled has what they missed")
         self.handlers.clear()
 
     def _deliver(self, number: int, item: Any, report_failure: Callable[[str, str, str], None]) -> None:
         """A callback that has failed stays attached: the next alarm may matter more."""
-        with self._attaching:
-            if (handler := self.handlers.get(number)) is None:
-                return
+        if (handler := self.handlers.get(number)) is None:
+            return
         try:
             handler.function(anomaly_from(item) if isinstance(item, str) else Event(*item))
         except BaseException as error:
@@ -109,6 +113,8 @@ class Callbacks:
                     "ringtap: the callback %r raised (failure %d)", handler.function, handler.failures
                 )
                 reason = "".join(traceback.format_exception_only(error)).strip().encode(errors="replace")
+                while handler.id is None:
+                    time.sleep(0.001)
                 # It waits for the consumer, which never waits for this thread.
                 report_failure(
                     handler.id, "ringtap.anomaly" if isinstance(item, str) else item[0], reason.decode()

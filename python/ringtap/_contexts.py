@@ -22,7 +22,11 @@ class experiment:
     another experiment."""
 
     def __init__(self, name: str) -> None:
+        self._name = name
         self._identifier = _native.intern_experiment(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return experiment, (self._name,)
 
     def __enter__(self) -> None:
         _outer_experiments.set((*_outer_experiments.get(), _native.context_experiment()))
@@ -37,6 +41,11 @@ class experiment:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("a generator shares its caller's experiment: put the `with` block around its use")
         return decorate(lambda: self, function)
+
+
+def scope_named(name: str) -> Any:
+    """For pickle, which cannot name a native function."""
+    return _native.scope(name)
 
 
 def decorate(make: Callable[[], contextlib.AbstractContextManager[Any]], function: Function) -> Function:

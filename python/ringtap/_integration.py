@@ -1,67 +1,182 @@
 """What the integrations share: a Monitor for a program that has made none, and logged metrics as events."""
 
+import contextlib
 import numbers
-from collections.abc import Mapping
+import os
+import time
+import weakref
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from . import _native, training
+from . import _failures, _native, training
+from ._contexts import experiment
 from ._diagnostics import log, warn_once
-from ._monitor import Monitor
+from ._monitor import Monitor, first_emit
 
 
 class SharedMonitor:
-    """Uses the program's Monitor; or makes one that logs its anomalies, and ends with its last user."""
+    """Uses the program's Monitor; or makes one that logs its anomalies, and ends with its last user.
 
-    _users: ClassVar[dict[Monitor, int]] = {}  # of the Monitors that this class has made
+    A process has one Monitor. So one that an integration has made, and left, gives way to the next that has
+    options of its own. It is pickled without its Monitor.
+    """
+
+    _made: ClassVar[Monitor | None] = None  # the latest that this class has made
+    _options_of_made: ClassVar[dict[str, Any]] = {}
+    _users: ClassVar[int] = 0
+    _process: ClassVar[int] = 0
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = dict(options)
+        self.options = dict(options)
         self._monitor: Monitor | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SharedMonitor, (self.options,)
+
+    @staticmethod
+    def made_by_another() -> Monitor | None:
+        """The live Monitor, if an integration has made it."""
+        return SharedMonitor._made if SharedMonitor._made is Monitor.current() else None
+
+    def is_held(self) -> bool:
+        return self._monitor is not None and self._monitor is Monitor.current()
 
     def acquire(self, **defaults: Any) -> bool:
         """Returns False if it has just joined a Monitor that does not have its options."""
-        current = Monitor.current()
-        if current is not None and current is self._monitor:
+        if self.is_held():
             return True
-        self._monitor = current or Monitor(**defaults | self._options)
+        first_emit()  # a worker gets its parent's Monitor
+        if (made := self.made_by_another()) is not None:
+            is_parents = SharedMonitor._process != os.getpid()
+            if is_parents or (self.options and self.options != SharedMonitor._options_of_made):
+                made.stop()
+        current = Monitor.current()
+        if current is not None and current._is_inherited and self.options and not current._paths["directory"]:
+            current = None  # a worker may have one of its own
+        self._monitor = current or Monitor(**defaults | self.options)
         if current is None:
             self._monitor.on_anomaly(lambda anomaly: log.warning("ringtap: %s", anomaly))
-            SharedMonitor._users = {self._monitor: 0}
-        if self._monitor in SharedMonitor._users:
-            SharedMonitor._users[self._monitor] += 1
-        return current is None
+            SharedMonitor._made, SharedMonitor._options_of_made = self._monitor, self.options
+            SharedMonitor._users, SharedMonitor._process = 0, os.getpid()
+        if self._monitor is SharedMonitor._made:
+            SharedMonitor._users += 1
+        return self._monitor is SharedMonitor._made
 
     def acquire_or_warn(self, **defaults: Any) -> None:
-        if not self.acquire(**defaults) and self._options:
-            warn_once(f"a Monitor lives already, so these are ignored: {', '.join(self._options)}")
+        if not self.acquire(**defaults) and (ignored := self.options.keys() - {"name"}):
+            warn_once(f"the program has a Monitor, so these are ignored: {', '.join(sorted(ignored))}")
 
     def release(self) -> None:
         monitor, self._monitor = self._monitor, None
         if monitor is None:
             return
-        if monitor in SharedMonitor._users:
-            SharedMonitor._users[monitor] -= 1
-        if SharedMonitor._users.get(monitor) == 0:
+        if monitor is SharedMonitor._made:
+            SharedMonitor._users -= 1
+        if monitor is SharedMonitor._made and SharedMonitor._users == 0:
             monitor.stop()
         else:
             monitor.flush()
 
 
-def emit_metrics(metrics: Mapping[str, Any], step: int | None, loss_key: str | None) -> None:
-    """The loss makes a training.step, with what belongs to one. Each other number is a series."""
-    rest = {name: value for name, value in metrics.items() if _is_number(value)}
-    epoch = rest.pop("epoch", None)
-    if loss_key in rest:
-        training.step(
-            step=step,
-            epoch=None if epoch is None else int(epoch),
-            loss=rest.pop(loss_key),
-            grad_norm=rest.pop("grad_norm", None),
-            learning_rate=rest.pop("learning_rate", None),
-        )
-    for name, value in rest.items():
-        _native.value(name, value, step)
+class TrainingRun:
+    """The events of one Trainer. In a Monitor that has had another, they are an experiment of their own."""
+
+    _begun: ClassVar[weakref.WeakKeyDictionary[Monitor, int]] = weakref.WeakKeyDictionary()
+    HEARTBEAT_SECONDS = 0.1
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.monitor = SharedMonitor(options)
+        self.is_training = False
+        self._experiment: str | None = None
+        self._named_in: weakref.ref[Monitor] | None = None
+        self._last_heartbeat = 0.0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrainingRun, (self.monitor.options,)
+
+    @contextlib.contextmanager
+    def emitting(self) -> Iterator[None]:
+        """An experiment that the program has chosen stays."""
+        if self._experiment is None or _native.context_experiment() != 0:
+            yield
+        else:
+            with experiment(self._experiment):
+                yield
+
+    def join(self, **defaults: Any) -> None:
+        is_new = not self.monitor.is_held()
+        self.monitor.acquire_or_warn(**defaults)
+        if is_new and not (self._named_in and self._named_in() is Monitor.current()):
+            self._experiment = self.monitor.options.get("name")
+
+    def begin(self, epoch: int | None = None, is_fresh: bool = False) -> None:
+        """After join(). A run that `is_fresh` does not go on from this object's last."""
+        monitor = Monitor.current()
+        is_named = self._named_in is not None and self._named_in() is monitor
+        if monitor is not None and (is_fresh or not is_named) and _native.context_experiment() == 0:
+            number = self._begun[monitor] = self._begun.get(monitor, 0) + 1
+            name = self.monitor.options.get("name")
+            self._experiment = name if number == 1 or (name and not is_named) else f"{name or 'run'}-{number}"
+            self._named_in = weakref.ref(monitor)
+        self.is_training = True
+        with self.emitting():
+            training.start(epoch=epoch)
+
+    def end(self, error: BaseException | None = None, epoch: int | None = None) -> None:
+        with self.emitting():
+            if error is not None and not _failures.is_normal_end(error):
+                _failures.emit_failure(error)
+            elif self.is_training:
+                training.stop(epoch=epoch)
+        self.is_training = False
+        self.monitor.release()
+
+    def heartbeat(self, phase: str) -> None:
+        if self.is_training and time.monotonic() - self._last_heartbeat >= self.HEARTBEAT_SECONDS:
+            self._last_heartbeat = time.monotonic()
+            with self.emitting():
+                training.heartbeat(phase=phase)
+
+    def checkpoint(self, step: int) -> None:
+        with self.emitting():
+            training.checkpoint(step=step)
+
+    def log(self, metrics: Mapping[str, Any], step: int | None, loss_key: str | None) -> None:
+        """The loss makes a training.step, with what belongs to one. Each other number is a series."""
+        rest = dict(numbers_in(metrics))
+        epoch = rest.pop("epoch", None)
+        with self.emitting():
+            if loss_key in rest:
+                training.step(
+                    step=step,
+                    epoch=None if epoch is None else int(epoch),
+                    loss=rest.pop(loss_key),
+                    grad_norm=rest.pop("grad_norm", None),
+                    learning_rate=rest.pop("learning_rate", None),
+                )
+            for name, value in rest.items():
+                _native.value(name, value, step)
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) or (hasattr(value, "numel") and value.numel() == 1)
+def numbers_in(metrics: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Whatever holds one real number. Those of a nested mapping are named as in "accuracy/top5"."""
+    for key, value in metrics.items():
+        name = f"{prefix}{key}"
+        if isinstance(value, Mapping):
+            yield from numbers_in(value, f"{name}/")
+        elif hasattr(value, "numel"):  # a tensor stays on its device
+            if value.numel() == 1 and not value.is_complex():
+                yield name, value
+        elif (number := as_number(value)) is not None:
+            yield name, number
+
+
+def as_number(value: Any) -> float | None:
+    if isinstance(value, list | tuple) and len(value) == 1:
+        return as_number(value[0])
+    if hasattr(value, "item") and getattr(value, "size", 1) == 1:  # an array, of NumPy or its like
+        value = value.item()
+    is_real = isinstance(value, numbers.Real) or (
+        isinstance(value, numbers.Number) and hasattr(value, "is_nan")
+    )
+    return float(value) if is_real else None

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from . import _native, _tensors, _workers
+from . import _failures, _native, _tensors, _workers
 from ._callbacks import Callbacks, Subscription
 from ._diagnostics import log
 from ._options import Options
@@ -49,8 +50,9 @@ class Deadline:
 
 class Monitor(_native.Monitor):
     """While one lives, events are drained, analysed and recorded. It lives until stop(), the end of its
-    `with` block, or the interpreter's exit. Options that are not given come from the environment.
-    Raises TypeError or ValueError for a bad option, and RuntimeError if another Monitor lives."""
+    `with` block, or the interpreter's exit. An exception that ends it is recorded as its failure.
+    Options that are not given come from the environment. Raises TypeError or ValueError for a bad option,
+    and RuntimeError if another Monitor lives."""
 
     _current: Monitor | None = None
     _is_inherited: bool
@@ -67,16 +69,25 @@ class Monitor(_native.Monitor):
                 raise RuntimeError("ringtap: a Monitor lives already; Monitor.current().stop() ends it")
             previous.stop()
         self._paths = options.paths()
+        self._earlier_error = id(_failures.last_unhandled())
         super().__init__(options)
         self._is_inherited = is_inherited
         self._forget_handlers()
         Monitor._current = self
-        _workers.share_options(keywords | self._paths)
+        port = {"prometheus_port": self.prometheus_port()} if keywords.get("prometheus_port") == 0 else {}
+        _workers.share_options(keywords | self._paths | port)
+        if is_inherited and not options.has_output():
+            log.warning(
+                "ringtap: a worker's events do not reach its parent; give the Monitor a directory or an exporter"
+            )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that a model that holds one can be saved and copied."""
+        return _current_or_idle, ()
 
     def _forget_handlers(self) -> None:
         self._callbacks: Callbacks | None = None
         self._numbers: dict[str, int] = {}  # by handler id
-        self._lock = threading.Lock()
 
     @staticmethod
     def current() -> Monitor | None:
@@ -86,10 +97,18 @@ class Monitor(_native.Monitor):
     def __enter__(self) -> Monitor:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.stop()
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
+        try:
+            self._record_failure(error)
+        finally:
+            self.stop()
         if self._callbacks is not None and kind is not KeyboardInterrupt:
             self._callbacks.wait(None)
+
+    def _record_failure(self, error: BaseException | None) -> None:
+        if error is not None and not _failures.is_normal_end(error) and Monitor._current is self:
+            self._flush(1)  # so that there is room in the ring
+            _failures.emit_abort(error)
 
     def flush(self, timeout: float = TIMEOUT) -> Status:
         """Waits until all that was emitted, tensors too, is handled and written, and callbacks have run."""
@@ -141,7 +160,7 @@ class Monitor(_native.Monitor):
     def _subscribe(self, function: Callable[..., object], events: list[str] | None, id: str) -> Subscription:
         if Monitor._current is not self:
             raise RuntimeError("ringtap: this Monitor has ended")
-        with self._lock:
+        with _lock:
             callbacks = self._callbacks = self._callbacks or Callbacks(self._report_failure)
         id, number = callbacks.add(function, lambda *to: self._attach(events, id, *to))
         self._numbers[id] = number
@@ -185,34 +204,47 @@ class Monitor(_native.Monitor):
         self._detach_builtins(as_list(categories))
 
 
-_first_emit_lock = threading.Lock()
+_lock = threading.Lock()
+
+
+def _current_or_idle() -> Monitor:
+    """What a Monitor is unpickled as: this process's, or one that has ended."""
+    first_emit()
+    if Monitor._current is not None:
+        return Monitor._current
+    idle = Monitor.__new__(Monitor)
+    _native.Monitor.__init__(idle)
+    idle._forget_handlers()
+    return idle
 
 
 def first_emit() -> bool:
     """Of this process. Returns whether to be called again at the next."""
     if not _workers.is_worker():
         return _workers.is_still_importing()
-    with _first_emit_lock:
+    with _lock:
         if Monitor._current is None and (keywords := _workers.shared_options()) is not None:
             try:
                 Monitor.__new__(Monitor)._begin(keywords, is_inherited=True)
             except (OSError, RuntimeError, ValueError) as error:
                 log.warning("ringtap: a worker has no Monitor, and its events are ignored: %s", error)
-    monitor = Monitor._current
-    if monitor is not None and monitor._is_inherited and not monitor._paths["directory"]:
-        log.warning("ringtap: a worker's events do not reach its parent; give the Monitor a directory")
     _workers.at_end(_stop_current)
     return False
 
 
 def _stop_current() -> None:
-    if Monitor._current is not None and Monitor._current.stop() == "timed_out":
+    """At exit; or as a worker of multiprocessing ends, with its exception still on its way."""
+    if (monitor := Monitor._current) is None:
+        return
+    unhandled = _failures.last_unhandled()
+    monitor._record_failure(sys.exc_info()[1] if id(unhandled) == monitor._earlier_error else unhandled)
+    if monitor.stop() == "timed_out":
         log.warning("ringtap: the process is ending before all was handled")
 
 
 def _after_fork() -> None:
-    global _first_emit_lock
-    _first_emit_lock = threading.Lock()
+    global _lock
+    _lock = threading.Lock()
     _native.after_fork()
     _tensors.after_fork()
     if Monitor._current is not None:

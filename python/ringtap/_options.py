@@ -35,6 +35,7 @@ class Options(AnalysisOptions, total=False):
     otlp_is_enabled: bool | None
     otlp_headers: Mapping[str, str] | None
     otlp_interval: float | None
+    otlp_max_request_bytes: int | None
     otlp_gen_ai_operation: str | None
     otlp_gen_ai_provider: str | None
     webhook_url: str | None

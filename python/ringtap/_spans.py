@@ -50,8 +50,8 @@ class Span:
         if self._began:
             raise RuntimeError("a span can be started once: make a new one each time")
         self._identity = (_native.next_span_id(), _native.context_experiment())
-        self._began = _native.now()
-        self._is_open = self._emit(self._start, self._began, {})
+        self._is_open = self._emit(self._start, _native.start_timing(), {})
+        self._began = _native.now()  # after that emit, which is slow in a process that has just been forked
         return self
 
     def _end(self, part: EventKind, ticks: dict[str, int], **further: Any) -> None:

@@ -36,8 +36,8 @@ class TensorReader:
     def __init__(self) -> None:
         self.copies: collections.deque[tuple[Any, Any, Promise]] = collections.deque()  # with their streams
         self.transfers: collections.deque[Transfer] = collections.deque()
-        self.has_work = threading.Event()
-        self.is_awaited = threading.Event()
+        self.has_work = _native.ThreadFlag()
+        self.is_awaited = _native.ThreadFlag()
         self.started = threading.Lock()
 
     def wake(self) -> None:
@@ -45,7 +45,7 @@ class TensorReader:
             return
         self.has_work.set()
         if self.started.acquire(blocking=False):
-            threading.Thread(target=self.run, name="ringtap-tensors", daemon=True).start()
+            _native.start_thread("ringtap-tensors", self.run)
 
     def run(self) -> None:
         keep_out_of_captures()
@@ -61,11 +61,11 @@ class TensorReader:
                 self.has_work.set()
 
     def send(self) -> None:
-        by_stream: dict[Any, list[tuple[Any, Any, Promise]]] = {}
+        alike: dict[tuple[Any, Any], list[tuple[Any, Any, Promise]]] = {}  # by stream and dtype
         for _ in range(len(self.copies)):
             copy = self.copies.popleft()
-            by_stream.setdefault(copy[0], []).append(copy)
-        for stream, copies in by_stream.items():
+            alike.setdefault((copy[0], copy[1].dtype), []).append(copy)
+        for (stream, _), copies in alike.items():
             promises = [promise for _, _, promise in copies]
             try:
                 if transfer := fetch(stream, [tensor for _, tensor, _ in copies], promises):
@@ -83,7 +83,7 @@ class TensorReader:
                     self.transfers.append(transfer)
                     continue
                 for promise, number in zip(transfer.promises, transfer.read(), strict=True):
-                    promise.settle(number)
+                    promise.settle(float(number))
             except Exception as error:
                 drop(transfer.promises, error)
 
@@ -92,10 +92,14 @@ reader = TensorReader()
 
 
 def keep_out_of_captures() -> None:
-    """By default, a CUDA call of this thread would spoil a graph that another is capturing."""
-    relaxed = ctypes.c_int(2)  # CU_STREAM_CAPTURE_MODE_RELAXED
+    """By default, a call of this thread would spoil a graph that another is capturing, with CUDA or ROCm."""
+    torch = sys.modules["torch"]
+    relaxed = ctypes.c_int(2)  # CU_STREAM_CAPTURE_MODE_RELAXED, and hipStreamCaptureModeRelaxed
     with contextlib.suppress(OSError, AttributeError):  # the device is another maker's
-        ctypes.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode(ctypes.byref(relaxed))
+        if torch.version.hip:  # among PyTorch's libraries, which have their own copy of the runtime
+            ctypes.CDLL(torch._C.__file__).hipThreadExchangeStreamCaptureMode(ctypes.byref(relaxed))
+        else:
+            ctypes.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode(ctypes.byref(relaxed))
 
 
 def is_capturing(module: Any) -> bool:
@@ -165,7 +169,7 @@ def read_later(tensor: Any) -> float | Promise | None:
         warn_once("a tensor has no value while a CUDA graph is captured: log it after each replay")
         return None
     promise = Promise()
-    copy = tensor.detach().to(sys.modules["torch"].float64, copy=True)
+    copy = tensor.detach().clone()  # in its own dtype: some devices have no 64-bit floats
     reader.copies.append((module.current_stream(device), copy, promise))
     reader.wake()
     return promise

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import torch
-from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from . import training
-from ._diagnostics import log
-from ._integration import SharedMonitor, emit_metrics
+from ._integration import TrainingRun
 from ._options import Options
 
 __all__ = ["RingtapCallback"]
@@ -22,78 +21,115 @@ if TYPE_CHECKING:
 
 class RingtapCallback(TrainerCallback):
     """Emits what the Trainer logs, so set `logging_steps` low. The options are for the Monitor that it makes,
-    if none lives.
+    unless the program has one.
 
-    The Trainer logs an average in place of a loss that is not finite. To switch that filter off would leave
-    every later loss NaN, so the model's own losses are watched as well.
+    The Trainer tells its callbacks of no exception. And the loss that it logs is the mean of all ranks', with
+    an average in place of one that is not finite. So the first of these to be made wraps Trainer.train(), which
+    then shows a Trainer's exception and own losses to its RingtapCallbacks. The model is left alone.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._monitor = SharedMonitor(options)
-        self._hook: torch.utils.hooks.RemovableHandle | None = None
+        self._run = TrainingRun(options)
         self._losses: list[torch.Tensor] = []  # of this step
+        self._sum: Any = 0.0  # of the steps since the last log
+        self._steps = 0
         self._nonfinite_step: int | None = None
-        self._is_training = False
+        _wrap_train()
 
-    def _keep_loss(self, model: torch.nn.Module, _: object, output: Any) -> None:
-        first = output[0] if isinstance(output, tuple) else None
-        loss = output.get("loss") if isinstance(output, Mapping) else first
-        if model.training and isinstance(loss, torch.Tensor) and loss.numel() == 1:
-            self._losses.append(loss.detach())
-
-    def _unhook(self) -> None:
-        if self._hook is not None:
-            self._hook.remove()
-        self._hook = None
-        self._losses.clear()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _wrap_train()
 
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        self._monitor.acquire_or_warn()
-        self._is_training = True
-        training.start(epoch=int(state.epoch or 0))
-        self._unhook()
-        if args.logging_nan_inf_filter:
-            self._hook = kwargs["model"].register_forward_hook(self._keep_loss)
+        self._losses, self._sum, self._steps, self._nonfinite_step = [], 0.0, 0, None
+        self._run.join()
+        self._run.begin(int(state.epoch or 0), is_fresh=state.global_step == 0)
 
     def on_pre_optimizer_step(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        """The filter has waited for these losses already."""
-        if self._hook is not None and not self._losses:
-            self._unhook()
-            log.warning(
-                "ringtap: the model returns no loss, so logging_nan_inf_filter hides a NaN loss; "
-                "set it to False in TrainingArguments to hear of one"
-            )
-        total = sum(loss.item() for loss in self._losses)
-        self._losses.clear()
-        if not math.isfinite(total):
+        losses, self._losses = self._losses, []
+        if not losses:
+            return
+        # With the filter on, the Trainer has waited for the device already. Otherwise it hides nothing.
+        total = sum(loss.item() for loss in losses) if args.logging_nan_inf_filter else sum(losses)
+        if isinstance(total, float) and not math.isfinite(total):
             self._nonfinite_step = state.global_step + 1
-            training.step(step=self._nonfinite_step, loss=total)
+            self._run.log({"loss": total}, self._nonfinite_step, "loss")
+        else:
+            self._sum += total
+            self._steps += 1
+
+    def on_prediction_step(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        self._run.heartbeat("evaluation")
 
     def on_log(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         logs = dict(kwargs.get("logs") or {})
-        if state.global_step == self._nonfinite_step and "loss" in logs:
-            logs["loss"] = None
-        if not self._is_training:  # as in evaluate()
-            self._monitor.acquire_or_warn()
-        emit_metrics(logs, state.global_step, "loss")
-        if not self._is_training:
-            self._monitor.release()
+        if "loss" in logs:
+            if args.world_size > 1 and self._steps:
+                logs["loss"] = self._sum / self._steps
+            if state.global_step == self._nonfinite_step:
+                logs["loss"] = None
+            self._sum, self._steps = 0.0, 0
+        if not self._run.is_training:  # as in evaluate()
+            self._run.join()
+        self._run.log(logs, state.global_step, "loss")
+        if not self._run.is_training:
+            self._run.end()
 
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        training.checkpoint(step=state.global_step)
+        self._run.checkpoint(state.global_step)
 
     def on_train_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        self._unhook()
-        self._is_training = False
-        training.stop(epoch=int(state.epoch or 0))
-        self._monitor.release()
+        self._run.end(epoch=int(state.epoch or 0))
+
+    def _on_exception(self, error: BaseException) -> None:
+        self._losses.clear()
+        self._run.join()
+        self._run.end(error)
+
+
+def _watched_step(
+    step: Callable[..., Any], callbacks: list[RingtapCallback], *args: Any, **kwargs: Any
+) -> Any:
+    loss = step(*args, **kwargs)
+    if isinstance(loss, torch.Tensor) and loss.numel() == 1:
+        for callback in callbacks:
+            callback._losses.append(loss.detach().float())
+    return loss
+
+
+@functools.cache
+def _wrap_train() -> None:
+    train = Trainer.train
+
+    @functools.wraps(train)
+    def watched_train(trainer: Trainer, *args: Any, **kwargs: Any) -> Any:
+        callbacks = [each for each in trainer.callback_handler.callbacks if isinstance(each, RingtapCallback)]
+        if not callbacks:
+            return train(trainer, *args, **kwargs)
+        attributes = vars(trainer)
+        own_step = attributes.get("training_step")
+        attributes["training_step"] = functools.partial(_watched_step, trainer.training_step, callbacks)
+        try:
+            return train(trainer, *args, **kwargs)
+        except BaseException as error:
+            for callback in callbacks:
+                callback._on_exception(error)
+            raise
+        finally:
+            del attributes["training_step"]
+            if own_step is not None:
+                attributes["training_step"] = own_step
+
+    Trainer.train = watched_train  # type: ignore[method-assign,assignment]

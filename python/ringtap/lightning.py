@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from lightning.pytorch.loggers import Logger
+from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.utilities import rank_zero_only
 
-from . import training
-from ._integration import SharedMonitor, emit_metrics
+from . import _native
+from ._integration import TrainingRun
 from ._options import Options
 
 __all__ = ["RingtapLogger"]
@@ -22,43 +24,63 @@ if TYPE_CHECKING:
 LOSSES = [name + ending for name in ("train_loss", "train/loss", "loss") for ending in ("", "_step")]
 
 
-class RingtapLogger(Logger):
+class RingtapLogger(CSVLogger):
     """Logs on every rank. `loss` names the metric that makes a training.step, if it has none of the usual
-    names. The options are for the Monitor that it makes, if none lives."""
+    names. The options are for the Monitor that it makes, unless the program has one.
 
-    def __init__(self, *, loss: str | None = None, **options: Unpack[Options]) -> None:
-        super().__init__()
+    Lightning keeps a run's checkpoints and settings in `save_dir/NAME/version_N`. `save_dir` is the option
+    `directory` unless it is given, and NAME the option `name`, or "ringtap". With no `version`, N is the next
+    that is free. It writes no CSV file: Lightning looks for a version's folder only in its own two loggers.
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str | None = None,
+        save_dir: str | os.PathLike[str] | None = None,
+        version: int | str | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        _native.Options(dict(options))  # a mistake is told now, and not after the first steps
+        folder = os.fspath(save_dir or options.get("directory") or ".")
+        super().__init__(folder, options.get("name") or "ringtap", version)
         self._losses = [loss] if loss else LOSSES
-        self._monitor = SharedMonitor(options)
-        self._is_logging = False
-        self._is_training = False
+        self._run = TrainingRun(options)
 
-    @property
-    def name(self) -> str:
-        return "ringtap"
+    def log_graph(self, model: Any, input_array: Any = None) -> None:
+        """A Trainer calls it as it starts. It tells its loggers nothing during a validation."""
+        callbacks = model.trainer.callbacks if getattr(model, "_trainer", None) else None
+        if callbacks is not None and not any(isinstance(each, _Heartbeat) for each in callbacks):
+            callbacks.insert(0, _Heartbeat())
 
-    @property
-    def version(self) -> int:
-        return 0
-
-    def log_hyperparams(self, *_: Any, **__: Any) -> None:
-        """They are no series."""
-
-    def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
-        if not self._is_logging:  # only now, as the logger may be sent to new processes first
-            has_ranks = int(os.environ.get("WORLD_SIZE", 1)) > 1 or "LOCAL_RANK" in os.environ
-            self._monitor.acquire_or_warn(rank=getattr(rank_zero_only, "rank", 0) if has_ranks else None)
-            self._is_logging = True
+    def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:  # type: ignore[override]
+        self._join()
         loss = next((name for name in self._losses if name in metrics), None)
-        if loss is not None and not self._is_training:
-            self._is_training = True
-            training.start()
-        emit_metrics(metrics, step, loss)
+        if loss is not None and not self._run.is_training:
+            self._run.begin()
+        self._run.log(metrics, None if step is None else int(step), loss)
+
+    def save(self) -> None:
+        """The Monitor writes by itself."""
 
     def finalize(self, status: str) -> None:
-        if self._is_training and status == "failed":
-            training.exception(reason="Lightning's Trainer failed")
-        elif self._is_training:
-            training.stop()
-        self._is_logging = self._is_training = False
-        self._monitor.release()
+        """Lightning says "failed" while it handles the exception; with ddp_spawn, in the first process."""
+        if status != "failed":
+            return self._run.end()
+        self._join()
+        self._run.end(sys.exc_info()[1] or RuntimeError("Lightning's Trainer failed"))
+
+    def _join(self) -> None:
+        """Only once it logs, as the logger may be sent to new processes first."""
+        if not self._run.monitor.is_held():
+            has_ranks = int(os.environ.get("WORLD_SIZE", 1)) > 1 or "LOCAL_RANK" in os.environ
+            self._run.join(rank=getattr(rank_zero_only, "rank", 0) if has_ranks else None)
+
+
+class _Heartbeat(Callback):
+    def on_validation_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any
+    ) -> None:
+        for logger in trainer.loggers:
+            if isinstance(logger, RingtapLogger):
+                logger._run.heartbeat("validation")

@@ -19,6 +19,14 @@ constexpr std::int64_t count_interval_nanoseconds = 10'000'000;
 // The default slack of 50 µs is a quarter of the time in which a busy producer fills its ring.
 constexpr unsigned long timer_slack_nanoseconds = 5'000;
 
+// A process that is stopped, frozen or swapped out wakes this much later than it meant to. So may one on a
+// busy machine, whose work is held up just the same. Between naps, handlers also take time.
+constexpr std::int64_t least_pause_in_nap = 250'000'000;  // nanoseconds
+constexpr std::int64_t least_pause_at_work = 1'000'000'000;
+
+// Tasks that take longer have a drain between them, so that a stream of snapshots starves no ring.
+constexpr std::int64_t longest_tasks_nanoseconds = 1'000'000;
+
 // The consumer whose tasks this thread may run right now.
 thread_local const Consumer* current = nullptr;
 
@@ -38,7 +46,9 @@ Consumer::Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& 
                (this->feed(records) ? delivered_ : failed_).fetch_add(events, std::memory_order_release);
              },
              std::move(persist)},
-      naps_{pool_->settings().records, settings.max_nap} {
+      naps_{pool_->settings().records, settings.max_nap},
+      last_awake_{read_clocks().nanoseconds} {
+  take_dropped_types();  // an earlier run's
   tasks_.reserve(tasks_per_round);
 }
 
@@ -47,6 +57,7 @@ void Consumer::run(const std::function<void()>& at_end) noexcept {
   mark_consumer_thread();
   prctl(PR_SET_TIMERSLACK, timer_slack_nanoseconds);
 
+  std::chrono::nanoseconds napped{};
   for (bool finished = false; !finished;) {
     // Requests first: the drains that follow then cover all that was emitted before them.
     requests_.take(tasks_);
@@ -55,7 +66,7 @@ void Consumer::run(const std::function<void()>& at_end) noexcept {
     const bool more_tasks = tasks_.size() == tasks_.capacity();
 
     const std::int64_t last_drain = drain_.time();
-    const std::uint64_t fullest = drain_.run(read_clocks());
+    const std::uint64_t fullest = drain_rings(napped);
     const auto nap = naps_.next(fullest, std::chrono::nanoseconds{drain_.time() - last_drain});
     if (settles) {
       settle();
@@ -65,13 +76,41 @@ void Consumer::run(const std::function<void()>& at_end) noexcept {
 
     if (drain_.time() >= next_maintenance_) run_maintenance();
     if (settles) report_losses();
-    for (const auto& task : tasks_) (*task)();
-    tasks_.clear();
-    if (!finished && !more_tasks && nap.count() != 0) pool_->doorbell().nap(nap);
+    run_tasks();
+    write_warnings();
+    napped = finished || more_tasks ? std::chrono::nanoseconds{} : nap;
+    if (napped.count() == 0) continue;
+    look_for_pause(std::chrono::steady_clock::now().time_since_epoch().count(), {});
+    pool_->doorbell().nap(napped);
   }
+  final_drops_ = counted_drops_ + failed_.load();
   at_end();
   current = nullptr;
   end_.set_value();
+}
+
+// A pause is told before the events that follow it, so that nothing takes it for a gap between them.
+void Consumer::look_for_pause(std::int64_t now, std::chrono::nanoseconds napped) noexcept {
+  const std::int64_t late = now - std::exchange(last_awake_, now) - napped.count();
+  if (late >= (napped.count() != 0 ? least_pause_in_nap : least_pause_at_work))
+    tick(false, {now + unix_offset() - late, now + unix_offset()});
+}
+
+std::uint64_t Consumer::drain_rings(std::chrono::nanoseconds napped) noexcept {
+  const ClockReading now = read_clocks();
+  look_for_pause(now.nanoseconds, napped);
+  return drain_.run(now);
+}
+
+void Consumer::run_tasks() noexcept {
+  for (const auto& task : tasks_) {
+    const std::int64_t now = read_clocks().nanoseconds + unix_offset();
+    if (&task != tasks_.data() && now - drain_.time() > longest_tasks_nanoseconds) settle();
+    const std::int64_t worked = thread_cpu_time();
+    (*task)();
+    last_awake_ += thread_cpu_time() - worked;  // which is no pause
+  }
+  tasks_.clear();
 }
 
 // The second drain takes what the first one left. Further ones take what handlers and callbacks emitted
@@ -80,18 +119,33 @@ void Consumer::settle() noexcept {
   constexpr int most_rounds = 8;
   int round = 0;
   do {
-    drain_.run(read_clocks());
+    drain_rings();
     tick(true);
   } while (own_ring_has_records() && ++round != most_rounds);
 }
 
-void Consumer::tick(bool settles) noexcept {
+void Consumer::tick(bool settles, Pause pause) noexcept {
   if (settles || drain_.time() >= next_count_) {
     counted_drops_ = dropped_outside_rings() + dropped_in_rings();
     next_count_ = drain_.time() + count_interval_nanoseconds;
   }
-  const Record record = make_tick(drain_.time(), settles, counted_drops_);
+  const Record record = make_tick(drain_.time(), settles, counted_drops_, take_dropped_work(), pause);
   feed({&record, 1});
+}
+
+std::uint64_t Consumer::take_dropped_work() noexcept {
+  std::uint64_t work = 0;
+  const Catalogue& catalogue = Runtime::instance().catalogue();
+  const std::uint64_t types = take_dropped_types();
+  const auto note = [&](std::uint64_t bit, std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names)
+      work |= (types & type_bit(catalogue.find_builtin(name).value_or(0))) != 0 ? bit : 0;
+  };
+  if (types == 0) return 0;
+  note(dropped_work::training_progress, {"training.step", "training.skip", "training.heartbeat"});
+  note(dropped_work::training_end, {"training.stop", "training.exception", "training.abort"});
+  note(dropped_work::requests, {"inference.first_token", "inference.stop", "inference.exception"});
+  return work;
 }
 
 void Consumer::stop() noexcept {
@@ -142,6 +196,10 @@ std::uint64_t Consumer::dropped_outside_rings() const noexcept {
 }
 
 Counts Consumer::counts() const noexcept {
+  if (const std::uint64_t drops = final_drops_.load(); drops != not_yet) {
+    const std::uint64_t emitted = std::max(most_emitted_.load(), delivered_ + drops);
+    return {emitted, delivered_, emitted - delivered_};
+  }
   const std::uint64_t delivered = delivered_.load(std::memory_order_acquire);
   const std::uint64_t failed = failed_.load(std::memory_order_acquire);
   const std::uint64_t strays = dropped_outside_rings();

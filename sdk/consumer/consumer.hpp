@@ -10,6 +10,7 @@
 #include "consumer/drain.hpp"
 #include "consumer/nap.hpp"
 #include "consumer/requests.hpp"
+#include "core/encode.hpp"
 
 namespace ringtap::core {
 
@@ -46,7 +47,8 @@ class Consumer {
 
   bool is_this_thread() const noexcept;
 
-  // From any thread, without waiting.
+  // From any thread, without waiting. Once run() has drained for the last time, they stay as they are: an
+  // emit that was under way by then counts as one that came after the end.
   Counts counts() const noexcept;
   std::uint64_t dropped_in_rings() const noexcept { return pool_->counts().dropped; }
   std::uint64_t dropped_outside_rings() const noexcept;
@@ -55,8 +57,12 @@ class Consumer {
   const Drain& drain() const noexcept { return drain_; }
 
  private:
+  void look_for_pause(std::int64_t now, std::chrono::nanoseconds napped) noexcept;
+  std::uint64_t drain_rings(std::chrono::nanoseconds napped = {}) noexcept;
   void settle() noexcept;
-  void tick(bool settles) noexcept;
+  void run_tasks() noexcept;
+  void tick(bool settles, Pause pause = {}) noexcept;
+  static std::uint64_t take_dropped_work() noexcept;
   bool feed(std::span<const Record> records) noexcept;
   void run_maintenance() noexcept;
   void report_losses() noexcept;
@@ -77,6 +83,10 @@ class Consumer {
   std::atomic<std::uint64_t> delivered_{0};
   std::atomic<std::uint64_t> failed_{0};  // events in batches that the feed threw on
 
+  static constexpr std::uint64_t not_yet = ~std::uint64_t{0};
+  std::atomic<std::uint64_t> final_drops_{not_yet};
+
+  std::int64_t last_awake_;  // CLOCK_MONOTONIC, when it last looked for a pause, plus its work on tasks since
   std::int64_t next_maintenance_ = 0;
   std::int64_t next_count_ = 0;
   std::uint64_t counted_drops_ = 0;  // which ticks carry

@@ -17,6 +17,15 @@ bool selects(std::string_view pattern, std::string_view name) noexcept {
          (name.starts_with(pattern) && name.substr(pattern.size()).starts_with('.'));
 }
 
+bool warn_of_failure(std::string_view id, std::string_view event, std::string_view reason,
+                     std::uint64_t nth) {
+  const std::string number = std::to_string(nth);
+  if (number.front() != '1' || number.find_first_not_of('0', 1) != std::string::npos) return false;
+  warn("the handler " + quote(id) + " threw on " + std::string{event} + " (failure " + number +
+       "): " + printable(reason));
+  return true;
+}
+
 Attached Dispatcher::attach(HandlerSpec spec) {
   if (!spec.id.empty() && find(spec.id) != nullptr) return {std::move(spec.id), 0};
   ++last_serial_;
@@ -60,6 +69,17 @@ std::vector<HandlerInfo> Dispatcher::list(std::string_view prefix) const {
       handlers.push_back({entry->spec.id, entry->spec.events});
   }
   return handlers;
+}
+
+bool Dispatcher::has_user_for(EventId event) const noexcept {
+  const auto selects_event = [&](std::string_view pattern) {
+    return selects(pattern, catalogue_.event(event).name);
+  };
+  return !users_silenced_.load(std::memory_order_relaxed) &&
+         std::ranges::any_of(entries_, [&](const auto& entry) {
+           return entry->attached && entry->spec.rank != HandlerRank::builtin &&
+                  std::ranges::any_of(entry->spec.events, selects_event);
+         });
 }
 
 void Dispatcher::dispatch(const Record& record, const Anomaly* anomaly) {
@@ -120,11 +140,8 @@ void Dispatcher::call_each(const Record& record, const Anomaly* anomaly) {
 }
 
 void Dispatcher::fail(Entry& entry, std::string_view event, std::string_view reason) {
-  const std::string failures = std::to_string(++entry.failures);
-  if (failures.front() != '1' || failures.find_first_not_of('0', 1) != std::string::npos) return;
-  warn("the handler " + quote(entry.spec.id) + " threw on " + std::string{event} + " (failure " + failures +
-       "): " + printable(reason));
-  failures_.push_back({entry.spec.id, std::string{event}, std::string{reason}});
+  if (warn_of_failure(entry.spec.id, event, reason, ++entry.failures))
+    failures_.push_back({entry.spec.id, std::string{event}, std::string{reason}});
 }
 
 const Dispatcher::Route& Dispatcher::make_route(EventId event) {

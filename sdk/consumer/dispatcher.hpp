@@ -19,6 +19,9 @@ namespace ringtap::core {
 // Whether one of EventPatterns selects the event `name`.
 bool selects(std::string_view pattern, std::string_view name) noexcept;
 
+// Warns of a handler's 1st, 10th, 100th... failure. Returns whether this is one of those.
+bool warn_of_failure(std::string_view id, std::string_view event, std::string_view reason, std::uint64_t nth);
+
 // Tells one attachment from a later one under the same id.
 using HandlerSerial = std::uint64_t;
 
@@ -55,6 +58,9 @@ class Dispatcher {
   // From any thread, and for good: from now on only built-in handlers are called. Returns whether that
   // was so already.
   bool silence_users() noexcept { return users_silenced_.exchange(true, std::memory_order_relaxed); }
+
+  // Whether a user's handler or callback would be called for it.
+  bool has_user_for(EventId event) const noexcept;
 
   // False only if dispatching such an event would do nothing.
   bool may_want(EventId event) const noexcept {

@@ -35,7 +35,7 @@ std::uint64_t Drain::run(ClockReading now) {
     bool has_more = true;
     do {
       take(first);
-      has_more = peek(first);
+      has_more = peek(first) || refill(first);
     } while (has_more && !heap_.front()->precedes(first));
     if (has_more) {
       std::push_heap(heap_.begin(), heap_.end(), later);
@@ -43,7 +43,11 @@ std::uint64_t Drain::run(ClockReading now) {
       heap_.pop_back();
     }
   }
-  if (!heap_.empty()) take_rest(*heap_.front());
+  if (!heap_.empty()) {
+    do {
+      take_rest(*heap_.front());
+    } while (refill(*heap_.front()));
+  }
   if (batch_size_ != 0) hand_over();
   return fullest;
 }
@@ -54,9 +58,10 @@ std::uint64_t Drain::open_cursors() {
   std::uint64_t fullest = 0;
   pool_.for_each_warm([&](RingIndex index, Ring& ring) {
     Cursor& cursor = cursors_[index];
-    // Acquire: pairs with the release in publish() and write_long(), and makes the records visible.
-    cursor.overdue = std::exchange(cursor.end, ring.head.load(std::memory_order_acquire));
-    const std::uint64_t waiting = cursor.end - cursor.position;
+    // Its acquire pairs with the release in publish() and try_write(), and makes the records visible.
+    cursor.overdue = std::exchange(cursor.goal, pool_.reserves().refill(ring));
+    cursor.end = std::min(cursor.goal, ring.head.load(std::memory_order_relaxed));
+    const std::uint64_t waiting = cursor.goal - cursor.position;
     if (waiting == 0) return;
     fullest = std::max(fullest, waiting);
     cursor.ring = &ring;
@@ -107,6 +112,15 @@ RINGTAP_INLINE std::size_t Drain::Window::convert(Cursor& cursor, Record& copy) 
 
 RINGTAP_INLINE bool Drain::peek(Cursor& cursor) const noexcept {
   return cursor.position != cursor.end && window_.admit(cursor, cursor.ring->at(cursor.position).time);
+}
+
+// For a cursor that has no more in its ring: brings more from its reserve, and then is as peek().
+bool Drain::refill(Cursor& cursor) {
+  if (cursor.position != cursor.end || cursor.end == cursor.goal) return false;
+  if (batch_size_ != 0) hand_over();  // which makes room
+  pool_.reserves().refill(*cursor.ring);
+  cursor.end = std::min(cursor.goal, cursor.ring->head.load(std::memory_order_relaxed));
+  return peek(cursor);
 }
 
 RINGTAP_INLINE void Drain::take(Cursor& cursor) {
@@ -179,7 +193,8 @@ void Drain::hand_over() {
   const std::span<const Record> batch{batch_.data(), std::exchange(batch_size_, 0)};
   const std::size_t events = std::exchange(batch_events_, 0);
   if (persist_) persist_(batch, events);
-  // Release: pairs with the acquire in make_room(). These slots have been read, and may be overwritten.
+  // Release: pairs with the acquire in write_beyond_limit(). These slots have been read, and may be
+  // overwritten.
   for_each_new_tail([](Ring& ring, std::uint64_t tail) { ring.tail.store(tail, std::memory_order_release); });
   deliver_(batch, events);
 }

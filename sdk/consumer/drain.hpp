@@ -52,7 +52,8 @@ class Drain {
   struct Cursor {  // one for each ring, kept between runs
     Ring* ring = nullptr;
     std::uint64_t position = 0;
-    std::uint64_t end = 0;       // the head, as this run saw it
+    std::uint64_t end = 0;       // of what is in the ring, and for this run
+    std::uint64_t goal = 0;      // the head, as this run saw it; beyond `end` if the ring has spilled
     std::uint64_t overdue = 0;   // the head, as the last run saw it
     std::int64_t time = 0;       // of the record at `position` once peek() has accepted it, else of the last
     std::uint64_t progress = 0;  // through [start, end), in fixed point: breaks ties in time
@@ -78,6 +79,7 @@ class Drain {
 
   std::uint64_t open_cursors();
   bool peek(Cursor& cursor) const noexcept;
+  bool refill(Cursor& cursor);
   void take(Cursor& cursor);
   void take_rest(Cursor& cursor);
   std::size_t take_plain(Cursor& cursor, std::size_t most) noexcept;

@@ -1,5 +1,6 @@
 #include "core/catalogue.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include <boost/container_hash/hash.hpp>
@@ -72,6 +73,7 @@ Catalogue::Catalogue() {
   add_events<regularizer::ComputeStart, regularizer::ComputeStop, regularizer::ComputeException>(*this);
   add_events<machine::Process, machine::Gpu>(*this);
   add_events<op::Invoke>(*this);
+  add_events<training::Abort, training::Skip, training::Heartbeat>(*this);
   builtin_events_ = events_.size();
 }
 
@@ -124,7 +126,11 @@ NameId Catalogue::add_series(std::string_view name, std::span<const LabelText> l
       refuse("has the label " + core::quote(label.key) + " twice");
     }
   }
-  const NameId id = series_.intern(std::move(key), has_room_for_name());
+  const std::size_t known = series_.size();
+  const bool is_reserved =
+      labels.empty() && plain_series_ < std::min(limits_.names / 2, core::plain_series_reserved);
+  const NameId id = series_.intern(std::move(key), has_room_for_name() || is_reserved);
+  if (labels.empty()) plain_series_ += series_.size() - known;
   if (id == core::other_id && name != core::other_name) warn_once(warned_of_names_, name, too_many_names);
   return id;
 }

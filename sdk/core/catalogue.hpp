@@ -37,6 +37,10 @@ inline constexpr std::uint16_t other_id = 1;  // as a label, a series and an exp
 inline constexpr std::size_t most_names = std::size_t{1} << 21U;
 inline constexpr std::size_t most_experiments = 65'000;  // an ExperimentId has 16 bits
 
+// Series with no labels have this much room, or half of a lower limit, even once labels have taken all the
+// names. They are the ones that a program's limits and alarms are about.
+inline constexpr std::size_t plain_series_reserved = 1024;
+
 struct NameLimits {
   std::size_t names = 65'536;  // labels and series together
   std::size_t experiments = 16'384;
@@ -110,7 +114,8 @@ class Catalogue {
 
   core::NameLimits limits_;
   Table<std::string, core::most_names> labels_;
-  Table<core::SeriesKey, core::most_names, core::SeriesKeyHash> series_;
+  Table<core::SeriesKey, core::most_names + core::plain_series_reserved, core::SeriesKeyHash> series_;
+  std::size_t plain_series_ = 0;
   Table<std::string, core::most_experiments> experiments_;
 
   core::StableVector<Schema, max_event_types, 64> events_;

@@ -19,6 +19,8 @@
 namespace ringtap {
 namespace {
 
+std::atomic<std::int64_t> offset_to_unix{0};
+
 std::int64_t nanoseconds_on(clockid_t clock) noexcept {
   timespec now{};
   clock_gettime(clock, &now);
@@ -115,8 +117,15 @@ ClockReading read_clocks() noexcept {
   return best;
 }
 
+std::int64_t thread_cpu_time() noexcept { return nanoseconds_on(CLOCK_THREAD_CPUTIME_ID); }
+
 std::int64_t unix_offset() noexcept {
-  return nanoseconds_on(CLOCK_REALTIME) - nanoseconds_on(CLOCK_MONOTONIC);
+  if (offset_to_unix == 0) take_unix_offset();
+  return offset_to_unix;
+}
+
+void take_unix_offset() noexcept {
+  offset_to_unix = nanoseconds_on(CLOCK_REALTIME) - nanoseconds_on(CLOCK_MONOTONIC);
 }
 
 // A suspend or a migration can move the counter and not the system's clock. A span across that would be

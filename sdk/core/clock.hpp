@@ -23,8 +23,13 @@ struct ClockReading {
 // No earlier load is pending when it reads, and no later one has begun.
 ClockReading read_clocks() noexcept;
 
-// What to add to CLOCK_MONOTONIC to get Unix time. Taken once a run, so a run's times never go back.
+// In nanoseconds.
+std::int64_t thread_cpu_time() noexcept;
+
+// What to add to CLOCK_MONOTONIC to get Unix time. It is taken once a run, and forked children inherit it,
+// so a step of the wall clock changes no duration or order within a run.
 std::int64_t unix_offset() noexcept;
+void take_unix_offset() noexcept;
 
 // A negative difference (its end was read on a slower clock) gives 0.
 inline std::int64_t to_nanoseconds(std::int64_t ticks, double nanoseconds_per_tick) noexcept {

@@ -3,7 +3,9 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <string>
@@ -42,25 +44,41 @@ class DescriptorSink final : public spdlog::sinks::base_sink<spdlog::details::nu
   void flush_() override {}
 };
 
-constexpr std::size_t most_waiting = 100;
+constexpr std::ptrdiff_t most_waiting = 100;  // of each level
+
+struct Line {
+  LogLevel level;
+  std::string text;
+};
 
 struct Warnings {
   std::mutex mutex;  // never held while writing
   std::condition_variable all_written;
-  std::vector<std::string> waiting;
+  std::vector<Line> waiting;
   std::size_t left_out = 0;
   bool has_writer = false;
+  std::atomic<bool> needs_writer{false};
+
+  // Under the mutex.
+  void start_writer() {
+    if (has_writer || waiting.empty()) return;
+    needs_writer = true;
+    if (has_own_descriptors()) return;
+    start_thread("ringtap-warn", [this] { write_all(); }).detach();
+    has_writer = true;
+    needs_writer = false;
+  }
 
   void write_all() noexcept {
     std::unique_lock lock{mutex};
     while (!waiting.empty()) {
-      const std::vector<std::string> lines = std::exchange(waiting, {});
+      const std::vector<Line> lines = std::exchange(waiting, {});
       const std::size_t more = std::exchange(left_out, 0);
       lock.unlock();
       try {
         Console console;
         const Time now = std::chrono::system_clock::now();
-        for (const std::string& line : lines) console.write(now, LogLevel::warning, line);
+        for (const Line& line : lines) console.write(now, line.level, line.text);
         if (more != 0)
           console.write(now, LogLevel::warning, std::to_string(more) + " more warnings were left out");
       } catch (const std::exception&) {  // out of memory, with nowhere left to say so
@@ -105,23 +123,28 @@ void Console::write(Time time, LogLevel level, std::string_view line) {
 
 void prepare_warnings() { warnings(); }
 
-void warn(std::string_view message) noexcept {
-  try {
-    Warnings& all = *warnings();
-    const std::lock_guard lock{all.mutex};
-    if (all.waiting.size() == most_waiting) {
-      ++all.left_out;
-    } else {
-      all.waiting.emplace_back(message);
-    }
-    if (all.has_writer) return;
-    start_thread("ringtap-warn", [&all] { all.write_all(); }).detach();
-    all.has_writer = true;
-  } catch (const std::exception&) {  // no memory, or no thread: the next warning tries again
+void warn(std::string_view message, LogLevel level) noexcept try {
+  Warnings& all = *warnings();
+  const std::lock_guard lock{all.mutex};
+  if (std::ranges::count(all.waiting, level, &Line::level) == most_waiting) {
+    ++all.left_out;
+  } else {
+    all.waiting.push_back({level, std::string{message}});
   }
+  all.start_writer();
+} catch (const std::exception&) {  // no memory, or no thread: write_warnings() tries again
+}
+
+void write_warnings() noexcept try {
+  Warnings& all = *warnings();
+  if (!all.needs_writer.load(std::memory_order_relaxed)) return;
+  const std::lock_guard lock{all.mutex};
+  all.start_writer();
+} catch (const std::exception&) {  // likewise
 }
 
 bool wait_for_warnings(std::chrono::steady_clock::time_point deadline) {
+  write_warnings();
   Warnings& all = *warnings();
   std::unique_lock lock{all.mutex};
   return all.all_written.wait_until(lock, deadline, [&] { return !all.has_writer; });

@@ -24,11 +24,15 @@ class Console {
   std::unique_ptr<Logger> logger_;
 };
 
-// Call it before any thread could warn or log, so that no fork() falls into the set-up.
+// Called when the library loads, so that no fork() falls into the set-up.
 void prepare_warnings();
 
-// Queues a line for a thread that exists only while there are lines to write. Callers avoid repeats.
-void warn(std::string_view message) noexcept;
+// Queues a line for a thread that exists only while there are lines to write. Callers avoid repeats. An
+// `error` has room of its own in the queue, which no flood of warnings can take.
+void warn(std::string_view message, LogLevel level = LogLevel::warning) noexcept;
+
+// A thread with descriptors of its own has no standard error, so its warnings wait for this call by another.
+void write_warnings() noexcept;
 
 // Returns whether all warnings so far were written in time.
 bool wait_for_warnings(std::chrono::steady_clock::time_point deadline);

@@ -29,6 +29,8 @@ struct flock range(short type, off_t byte) noexcept {
 File::File(const std::filesystem::path& path, int flags, mode_t mode)
     : descriptor_{static_cast<int>(
           checked([&] { return open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, mode); }))} {
+  const struct stat opened = status();
+  identity_ = {opened.st_dev, opened.st_ino};
   // In a host that has closed a standard stream, what it prints would end up in the file.
   if (descriptor_ > STDERR_FILENO) return;
   const File low = std::move(*this);
@@ -46,7 +48,17 @@ std::optional<File> File::if_exists(const std::filesystem::path& path, int flags
 }
 
 File::~File() {
-  if (descriptor_ >= 0) close(descriptor_);
+  if (is_still_open()) close(descriptor_);
+}
+
+bool File::is_still_open() const noexcept {
+  struct stat now {};
+  return descriptor_ >= 0 && fstat(descriptor_, &now) == 0 && std::pair{now.st_dev, now.st_ino} == identity_;
+}
+
+int File::own_descriptor() const {
+  if (!is_still_open()) throw std::system_error{EBADF, std::generic_category()};
+  return descriptor_;
 }
 
 struct stat File::status() const {
@@ -71,13 +83,13 @@ std::string File::read(std::uint64_t offset, std::size_t bytes) const {
 void File::write(std::uint64_t offset, std::string_view bytes) const {
   for (std::size_t done = 0; done != bytes.size();) {
     done += static_cast<std::size_t>(checked([&] {
-      return pwrite(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+      return pwrite(own_descriptor(), &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
     }));
   }
 }
 
 void File::truncate(std::uint64_t size) const {
-  checked([&] { return ftruncate(descriptor_, static_cast<off_t>(size)); });
+  checked([&] { return ftruncate(own_descriptor(), static_cast<off_t>(size)); });
 }
 
 void File::sync() const {

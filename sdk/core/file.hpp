@@ -17,15 +17,18 @@ class File {
   File(const std::filesystem::path& path, int flags, mode_t mode = 0666);
   static std::optional<File> if_exists(const std::filesystem::path& path, int flags);
 
-  File(File&& other) noexcept : descriptor_{std::exchange(other.descriptor_, -1)} {}
+  File(File&& other) noexcept
+      : descriptor_{std::exchange(other.descriptor_, -1)}, identity_{other.identity_} {}
   File& operator=(File&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);
+    std::swap(identity_, other.identity_);
     return *this;
   }
   ~File();
 
-  // Gives the descriptor up without closing it.
-  void forget() noexcept { descriptor_ = -1; }
+  // False once a host that closes all descriptors has closed this one, whose number may by now be another
+  // file's. It is then neither written nor closed: see leave_hosts_descriptors() for those that need more.
+  bool is_still_open() const noexcept;
 
   int descriptor() const noexcept { return descriptor_; }
   struct stat status() const;
@@ -44,7 +47,10 @@ class File {
   bool is_locked_elsewhere(off_t byte) const;
 
  private:
+  int own_descriptor() const;
+
   int descriptor_;
+  std::pair<dev_t, ino_t> identity_{};
 };
 
 }  // namespace ringtap::core

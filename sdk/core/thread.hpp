@@ -1,8 +1,9 @@
-// Starting a thread that does not disturb the host's signal handling, or depend on its floating-point modes.
+// ringtap's own threads, which keep clear of the host's signals, floating-point modes and descriptors.
 #pragma once
 
 #include <csignal>
 #include <functional>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -24,5 +25,17 @@ class SignalsBlocked {
 // The thread has the first 15 bytes of `name`, takes none of the host's signals, and does not inherit
 // its floating-point modes: a host built with -ffast-math flushes subnormals, and some trap on NaN.
 std::thread start_thread(const std::string& name, std::function<void()> body);
+
+// Gives this thread, and those that it starts, an empty table of descriptors of their own. The host can then
+// neither close what they open nor get its numbers, and a child of its fork() inherits none of it. What such
+// a thread opens, it must also use and close. Returns false if the kernel does not allow it.
+bool leave_hosts_descriptors() noexcept;
+bool has_own_descriptors() noexcept;
+
+// Whether every thread that still runs is one of ours; nothing if /proc does not say.
+std::optional<bool> are_only_own_threads_left();
+
+// In the child of a fork().
+void forget_parents_threads() noexcept;
 
 }  // namespace ringtap::core

@@ -12,7 +12,9 @@
 namespace ringtap::core {
 namespace {
 
-std::uint64_t backlog(const Ring& ring) noexcept { return ring.head.load() - ring.tail.load(); }
+std::uint64_t backlog(const Ring& ring) noexcept {
+  return ring.spill.load() != 0 ? ring.capacity() : ring.head.load() - ring.tail.load();
+}
 
 }  // namespace
 
@@ -32,7 +34,8 @@ RingPool::RingPool(const RingSettings& settings, std::shared_ptr<RunMemory> memo
       memory_{std::move(memory)},
       rings_(settings.max_rings),
       warm_((settings.max_rings + 63) / 64),
-      queues_{std::make_unique<Queues>(settings.max_rings)} {}
+      queues_{std::make_unique<Queues>(settings.max_rings)},
+      reserves_{settings.has_reserves()} {}
 
 template <class Visit>
 void RingPool::for_each_ring(Visit&& visit) const {
@@ -133,6 +136,7 @@ void RingPool::close() noexcept {
 }
 
 void RingPool::trim() noexcept {
+  reserves_.trim();
   RingIndex index = 0;
   for (std::size_t left = spare_.load(); left != 0 && queues_->free.pop(index); --left) {
     if (backlog(ring(index)) != 0) {
@@ -148,11 +152,14 @@ void RingPool::trim() noexcept {
 Counts RingPool::counts() const noexcept {
   Counts counts;
   for_each_ring([&](const Ring& ring) {
-    // Acquire: pairs with the release in write_long(). The head then counts no record that
+    // Acquire: pairs with the release in try_write(). The head then counts no record that
     // `continuations` does not, so in mid-emit the difference errs downward, and never counts too many.
     const std::uint64_t head = ring.head.load(std::memory_order_acquire);
     const std::uint64_t dropped = ring.dropped.load(std::memory_order_relaxed);
-    counts.emitted += head - std::min(head, ring.continuations.load(std::memory_order_relaxed)) + dropped;
+    const std::uint64_t written = head + ring.spilled.load(std::memory_order_relaxed);
+    const std::uint64_t no_events =
+        ring.continuations.load(std::memory_order_relaxed) + ring.refilled.load(std::memory_order_relaxed);
+    counts.emitted += written - std::min(written, no_events) + dropped;
     counts.dropped += dropped;
   });
   return counts;

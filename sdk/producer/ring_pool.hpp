@@ -23,6 +23,7 @@
 #include <ringtap/overflow.hpp>
 
 #include "core/doorbell.hpp"
+#include "producer/reserves.hpp"
 #include "producer/run_memory.hpp"
 
 namespace ringtap::core {
@@ -34,6 +35,9 @@ struct RingSettings {
   std::size_t records = 0;  // in each ring: a power of two, of at least 64
   std::size_t max_rings = 0;
   Overflow overflow = Overflow::drop;
+
+  // Whoever makes rings smaller than the default wants that bound on memory.
+  bool has_reserves() const noexcept { return overflow == Overflow::drop && records >= 16'384; }
 };
 
 // Counted intrusively, because a thread's reference must be a plain pointer in `__thread` storage.
@@ -48,6 +52,7 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
   const RingSettings& settings() const noexcept { return settings_; }
   RunMemory& memory() const noexcept { return *memory_; }
   Doorbell& doorbell() noexcept { return doorbell_; }
+  Reserves& reserves() noexcept { return reserves_; }
   Ring& ring(RingIndex index) const noexcept { return *rings_[index].load(); }
 
   // For producers. acquire() gives nothing when max_rings are in use, or there is no memory.
@@ -74,7 +79,7 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
     }
   }
 
-  // For the consumer: makes the free rings that it has drained cold.
+  // For the consumer: makes the free rings that it has drained cold, and empties the reserves not in use.
   void trim() noexcept;
 
   // From any thread. `delivered` is the consumer's to fill.
@@ -103,6 +108,7 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
   std::atomic<std::size_t> reserved_{0};
   std::atomic<std::size_t> spare_{0};  // rings that are free or cold, also while outside their queue
   std::unique_ptr<Queues> queues_;
+  Reserves reserves_;
   std::atomic<bool> ran_out_{false};
   std::atomic<bool> closed_{false};
   alignas(detail::false_sharing_bytes) Doorbell doorbell_;

@@ -6,6 +6,7 @@
 
 #include "core/diagnostics.hpp"
 #include "core/text.hpp"
+#include "core/thread.hpp"
 #include "producer/thread_state.hpp"
 
 namespace ringtap {
@@ -17,8 +18,13 @@ namespace core {
 using detail::Gate;
 
 namespace {
+
 __thread unsigned lock_depth __attribute__((tls_model("initial-exec")));  // counts a wait for it too
-}
+
+// So the fork handlers are there before any thread can be halfway through making the runtime.
+__attribute__((constructor)) void make_runtime_at_load() { Runtime::instance(); }
+
+}  // namespace
 
 void require_category(std::string_view category) {
   if (detail::is_name(category, false)) return;
@@ -161,6 +167,7 @@ void Runtime::forget_parent() noexcept {
   ++forks_;
   if (RingPool* parents = pool_.detach()) parents->memory().close();
   abandon_ring();
+  forget_parents_threads();
   unlock();
 }
 

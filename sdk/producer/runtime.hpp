@@ -17,7 +17,8 @@ void require_category(std::string_view category);
 
 class Runtime {
  public:
-  // Made on first use and never destroyed, so it works before main() and after it.
+  // Made when the library loads, or by an earlier use, and never destroyed, so it works before main() and
+  // after it.
   static Runtime& instance();
 
   // For looking up ids, which needs no lock.

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <span>
 #include <system_error>
 
 #include <ringtap/emit.hpp>
@@ -40,6 +41,7 @@ struct ThreadState {
 __thread ThreadState self __attribute__((tls_model("initial-exec")));
 
 std::atomic<std::uint64_t> strays{0};
+std::atomic<std::uint64_t> dropped_types{0};
 pthread_key_t exit_key;
 
 // An emit may sit between a failed call and the test of its errno.
@@ -121,38 +123,69 @@ void add_as_only_writer(std::atomic<std::uint64_t>& counter, std::uint64_t amoun
   counter.store(counter.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
 }
 
-// Raises the limit of the thread's ring by at least `records`, or counts a drop and returns false.
-bool make_room(std::uint64_t records) noexcept {
+void note_type_dropped(std::uint64_t bits) noexcept {
+  if ((dropped_types.load(std::memory_order_relaxed) & bits) != bits) dropped_types |= bits;
+}
+
+void count_drop(const Record& event) noexcept {
+  note_type_dropped(type_bit(event.event));
+  if (self.ring != nullptr) {
+    add_as_only_writer(self.ring->dropped, 1);
+  } else {
+    strays.fetch_add(1, std::memory_order_relaxed);
+  }
+}
+
+// Below the limit of the thread's ring, if there is room.
+bool try_write(std::span<const Record> event) noexcept {
+  if (self.ring == nullptr) return false;
+  Ring& ring = *self.ring;
+  std::uint64_t head = ring.head.load(std::memory_order_relaxed);
+  if (head + event.size() > ring.limit.load(std::memory_order_relaxed)) return false;
+  for (const Record& record : event) {
+    detail::prefetch_for_write(ring.at(head));
+    ring.at(head++) = record;
+  }
+  add_as_only_writer(ring.continuations, event.size() - 1);
+  // Release: pairs with the acquires in Drain::open_cursors() and RingPool::counts(), and publishes all
+  // the records at once, with their count.
+  ring.head.store(head, std::memory_order_release);
+  return true;
+}
+
+// Raises the limit of the thread's ring, or spills, or waits, or counts a drop.
+__attribute__((noinline)) void write_beyond_limit(std::span<const Record> event) noexcept {
   const ErrnoKept errno_kept;
   while (join_run()) {
-    if (self.ring == nullptr) {
-      detail::count_stray_drop();
-      break;
-    }
+    if (self.ring == nullptr) return count_drop(event.front());
     Ring& ring = *self.ring;
     RingPool& pool = *self.pool;
+    if (const Reserves::Spill spill = pool.reserves().continue_spill(ring, event);
+        spill != Reserves::Spill::ended) {
+      if (spill == Reserves::Spill::full) count_drop(event.front());
+      return;
+    }
     const std::uint64_t capacity = ring.capacity();
-    const std::uint64_t end = ring.head.load(std::memory_order_relaxed) + records;
+    const std::uint64_t end = ring.head.load(std::memory_order_relaxed) + event.size();
     // Acquire: pairs with the release in Drain::hand_over(). The consumer has read all before the tail.
     const std::uint64_t tail = ring.tail.load(std::memory_order_acquire);
     if (end - tail > capacity / 4 && !self.never_wakes) pool.doorbell().nudge();
 
     if (end - tail <= capacity) {
-      if (pool.set_limit(ring, next_limit(tail, end, capacity))) return true;
-    } else if (pool.settings().overflow == Overflow::drop || self.is_consumer ||
-               !wait_for_room(pool, ring, end - capacity)) {
-      add_as_only_writer(ring.dropped, 1);
-      break;
+      if (pool.set_limit(ring, next_limit(tail, end, capacity)) && try_write(event)) return;
+    } else if (pool.settings().overflow == Overflow::drop || self.is_consumer) {
+      if (!pool.reserves().begin_spill(ring, event)) count_drop(event.front());
+      return;
+    } else if (!wait_for_room(pool, ring, end - capacity)) {
+      return count_drop(event.front());
     }
   }
-  return false;
 }
 
-// Null if the event is to be dropped, which has then been counted.
-Ring* ring_with_room(std::uint64_t records) noexcept {
-  const bool has_room = self.ring != nullptr && self.ring->head.load(std::memory_order_relaxed) + records <=
-                                                    self.ring->limit.load(std::memory_order_relaxed);
-  return has_room || make_room(records) ? self.ring : nullptr;
+void write_event(std::span<Record> event, std::uint64_t stamp) noexcept {
+  event.front().time = stamp == detail::stamp_now ? detail::read_clock() : stamp;
+  event.front().experiment = detail::current_experiment();
+  if (!try_write(event)) write_beyond_limit(event);
 }
 
 }  // namespace
@@ -166,7 +199,8 @@ void watch_thread_exits() {
 void mark_consumer_thread() noexcept { self.is_consumer = true; }
 
 bool own_ring_has_records() noexcept {
-  return self.ring != nullptr && self.ring->head.load() != self.ring->tail.load();
+  return self.ring != nullptr &&
+         (self.ring->spill.load() != 0 || self.ring->head.load() != self.ring->tail.load());
 }
 
 void leave_ended_run() noexcept {
@@ -185,15 +219,19 @@ void abandon_ring() noexcept {
 
 std::uint64_t stray_drops() noexcept { return strays.load(std::memory_order_relaxed); }
 
+std::uint64_t take_dropped_types() noexcept { return dropped_types.exchange(0); }
+
 }  // namespace core
 
-void detail::count_stray_drop() noexcept { core::strays.fetch_add(1, std::memory_order_relaxed); }
+void detail::count_stray_drop() noexcept {
+  core::note_type_dropped(~std::uint64_t{0});
+  core::strays.fetch_add(1, std::memory_order_relaxed);
+}
 
 void detail::write_past_limit(const Contents& contents, std::uint64_t stamp) noexcept {
-  if (Ring* ring = core::ring_with_room(1)) {
-    publish(*ring, ring->head.load(std::memory_order_relaxed), producer.tag, contents,
-            stamp == stamp_now ? read_clock() : stamp);
-  }
+  Record record{0, static_cast<EventId>(producer.tag), 0, contents.present, 0, contents.tick_slots, {}};
+  std::ranges::copy(contents.slots, record.slots);
+  core::write_event({&record, 1}, stamp);
   set_busy(false);
 }
 
@@ -201,22 +239,17 @@ void detail::write_long(EventId event, const LongContents& contents, std::uint64
                         std::uint8_t tick_slots) noexcept {
   if (is_busy()) return count_stray_drop();
   core::EncodedEvent encoded{event, contents};
-  const auto records = encoded.records();
+  encoded.front().tick_slots = tick_slots;
   set_busy(true);
-  if (Ring* ring = core::ring_with_room(records.size())) {
-    encoded.front().time = stamp == stamp_now ? read_clock() : stamp;
-    encoded.front().tick_slots = tick_slots;
-    encoded.front().experiment = current_experiment();
-    std::uint64_t head = ring->head.load(std::memory_order_relaxed);
-    for (const Record& record : records) {
-      prefetch_for_write(ring->at(head));
-      ring->at(head++) = record;
-    }
-    core::add_as_only_writer(ring->continuations, records.size() - 1);
-    // Release: pairs with the acquires in Drain::open_cursors() and RingPool::counts(), and publishes all
-    // the records at once, with their count.
-    ring->head.store(head, std::memory_order_release);
-  }
+  core::write_event({&encoded.front(), encoded.records().size()}, stamp);
+  set_busy(false);
+}
+
+void detail::get_ring() noexcept {
+  if (is_busy()) return;
+  const core::ErrnoKept errno_kept;
+  set_busy(true);
+  core::join_run();
   set_busy(false);
 }
 
@@ -231,11 +264,8 @@ std::int64_t detail::next_span_id() noexcept {
 
 void detail::prepare_producer(const ThreadOptions& options) noexcept {
   if (is_busy()) return;
-  set_busy(true);
   core::self.never_wakes = !options.wakes_consumer;
-  // This gate is closed only between runs, and then the runtime may not exist yet.
-  if (gate_of(unregistered_event) != Gate::closed) core::join_run();
-  set_busy(false);
+  get_ring();
 }
 
 }  // namespace ringtap

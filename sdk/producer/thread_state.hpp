@@ -22,4 +22,10 @@ void abandon_ring() noexcept;
 // Events since the process began that were dropped without a ring to count them in.
 std::uint64_t stray_drops() noexcept;
 
+// The types of the events that were dropped since the last call. Those past the built-in ones share a bit.
+constexpr std::uint64_t type_bit(unsigned event) noexcept {
+  return std::uint64_t{1} << (event < 63 ? event : 63);
+}
+std::uint64_t take_dropped_types() noexcept;
+
 }  // namespace ringtap::core

@@ -197,5 +197,36 @@ TEST(Series, ItsOutlineIsTheMeansOfEqualStretchesOfTheWholeRun) {
   EXPECT_THAT(to_string(replay.snapshot()), testing::ContainsRegex("v +(▁)+(▂)+(▃)+(▄)+(▅)+(▆)+(▇)+(█)+ "));
 }
 
+TEST(Quantiles, OfANarrowSeriesTellItsValuesApartAlsoWithOutliersAndAcrossProcesses) {
+  for (const double centre : {1000.0, -1000.0, 1e9, 0.25}) {
+    const double sigma = centre == 0.25 ? 1e-5 : 1;
+    std::vector<double> values = test::gaussian(9000, 1, centre, sigma);
+    values[0] = 0;
+    values[5000] = 100 * centre;
+    pipeline::RawSnapshot all;
+    for (const auto& [from, to] : {std::pair{0, 600}, {600, 4000}, {4000, 8990}, {8990, 9000}}) {
+      test::Replay process;
+      process.values("pressure", {values.begin() + from, values.begin() + to});
+      pipeline::RawSnapshot own = process.pipeline().snapshot();
+      from == 0 ? void(all = own) : all.series[0].append(own.series[0]);
+    }
+    test::Replay alone;
+    alone.values("pressure", values);
+    std::ranges::sort(values);
+    for (const Snapshot& snapshot : {alone.snapshot(), std::move(all).finish()}) {
+      EXPECT_NEAR(snapshot.series[0].total.p50, values[4499], sigma / 20);
+      EXPECT_NEAR(snapshot.series[0].total.p99, values[8909], sigma / 20);
+    }
+  }
+}
+
+TEST(Rates, AreNoDurationsWhateverTheirGroupIsCalled) {
+  test::Replay replay;
+  for (const char* name : {"time/fps", "time/tokens_per_second", "time/step_ms"}) replay.value(name, 1);
+  const auto is = [](Preset preset) { return testing::Field(&SeriesSummary::preset, preset); };
+  EXPECT_THAT(replay.snapshot().series,
+              testing::ElementsAre(is(Preset::general), is(Preset::general), is(Preset::latency)));
+}
+
 }  // namespace
 }  // namespace ringtap::analysis

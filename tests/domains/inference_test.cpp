@@ -188,7 +188,8 @@ TEST(Inference, ADroppedStopIsNoStall) {
     replay.emit(inference::Start{{}, span}, second);
   }
   for (std::int64_t minute = 0; minute != 60; ++minute) {
-    const core::Record tick = core::make_tick(second + 60 * second * minute, false, 1);
+    const core::Record tick = core::make_tick(second + 60 * second * minute, false, 1,
+                                              minute == 0 ? core::dropped_work::requests : 0);
     replay.pipeline().feed({&tick, 1});
   }
   EXPECT_THAT(replay.snapshot().anomalies, IsEmpty());

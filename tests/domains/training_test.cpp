@@ -1,5 +1,6 @@
 // The training summary.
 #include <map>
+#include <numeric>
 #include <random>
 
 #include <rapidcheck.h>
@@ -26,18 +27,18 @@ TEST(Training, SummarisesStepsCheckpointsAndRates) {
   replay.emit(training::Checkpoint{.step = 30, .val_loss = 2.7});
   const Snapshot snapshot = replay.snapshot();
   const TrainingSummary& summary = snapshot.training.at(0);
-  EXPECT_EQ(summary.steps, 4);
+  EXPECT_EQ(summary.steps, 31);
   EXPECT_EQ(summary.highest_epoch, 1);
   EXPECT_EQ(summary.final_loss, 2.5);
   EXPECT_EQ(summary.best_loss, 1.0);
   EXPECT_EQ(summary.best_step, 10);
-  EXPECT_EQ(summary.steps_per_second, 2);
+  EXPECT_EQ(summary.steps_per_second, 20);
   EXPECT_EQ(summary.tokens_per_second, 200);
   EXPECT_EQ(summary.checkpoints, 1);
   EXPECT_EQ(summary.recent_checkpoints.at(0).val_loss, 2.7);
   EXPECT_EQ(summary.recent_checkpoints.at(0).loss, std::nullopt);
   EXPECT_EQ(summary.recent_steps_of(1).at(0).step, 20);
-  EXPECT_EQ(snapshot.find("training.step_time")->total.mean, 0.5);
+  EXPECT_EQ(snapshot.find("training.step_time")->total.mean, 0.05);
   EXPECT_EQ(snapshot.find("training.tokens_per_second")->total.mean, 200);
 }
 
@@ -189,8 +190,113 @@ TEST(Training, ARollbackFarBackToNoCheckpointStillCountsEvenlySpacedSteps) {
     replay.emit(Step{.step = 5 * i, .loss = i == 1234 ? 0.5 : 1.0 - i * 1e-6});
   replay.emit(Step{.step = 5 * 77'777, .loss = 2});
   const TrainingSummary summary = summary_of(replay);
-  EXPECT_EQ(summary.steps, 77'777);
+  EXPECT_EQ(summary.steps, 5 * 77'777);
   EXPECT_EQ(summary.best_step, 5 * 1234);
+}
+
+TEST(Training, StepsThatAreNotLoggedCountAndShareTheTime) {
+  // A loop's own, the Trainer's with and without logging_first_step, and Lightning's.
+  for (const auto& [steps, count] : std::map<std::vector<int>, std::uint64_t>{
+           {{0, 10, 20, 30}, 31}, {{10, 20, 30}, 30}, {{1, 10, 20, 30}, 30}, {{49, 99, 149}, 150}}) {
+    Replay replay;
+    for (const int step : steps) replay.emit(Step{.step = step}, second + step * second / 4);
+    EXPECT_EQ(summary_of(replay).steps, count);
+    EXPECT_EQ(summary_of(replay).steps_per_second, 4);
+    const Snapshot snapshot = replay.snapshot();
+    EXPECT_EQ(snapshot.find("training.step_time")->total.max, 0.25);
+  }
+}
+
+TEST(Training, StepsThatACheckpointLeapsOverWereNotRun) {
+  Replay replay;
+  for (int i = 0; i != 20; ++i) replay.emit(Step{.step = i < 10 ? i : 5000 + i}, (i + 1) * second);
+  EXPECT_EQ(summary_of(replay).steps, 20);
+  EXPECT_EQ(summary_of(replay).steps_per_second, 1);
+}
+
+TEST(Training, ThreadsThatTakeTheirStepsFromOneCounterAreNoRollback) {
+  EXPECT_TRUE(rc::check([](std::uint64_t seed) {
+    std::mt19937_64 random{seed};
+    Replay replay{{.history = *rc::gen::element<std::size_t>(20, 1000)}};
+    const std::vector<double> losses = test::loss_curve(600, seed);
+    const auto emit = [&](std::size_t step) { replay.emit(Step{.step = step, .loss = losses[step]}); };
+    std::vector<std::size_t> held(*rc::gen::inRange<std::size_t>(2, 9));  // each thread's step in progress
+    std::iota(held.begin(), held.end(), 0);
+    for (std::size_t next = held.size(); next != losses.size(); ++next)
+      emit(std::exchange(held[random() % held.size()], next));
+    std::ranges::for_each(held, emit);
+    RC_ASSERT(summary_of(replay).rollbacks == 0U);
+    RC_ASSERT(summary_of(replay).steps == losses.size());
+    RC_ASSERT(summary_of(replay).best_loss.value() == std::ranges::min(losses));
+  }));
+}
+
+TEST(Training, NorAreThreadsThatEachLogTheSameStepsButARollbackAmongThemIs) {
+  Replay replay;
+  for (const int step : {0, 0, 1, 2, 1, 2, 3, 4, 5, 3, 4, 5}) replay.emit(Step{.step = step});
+  EXPECT_EQ(std::pair(summary_of(replay).steps, summary_of(replay).rollbacks), std::pair(6UL, 0UL));
+  for (int event = 12; event != 200; ++event) replay.emit(Step{.step = event / 2});
+  for (int event = 40; event != 100; ++event) replay.emit(Step{.step = event / 2});
+  EXPECT_EQ(std::pair(summary_of(replay).steps, summary_of(replay).rollbacks), std::pair(50UL, 1UL));
+}
+
+TEST(Training, LateStepsDoNotBlindTheDetectors) {
+  Replay replay;
+  const std::vector<double> noise = test::gaussian(3000, 1, 50);
+  for (std::size_t i = 0; i != noise.size(); ++i)
+    replay.value("load", i == 2510 ? 500 : noise[i], i % 50 < 2 ? i ^ 1U : i);
+  EXPECT_THAT(replay.snapshot().anomalies, testing::Contains(testing::Field(&Anomaly::step, 2510)));
+}
+
+TEST(Training, AFailureIsOneCriticalAnomalyWithItsTextAndCtrlCIsNone) {
+  Replay replay;
+  replay.emit(Step{.step = 1}, 0, "earlier");
+  replay.emit(Step{.step = 7});
+  replay.emit(training::Exception{"out of memory"});
+  replay.emit(training::Abort{.reason = "out of memory"});
+  replay.emit(Step{.step = 1}, 0, "later");
+  replay.emit(training::Abort{"KeyboardInterrupt", true});
+  replay.pipeline().end(domains::Ending::closed);
+  const Snapshot snapshot = replay.snapshot();
+  ASSERT_EQ(snapshot.anomalies.size(), 1);
+  EXPECT_EQ(snapshot.anomalies[0].message, "the run failed after step 7: out of memory");
+  EXPECT_EQ(snapshot.worst, Severity::critical);
+  const auto is = [](ExperimentStatus status) { return testing::Field(&TrainingSummary::status, status); };
+  EXPECT_THAT(snapshot.training,
+              testing::ElementsAre(is(ExperimentStatus::failed), is(ExperimentStatus::completed),
+                                   is(ExperimentStatus::interrupted)));
+}
+
+TEST(Training, AGuardsSkipsAreCountedAndManyInARowAreCritical) {
+  Monitor monitor;
+  LossGuard guard;
+  const auto skip = [&](int steps) {
+    guard.check(2);
+    for (int step = 0; step != steps; ++step) guard.check(std::numeric_limits<double>::quiet_NaN());
+    return monitor.snapshot();
+  };
+  skip(15);
+  EXPECT_EQ(skip(15).worst, std::nullopt);
+  const Snapshot snapshot = skip(500);
+  EXPECT_EQ(snapshot.training.at(0).skipped_steps, 530);
+  EXPECT_THAT(snapshot.anomalies,
+              testing::ElementsAre(testing::Field(&Anomaly::severity, Severity::critical)));
+}
+
+TEST(Training, ThePlaceholderOfARankWithNoLossIsNone) {
+  for (const double placeholder : {0.0, -1.0}) {
+    Replay replay;
+    replay.pipeline().mark_as_rank();
+    for (int step = 0; step != 50; ++step) replay.emit(Step{.step = step, .loss = placeholder});
+    const Snapshot before = replay.snapshot();
+    EXPECT_EQ(before.find("training.step.loss"), nullptr);
+    EXPECT_EQ(before.training.at(0).final_loss, std::nullopt);
+    replay.emit(Step{.step = 50, .loss = 3});
+    replay.emit(Step{.step = 51, .loss = placeholder});
+    const Snapshot after = replay.snapshot();
+    EXPECT_EQ(after.find("training.step.loss")->total.count, 2);
+    EXPECT_EQ(after.training.at(0).best_step, 51);
+  }
 }
 
 }  // namespace

@@ -90,7 +90,8 @@ class Json(FileCase):
         self.assertEqual(counts(expected), [("loss", {}, 2), ("gpu.temp", {}, 2), ("accuracy", {}, 1)])
         for name, text in forms.items():
             with self.subTest(name):
-                self.assertEqual(self.analyze(text) | {"notes": []}, expected)
+                is_torn = name == "a program's other output"
+                self.assertEqual(self.analyze(text) | {"notes": []}, expected | {"has_gaps": is_torn})
 
     def test_what_is_left_out_is_named(self):
         notes = self.analyze(LINES + "Traceback\n")["notes"]

@@ -31,7 +31,7 @@ std::vector<Anomaly> stragglers_of(const Job& job) {
   std::vector<test::Replay> ranks(job.ranks);
   for (std::size_t rank = 0; rank != job.ranks; ++rank)
     ranks[rank].pipeline().dispatcher().attach(
-        {"", Stragglers::events(), stragglers.handler_for(std::to_string(rank))});
+        {"", Stragglers::events(), stragglers.handler_for({std::to_string(rank), "node"})});
   std::mt19937_64 random{1};
   std::lognormal_distribution noise{0.0, 0.2};
   double now = 1000;
@@ -151,6 +151,27 @@ TEST(Incidents, TheSameStepAfterARestartOrARollbackIsAnother) {
 
 TEST(Incidents, ASeriesOfOneRankSaysNothingOfTheOthers) {
   EXPECT_THAT(with_incidents({{0, 100}}, 1), ElementsAre(says("On rank 0, ")));
+}
+
+TEST(Stragglers, AHostThatIsSlowUnderTwoRanksInTurnIsNamedOnce) {
+  Stragglers stragglers;
+  for (int start = 0; start != 2; ++start) {
+    for (int host = 0; host != 4; ++host) {
+      test::Replay process;
+      const Worker worker{std::to_string((host + start) % 4), "node" + std::to_string(host)};
+      process.pipeline().dispatcher().attach({"", Stragglers::events(), stragglers.handler_for(worker)});
+      const Series wait = detail::Codec<Series>::from_id(process.catalogue().add_series("all_reduce"));
+      for (int step = 200 * start; step != 200 * (start + 1); ++step) {
+        const std::int64_t time = (step + 1) * test::second;
+        process.emit(user::Scope{wait, std::chrono::milliseconds{host == 2 ? 10 : 600}}, time);
+        process.emit(training::Step{.step = step}, time);
+      }
+    }
+  }
+  EXPECT_THAT(std::move(stragglers).find(),
+              ElementsAre(testing::Field(
+                  &Anomaly::message,
+                  testing::AllOf(StartsWith("Rank 2"), HasSubstr("as rank 3"), HasSubstr("node2")))));
 }
 
 }  // namespace

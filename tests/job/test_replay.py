@@ -125,7 +125,9 @@ class Recover(RecordingCase):
         again = ringtap("recover", self.directory)
         self.assertEqual((again.returncode, again.stdout), (0, "nothing to recover\n"))
         self.assertEqual(self.steps(), [*range(5), *range(800)])
-        self.assertEqual([a["step"] for a in self.analyze()["anomalies"]], [700])
+        self.assertEqual(
+            [(a["kind"], a["step"]) for a in self.analyze()["anomalies"]], [("spike", 700), ("failure", 799)]
+        )
         self.assertEqual(list(self.shm.iterdir()), [])
 
     def test_a_live_process_is_read_and_left_alone(self):
@@ -148,6 +150,69 @@ class Recover(RecordingCase):
         self.directory = self.directory.rename(self.root / "moved")
         ringtap("recover", self.directory, RINGTAP_SHM_DIR="/nowhere")
         self.assertEqual(self.steps(), [0, 0, 1, 2])
+
+
+class Launchers(RecordingCase):
+    def test_each_gives_its_own_ranks_whatever_it_has_inherited(self):
+        slurm = {"SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NTASKS": "1"}
+        lightning = {"LOCAL_RANK": "2", "WORLD_SIZE": "8"}
+        launches = [
+            (slurm | {"PMI_RANK": "5", "MPI_LOCALRANKID": "1"}, ("5", "1")),
+            ({"SLURM_PROCID": "5", "SLURM_LOCALID": "1", "PMI_RANK": "5"}, ("5", "1")),
+            ({"SLURM_PROCID": "6", "SLURM_LOCALID": "2", "SLURM_NTASKS": "8"} | lightning, ("6", "2")),
+            (slurm | lightning, ("2", "2")),
+            (lightning | {"NODE_RANK": "1"}, ("1.2", "2")),
+            (lightning | {"NODE_RANK": "1", "SLURM_NNODES": "2"}, ("6", "2")),
+        ]
+        for variables, _ in launches:
+            execute(HOST, "steps=1", **variables)
+        found = [
+            (p["properties"]["rank"], p["properties"]["local_rank"]) for p in self.analyze()["processes"]
+        ]
+        self.assertEqual(found, [expected for _, expected in launches])
+
+    def test_a_fault_of_all_ranks_is_one_incident_though_nodes_count_restarts_differently(self):
+        for restarts in ("0000", "1100"):
+            for rank, count in enumerate(restarts):
+                execute(HOST, "steps=800", RANK=str(rank), TORCHELASTIC_RESTART_COUNT=count)
+        incidents = [each["incident"] for each in self.analyze()["anomalies"]]
+        self.assertEqual(
+            (len({each["id"] for each in incidents}), {each["ranks"] for each in incidents}), (2, {4})
+        )
+
+
+class Gate(RecordingCase):
+    def status(self, path=None):
+        return ringtap("analyze", path or self.directory, "--fail-on", "critical").returncode
+
+    def test_a_run_that_has_ended_is_not_running_and_one_that_died_is_critical(self):
+        for ending, status, gate in (("flush", "completed", 0), ("abort", "failed", 1)):
+            execute(HOST, "steps=100", ending)
+            ringtap("recover", self.directory)
+            self.assertEqual((self.analyze()["training"][-1]["status"], self.status()), (status, gate))
+
+    def test_it_passes_no_recording_that_is_cut_or_damaged(self):
+        execute(HOST, *["steps=100", "flush"] * 5)
+        (file,) = self.directory.iterdir()
+        whole, half = file.read_bytes(), file.stat().st_size // 2
+        for content, gate in (
+            (whole, 0),
+            (whole[:half], 2),
+            (whole[:half] + bytes(64) + whole[half + 64 :], 2),
+        ):
+            file.write_bytes(content)
+            self.assertEqual(self.status(), gate)
+
+    def test_it_passes_no_run_with_drops(self):
+        execute(HOST, "burst=1000", "flush", RINGTAP_RING_BYTES="4096")
+        self.assertEqual((self.analyze()["has_gaps"], self.status()), (True, 2))
+
+    def test_it_passes_no_table_with_a_cell_that_cannot_be_read(self):
+        for cell, gate in (("", 0), ("#ERROR!x", 2)):
+            (self.root / "log.csv").write_text(
+                "step,loss\n" + "".join(f"{n},2\n" for n in range(20)) + f"20,{cell}\n"
+            )
+            self.assertEqual(self.status(self.root / "log.csv"), gate)
 
 
 if __name__ == "__main__":

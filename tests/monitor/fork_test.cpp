@@ -1,4 +1,5 @@
 // fork(), from a process whose Monitor records.
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <thread>
@@ -117,6 +118,54 @@ TEST_F(Fork, WhatAChildLeavesIsRecoveredWithNoCallFromTheParent) {
   ASSERT_EQ(Child{[] { emit_numbered(1, 0, 3); }}.wait(), 0);
   test::wait_until([&] { return test::files_in(scratch_.shm()).size() == 1; });
   EXPECT_EQ(scratch_.read().back().sources, (Sources{{1, {{0, 3}}}}));
+}
+
+TEST_F(Fork, TheChildOfAThreadEndsWithThatThread) {
+  std::jthread{[] {
+    if (fork() == 0) emit_numbered(1, 0, 3);
+  }}.join();
+  int status = -1;
+  EXPECT_GT(wait(&status), 0);
+  EXPECT_EQ(status, 0);
+  monitor_.stop();
+  EXPECT_EQ(scratch_.read().back().account.ending, recording::Ending::closed);
+}
+
+TEST_F(Fork, AChildsFirstTimingBeginsOnceItsEngineHasStarted) {
+  const auto has_started = [] { return test::files_in("/proc/self/task").size() > 1; };
+  EXPECT_EQ(Child{[&] {
+              RINGTAP_SCOPE("first");
+              _exit(has_started() ? 0 : 1);
+            }}.wait(),
+            0);
+}
+
+TEST(ForkWithNoOutput, AChildsEventsCountAsDroppedInItsParent) {
+  if (test::is_sanitized) GTEST_SKIP() << "a sanitizer's own allocator can be left locked by a fork";
+  Monitor monitor;
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(Child{[&] {
+              emit_numbered(1, 0, 100);
+              monitor.flush();
+            }}.wait(),
+            0);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("do not reach its parent"));
+  EXPECT_EQ(std::pair(monitor.counts().emitted, monitor.counts().dropped), std::pair(100UL, 100UL));
+}
+
+TEST(ForkInAStart, AChildMadeWhileAnotherThreadStartsTheFirstMonitorCanMakeItsOwn) {
+  if (test::is_sanitized) GTEST_SKIP() << "a sanitizer's own allocator can be left locked by a fork";
+  const auto fork_while_starting = [] {
+    std::atomic<bool> has_started{false};
+    const std::jthread starter{[&] {
+      const Monitor first;
+      has_started = true;
+    }};
+    do {
+      if (Child{[] { Monitor{}.flush(); }}.wait() != 0) _exit(1);
+    } while (!has_started);
+  };
+  for (int round = 0; round != 50; ++round) ASSERT_EQ(Child{fork_while_starting}.wait(), 0);
 }
 
 }  // namespace

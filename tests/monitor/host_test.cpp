@@ -133,5 +133,32 @@ TEST(Host, RunsThatComeAndGoLeaveNoThreadDescriptorOrMapping) {
   EXPECT_EQ(scratch.read().size(), 100);
 }
 
+TEST(Host, ThatClosesAllDescriptorsLosesNoScalarAndNoEventOfItsRun) {
+  const test::Scratch scratch;
+  const std::filesystem::path own = scratch.root() / "own";
+  Options options = scratch.options();
+  options.tensorboard_directory = scratch.root() / "board";
+  test::Child child{[&] {
+    Monitor monitor{options};
+    RINGTAP_VALUE("before", 1);
+    monitor.flush();
+    constexpr int taken = 40;
+    for (int descriptor = 3; descriptor != taken; ++descriptor) close(descriptor);
+    while (open(own.c_str(), O_RDWR | O_CREAT, S_IRUSR | S_IWUSR) < taken) {
+    }
+    RINGTAP_VALUE("after", 2);
+    monitor.stop();
+    for (int descriptor = 3; descriptor != taken; ++descriptor) {
+      if (close(descriptor) != 0) _exit(1);
+    }
+  }};
+  EXPECT_EQ(child.wait(), 0);
+  EXPECT_EQ(test::contents_of(own), "");
+  EXPECT_THAT(scratch.read().at(0).account.notes, testing::IsEmpty());
+  if (!test::is_sanitized) {  // under ThreadSanitizer, all threads share the descriptors
+    EXPECT_EQ(analyze(options.tensorboard_directory).series.size(), 2);
+  }
+}
+
 }  // namespace
 }  // namespace ringtap

@@ -195,3 +195,26 @@ def test_columns_have_what_the_command_exports_whatever_the_types_and_gaps():
 
     whole = ringtap.read("run", ["columns.first", "columns.second"]).to_numpy()
     assert (whole["count"].dtype, whole["count"].max(), whole["is_on"].dtype) == ("int64", 2**62 + 599, bool)
+
+
+@pytest.mark.parametrize("has_own_rows", [True, False])
+def test_the_gaps_of_a_data_frame_are_no_nan_but_a_nan_is(has_own_rows):
+    def nonfinite(**broken_from):
+        def cell(name, step):
+            return float("nan") if step >= broken_from.get(name, 9999) else 2 + 300 / (100 + step)
+
+        rows = [{"step": 0, "batch_size": 8}]
+        for step in range(10, 1001, 10):
+            rows.append(
+                {"step": step, "loss": cell("loss", step), "grad_norm": cell("loss", step), "lr": 1e-3}
+            )
+            if step % 100 == 0:
+                rows += [{"step": step}] * has_own_rows
+                rows[-1] |= {"eval_loss": cell("eval_loss", step), "eval_runtime": 1.5}
+        rows.append({"step": 1000, "train_loss": 2.5})
+        anomalies = ringtap.analyze(pandas.DataFrame(rows)).anomalies
+        return [(each.series, each.step) for each in anomalies if each.kind == "nonfinite"]
+
+    assert nonfinite() == []
+    assert nonfinite(loss=750) == [("loss", 750), ("grad_norm", 780)]
+    assert nonfinite(eval_loss=800) == [("eval_loss", 800)]

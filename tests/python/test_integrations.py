@@ -1,4 +1,8 @@
+import copy
 import math
+import pickle
+import types
+from pathlib import Path
 
 import lightning
 import numpy
@@ -17,9 +21,11 @@ def steps_of(directory):
     return [event.fields for event in ringtap.read(directory, "training.step")]
 
 
-def train_gpt(bad_call=None, **settings):
+def train_gpt(bad_call=None, callbacks=None, **settings):
     """Two calls of the model make a step. The bad one's loss is NaN, and its gradients are sound."""
     calls = iter(range(1000))
+    torch.manual_seed(1)
+    earlier = ringtap.Monitor.current()
 
     def loss_function(logits, labels, **_):
         loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
@@ -42,11 +48,15 @@ def train_gpt(bad_call=None, **settings):
         **settings,
     )
     trainer = transformers.Trainer(
-        model, arguments, train_dataset=rows, eval_dataset=rows, callbacks=[RingtapCallback(directory="run")]
+        model,
+        arguments,
+        train_dataset=rows,
+        eval_dataset=rows,
+        callbacks=[RingtapCallback(directory="run")] if callbacks is None else callbacks,
     )
     trainer.train()
     trainer.evaluate(metric_key_prefix="test")
-    assert ringtap.Monitor.current() is None and not model._forward_hooks
+    assert ringtap.Monitor.current() is earlier and "training_step" not in vars(trainer)
     return trainer.state.log_history
 
 
@@ -73,9 +83,41 @@ def test_a_nan_that_the_trainer_hides_is_an_anomaly_at_its_own_step(logging_step
     assert "training.step.loss" in caplog.text
 
 
-def test_where_it_cannot_see_past_the_filter_it_warns(caplog):
-    train_gpt(label_smoothing_factor=0.1)
-    assert caplog.text.count("logging_nan_inf_filter hides") == 1
+def test_a_trainer_that_raises_has_failed_and_the_next_has_a_run_of_its_own():
+    class Breaker(transformers.TrainerCallback):
+        def on_step_end(self, args, state, control, model, **_):
+            pickle.loads(pickle.dumps(model.transformer)), copy.deepcopy(model)
+            if state.global_step == 3:
+                raise MemoryError("CUDA out of memory")
+
+    with pytest.raises(MemoryError):
+        train_gpt(logging_steps=1, callbacks=[RingtapCallback(directory="first"), Breaker()])
+    train_gpt(logging_steps=4)
+    (failure,), (second,) = ringtap.analyze("first").anomalies, ringtap.analyze("run").training
+    assert failure.message == "the run failed after step 2: MemoryError: CUDA out of memory"
+    assert (second.status, second.steps) == ("completed", 12)
+
+
+def test_trainers_that_share_the_programs_monitor_are_no_rollback_of_each_other(monitor):
+    for _ in range(2):
+        train_gpt(logging_steps=1, eval_strategy="steps", eval_steps=6, callbacks=[RingtapCallback()])
+    runs = [(each.experiment, each.steps, each.rollbacks) for each in monitor.snapshot().training]
+    assert runs == [("", 12, 0), ("run-2", 12, 0)]
+    assert 'event="training.heartbeat"} 0' not in monitor.prometheus_text()
+
+
+def test_among_several_ranks_a_trainers_loss_is_its_own(monkeypatch):
+    """The Trainer logs a mean, to which other ranks have added much."""
+    alone = train_gpt(logging_steps=4, callbacks=[])
+    gather = transformers.trainer.nested_gather
+    monkeypatch.setattr(transformers.trainer, "nested_gather", lambda x, *rest: gather(x, *rest) + 100)
+
+    class Ranked(RingtapCallback):
+        def on_log(self, args, *rest, **more):
+            super().on_log(types.SimpleNamespace(world_size=2), *rest, **more)
+
+    train_gpt(logging_steps=4, callbacks=[Ranked(directory="run")])
+    assert [each["loss"] for each in steps_of("run")] == pytest.approx([each["loss"] for each in alone[:3]])
 
 
 class Regression(lightning.LightningModule):
@@ -103,9 +145,9 @@ class Regression(lightning.LightningModule):
 def fit(model, logger):
     loader = torch.utils.data.DataLoader(torch.randn(40, 1), 4)
     quiet = {"enable_progress_bar": False, "enable_model_summary": False}
-    lightning.Trainer(logger=logger, max_epochs=2, log_every_n_steps=1, accelerator="cpu", **quiet).fit(
-        model, loader, loader
-    )
+    trainer = lightning.Trainer(logger=logger, max_epochs=2, log_every_n_steps=1, accelerator="cpu", **quiet)
+    trainer.fit(model, loader, loader)
+    return trainer
 
 
 def test_lightnings_metrics_become_steps_and_series():
@@ -123,6 +165,71 @@ def test_lightning_uses_the_programs_monitor_and_tells_of_a_failure(monitor):
     with pytest.raises(KeyError):
         fit(Regression(fails=True), RingtapLogger())
     assert (ringtap.Monitor.current(), monitor.snapshot().training[0].status) == (monitor, "failed")
+    assert monitor.snapshot().anomalies[0].message == "the run failed after step 2: KeyError"
+
+
+def test_each_lightning_run_has_a_version_of_its_own():
+    folders = [
+        Path(fit(Regression(), RingtapLogger(directory=name)).checkpoint_callback.dirpath).relative_to(
+            Path.cwd()
+        )
+        for name in ("a", "a", "b")
+    ]
+    assert list(map(str, folders)) == [
+        f"{name}/ringtap/version_{number}/checkpoints" for name, number in ("a0", "a1", "b0")
+    ]
+
+
+def test_a_lightning_logger_takes_any_number_and_can_be_pickled_while_it_logs():
+    logger = RingtapLogger(directory="run")
+    numbers = {
+        "array": numpy.array(1.0),
+        "flag": numpy.True_,
+        "tensor": torch.ones(1),
+        "top": {"5": numpy.ones(1)},
+    }
+    logger.log_metrics(numbers | {"text": "x", "many": numpy.ones(2)}, numpy.int64(3))
+    assert pickle.loads(pickle.dumps(logger)).log_dir == logger.log_dir
+    logger.finalize("success")
+    assert {each.name: each.mean for each in ringtap.analyze("run").series} == dict.fromkeys(
+        ("array", "flag", "tensor", "top/5"), 1
+    )
+
+
+def test_lightnings_command_line_runs_twice_and_on_two_ranks_with_the_scripts_monitor(script):
+    script("""
+        import os, lightning, torch, ringtap
+        from lightning.pytorch.cli import LightningCLI
+
+        class Model(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.line = torch.nn.Linear(2, 1)
+
+            def training_step(self, batch, _):
+                self.log("train_loss", loss := self.line(batch).square().mean())
+                return loss
+
+            def train_dataloader(self):
+                return torch.utils.data.DataLoader(torch.ones(8, 2))
+
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), lr=0.1)
+
+        def fit(*more):
+            logger = "--trainer.logger=ringtap.lightning.RingtapLogger"
+            settings = {"max_epochs": 1, "log_every_n_steps": 1, "accelerator": "cpu"}
+            LightningCLI(Model, trainer_defaults=settings, args=["fit", logger, *more])
+
+        if "LOCAL_RANK" not in os.environ:
+            fit("--trainer.logger.directory=forked", "--trainer.strategy=ddp_fork", "--trainer.devices=2")
+            fit("--trainer.logger.directory=forked")
+        with ringtap.Monitor(directory="own"):
+            fit("--trainer.strategy=ddp", "--trainer.devices=2")
+    """)
+    for run, expected in (("own", {"0": 4, "1": 4}), ("forked", {"0": 4, "1": 4, None: 8})):
+        losses = [each for each in ringtap.analyze(run).series if each.name == "training.step.loss"]
+        assert {each.labels.get("rank"): each.count for each in losses} == expected
 
 
 def test_a_summary_writer_feeds_tensorboard_and_the_detectors(caplog):
@@ -135,7 +242,8 @@ def test_a_summary_writer_feeds_tensorboard_and_the_detectors(caplog):
     board = EventAccumulator("run").Reload()
     assert [board.Scalars("train/loss")[700].value, board.Scalars("accuracy/top5")[0].step] == [9, 999]
     report = ringtap.analyze("run")
-    assert ([each.step for each in report.anomalies], report.find("train/loss", run="val").mean) == ([700], 3)
+    assert ([each.step for each in report.anomalies], report.find("train/loss").count) == ([700], 1000)
+    assert EventAccumulator("val").Reload().Scalars("train/loss")[0].value == 3
     assert (caplog.text.count("spiked to 9"), caplog.text.count("add_histogram")) == (1, 1)
     assert ringtap.Monitor.current() is None
 
@@ -147,3 +255,45 @@ def test_a_writer_whose_monitor_has_ended_does_not_end_the_next():
         first.close()
         second.add_scalar("depth", numpy.array([3.0]))
     assert ringtap.analyze("second").find("depth").mean == 3
+
+
+def test_writers_that_are_never_closed_or_take_turns_keep_their_scalars_apart(caplog):
+    for name in ("first", "second"):
+        writer = SummaryWriter(name)
+        writer.add_scalar("loss", len(name), 1)
+    other = SummaryWriter("other")
+    for step in (2, 3):
+        other.add_scalar("loss", torch.tensor(math.nan), step, walltime=1000)
+        writer.add_scalar("loss", 6, step)
+    other.close(), writer.close()
+    found = [ringtap.analyze(name).find("loss") for name in ("first", "second", "other")]
+    assert [(each.count, each.max, each.nonfinite) for each in found] == [(1, 5, 0), (3, 6, 0), (0, None, 2)]
+    assert EventAccumulator("other").Reload().Scalars("loss")[0].wall_time == 1000
+    assert 'In the run "other", loss is NaN at step 2' in caplog.text
+
+
+def test_a_writer_beside_the_programs_monitor_feeds_that_and_its_own_files(monitor):
+    with SummaryWriter("runs/val") as writer:
+        writer.add_scalar("loss", 3, 1)
+    assert (
+        monitor.snapshot().find("loss", run="val").mean == ringtap.analyze("runs/val").find("loss").mean == 3
+    )
+
+
+def test_purge_step_hides_what_came_after_it_and_no_anomaly_hides_another():
+    with SummaryWriter("run") as writer:
+        for step in (*range(300), *range(100, 200)):
+            writer.add_scalar("loss", math.nan if step in (250, 150) else 2, step)
+    with SummaryWriter("run", purge_step=400), SummaryWriter("resumed") as writer:
+        for step in range(10):
+            writer.add_scalar("loss", 2, step)
+    SummaryWriter("resumed", purge_step=5).close()
+    assert [each.step for each in EventAccumulator("resumed").Reload().Scalars("loss")] == [*range(5)]
+    assert "ringtap_anomalies/loss (2)" in EventAccumulator("run").Reload().Tags()["scalars"]
+
+
+def test_a_remote_directory_is_refused():
+    for make in (SummaryWriter, lambda path: ringtap.Monitor(directory=path)):
+        with pytest.raises(ValueError, match="URL"):
+            make("s3://bucket/run")
+    assert not Path("s3:").exists()

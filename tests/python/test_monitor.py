@@ -170,7 +170,7 @@ def test_bad_options_say_why():
         ringtap.Monitor(dir="run")
     with pytest.raises(ValueError, match="overflow: use one of drop, block"):
         ringtap.Monitor(overflow="wait")
-    with pytest.raises(OSError, match="prometheus"):
+    with pytest.raises(ValueError, match="prometheus"):
         ringtap.Monitor(prometheus_port=1, prometheus_host="no address")
     assert ringtap.Monitor.current() is None
 

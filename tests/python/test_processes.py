@@ -92,7 +92,8 @@ def test_exit_with_a_live_monitor_loses_no_event_and_no_callback(script, ending,
         status=status,
     )
     assert "step 999" in done.stdout
-    assert_whole(1000)
+    assert_whole(1001 if status < 0 else 1000)
+    assert ringtap.analyze("run").training[0].status == ("interrupted" if status < 0 else "completed")
 
 
 def test_what_the_workers_of_a_pool_leave_when_it_kills_them_is_recovered(script):

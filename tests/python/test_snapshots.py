@@ -61,7 +61,8 @@ def test_every_member_in_the_headers_is_a_key():
 def test_an_experiment_is_pending_until_it_has_a_stage():
     with ringtap.Monitor(name="baseline") as monitor:
         ringtap.harness.stage_start(stage="train")
-    running, pending = map(monitor.snapshot().experiment, ("baseline", "other"))
+        running, pending = map(monitor.snapshot().experiment, ("baseline", "other"))
+    assert monitor.snapshot().experiment("baseline").status == "interrupted"
     assert (running.status, [each.stage for each in running.active]) == ("running", ["train"])
     assert (pending.experiment, pending.status, pending.timeline) == ("other", "pending", [])
     assert set(pending) == set(running)

@@ -196,8 +196,8 @@ TEST_F(Recording, ReplayFollowsTheOptionsAndTheSwitchesOfTheRun) {
     RINGTAP_EMIT(
         training::Step{.step = step, .loss = 2, .grad_norm = step == 250 ? 9 : step % 3, .tokens = 1});
   }
-  const Snapshot live = monitor.snapshot();
   monitor.stop();
+  const Snapshot live = monitor.snapshot();
   EXPECT_EQ(live.anomalies.size(), 1);
   EXPECT_EQ(live.training.at(0).steps, 200);
   EXPECT_EQ(to_string(replay()), to_string(live));

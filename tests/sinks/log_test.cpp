@@ -66,13 +66,15 @@ TEST(Log, HasOneReadableLineForEachEvent) {
     Series{"depth", {{"gpu", "0"}}}.record(3);
     RINGTAP_EMIT(training::Exception{"line one\nline {two} \x1b[31m"});
   });
-  EXPECT_THAT(lines,
-              ElementsAre("debug: training started", "info: step 7, loss 2.3457, learning_rate 3.000e-05",
-                          "debug: training finished at epoch 2 after 1.5 min",
-                          "info: [ok] {not a field} (async)", "info: [ok] {not a field}, grad_norm 0.5000",
-                          R"(info: test.unworded model="gpt" wait=1.25 ms hit=false)",
-                          R"(info: [b] depth{gpu="0"} = 3.0000)",
-                          R"(error: [b] training failed: line one\x0aline {two} \x1b[31m)"));
+  EXPECT_THAT(
+      lines,
+      ElementsAre("debug: training started", "info: step 7, loss 2.3457, learning_rate 3.000e-05",
+                  "debug: training finished at epoch 2 after 1.5 min", "info: [ok] {not a field} (async)",
+                  "info: [ok] {not a field}, grad_norm 0.5000",
+                  R"(info: test.unworded model="gpt" wait=1.25 ms hit=false)",
+                  R"(info: [b] depth{gpu="0"} = 3.0000)",
+                  R"(error: [b] training failed: line one\x0aline {two} \x1b[31m)",
+                  R"(warning: critical failure: the run "b" failed: line one\x0aline {two} \x1b[31m)"));
 }
 
 TEST(Log, LeavesOutWhatIsBelowItsLevel) {
@@ -96,6 +98,36 @@ TEST(Log, LimitsTheRateOfAnomaliesAndSaysSo) {
   EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 10 + 1 + 1);
   EXPECT_THAT(text, HasSubstr("90 more anomalies were not logged"));
   EXPECT_THAT(text, EndsWith("odd\n"));
+}
+
+TEST(Log, AFloodOfMildAnomaliesHidesNoCriticalOne) {
+  const auto flood = [] {
+    for (int queue = 0; queue != 300; ++queue) Series{"queue" + std::to_string(queue)}.record(9);
+    RINGTAP_VALUE("loss", std::numeric_limits<double>::quiet_NaN());
+  };
+  const auto lines = log_of(LogLevel::warning, flood, {.limits = {{.series = "queue*", .above = 5}}});
+  EXPECT_LT(lines.size(), 100);
+  EXPECT_THAT(lines, testing::Contains(HasSubstr("loss is NaN")));
+}
+
+TEST(Log, NorDoEventsThatFillASinksQueue) {
+  struct Stuck : Sink {
+    Stuck() : Sink{{.name = "stuck", .events = {"*"}, .anomalies = {}}} {}
+    void open(const Properties& /*process*/) override { release.get_future().wait(); }
+    void on_event(const Event& event) override { anomalies += event.name() == "ringtap.anomaly" ? 1 : 0; }
+    std::promise<void> release;
+    int anomalies = 0;
+  };
+  Monitor monitor{Options{.overflow = Overflow::block}};
+  const auto sink = std::make_shared<Stuck>();
+  const auto attached = monitor.attach_sink(sink);
+  for (int event = 0; event != 70'000; ++event) RINGTAP_VALUE("lr", 1);
+  RINGTAP_VALUE("loss", std::numeric_limits<double>::quiet_NaN());
+  EXPECT_EQ(monitor.snapshot().anomalies.size(), 1);
+  sink->release.set_value();
+  monitor.flush(1min);
+  EXPECT_EQ(sink->anomalies, 1);
+  EXPECT_GT(sink->lost(), 0);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """OTLP/HTTP, decoded with the official protos."""
 
+import gzip
 import math
 import random
 import ssl
@@ -52,6 +53,47 @@ class Otlp(ExportCase):
         host = self.sending(receiver, OTEL_METRICS_EXPORTER="none", **environment)
         host.alarm("depth")
         return host, receiver
+
+    def test_deltas_cover_the_time_since_the_last_export_that_arrived(self):
+        receiver = self.receiver(Answer(200), Answer(400), Answer(200))
+        host = self.sending(receiver, OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE="Delta")
+        for values in ([1, 2], [4], [4, 8]):
+            host.values("depth", values)
+            host.flush()
+        first, _, last = (metrics_in([request]) for request in receiver.rest())
+        emitted, histogram = last["ringtap.events.emitted"].sum, last["depth.samples"].exponential_histogram
+        self.assertEqual([emitted.aggregation_temporality, histogram.aggregation_temporality], [1, 1])
+        (point,) = histogram.data_points
+        self.assertEqual((emitted.data_points[0].as_int, point.count), (3, 3))
+        self.assertEqual(buckets_of(point.positive), {127: 2, 191: 1})
+        self.assertAlmostEqual(point.sum, 16)
+        self.assertEqual(point.start_time_unix_nano, first["depth"].gauge.data_points[0].time_unix_nano)
+
+    def test_requests_keep_their_size_are_gzipped_and_one_that_is_refused_holds_no_other_back(self):
+        receiver = self.receiver(Answer(413), Answer(200))
+        host = self.sending(
+            receiver, OTEL_EXPORTER_OTLP_COMPRESSION="gzip", RINGTAP_OTLP_MAX_REQUEST_BYTES=16384
+        )
+        for number in range(200):
+            host.values("wide", [1, 1000], {"number": str(number)})
+        self.assertEqual(host.flush(), "write_failed")
+        requests = [each._replace(body=gzip.decompress(each.body)) for each in receiver.rest()]
+        self.assertEqual({each.headers["Content-Encoding"] for each in requests}, {"gzip"})
+        self.assertLessEqual(max(len(each.body) for each in requests), 16384)
+        self.assertEqual(len(metrics_in(requests)["wide.samples"].exponential_histogram.data_points), 200)
+
+    def test_the_ranks_of_one_container_stay_apart(self):
+        receiver = self.receiver()
+        for rank in range(2):
+            host = self.sending(receiver, OTEL_RESOURCE_ATTRIBUTES="service.instance.id=pod", RANK=rank)
+            host.values("depth", [1])
+            host.end()
+            (request,) = receiver.rest()
+            resource = ExportMetricsServiceRequest.FromString(request.body).resource_metrics[0].resource
+            self.assertEqual(attributes(resource)["service.instance.id"], f"pod:{host.process.pid}")
+            self.assertEqual(
+                attributes(metrics_in([request])["depth"].gauge.data_points[0]), {"rank": str(rank)}
+            )
 
     def test_values_arrive_intact_at_exit(self):
         noise = random.Random(1)

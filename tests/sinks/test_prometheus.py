@@ -1,5 +1,6 @@
 """The /metrics endpoint, read by a real Prometheus and its promtool."""
 
+import contextlib
 import json
 import os
 import random
@@ -17,11 +18,17 @@ from command import execute
 from exporting import AWKWARD, IS_SANITIZED, PATIENCE, ExportCase, wait_for
 
 RULES = Path(os.environ["RINGTAP_SOURCE"]) / "examples" / "prometheus" / "alerts.yml"
+REQUESTS = 'ringtap_inference_requests_total{model="small"}'
 
 
 def get(port, path="/metrics"):
     with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}", timeout=PATIENCE) as reply:
         return reply.read().decode()
+
+
+def get_if_served(port):
+    with contextlib.suppress(OSError):
+        return get(port)
 
 
 def samples(text):
@@ -221,15 +228,16 @@ class Prometheus(ExportCase):
         self.assertEqual(host.order("stop", PATIENCE), "ok\n")
         self.assertEqual(self.serving(RINGTAP_PROMETHEUS=host.port).port, host.port)
 
-    def test_it_listens_on_loopback_and_a_port_in_use_is_an_error(self):
-        port = self.serving().port
+    def test_it_listens_on_loopback_and_waits_for_a_port_that_is_taken(self):
+        with socket.create_server(("127.0.0.1", 0)) as stranger:
+            port = stranger.getsockname()[1]
+            host = self.serving(RINGTAP_PROMETHEUS=port)
+            host.alarm("depth")
+            self.assertEqual((host.port, host.flush()), (0, "ok"))
+        wait_for(lambda: int(host.order("port")) == port)
+        self.assertIn("ringtap_depth NaN", get(port))
+        self.assertRegex(host.stderr(), f"^.*port {port} .*in use.*\n.*depth is NaN.*\n$")
         self.assertIn(f" 0100007F:{port:04X} ", Path("/proc/net/tcp").read_text())
-        directory = self.root / "run"
-        self.assertRegex(
-            self.refusal(RINGTAP_PROMETHEUS=port, RINGTAP_DIR=directory),
-            f"port {port} .*another port.*in use",
-        )
-        self.assertFalse(directory.exists())
         self.assertIn("use a port", self.refusal(RINGTAP_PROMETHEUS="yes"))
         self.assertIn("IP address", self.refusal(RINGTAP_PROMETHEUS="no such host:1"))
 
@@ -240,15 +248,48 @@ class Prometheus(ExportCase):
         )
 
     @unittest.skipIf(IS_SANITIZED, "a sanitizer cannot start threads after a fork")
-    def test_a_forked_child_does_not_keep_the_port(self):
+    def test_a_forked_child_is_counted_and_takes_the_port_over(self):
         host = self.serving()
+        host.order("requests", 1, 1)
         host.order("fork")
         child = wait_for(lambda: re.search(r"child (\d+)\n", host.stderr()))
         self.addCleanup(os.kill, int(child[1]), signal.SIGKILL)
-        self.assertNotIn("of_the_child", get(host.port))
-        host.process.kill()
-        host.process.wait()
-        self.assertEqual(self.serving(RINGTAP_PROMETHEUS=host.port).port, host.port)
+        before = samples(get(host.port))
+        self.assertEqual([before["ringtap_of_the_child"], before[REQUESTS]], ["NaN", "2"])
+        host.kill()
+        self.assertEqual(samples(wait_for(lambda: get_if_served(host.port))), before)
+
+    def test_siblings_add_up_and_no_total_goes_back_as_they_come_and_go(self):
+        port = free_port()
+        noise = random.Random(1)
+        hosts, before, requests = [], {}, 0
+        for number in range(6):
+            hosts.append(host := self.serving(RINGTAP_PROMETHEUS=port))
+            host.order("requests", *(noise.random() for _ in range(10 + number)))
+            host.order("open")
+            host.values("depth", [number])
+            self.assertEqual((host.flush(), host.port, host.stderr()), ("ok", port, ""))
+            requests += 10 + number
+            if len(hosts) > 2:
+                ended = hosts.pop(number % 2)  # the one with the port, or another
+                ended.kill() if number % 3 else ended.end()
+            text = wait_for(lambda: get_if_served(port))
+            now = {key: float(value) for key, value in samples(text).items()}
+            self.assertEqual([now[REQUESTS], now["ringtap_depth"]], [requests, number])
+            self.assertEqual(now['ringtap_inference_in_flight{model="hung"}'], len(hosts))
+            self.assertEqual([key for key in before if now[key] < before[key]], [])
+            before = now
+        self.assert_accepted(text)
+        self.assertEqual([host.end() for host in hosts], [0, 0])
+        self.assertEqual(list(self.root.iterdir()), [])
+
+    def test_a_program_that_is_started_again_counts_from_zero(self):
+        port = free_port()
+        for _ in range(2):
+            host = self.serving(RINGTAP_PROMETHEUS=port)
+            host.order("requests", 1)
+            self.assertEqual(samples(get(port))[REQUESTS], "1")
+            host.kill()
 
     def test_without_an_exporter_no_tls_stack_is_loaded(self):
         host = self.host()

@@ -43,17 +43,16 @@ class Webhook(ExportCase):
         self.assertIn("high  limit", host.order("snapshot"))
         self.assertEqual((host.end(), receiver.rest()), (0, []))
 
-    def test_what_the_rate_holds_back_is_sent_at_exit_with_the_worst_spelled_out(self):
+    def test_what_the_rate_holds_back_goes_at_once_with_a_worse_anomaly(self):
         host, receiver = self.posting(
             RINGTAP_WEBHOOK_FORMAT="json", RINGTAP_WEBHOOK_PER_MINUTE=0.001, RINGTAP_LIMITS="*>1"
         )
         for index in range(50):
             host.values(f"depth{index}", [2])
             self.assertEqual(host.flush(), "ok")
-        host.alarm("worst")
         self.assertEqual(len(receiver.rest()), 3)
-        host.order("exit")
-        (last,) = (json.loads(each.body) for each in receiver.rest())
+        host.alarm("worst")
+        last = json.loads(receiver.next().body)
         self.assertEqual((len(last["anomalies"]), last["more_anomalies"]), (10, 38))
         self.assertEqual(last["anomalies"][-1]["series"], "worst")
 
@@ -87,7 +86,9 @@ class Webhook(ExportCase):
     def test_a_refusal_is_told_once_and_the_url_is_nowhere(self):
         directory = self.root / "run"
         host, receiver = self.posting(
-            Answer(400, body=SECRET.encode()), RINGTAP_DIR=directory, RINGTAP_LOG="debug"
+            Answer(400, body=b"no such field at " + SECRET.encode()),
+            RINGTAP_DIR=directory,
+            RINGTAP_LOG="debug",
         )
         for name in ("depth", "width"):
             host.alarm(name)
@@ -95,7 +96,7 @@ class Webhook(ExportCase):
         self.assertEqual((len(receiver.rest()), self.lost_by(host, "webhook")), (2, 2))
         everything = host.order("text") + host.order("snapshot")
         host.end()
-        self.assertEqual(host.stderr().count("it answered 400"), 1)
+        self.assertEqual(host.stderr().count("it answered 400: no such field"), 1)
         everything += host.stderr() + ringtap("analyze", directory, "--json").stdout
         everything += ringtap("export", directory).stdout + self.refusal(
             RINGTAP_WEBHOOK="ftp://127.0.0.1" + SECRET
@@ -110,11 +111,38 @@ class Webhook(ExportCase):
         self.assert_delays_nothing(host)
 
     @unittest.skipIf(IS_SANITIZED, "a sanitizer cannot start threads after a fork")
-    def test_a_forked_child_posts_nothing(self):
+    def test_a_forked_child_posts_its_own(self):
         host, receiver = self.posting()
         host.order("fork")
         os.kill(int(wait_for(lambda: re.search(r"child (\d+)\n", host.stderr()))[1]), signal.SIGKILL)
-        self.assertEqual((host.end(), receiver.rest()), (0, []))
+        self.assertIn(b"of_the_child is NaN", receiver.next().body)
+
+    def test_discord_and_google_chat_get_what_they_take(self):
+        for path, keys, longest in (
+            ("/api/webhooks/1/token", {"content", "allowed_mentions", "flags"}, 2000),
+            ("/api/webhooks/1/token/slack", {"text", "mrkdwn", "unfurl_links", "unfurl_media"}, 2000),
+            ("/v1/spaces/A/messages?key=k", {"text"}, 4000),
+        ):
+            receiver = self.receiver()
+            host = self.host(
+                RINGTAP_WEBHOOK=receiver.url + path, RINGTAP_LIMITS="*>1", RINGTAP_WEBHOOK_PER_MINUTE=0.001
+            )
+            for index in range(20):
+                host.values(f"<users/all> @everyone {index} {'&' * 300}", [2])
+                host.flush()
+            host.alarm("worst")
+            host.end()
+            message = json.loads(receiver.rest()[-1].body)
+            text = message.get("text") or message["content"]
+            self.assertEqual((set(message), len(text) <= longest), (keys, True))
+            self.assertIn("worst is NaN", text)
+            self.assertNotRegex(text, "<u|@e")
+
+    def test_a_proxy_is_not_used_for_loopback(self):
+        proxy = self.receiver()
+        host, receiver = self.posting(http_proxy=proxy.url, ALL_PROXY=proxy.url)
+        host.alarm("depth")
+        self.assertEqual((host.flush(), len(receiver.rest()), proxy.rest()), ("ok", 1, []))
 
     def test_run_reports_a_death_and_keeps_the_status(self):
         receiver = self.receiver()

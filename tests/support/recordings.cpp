@@ -16,7 +16,7 @@ using Fault = FaultyDisk::Fault;
 std::atomic<Fault> disk_fault{Fault::none};
 
 bool is_segment(int descriptor) {
-  return fs::read_symlink("/proc/self/fd/" + std::to_string(descriptor)).extension() ==
+  return fs::read_symlink("/proc/thread-self/fd/" + std::to_string(descriptor)).extension() ==
          recording::segment_extension;
 }
 

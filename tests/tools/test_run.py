@@ -2,10 +2,12 @@
 
 import os
 import signal
+import sys
 import unittest
 from pathlib import Path
 
 from command import HOST, RINGTAP, RecordingCase, execute, ringtap
+from exporting import wait_for
 
 CONTAINER = [
     "unshare",
@@ -48,6 +50,27 @@ class Run(RecordingCase):
         self.assertEqual(self.steps(), [*range(800)])
         self.assertEqual(list(self.shm.iterdir()), [])
 
+    def test_a_signal_arrives_once_however_it_is_sent(self):
+        """Real-time signals queue, so the kernel hides no second one."""
+        count = (
+            "import signal; s = signal.SIGRTMIN; signal.pthread_sigmask(signal.SIG_BLOCK, [s, s + 1]); "
+            "print('ready', flush=True); print(len([*iter(lambda: signal.sigwait([s, s + 1]), s + 1)]))"
+        )
+
+        def children_of(pid):
+            return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+        def to_each_process(pid, number):
+            for each in (pid, *children_of(pid)):
+                os.kill(each, number)
+
+        for send in (os.kill, os.killpg, to_each_process):
+            run = self.start("setsid", RINGTAP, "run", "-q", "--", sys.executable, "-c", count)
+            wait_for(lambda pid=run.pid: len(children_of(pid)) == 2)
+            send(run.pid, signal.SIGRTMIN)
+            run.send_signal(signal.SIGRTMIN + 1)
+            self.assertEqual(run.stdout.read(), "1\n", send)
+
     def test_a_command_that_cannot_be_run_has_a_shells_status(self):
         self.assertEqual(ringtap("run", "--", self.root / "missing").returncode, 127)
         self.assertEqual(ringtap("run", "--", self.root).returncode, 126)
@@ -83,7 +106,7 @@ class Containers(RecordingCase):
 class Trouble(RecordingCase):
     def assert_carries_on(self, done, status, cause):
         self.assertEqual((done.returncode, done.stdout), (0, f"{status}\n"), done.stderr)
-        self.assertEqual(done.stderr.count("\n"), 1, done.stderr)
+        self.assertEqual(done.stderr.count("\n") - done.stderr.count("spiked to 9"), 1, done.stderr)
         self.assertIn(cause, done.stderr)
 
     def with_tmpfs(self, folder, options, script):

@@ -113,7 +113,12 @@ int analyze_command(const Arguments& arguments) {
   } else {
     std::cout << to_string(snapshot);
   }
-  return can_fail && snapshot.worst >= failing ? found_anomalies : 0;
+  if (!can_fail) return 0;
+  if (snapshot.worst >= failing) return found_anomalies;
+  if (!snapshot.has_gaps && snapshot.events.delivered != 0) return 0;
+  say(arguments.path, {snapshot.has_gaps ? "--fail-on cannot pass data with gaps, which may hide an anomaly"
+                                         : "--fail-on cannot pass a recording with no events"});
+  return bad_usage_or_input;
 }
 
 int export_command(const Arguments& arguments) {

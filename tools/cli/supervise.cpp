@@ -11,6 +11,8 @@
 #include <csignal>
 #include <system_error>
 
+#include "cli/signal_witness.hpp"
+
 namespace ringtap::cli {
 namespace {
 
@@ -32,11 +34,20 @@ sigset_t signals_to_pass_on() noexcept {
   return signals;
 }
 
-// The terminal sends these to the whole foreground group, and many programs take a second Ctrl-C badly.
-bool has_reached_child(const siginfo_t& info, pid_t child) noexcept {
-  return info.si_code == SI_KERNEL &&
-         (info.si_signo == SIGINT || info.si_signo == SIGQUIT || info.si_signo == SIGWINCH) &&
-         getpgid(child) == getpgrp();
+bool take_pending(int signal) noexcept {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  const timespec now{};
+  return sigtimedwait(&one, nullptr, &now) > 0;
+}
+
+// Many programs take a second SIGTERM or Ctrl-C for "quit now". A scheduler signals a job's processes one by
+// one, so the witness gets a moment. `timeout` signals us and then the group, which we may so get twice.
+bool has_reached_child(int signal, pid_t child, SignalWitness& witness) noexcept {
+  if (!witness.has_seen(signal, std::chrono::milliseconds{100})) return false;
+  if (signal < SIGRTMIN && take_pending(signal)) witness.has_seen(signal, {});
+  return getpgid(child) == getpgrp();
 }
 
 // Sets `error` if the command cannot be run.
@@ -64,11 +75,14 @@ pid_t spawn(const std::vector<std::string>& command, const sigset_t& mask, int& 
   return child;
 }
 
-int wait_for(pid_t child, const sigset_t& signals) {
+// The witness starts after the command: a signal that came before that has reached only us.
+int wait_for(pid_t child, const std::vector<std::string>& command, const sigset_t& signals) {
+  SignalWitness witness{command};
   for (;;) {
     siginfo_t info{};
     if (sigwaitinfo(&signals, &info) < 0) continue;
-    if (info.si_signo != SIGCHLD && !has_reached_child(info, child)) kill(child, info.si_signo);
+    if (info.si_signo != SIGCHLD && !has_reached_child(info.si_signo, child, witness))
+      kill(child, info.si_signo);
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended == child) return status;
@@ -95,7 +109,7 @@ sigset_t hold_signals() noexcept {
 
 Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask) {
   Outcome outcome;
-  const int status = wait_for(spawn(command, callers_mask, outcome.error), signals_to_pass_on());
+  const int status = wait_for(spawn(command, callers_mask, outcome.error), command, signals_to_pass_on());
   if (getpid() == 1) empty_container();
   outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   outcome.status = outcome.signal != 0 ? killed_by + outcome.signal : WEXITSTATUS(status);

@@ -19,20 +19,18 @@ class TensorBoardExport final : public Sink {
   void open(const Properties& process) override {
     flush();
     std::filesystem::path folder = sinks::folder_of_rank(directory_, process);
-    if (has_several_processes_ && (folder == directory_ || process.contains("parent")))
+    if (has_several_processes_ && (folder == directory_ || process.contains(config::key::parent)))
       folder /= "pid-" + std::to_string(config::number_of(process, config::key::pid).value_or(0));
     file_.emplace(folder);
     tags_.clear();
+    anomaly_tags_ = {};
   }
 
   void on_sample(const SeriesSample& sample) override {
     add(sample.series.name, sinks::scalar_of(sample, tags_));
   }
 
-  void on_anomaly(const Anomaly& anomaly) override {
-    std::string tag;
-    add(anomaly.series, sinks::scalar_of(anomaly, tag));
-  }
+  void on_anomaly(const Anomaly& anomaly) override { add(anomaly.series, anomaly_tags_.scalar_of(anomaly)); }
 
   void flush() override try {
     if (file_) file_->write();
@@ -56,6 +54,7 @@ class TensorBoardExport final : public Sink {
   const bool has_several_processes_;
   std::optional<sinks::EventFileWriter> file_;
   std::vector<std::string> tags_;
+  sinks::AnomalyTags anomaly_tags_;
   std::uint64_t scalars_ = 0;
 };
 

@@ -21,6 +21,7 @@ enum class AnomalyKind : std::uint8_t {
   limit,      ///< one of Options::limits was passed
   slow,       ///< an operator takes much longer than Options::operator_table predicts
   straggler,  ///< a rank is slower than its peers; found in recordings, and not live
+  failure,    ///< the run has failed or died, or skips all its steps
 };
 
 /// In rising order, so severities compare.

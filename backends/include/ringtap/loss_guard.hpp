@@ -22,7 +22,8 @@ class RINGTAP_API LossGuard {
   /// As SeriesRule::threshold. Throws std::invalid_argument if it is out of range.
   explicit LossGuard(double threshold = 1);
 
-  /// Judges one step's loss, and learns from it: call it once a step. It never allocates, locks or waits.
+  /// Judges one step's loss, and learns from it: call it once a step. If the verdict is to skip, it emits
+  /// `training.skip`, so that a Monitor hears of a loop that skips for ever. It costs no more than that emit.
   Verdict check(double loss) noexcept;
 
   /// Call it after a rollback, so that the return to an earlier loss is no spike.
@@ -30,6 +31,7 @@ class RINGTAP_API LossGuard {
 
  private:
   double storage_[96];
+  std::int64_t skips_in_a_row_ = 0;
 };
 
 }  // namespace RINGTAP_ABI

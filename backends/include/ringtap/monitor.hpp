@@ -37,7 +37,8 @@ class [[nodiscard]] Subscription {
   const std::string& id() const noexcept { return id_; }
 
   /// Once this returns the handler is not called again. It waits for a call in progress on another thread,
-  /// and for a sink to take what is queued and close. From a handler or a sink, it cannot wait for a sink.
+  /// and for a sink to take what is queued and close. From a handler, a callback or a sink it cannot wait
+  /// for a sink, and from a handler not for a callback.
   RINGTAP_API void detach() noexcept;
 
   /// Leaves the handler attached until Monitor::detach() or the Monitor's end.
@@ -55,8 +56,9 @@ class [[nodiscard]] Subscription {
 /// Every method can be called from any thread, and from a handler. All but counts() and the category
 /// switches take a turn on the consumer thread, so they are for set-up and reports, not for hot loops.
 ///
-/// Handlers and callbacks run on the consumer thread, one at a time: while one runs, no ring is drained.
-/// One that throws stays attached, as the next alarm may matter more. Its 1st, 10th, 100th... failure gets a
+/// Handlers run on the consumer thread, one at a time: while one runs, no ring is drained. Anomaly callbacks
+/// run on a thread of their own, also one at a time, and may be slow. Either kind
+/// that throws stays attached, as the next alarm may matter more. Its 1st, 10th, 100th... failure gets a
 /// warning and a `ringtap.handler_failure` event.
 ///
 /// In the child of a fork(), the Monitor stands for the child's own events, and has none of your handlers.
@@ -65,11 +67,12 @@ class RINGTAP_API Monitor {
   static constexpr std::chrono::seconds default_timeout{10};
 
   /// Throws std::invalid_argument for bad options, std::logic_error if another Monitor lives, and
-  /// std::runtime_error if an exporter's port or library cannot be had.
+  /// std::runtime_error if an exporter's library is not installed. A port that is taken gets a warning.
   RINGTAP_INLINE explicit Monitor(const Options& options) : Monitor{RINGTAP_ENABLED ? &options : nullptr} {}
   RINGTAP_INLINE Monitor() : Monitor{RINGTAP_ENABLED ? &static_cast<const Options&>(Options{}) : nullptr} {}
 
-  /// Calls stop(), and then waits for your handlers and sinks however long they take.
+  /// Calls stop(), and then waits for your handlers and sinks however long they take. If an exception is
+  /// passing, that is recorded as the failure of the run.
   ~Monitor();
 
   Monitor(const Monitor&) = delete;
@@ -90,14 +93,15 @@ class RINGTAP_API Monitor {
   /// limits the series and patterns to those of that name, in which `*` stands for any text.
   Snapshot snapshot(std::string_view series = "*") const;
 
-  /// What /metrics serves, for a server that has its own. If a handler holds the consumer for a second, the
-  /// series are those of the last call, and the text says so.
+  /// What /metrics serves of this process, for a server that has its own. If a handler holds the consumer for
+  /// a second, the series are those of the last call, and the text says so.
   std::string prometheus_text() const;
 
-  /// The port that /metrics is served on, if it is.
+  /// The port that /metrics is served on, by this process or by another worker of the server, if it is.
   std::optional<std::uint16_t> prometheus_port() const noexcept;
 
-  /// The callback gets each anomaly raised from now on. Throws std::invalid_argument if it is empty.
+  /// The callback gets each anomaly raised from now on: in order, or if it is a second behind, the worst
+  /// first. 16,384 can wait, and then the mildest are left out. Throws std::invalid_argument if it is empty.
   Subscription on_anomaly(std::function<void(const Anomaly&)> callback);
 
   /// The handler sees each selected event emitted from now on. With no `id`, one is made up.

@@ -71,6 +71,7 @@ struct OtlpOptions {
   /// The attributes that the GenAI metrics require.
   std::string gen_ai_operation = detail::option<std::string>("otlp.gen_ai_operation");
   std::string gen_ai_provider = detail::option<std::string>("otlp.gen_ai_provider");
+  std::size_t max_request_bytes = detail::option<std::size_t>("otlp.max_request_bytes");
 };
 
 struct WebhookOptions {
@@ -119,7 +120,7 @@ struct Options {
   /// Between samples of CPU, memory and GPUs. Zero takes none.
   std::chrono::milliseconds system_interval = detail::option<decltype(system_interval)>("system_interval");
 
-  /// This process's, in place of what torchrun, Open MPI or Slurm says.
+  /// This process's, in place of what its launcher says.
   std::optional<std::uint32_t> rank = detail::option<decltype(rank)>("rank");
   /// A CSV file of measured operators. One that runs much slower than that is an anomaly.
   std::string operator_table = detail::option<std::string>("operator_table");

@@ -52,7 +52,8 @@ struct Losses {
 ///
 /// Under a Monitor a sink has a thread of its own, which makes every call but on_stop(). So it may block,
 /// and needs no lock: the program and the analysis go on, and what finds no room is counted. Events,
-/// anomalies and each series' samples keep their own order, but not their order among each other.
+/// anomalies and each series' samples keep their own order, but not their order among each other. Once
+/// an anomaly has waited for a second, the worst come first.
 ///
 /// If a call throws, the first time gets a warning, what it was given counts as lost, and the next flush
 /// returns Status::write_failed. The sink stays attached.
@@ -97,6 +98,15 @@ class RINGTAP_API Sink {
   bool is_failing() const noexcept { return is_failing_; }
 
  protected:
+  /// For a sink that opens, uses and closes all its files and sockets in its own calls, other than on_stop().
+  /// Its thread then has descriptors of its own, which the program cannot close and a fork() does not
+  /// inherit. It has none of the program's, not even standard error.
+  struct OwnDescriptors {
+    bool are_wanted = true;
+  };
+  Sink(SinkOptions options, OwnDescriptors own)
+      : options_{std::move(options)}, has_own_descriptors_{own.are_wanted} {}
+
   void count_lost(std::uint64_t items) noexcept { lost_ += items; }
   void set_failing(bool has_failed) noexcept {
     is_failing_ = has_failed;
@@ -107,6 +117,7 @@ class RINGTAP_API Sink {
   friend class sinks::SinkThread;
 
   const SinkOptions options_;
+  const bool has_own_descriptors_ = false;
   std::atomic<std::uint64_t> lost_{0};
   std::atomic<bool> is_failing_{false};
   std::atomic<bool> has_thread_{false};

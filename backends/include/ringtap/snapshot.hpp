@@ -39,8 +39,8 @@ struct ProcessSummary {
 struct Snapshot {
   Counts events;
   std::vector<SeriesSummary> series;      ///< in order of appearance
-  std::vector<Anomaly> anomalies;         ///< the last Options::history, in the order of their samples
-  std::uint64_t earlier_anomalies = 0;    ///< those that came before them
+  std::vector<Anomaly> anomalies;         ///< up to Options::history, in the order of their samples
+  std::uint64_t earlier_anomalies = 0;    ///< those left out for them: the oldest of the mildest
   std::optional<Severity> worst;          ///< of all anomalies, the earlier ones too
   std::vector<Pattern> patterns;          ///< highest score first
   std::vector<TrainingSummary> training;  ///< one for each experiment that has training events
@@ -60,6 +60,7 @@ struct Snapshot {
   // Only ringtap::analyze() fills these.
   std::vector<ProcessSummary> processes;
   std::vector<std::string> notes;  ///< sentences on what is missing from the input, or was left out
+  bool has_gaps = false;           ///< data is missing or may be, and an anomaly could have been in it
 
   /// The tracker's summary of this experiment: a `pending` one if it has had no stage.
   RINGTAP_API ExperimentSummary experiment(std::string_view name) const;

@@ -25,7 +25,14 @@ struct Statistics {
   double p999 = 0;
 };
 
-enum class ExperimentStatus : std::uint8_t { pending, running, completed, failed };
+enum class ExperimentStatus : std::uint8_t {
+  pending,
+  running,
+  completed,
+  failed,
+  interrupted,  ///< it ended early, and nothing says that it failed: by Ctrl-C, say
+  unknown,      ///< it was running where its recording breaks off
+};
 
 /// The name of the enumerator.
 RINGTAP_API std::string_view to_string(ExperimentStatus status) noexcept;
@@ -52,9 +59,9 @@ struct CheckpointSummary {
 struct TrainingSummary {
   std::string experiment;
   ExperimentStatus status = ExperimentStatus::pending;
-  std::string failure;  ///< the reason, when the status is `failed`
+  std::string failure;  ///< the reason, when the status is `failed` or `interrupted`
 
-  std::uint64_t steps = 0;
+  std::uint64_t steps = 0;  ///< by their numbers, so also those between two events
   std::uint64_t rollbacks = 0;
   std::optional<std::int64_t> highest_epoch;
   std::optional<double> final_loss;  ///< of the last step, so absent if that had none
@@ -66,6 +73,7 @@ struct TrainingSummary {
   std::uint64_t checkpoints = 0;
   std::vector<CheckpointSummary> recent_checkpoints;  ///< up to Options::history, oldest first
   std::vector<StepSummary> recent_steps;              ///< likewise
+  std::uint64_t skipped_steps = 0;                    ///< as a LossGuard advised
 
   /// Those of `recent_steps` that name this epoch.
   std::vector<StepSummary> recent_steps_of(std::int64_t epoch) const {

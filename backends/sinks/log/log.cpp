@@ -5,12 +5,10 @@
 #include "core/diagnostics.hpp"
 #include "core/format.hpp"
 #include "render/printers.hpp"
+#include "sinks/printing.hpp"
 
 namespace ringtap::sinks {
 namespace {
-
-// `zscore` can raise thousands a second, which would hide everything else.
-constexpr std::uint64_t anomalies_per_second = 10;
 
 class LogSink final : public Sink {
  public:
@@ -18,12 +16,9 @@ class LogSink final : public Sink {
 
   void on_event(const Event& event) override {
     time_ = event.time();
-    if (time_ >= second_ends_) {
-      flush();
-      second_ends_ = time_ + std::chrono::seconds{1};
-      anomalies_logged_ = 0;
-    }
-    if (event.as<self::AnomalyRaised>() && ++anomalies_logged_ > anomalies_per_second) {
+    if (limit_.advance(time_)) flush();
+    const auto anomaly = event.as<self::AnomalyRaised>();
+    if (anomaly && !limit_.allows(anomaly->severity.value(), anomaly->kind.value())) {
       ++anomalies_held_back_;
     } else {
       console_.write(time_, event.schema().level, render::log_line(event));
@@ -38,7 +33,8 @@ class LogSink final : public Sink {
   void flush() override {
     if (anomalies_held_back_ == 0) return;
     warn(core::count_of(std::exchange(anomalies_held_back_, 0), "more anomaly was", "more anomalies were") +
-         " not logged: the log takes " + std::to_string(anomalies_per_second) + " a second");
+         " not logged: the log takes " + std::to_string(PrintLimit::per_second) +
+         " a second of each severity and kind");
   }
 
  private:
@@ -46,15 +42,14 @@ class LogSink final : public Sink {
 
   core::Console console_;
   Time time_;  // of the last event
-  Time second_ends_;
-  std::uint64_t anomalies_logged_ = 0;
+  PrintLimit limit_;
   std::uint64_t anomalies_held_back_ = 0;
 };
 
 }  // namespace
 
 std::shared_ptr<Sink> make_log(LogLevel level, EventPatterns events) {
-  return std::make_shared<LogSink>(SinkOptions{"ringtap.logger", std::move(events), level, std::nullopt});
+  return std::make_shared<LogSink>(SinkOptions{log_name, std::move(events), level, std::nullopt});
 }
 
 }  // namespace ringtap::sinks

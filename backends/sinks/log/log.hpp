@@ -7,6 +7,8 @@
 
 namespace ringtap::sinks {
 
+inline constexpr const char* log_name = "ringtap.logger";
+
 std::shared_ptr<Sink> make_log(LogLevel level, EventPatterns events);
 
 }  // namespace ringtap::sinks

@@ -3,15 +3,34 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <filesystem>
 #include <stdexcept>
+#include <system_error>
+#include <thread>
 
 namespace ringtap::net {
 namespace {
 
 std::atomic<const Transport*> loaded{nullptr};
+
+// A child that is forked in the middle of loading has half a library, and locks that nobody will release. So
+// a fork() waits. But not for long, as the forking thread may hold a lock of the loader's that loading needs.
+std::atomic<int> loaders{0};
+std::atomic<bool> was_forked_in_loading{false};
+
+void wait_for_loaders() noexcept {
+  for (int milliseconds = 0; loaders != 0 && milliseconds != 2000; ++milliseconds)
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+}
+
+__attribute__((constructor)) void watch_forks_in_loading() {
+  pthread_atfork(wait_for_loaders, nullptr, [] {
+    if (loaders.exchange(0) != 0) was_forked_in_loading = true;
+  });
+}
 
 #if defined(RINGTAP_NETWORK_FILE)
 
@@ -47,7 +66,15 @@ const Transport* load() {
 }  // namespace
 
 const Transport& network() {
-  if (loaded == nullptr) loaded = load();
+  if (loaded != nullptr) return *loaded;
+  if (was_forked_in_loading)
+    throw std::system_error{EDEADLK, std::generic_category(),
+                            "ringtap: this process was forked while libcurl loaded"};
+  struct Loading {
+    Loading() noexcept { ++loaders; }
+    ~Loading() { --loaders; }
+  } const loading;
+  loaded = load();
   if (loaded == nullptr) throw std::runtime_error{"ringtap: libcurl cannot start"};
   return *loaded;
 }

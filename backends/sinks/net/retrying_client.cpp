@@ -25,6 +25,10 @@ RetryingClient::Result RetryingClient::post(std::string_view body) {
     net::Reply reply = client_->post(body, [this] { return Clock::now() >= deadline_.load(); });
     const bool is_accepted = reply.status / 100 == 2;
     problem = reply.status != 0 ? "it answered " + std::to_string(reply.status) : reply.error;
+    if (reply.proxy_variable != nullptr)
+      problem.append("; ")
+          .append(reply.proxy_variable)
+          .append(" names a proxy, and no_proxy can exempt a host");
     if (is_accepted || !may_retry(reply)) {
       is_down_ = false;
       return {is_accepted ? "" : problem, std::move(reply.body)};

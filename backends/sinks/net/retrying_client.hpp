@@ -4,6 +4,7 @@
 #include <atomic>
 #include <random>
 
+#include "core/text.hpp"
 #include "sinks/net/transport.hpp"
 
 namespace ringtap::sinks {
@@ -17,10 +18,18 @@ class RetryingClient {
     std::string reply{};
   };
 
+  // Not if libcurl has opened a log of TLS keys among the host's, whose number would be a socket's there.
+  static bool can_have_own_descriptors() noexcept { return core::variable("SSLKEYLOGFILE").empty(); }
+
   // Throws std::invalid_argument for a bad URL.
   RetryingClient(const net::Destination& destination, bool retries_any_server_error);
 
+  // These two are for one thread: see net::Client.
   Result post(std::string_view body);
+  void disconnect() noexcept { client_->disconnect(); }
+
+  // Whether the last post got no answer but those that ask for a retry.
+  bool is_down() const noexcept { return is_down_; }
 
   // From any thread. It gives up a little early, to be out of the TLS library before exit() cleans that up.
   void abandon_at(Clock::time_point deadline) noexcept {

@@ -23,6 +23,7 @@ struct Destination {
   std::string authority{};
   std::string client_certificate{};
   std::string client_key{};
+  bool is_gzipped = false;  // the body, on its way
 };
 
 struct Reply {
@@ -31,17 +32,20 @@ struct Reply {
   long status = 0;  // 0: there was no answer
   std::string body{};
   std::chrono::seconds retry_after{};
-  std::string error{};        // why there was none; it has no part of the destination
-  bool is_transient = false;  // the connection failed or timed out, which a bad certificate is not
+  std::string error{};                   // why there was none; it has no part of the destination
+  bool is_transient = false;             // the connection failed or timed out, which a bad certificate is not
+  const char* proxy_variable = nullptr;  // that may have sent the request through a proxy
 };
 
-// For one thread at a time. It keeps its connection, and follows no redirect.
+// For one thread, which also destroys it or calls disconnect(). It opens nothing before its first post, keeps
+// its connection, and follows no redirect. It uses the proxy that libcurl's variables name, but for loopback.
 class Client {
  public:
   virtual ~Client() = default;
 
   // Asks `is_abandoned` some twenty times a second.
   virtual Reply post(std::string_view body, const std::function<bool()>& is_abandoned) = 0;
+  virtual void disconnect() noexcept = 0;
 };
 
 class Server {
@@ -53,7 +57,7 @@ class Server {
   // Answers GET /metrics until stop().
   virtual void serve(const std::function<std::string()>& page) noexcept = 0;
 
-  // From any thread. The port is free when it returns.
+  // From any thread with the same descriptors. The port is free when it returns.
   virtual void stop() noexcept = 0;
 };
 
@@ -61,15 +65,16 @@ struct Transport {
   // Throws std::invalid_argument, with no word of the URL, unless that is of http or https.
   std::unique_ptr<Client> (*connect)(const Destination& destination);
 
-  // Throws std::system_error.
-  std::unique_ptr<Server> (*listen)(const std::string& host, std::uint16_t port);
+  // Throws std::system_error. A socket among the host's descriptors is closed in the child of a fork().
+  std::unique_ptr<Server> (*listen)(const std::string& host, std::uint16_t port, bool has_hosts_descriptors);
 };
 
 std::unique_ptr<Client> connect(const Destination& destination);
-std::unique_ptr<Server> listen(const std::string& host, std::uint16_t port);
+std::unique_ptr<Server> listen(const std::string& host, std::uint16_t port, bool has_hosts_descriptors);
 
 // Loads that library when it is first wanted. That takes the dynamic loader's lock, so it must not be under
-// the runtime's. Throws std::runtime_error if this build has none.
+// the runtime's. Throws std::runtime_error if this build has none, and std::system_error if a fork() has
+// made it unusable.
 const Transport& network();
 
 }  // namespace ringtap::net

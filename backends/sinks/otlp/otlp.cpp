@@ -5,7 +5,9 @@
 #include "core/text.hpp"
 #include "sinks/anomaly_queue.hpp"
 #include "sinks/net/retrying_client.hpp"
+#include "sinks/otlp/delta.hpp"
 #include "sinks/otlp/requests.hpp"
+#include "sinks/printing.hpp"
 
 namespace ringtap::sinks {
 namespace {
@@ -14,7 +16,8 @@ namespace {
 class OtlpSink : public Sink {
  public:
   OtlpSink(OtlpSettings settings, const net::Destination& destination, std::optional<Severity> anomalies)
-      : Sink{{.name = "otlp", .anomalies = anomalies}},
+      : Sink{{.name = "otlp", .anomalies = anomalies},
+             OwnDescriptors{RetryingClient::can_have_own_descriptors()}},
         settings_{std::move(settings)},
         client_{destination, false} {}
 
@@ -26,12 +29,30 @@ class OtlpSink : public Sink {
 
   void on_stop(Clock::time_point deadline) noexcept override { client_.abandon_at(deadline); }
 
+  void close() override { client_.disconnect(); }
+
  protected:
-  // Returns whether the collector accepted it.
+  // Returns how many of them the collector accepted. One that it refuses does not keep the others back.
+  std::size_t send_all(const std::vector<OtlpRequest>& requests) {
+    std::size_t accepted = 0;
+    for (const OtlpRequest& request : requests) {
+      if (&request != requests.data() && client_.is_down()) {
+        count_lost(request.items);
+      } else if (send(request)) {
+        ++accepted;
+      }
+    }
+    set_failing(accepted != requests.size());
+    return accepted;
+  }
+
+  const OtlpSettings settings_;
+  Clock::time_point due_;
+
+ private:
   bool send(const OtlpRequest& request) {
     const std::string items = options().anomalies ? "anomalies" : "metrics";
     const RetryingClient::Result result = client_.post(request.body);
-    set_failing(!result.problem.empty());
     if (!result.problem.empty()) {
       if (!std::exchange(has_warned_, true))
         core::warn("the OTLP collector did not get " + items + " (" + result.problem +
@@ -49,10 +70,6 @@ class OtlpSink : public Sink {
     return true;
   }
 
-  const OtlpSettings settings_;
-  Clock::time_point due_;
-
- private:
   RetryingClient client_;
   bool has_warned_ = false;
   bool has_warned_of_rejects_ = false;
@@ -63,26 +80,33 @@ class OtlpLogs final : public OtlpSink {
  public:
   explicit OtlpLogs(const OtlpSettings& settings) : OtlpSink{settings, *settings.logs, Severity::low} {}
 
-  void on_anomaly(const Anomaly& anomaly) override { waiting_.put(anomaly); }
+  void on_anomaly(const Anomaly& anomaly) override { waiting_.put(anomaly, anomaly.severity); }
 
   void flush() override {
-    const AnomalyQueue::Contents held = waiting_.take();
-    if (held.anomalies.empty()) return;
+    const std::vector<Anomaly> held = waiting_.take_in_order();
+    if (held.empty()) return;
     due_ = Clock::now() + std::chrono::seconds{1};
-    count_lost(held.more);
-    on_lost({.anomalies = held.more});
-    send(logs_request(held.anomalies, settings_, std::chrono::system_clock::now()));
+    const std::uint64_t lost = waiting_.take_lost();
+    count_lost(lost);
+    on_lost({.anomalies = lost});
+    const std::vector<OtlpRequest> requests =
+        logs_requests(held, settings_, std::chrono::system_clock::now());
+    if (send_all(requests) != requests.size())
+      print_if_grave(*std::ranges::max_element(held, {}, &Anomaly::severity));
   }
 
  private:
-  AnomalyQueue waiting_{2048};
+  AnomalyQueue<> waiting_{2048};
 };
 
-// They are cumulative, so the next export makes up for one that is lost.
+// The next export makes up for one that is lost. Deltas then cover both, unless a part of it got through.
 class OtlpMetrics final : public OtlpSink {
  public:
   OtlpMetrics(const OtlpSettings& settings, pipeline::MetricsSource source)
-      : OtlpSink{settings, *settings.metrics, std::nullopt}, source_{std::move(source)} {
+      : OtlpSink{settings, *settings.metrics, std::nullopt},
+        source_{std::move(source)},
+        start_{settings.started},
+        latest_{start_} {
     due_ = Clock::now() + settings.interval;
   }
 
@@ -90,16 +114,22 @@ class OtlpMetrics final : public OtlpSink {
     due_ = Clock::now() + settings_.interval;
     const std::optional<pipeline::Reading> reading = source_();
     if (!reading) return;
-    bool has_failed = false;
-    for (const OtlpRequest& request :
-         metrics_requests(*reading, settings_, std::chrono::system_clock::now())) {
-      if (has_failed) count_lost(request.items);
-      has_failed = has_failed || !send(request);
+    // A receiver refuses a point that is older than the last, as after the wall clock was set back.
+    latest_ = std::max<Time>(std::chrono::system_clock::now(), latest_ + std::chrono::milliseconds{1});
+    render::MetricSet totals = render::metric_set(*reading, settings_.rank);
+    if (!settings_.is_delta) {
+      send_all(metrics_requests(totals, settings_, start_, latest_));
+    } else if (send_all(metrics_requests(since(sent_, totals), settings_, start_, latest_)) != 0) {
+      sent_ = std::move(totals);
+      start_ = latest_;
     }
   }
 
  private:
   const pipeline::MetricsSource source_;
+  render::MetricSet sent_;  // what deltas are counted from
+  Time start_;
+  Time latest_;
 };
 
 }  // namespace

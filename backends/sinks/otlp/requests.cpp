@@ -29,7 +29,7 @@ constexpr FieldNumber key = 1, value = 2, text = 1, integer = 3, real = 4;
 namespace metric {
 constexpr FieldNumber name = 1, description = 2, unit = 3, gauge = 5, sum = 7, exponential_histogram = 10;
 constexpr FieldNumber points = 1, temporality = 2, is_monotonic = 3;
-constexpr int cumulative = 2;
+constexpr int delta = 1, cumulative = 2;
 }  // namespace metric
 namespace point {
 constexpr FieldNumber start = 2, time = 3, as_double = 4, as_int = 6, attributes = 7;
@@ -43,7 +43,6 @@ constexpr FieldNumber time = 1, severity = 2, severity_text = 3, body = 5, attri
                       event_name = 12;
 }
 
-constexpr std::size_t full_request_bytes = std::size_t{2} << 20U;
 constexpr std::size_t points_per_metric = 64;  // then it is repeated, so that a request can end there
 constexpr int most_buckets = 640;              // of each sign: ten octaves keep the sketch's own scale
 
@@ -126,6 +125,42 @@ std::string in_envelope(const std::string& items, const OtlpSettings& settings) 
   return body;
 }
 
+// Packs items into requests.
+class Packer {
+ public:
+  explicit Packer(const OtlpSettings& settings)
+      : settings_{settings},
+        room_{settings.max_request_bytes -
+              std::min(in_envelope("", settings).size() + longer_lengths, settings.max_request_bytes)} {}
+
+  bool could_take(const std::string& item) const noexcept { return item.size() <= room_; }
+
+  void add(const std::string& item, std::uint64_t count) {
+    if (items_.size() + item.size() > room_) end_request();
+    items_ += item;
+    count_ += count;
+  }
+
+  std::vector<OtlpRequest> requests() && {
+    end_request();
+    return std::move(requests_);
+  }
+
+ private:
+  static constexpr std::size_t longer_lengths = 8;  // what the two lengths in a full envelope can take more
+
+  void end_request() {
+    if (count_ != 0) requests_.push_back({in_envelope(items_, settings_), std::exchange(count_, 0)});
+    items_.clear();
+  }
+
+  const OtlpSettings& settings_;
+  const std::size_t room_;
+  std::string items_;
+  std::uint64_t count_ = 0;
+  std::vector<OtlpRequest> requests_;
+};
+
 // Each step down in scale joins pairs of buckets.
 void add_buckets(Message& message, const Sketch& sketch) {
   const std::array sides{std::pair{histogram::positive, sketch.buckets(Sketch::positive)},
@@ -152,14 +187,15 @@ void add_buckets(Message& message, const Sketch& sketch) {
 
 class MetricsWriter {
  public:
-  MetricsWriter(const OtlpSettings& settings, Time now) : settings_{settings}, now_{now} {}
+  MetricsWriter(const OtlpSettings& settings, Time start, Time now)
+      : is_delta_{settings.is_delta}, start_{start}, now_{now}, packer_{settings} {}
 
   void add(const MetricFamily& family) {
     const Heading heading{"ringtap." + family.name, family.help, "",
-                          family.is_counter ? metric::sum : metric::gauge};
+                          family.is_counter() ? metric::sum : metric::gauge};
     add_metric(heading, std::span{family.points}, [&](Message& message, const MetricFamily::Point& each) {
       add_attributes(message, point::attributes, each.labels);
-      if (family.is_counter) {
+      if (family.is_counter()) {
         message.add_sfixed64(point::as_int, static_cast<std::int64_t>(each.value));
       } else {
         message.add_double(point::as_double, each.value);
@@ -176,22 +212,22 @@ class MetricsWriter {
     }
     const Heading heading{unit == "s" ? name : name + ".samples", "", unit_of(unit),
                           metric::exponential_histogram};
-    add_metric(heading, all, [](Message& message, const Exported& each) {
+    std::vector<Exported> counted{all.begin(), all.end()};
+    if (is_delta_)
+      std::erase_if(counted, [](const Exported& each) { return each.series->moments.count == 0; });
+    add_metric(heading, std::span<const Exported>{counted}, [&](Message& message, const Exported& each) {
       const simd::Moments& moments = each.series->moments;
       add_attributes(message, histogram::attributes, each.attributes);
       message.add_fixed64(histogram::count, moments.count);
       if (moments.min >= 0) message.add_double(histogram::sum, each.series->sum());  // it must never fall
       add_buckets(message, each.series->sketch);
-      if (moments.count == 0) return;
+      if (moments.count == 0 || is_delta_) return;
       message.add_double(histogram::min, moments.min);
       message.add_double(histogram::max, moments.max);
     });
   }
 
-  std::vector<OtlpRequest> requests() && {
-    end_request();
-    return std::move(requests_);
-  }
+  std::vector<OtlpRequest> requests() && { return std::move(packer_).requests(); }
 
  private:
   struct Heading {
@@ -203,14 +239,18 @@ class MetricsWriter {
 
   template <class Point, class Fill>
   void add_metric(const Heading& heading, std::span<const Point> points, Fill fill) {
-    while (!points.empty()) {
-      const std::span<const Point> some = points.first(std::min(points.size(), points_per_metric));
-      Message scope{metrics_};
+    for (std::size_t most = points_per_metric; !points.empty();) {
+      const std::span<const Point> some = points.first(std::min(points.size(), most));
+      std::string item;
+      Message scope{item};
       add_message(scope, envelope::items,
                   [&](Message& message) { add_points(message, heading, some, fill); });
-      points_ += some.size();
-      points = points.subspan(some.size());
-      if (metrics_.size() >= full_request_bytes) end_request();
+      if (some.size() > 1 && !packer_.could_take(item)) {
+        most = some.size() / 2;
+      } else {
+        packer_.add(item, some.size());
+        points = points.subspan(some.size());
+      }
     }
   }
 
@@ -220,26 +260,21 @@ class MetricsWriter {
     add_text(message, metric::description, heading.description);
     add_text(message, metric::unit, heading.unit);
     Message data{message, heading.kind};
-    if (heading.kind != metric::gauge) data.add_enum(metric::temporality, metric::cumulative);
+    if (heading.kind != metric::gauge)
+      data.add_enum(metric::temporality, is_delta_ ? metric::delta : metric::cumulative);
     if (heading.kind == metric::sum) data.add_bool(metric::is_monotonic, true);
     for (const Point& each : points) {
       Message one{data, metric::points};
-      one.add_fixed64(point::start, nanoseconds_of(settings_.started));
+      one.add_fixed64(point::start, nanoseconds_of(start_));
       one.add_fixed64(point::time, nanoseconds_of(now_));
       fill(one, each);
     }
   }
 
-  void end_request() {
-    if (points_ != 0) requests_.push_back({in_envelope(metrics_, settings_), std::exchange(points_, 0)});
-    metrics_.clear();
-  }
-
-  const OtlpSettings& settings_;
+  const bool is_delta_;
+  const Time start_;
   const Time now_;
-  std::string metrics_;
-  std::uint64_t points_ = 0;
-  std::vector<OtlpRequest> requests_;
+  Packer packer_;
 };
 
 void add_record(Message& message, const Anomaly& anomaly, Time now) {
@@ -265,12 +300,12 @@ void add_record(Message& message, const Anomaly& anomaly, Time now) {
 
 }  // namespace
 
-std::vector<OtlpRequest> metrics_requests(const pipeline::Reading& reading, const OtlpSettings& settings,
-                                          Time now) {
-  MetricsWriter writer{settings, now};
-  for (const MetricFamily& family : render::metric_families(reading)) writer.add(family);
+std::vector<OtlpRequest> metrics_requests(const render::MetricSet& metrics, const OtlpSettings& settings,
+                                          Time start, Time now) {
+  MetricsWriter writer{settings, start, now};
+  for (const MetricFamily& family : metrics.families) writer.add(family);
   std::map<std::pair<std::string, std::string>, std::vector<Exported>> families;  // by name and unit
-  for (const SeriesMetric& series : reading.metrics->series) {
+  for (const SeriesMetric& series : metrics.series) {
     auto [name, exported] = export_of(series, settings);
     families[{std::move(name), series.unit}].push_back(std::move(exported));
   }
@@ -278,12 +313,16 @@ std::vector<OtlpRequest> metrics_requests(const pipeline::Reading& reading, cons
   return std::move(writer).requests();
 }
 
-OtlpRequest logs_request(std::span<const Anomaly> anomalies, const OtlpSettings& settings, Time now) {
-  std::string records;
-  Message scope{records};
-  for (const Anomaly& anomaly : anomalies)
+std::vector<OtlpRequest> logs_requests(std::span<const Anomaly> anomalies, const OtlpSettings& settings,
+                                       Time now) {
+  Packer packer{settings};
+  for (const Anomaly& anomaly : anomalies) {
+    std::string item;
+    Message scope{item};
     add_message(scope, envelope::items, [&](Message& message) { add_record(message, anomaly, now); });
-  return {in_envelope(records, settings), anomalies.size()};
+    packer.add(item, 1);
+  }
+  return std::move(packer).requests();
 }
 
 PartialSuccess partial_success_in(const std::string& reply) try {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "pipeline/metrics.hpp"
+#include "render/metric_families.hpp"
 #include "sinks/otlp/settings.hpp"
 
 namespace ringtap::sinks {
@@ -13,11 +13,11 @@ struct OtlpRequest {
   std::uint64_t items;  // data points or log records
 };
 
-// Cumulative, and in as many requests as keep each to about 2 MiB. A collector's default limit is larger.
-std::vector<OtlpRequest> metrics_requests(const pipeline::Reading& reading, const OtlpSettings& settings,
-                                          Time now);
-
-OtlpRequest logs_request(std::span<const Anomaly> anomalies, const OtlpSettings& settings, Time now);
+// Both give as many requests as keep each within the settings' size. The totals are those from `start` on.
+std::vector<OtlpRequest> metrics_requests(const render::MetricSet& metrics, const OtlpSettings& settings,
+                                          Time start, Time now);
+std::vector<OtlpRequest> logs_requests(std::span<const Anomaly> anomalies, const OtlpSettings& settings,
+                                       Time now);
 
 struct PartialSuccess {
   std::int64_t rejected = 0;

@@ -46,6 +46,15 @@ milliseconds read_milliseconds(const std::string& variable, milliseconds fallbac
   return fallback;
 }
 
+// The first choice is the default.
+std::string_view read_choice(const std::string& variable, std::initializer_list<std::string_view> choices) {
+  const std::string text = core::lower_case(value_of(variable));
+  const auto* found = std::ranges::find(choices, text);
+  if (found != choices.end()) return *found;
+  if (!text.empty()) core::warn(variable + " is ignored, and ringtap uses " + std::string{*choices.begin()});
+  return *choices.begin();
+}
+
 std::string percent_decoded(std::string_view text) {
   std::string out;
   for (std::size_t at = 0; at != text.size(); ++at) {
@@ -116,7 +125,8 @@ std::optional<net::Destination> destination_for(const Signal& signal, const Otlp
                           read_milliseconds(variable_for(signal, "TIMEOUT"), default_timeout),
                           value_of(variable_for(signal, "CERTIFICATE")),
                           value_of(variable_for(signal, "CLIENT_CERTIFICATE")),
-                          value_of(variable_for(signal, "CLIENT_KEY"))};
+                          value_of(variable_for(signal, "CLIENT_KEY")),
+                          read_choice(variable_for(signal, "COMPRESSION"), {"none", "gzip"}) == "gzip"};
 }
 
 Labels read_resource(const Properties& process) {
@@ -125,7 +135,8 @@ Labels read_resource(const Properties& process) {
   Labels resource = read_pairs("OTEL_RESOURCE_ATTRIBUTES");
   if (const std::string name = value_of("OTEL_SERVICE_NAME"); !name.empty()) resource["service.name"] = name;
   resource.emplace("service.name", "unknown_service:" + own(key::program));
-  resource.emplace("service.instance.id", own(key::host) + ':' + own(key::pid));
+  // One that is given may be a whole container's, whose processes would write over each other's series.
+  resource.emplace("service.instance.id", own(key::host)).first->second += ':' + own(key::pid);
   resource.emplace("host.name", own(key::host));
   if (process.contains(key::rank)) resource.emplace("ringtap.rank", own(key::rank));
   return resource;
@@ -138,13 +149,20 @@ OtlpSettings read_otlp_settings(const OtlpOptions& options, const Properties& pr
   const milliseconds interval = options.interval
                                     ? *options.interval
                                     : read_milliseconds("OTEL_METRIC_EXPORT_INTERVAL", default_interval);
+  read_choice(own_variable(metrics, "DEFAULT_HISTOGRAM_AGGREGATION"), {"base2_exponential_bucket_histogram"});
+  // Our counters and histograms are all synchronous, and so `lowmemory` makes them deltas too.
+  const std::string_view temporality =
+      read_choice(own_variable(metrics, "TEMPORALITY_PREFERENCE"), {"cumulative", "delta", "lowmemory"});
   return {destination_for(metrics, options),
           destination_for(logs, options),
           std::clamp<milliseconds>(interval, shortest_interval, std::chrono::days{365}),
           read_resource(process),
           std::chrono::system_clock::now(),
           options.gen_ai_operation,
-          options.gen_ai_provider};
+          options.gen_ai_provider,
+          std::string{config::text_of(process, config::key::rank)},
+          options.max_request_bytes,
+          temporality != "cumulative"};
 }
 
 }  // namespace ringtap::sinks

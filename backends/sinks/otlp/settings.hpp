@@ -15,6 +15,9 @@ struct OtlpSettings {
   Time started;
   std::string gen_ai_operation;
   std::string gen_ai_provider;
+  std::string rank;  // an attribute of every point, unless it is empty
+  std::size_t max_request_bytes;
+  bool is_delta;
 };
 
 // Those variables may be meant for another SDK in the process. So, as the specification asks, a value that

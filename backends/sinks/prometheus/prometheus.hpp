@@ -4,16 +4,30 @@
 #include <ringtap/options.hpp>
 #include <ringtap/sink.hpp>
 
-#include "pipeline/metrics.hpp"
+#include "render/metric_families.hpp"
 
 namespace ringtap::sinks {
 
-// `buckets_per_octave` divides the sketch's 64. A `rank` that is not empty is a label of every sample.
-std::string prometheus_text(const pipeline::Reading& reading, int buckets_per_octave, std::string_view rank);
+// `buckets_per_octave` divides the sketch's 64.
+std::string prometheus_text(const render::MetricSet& metrics, int buckets_per_octave);
 
-// Takes the port, or throws std::system_error. Returns the sink, and that port.
-std::pair<std::shared_ptr<Sink>, std::uint16_t> make_prometheus(const PrometheusOptions& options,
-                                                                const Properties& process,
-                                                                pipeline::MetricsSource source);
+// The processes of a server share one port. Whichever holds it answers for all, and another takes it over
+// when that one ends. A port that an unrelated program has is waited for, with a warning.
+class Endpoint : public Sink {
+ public:
+  using Sink::Sink;
+
+  // Where this process's metrics are served, if they are. It waits for the first attempt to take the port.
+  virtual std::optional<std::uint16_t> port() const = 0;
+
+  // Likewise, but it neither waits nor locks, and so works in the child of a fork(). 0 if there is none.
+  virtual std::uint16_t known_port() const noexcept = 0;
+};
+
+// `emitted` counts the events so far, without waiting. A forked child gives the port that its parent took,
+// for options that ask for any. Throws std::invalid_argument for a host or a port that cannot be one.
+std::shared_ptr<Endpoint> make_prometheus(const Options& options, const Properties& process,
+                                          pipeline::MetricsSource source,
+                                          std::function<std::uint64_t()> emitted, std::uint16_t parents_port);
 
 }  // namespace ringtap::sinks

@@ -73,6 +73,17 @@ void append_value(std::string& out, double value) {
   }
 }
 
+// The last digits of a sum depend on the order in which workers are added up, and that changes when one ends.
+// If it fell by them, Prometheus would take that for a reset.
+double steadied(double sum) {
+  constexpr int digits_kept = 12;
+  std::array<char, 32> text;
+  const char* const end =
+      std::to_chars(text.begin(), text.end(), sum, std::chars_format::general, digits_kept).ptr;
+  std::from_chars(text.begin(), end, sum);
+  return sum;
+}
+
 // The series of one name.
 struct SeriesFamily {
   std::vector<const SeriesMetric*> series;
@@ -97,13 +108,13 @@ std::vector<SeriesFamily> series_families(const std::vector<SeriesMetric>& all) 
 
 class Page {
  public:
-  Page(int buckets_per_octave, std::string_view rank) : per_octave_{buckets_per_octave}, rank_{rank} {}
+  explicit Page(int buckets_per_octave) : per_octave_{buckets_per_octave} {}
 
   void add(const MetricFamily& family) {
-    const std::string name = "ringtap_" + identifier(family.name) + (family.is_counter ? "_total" : "");
+    const std::string name = "ringtap_" + identifier(family.name) + (family.is_counter() ? "_total" : "");
     names_.insert(name);
     if (family.points.empty()) return;
-    begin(name, family.is_counter ? "counter" : "gauge", family.help);
+    begin(name, family.is_counter() ? "counter" : "gauge", family.help);
     label_sets_.clear();
     for (const MetricFamily::Point& point : family.points)
       sample(name, "", labels_of(point.labels), point.value);
@@ -148,7 +159,6 @@ class Page {
     for (const auto& [name, value] : labels) {
       if (!value.empty()) add(label_name(name), value);
     }
-    if (!rank_.empty()) allowed.try_emplace("rank", rank_);
     const std::string copy = std::to_string(label_sets_.size());
     for (;; add("ringtap_copy", copy)) {
       std::string text;
@@ -185,7 +195,7 @@ class Page {
       const std::string& labels = family.labels[i];
       if (has_buckets)
         add_buckets((name + "_bucket{").append(labels).append(labels.empty() ? "" : ","), *bounds, series);
-      sample(name, "_sum", labels, series.sum());
+      sample(name, "_sum", labels, steadied(series.sum()));
       sample(name, "_count", labels, static_cast<double>(series.moments.count));
     }
   }
@@ -233,7 +243,6 @@ class Page {
   }
 
   const int per_octave_;
-  const std::string_view rank_;
   std::string out_;
   std::unordered_set<std::string> names_;
   std::unordered_set<std::string> label_sets_;  // of the metric being written
@@ -242,10 +251,10 @@ class Page {
 
 }  // namespace
 
-std::string prometheus_text(const pipeline::Reading& reading, int buckets_per_octave, std::string_view rank) {
-  Page page{buckets_per_octave, rank};
-  for (const MetricFamily& family : render::metric_families(reading)) page.add(family);
-  for (SeriesFamily& family : series_families(reading.metrics->series)) page.add(family);
+std::string prometheus_text(const render::MetricSet& metrics, int buckets_per_octave) {
+  Page page{buckets_per_octave};
+  for (const MetricFamily& family : metrics.families) page.add(family);
+  for (SeriesFamily& family : series_families(metrics.series)) page.add(family);
   return std::move(page).text();
 }
 

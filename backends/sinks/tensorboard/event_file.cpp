@@ -47,6 +47,19 @@ void EventFileWriter::add(const Scalar& scalar) {
   ++waiting_;
 }
 
+// Twice, as the viewer takes a run's first such event for its start, and only a second for a restart.
+void EventFileWriter::add_restart(std::int64_t step, std::int64_t time) {
+  event_.clear();
+  Message event{event_};
+  event.add_double(tfevents::wall_time, static_cast<double>(time) / 1e9);
+  event.add_int64(tfevents::step, step);
+  render::add_message(event, tfevents::session_log,
+                      [](Message& log) { log.add_enum(tfevents::status, tfevents::status_start); });
+  append_record(records_, event_);
+  append_record(records_, event_);
+  ++waiting_;
+}
+
 void EventFileWriter::write() {
   if (std::exchange(waiting_, 0) == 0) return;
   std::string records = std::exchange(records_, {});

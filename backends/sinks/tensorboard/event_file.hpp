@@ -23,11 +23,17 @@ class EventFileWriter {
 
   void add(const Scalar& scalar);
 
+  // Tells the viewer to forget what earlier files have from this step on.
+  void add_restart(std::int64_t step, std::int64_t time);
+
   // How many were added since the last write.
   std::size_t waiting() const noexcept { return waiting_; }
 
   // Throws std::system_error. Then what was waiting is gone, and what was written before stays whole.
   void write();
+
+  // A later write begins a new file.
+  void close() noexcept { file_.reset(); }
 
  private:
   void open();

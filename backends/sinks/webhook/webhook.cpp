@@ -1,5 +1,6 @@
 #include "sinks/webhook/webhook.hpp"
 
+#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/replace.hpp>
 
 #include "config/properties.hpp"
@@ -9,6 +10,8 @@
 #include "render/json.hpp"
 #include "sinks/anomaly_queue.hpp"
 #include "sinks/net/retrying_client.hpp"
+#include "sinks/printing.hpp"
+#include "sinks/webhook/chat.hpp"
 
 namespace ringtap::sinks {
 namespace {
@@ -16,41 +19,53 @@ namespace {
 namespace key = config::key;
 using render::Json;
 
-// Slack asks for at most 4,000 characters and one message a second.
 constexpr std::size_t anomalies_per_message = 10;
 constexpr std::size_t longest_line = 360;  // bytes
 constexpr double burst_of_messages = 3;
 
-// Slack takes <...> for a mention or a link. Its imitators take a bare @channel for one too, which a
-// zero-width space breaks.
-std::string as_slack_text(std::string text) {
-  for (const auto& [special, harmless] :
-       {std::pair{"&", "&amp;"}, std::pair{"<", "&lt;"}, std::pair{">", "&gt;"}, std::pair{"@", "@\u200b"}})
-    boost::replace_all(text, special, harmless);
-  return text;
+// A refusal often says why, and may quote the URL as it does.
+std::string without_secrets(std::string reply, std::string url) {
+  constexpr std::size_t shortest_secret = 4;
+  std::ranges::replace_if(url, boost::is_any_of(":?&=@"), '/');
+  for (const std::string& part : core::split_list(url, '/')) {
+    if (part.size() >= shortest_secret) boost::replace_all(reply, part, core::ellipsis);
+  }
+  return core::printable(core::shorten(core::trim(reply), longest_line / 2));
 }
 
 class WebhookSink final : public Sink {
  public:
   explicit WebhookSink(const Options& options)
-      : Sink{{.name = "webhook", .anomalies = options.webhook.least_severity}},
+      : Sink{{.name = "webhook", .anomalies = options.webhook.least_severity},
+             OwnDescriptors{RetryingClient::can_have_own_descriptors()}},
         options_{options.webhook},
         run_{options.name},
-        client_{{.url = options_.url, .headers = {"Content-Type: application/json"}}, true} {}
+        chat_{options_.url},
+        client_{{.url = options_.url, .headers = {"Content-Type: application/json"}}, true} {
+    allowances_.fill(burst_of_messages);
+  }
 
   void open(const Properties& process) override { process_ = process; }
-  void on_anomaly(const Anomaly& anomaly) override { waiting_.put(anomaly); }
+  void on_anomaly(const Anomaly& anomaly) override { waiting_.put(anomaly, anomaly.severity); }
   void on_lost(const Losses& losses) override { lost_before_ += losses.anomalies; }
-  void close() override { send(); }
+  void close() override {
+    send();
+    client_.disconnect();
+  }
 
-  // What the rate limit holds back goes into the next message. Once the run is ending nothing is held back,
+  // What the rate limit holds back goes into the next message. A message counts against the allowance of its
+  // worst anomaly's severity, so milder ones never hold it up. Once the run is ending nothing is held back,
   // also if a handler keeps the consumer from finishing.
   std::chrono::nanoseconds poll() override {
     const std::chrono::duration<double> gap{60 / options_.messages_per_minute};
     const Clock::time_point now = Clock::now();
-    allowance_ = std::min(allowance_ + (now - std::exchange(refilled_, now)) / gap, burst_of_messages);
-    if (allowance_ < 1 && !is_ending_)
-      return std::chrono::ceil<std::chrono::nanoseconds>((1 - allowance_) * gap);
+    const double earned = (now - std::exchange(refilled_, now)) / gap;
+    for (double& allowance : allowances_) allowance = std::min(allowance + earned, burst_of_messages);
+    if (waiting_.empty()) return until_woken;
+    double& allowance = allowances_.at(static_cast<std::size_t>(waiting_.worst()));
+    if (allowance < 1 && !is_ending_)
+      return std::chrono::ceil<std::chrono::nanoseconds>((1 - allowance) * gap);
+    allowance -= 1;
     send();
     return until_woken;
   }
@@ -68,8 +83,7 @@ class WebhookSink final : public Sink {
 
   // Returns what went wrong, or nothing.
   std::string post(const std::string& text, const Json& details) {
-    Json body{
-        {"text", as_slack_text(text)}, {"mrkdwn", false}, {"unfurl_links", false}, {"unfurl_media", false}};
+    Json body = chat_.body(text);
     if (options_.format == WebhookFormat::json) {
       body = {{"summary", text},
               {"source",
@@ -83,42 +97,54 @@ class WebhookSink final : public Sink {
               {"death", nullptr}};
       body.update(details);
     }
-    return client_.post(render::text_of(body)).problem;
+    const RetryingClient::Result result = client_.post(render::text_of(body));
+    const std::string reason = result.problem.empty() ? "" : without_secrets(result.reply, options_.url);
+    return reason.empty() ? result.problem : result.problem + ": " + reason;
   }
 
  private:
   std::string_view property(const char* name) const noexcept { return config::text_of(process_, name); }
 
-  void send() {
-    const AnomalyQueue::Contents held = waiting_.take();
-    if (held.anomalies.empty()) return;
-    allowance_ -= 1;
-    const std::uint64_t more = held.more + std::exchange(lost_before_, 0);
-    std::string text = "ringtap: " + core::count_of(held.anomalies.size() + more, "anomaly", "anomalies") +
-                       " in " + source();
-    Json listed = Json::array();
-    for (const Anomaly& anomaly : held.anomalies) {
+  std::string text_of(const std::vector<Anomaly>& listed, std::uint64_t more) const {
+    std::string text =
+        "ringtap: " + core::count_of(listed.size() + more, "anomaly", "anomalies") + " in " + source();
+    for (const Anomaly& anomaly : listed) {
       text.append("\n• ").append(to_string(anomaly.severity)).append(" ").append(to_string(anomaly.kind));
       text.append(": ").append(core::shorten(anomaly.message, longest_line));
-      listed.push_back(render::json_of(anomaly));
     }
-    if (more != 0) text += "\n… and " + core::format_count(more) + " more, none of them worse";
-    const std::string problem = post(text, {{"anomalies", listed}, {"more_anomalies", more}});
+    return more != 0 ? text + "\n… and " + core::format_count(more) + " more, none of them worse" : text;
+  }
+
+  void send() {
+    std::vector<Anomaly> listed = waiting_.take_in_order();
+    if (listed.empty()) return;
+    const std::uint64_t at_stake = listed.size() + waiting_.take_lost();
+    const std::uint64_t all = at_stake + std::exchange(lost_before_, 0);
+    const auto text = [&] { return text_of(listed, all - listed.size()); };
+    while (options_.format != WebhookFormat::json && listed.size() > 1 && !chat_.takes(text()))
+      listed.erase(
+          std::next(std::ranges::min_element(listed.rbegin(), listed.rend(), {}, &Anomaly::severity)).base());
+    Json details = Json::array();
+    for (const Anomaly& anomaly : listed) details.push_back(render::json_of(anomaly));
+    const std::string problem =
+        post(text(), {{"anomalies", details}, {"more_anomalies", all - listed.size()}});
     set_failing(!problem.empty());
     if (problem.empty()) return;
-    count_lost(held.anomalies.size() + held.more);
+    count_lost(at_stake);
     if (!std::exchange(has_warned_, true))
       core::warn("the webhook did not get an alarm (" + problem + "); further failures are only counted");
+    print_if_grave(*std::ranges::max_element(listed, {}, &Anomaly::severity));
   }
 
   const WebhookOptions options_;
   const std::string run_;
+  const Chat chat_;
   RetryingClient client_;
   std::atomic<bool> is_ending_{false};
   Properties process_;
-  AnomalyQueue waiting_{anomalies_per_message};
+  AnomalyQueue<> waiting_{anomalies_per_message};
   std::uint64_t lost_before_ = 0;  // anomalies that found no room while a post was under way
-  double allowance_ = burst_of_messages;
+  std::array<double, analysis::severities> allowances_{};
   Clock::time_point refilled_ = Clock::now();
   bool has_warned_ = false;
 };

@@ -57,7 +57,7 @@ class RINGTAP_SWITCHED BasicSpan {
     start.span = id_ = detail::next_span_id();
     experiment_ = detail::current_experiment();
     exceptions_ = std::uncaught_exceptions();
-    began_ = detail::read_clock();
+    began_ = detail::start_timing();
     detail::emit(event, start, began_);
   }
 

@@ -1,7 +1,10 @@
 // Posting, with libcurl.
 #include <curl/curl.h>
 #include <fcntl.h>
+#include <strings.h>
+#include <zlib.h>
 
+#include <cstdlib>
 #include <stdexcept>
 
 #include "sinks/net/transport.hpp"
@@ -12,14 +15,51 @@ namespace {
 template <class T, auto release>
 using Owned = std::unique_ptr<T, decltype([](T* handle) { release(handle); })>;
 
-bool is_web_url(const std::string& url) {
+// Empty if it is no URL.
+std::string part_of(const std::string& url, CURLUPart part) {
   const Owned<CURLU, curl_url_cleanup> parsed{curl_url()};
-  char* scheme = nullptr;
+  char* text = nullptr;
   if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK ||
-      curl_url_get(parsed.get(), CURLUPART_SCHEME, &scheme, 0) != CURLUE_OK)
-    return false;
-  const Owned<char, curl_free> owned{scheme};
-  return std::string_view{scheme} == "http" || std::string_view{scheme} == "https";
+      curl_url_get(parsed.get(), part, &text, 0) != CURLUE_OK)
+    return "";
+  return Owned<char, curl_free>{text}.get();
+}
+
+// A proxy's own loopback is not the one that is meant, and it would see the headers.
+bool is_loopback(const std::string& url) {
+  const std::string host = part_of(url, CURLUPART_HOST);
+  return strcasecmp(host.c_str(), "localhost") == 0 || host.ends_with(".localhost") || host == "[::1]" ||
+         host == "0.0.0.0" ||
+         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos);
+}
+
+// Of those that libcurl obeys for this URL, unless NO_PROXY lists its host.
+const char* proxy_variable(const std::string& url) {
+  const bool is_secure = part_of(url, CURLUPART_SCHEME) == "https";
+  for (const char* name : {is_secure ? "https_proxy" : "http_proxy", is_secure ? "HTTPS_PROXY" : "all_proxy",
+                           "all_proxy", "ALL_PROXY"}) {
+    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): as libcurl does
+    if (value != nullptr && *value != '\0') return name;
+  }
+  return nullptr;
+}
+
+std::string gzipped(std::string_view bytes) {
+  constexpr int window_with_gzip_header = 15 + 16;
+  constexpr int default_memory_level = 8;
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, window_with_gzip_header, default_memory_level,
+                   Z_DEFAULT_STRATEGY) != Z_OK)
+    throw std::bad_alloc{};
+  const Owned<z_stream, deflateEnd> owned{&stream};
+  std::string out(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
+  stream.avail_in = static_cast<uInt>(bytes.size());
+  stream.next_out = reinterpret_cast<Bytef*>(out.data());
+  stream.avail_out = static_cast<uInt>(out.size());
+  deflate(&stream, Z_FINISH);
+  out.resize(stream.total_out);
+  return out;
 }
 
 bool is_transient(CURLcode code) noexcept {
@@ -52,8 +92,14 @@ int close_on_exec(void* /*data*/, curl_socket_t socket, curlsocktype /*purpose*/
 
 class CurlClient final : public Client {
  public:
-  explicit CurlClient(const Destination& destination) {
-    if (!easy_ || !multi_) throw std::bad_alloc{};
+  explicit CurlClient(const Destination& destination) : is_gzipped_{destination.is_gzipped} {
+    if (!easy_) throw std::bad_alloc{};
+    if (is_gzipped_) add_header("Content-Encoding: gzip");
+    if (is_loopback(destination.url)) {
+      set(CURLOPT_PROXY, "");
+    } else {
+      proxy_variable_ = proxy_variable(destination.url);
+    }
     add_header("Expect:");  // or a long body first waits for a "100 Continue"
     for (const std::string& header : destination.headers) add_header(header.c_str());
     set(CURLOPT_URL, destination.url.c_str());
@@ -73,6 +119,10 @@ class CurlClient final : public Client {
   }
 
   Reply post(std::string_view body, const std::function<bool()>& is_abandoned) override {
+    if (!multi_) multi_.reset(curl_multi_init());
+    if (!multi_) return {.error = "libcurl has no memory or no descriptor", .is_transient = true};
+    const std::string packed = is_gzipped_ ? gzipped(body) : "";
+    if (is_gzipped_) body = packed;
     Reply reply;
     reply.body.reserve(Reply::most_bytes);
     set(CURLOPT_WRITEDATA, &reply.body);
@@ -86,9 +136,12 @@ class CurlClient final : public Client {
     curl_easy_getinfo(easy_.get(), CURLINFO_RETRY_AFTER, &retry_after);
     reply.retry_after = std::chrono::seconds{retry_after};
     if (reply.status < 200)
-      return {.error = curl_easy_strerror(result), .is_transient = is_transient(result)};
+      reply = {.error = curl_easy_strerror(result), .is_transient = is_transient(result)};
+    reply.proxy_variable = proxy_variable_;
     return reply;
   }
+
+  void disconnect() noexcept override { multi_.reset(); }
 
  private:
   template <class Value>
@@ -114,15 +167,18 @@ class CurlClient final : public Client {
     return result;
   }
 
+  const bool is_gzipped_;
+  const char* proxy_variable_ = nullptr;
   Owned<curl_slist, curl_slist_free_all> headers_;
-  Owned<CURLM, curl_multi_cleanup> multi_{curl_multi_init()};
+  Owned<CURLM, curl_multi_cleanup> multi_;  // it holds all the descriptors
   Owned<CURL, curl_easy_cleanup> easy_{curl_easy_init()};
 };
 
 }  // namespace
 
 std::unique_ptr<Client> connect(const Destination& destination) {
-  if (!is_web_url(destination.url))
+  if (const std::string scheme = part_of(destination.url, CURLUPART_SCHEME);
+      scheme != "http" && scheme != "https")
     throw std::invalid_argument{"is no URL that starts with http:// or https://"};
   return std::make_unique<CurlClient>(destination);
 }

@@ -35,6 +35,8 @@ void close_in_child() noexcept {
   if (const int socket = listening_socket.exchange(-1); socket >= 0) close(socket);
 }
 
+__attribute__((constructor)) void watch_forks() { pthread_atfork(nullptr, nullptr, close_in_child); }
+
 struct Site {
   const std::function<std::string()>* page = nullptr;
   int connections = 0;
@@ -114,9 +116,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
 class BeastServer final : public Server {
  public:
-  BeastServer(const std::string& host, std::uint16_t port) {
-    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, close_in_child);
-    const tcp::endpoint endpoint{asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host), port};
+  BeastServer(const std::string& host, std::uint16_t port, bool has_hosts_descriptors) {
+    const tcp::endpoint endpoint{asio::ip::make_address(host), port};
     acceptor_.open(endpoint.protocol());
     socket_ = acceptor_.native_handle();
     fcntl(socket_, F_SETFD, FD_CLOEXEC);
@@ -124,7 +125,7 @@ class BeastServer final : public Server {
     acceptor_.bind(endpoint);
     acceptor_.listen();
     port_ = acceptor_.local_endpoint().port();
-    listening_socket = socket_;
+    if (has_hosts_descriptors) listening_socket = socket_;
   }
 
   ~BeastServer() override { stop(); }
@@ -183,8 +184,8 @@ class BeastServer final : public Server {
 
 }  // namespace
 
-std::unique_ptr<Server> listen(const std::string& host, std::uint16_t port) try {
-  return std::make_unique<BeastServer>(host, port);
+std::unique_ptr<Server> listen(const std::string& host, std::uint16_t port, bool has_hosts_descriptors) try {
+  return std::make_unique<BeastServer>(host, port, has_hosts_descriptors);
 } catch (const boost::system::system_error& error) {
   throw std::system_error{error.code().value(), std::generic_category()};
 }

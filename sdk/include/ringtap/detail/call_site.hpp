@@ -57,7 +57,7 @@ RINGTAP_INLINE void emit(EventId id, const E& event, std::uint64_t stamp = stamp
 class ScopeTimer {
  public:
   RINGTAP_INLINE ScopeTimer(std::atomic<NameId>& site, const char* name) noexcept
-      : series_{admit(scope_event, site, name)}, start_{series_ != 0 ? read_clock() : 0} {}
+      : series_{admit(scope_event, site, name)}, start_{series_ != 0 ? start_timing() : 0} {}
 
   RINGTAP_INLINE ~ScopeTimer() {
     if (series_ == 0 || gate_of(scope_event) != Gate::open) return;

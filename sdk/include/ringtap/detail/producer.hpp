@@ -73,6 +73,15 @@ RINGTAP_API __attribute__((cold)) void write_past_limit(const Contents& contents
 // Counts an event that could not even be offered to a ring.
 RINGTAP_API __attribute__((cold)) void count_stray_drop() noexcept;
 
+// Joins the run, which in a forked child starts it.
+RINGTAP_API __attribute__((cold)) void get_ring() noexcept;
+
+// Reads the clock for the start of a timing, which must not include the set-up of a thread's first emit.
+RINGTAP_INLINE std::uint64_t start_timing() noexcept {
+  if (RINGTAP_UNLIKELY(producer.ring->limit.load(std::memory_order_relaxed) == 0)) get_ring();
+  return read_clock();
+}
+
 // The consumer read these lines a lap ago. Asking for them early hides the cost of taking them back.
 // Near the ring's end this asks for memory beyond it, which is harmless and cheaper than wrapping.
 RINGTAP_INLINE void prefetch_for_write(const Record& record) noexcept {

@@ -3,8 +3,8 @@
 //   0                              128           256
 //   +------------------------------+-------------+----------+----------+-- ... --+
 //   | head limit byte_mask dropped | tail        | record 0 | record 1 |         |  `capacity` records
-//   | continuations     (producer) | next_tail   |          |          |         |
-//   |                              |  (consumer) |          |          |         |
+//   | continuations spill spilled  | next_tail   |          |          |         |
+//   | refilled          (producer) |  (consumer) |          |          |         |
 //   +------------------------------+-------------+----------+----------+-- ... --+
 //
 // Positions count records for ever, and `position % capacity` is the place. Records in [tail, head) belong
@@ -35,6 +35,11 @@ struct Ring {
   std::uint64_t byte_mask;                   // capacity * 64 - 1; fixed before the ring is shared
   std::atomic<std::uint64_t> dropped;        // events that found no room
   std::atomic<std::uint64_t> continuations;  // head - continuations = events written
+
+  // Not 0 while the producer writes to a reserve, and the consumer to this ring: see producer/reserves.hpp.
+  std::atomic<std::uint64_t> spill;
+  std::atomic<std::uint64_t> spilled;   // events that went to a reserve
+  std::atomic<std::uint64_t> refilled;  // those of them that have since been moved here
 
   alignas(false_sharing_bytes) std::atomic<std::uint64_t> tail;
   // For recovery after a crash: the tail counts as `next_tail` once the recording has made this commit.

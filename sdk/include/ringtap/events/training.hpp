@@ -36,6 +36,7 @@ struct Epoch {
   }
 };
 
+/// This experiment's training has failed, which is a critical anomaly.
 struct Exception {
   Text reason{};
 
@@ -45,7 +46,43 @@ struct Exception {
   }
 };
 
+/// The program is giving up, and with it the training in progress, if there is one. That is a critical
+/// anomaly, unless its user has `interrupted` it. A Monitor that an exception ends emits this.
+struct Abort {
+  Text reason{};
+  Flag interrupted{};
+
+  static constexpr auto schema() {
+    return describe("training.abort", field::attribute<&Abort::reason>("reason"),
+                    field::attribute<&Abort::interrupted>("interrupted"))
+        .logged(LogLevel::error, "the run was cut short[: {reason}]");
+  }
+};
+
+/// A step was left out, as a LossGuard advises and emits. Many `in_a_row` are a critical anomaly.
+struct Skip {
+  Real loss{};
+  Int in_a_row{};  ///< with this one
+
+  static constexpr auto schema() {
+    return describe("training.skip", field::attribute<&Skip::loss>("loss"),
+                    field::attribute<&Skip::in_a_row>("in_a_row"))
+        .logged(LogLevel::info, "step skipped[, loss {loss}][, {in_a_row} in a row]");
+  }
+};
+
+/// Work goes on between two steps, as in a long evaluation, so their gap is no stall.
+struct Heartbeat {
+  Text phase{};
+
+  static constexpr auto schema() {
+    return describe("training.heartbeat", field::attribute<&Heartbeat::phase>("phase"))
+        .logged(LogLevel::debug, "still working[ on {phase}]");
+  }
+};
+
 /// Several events may share a step (gradient accumulation). A step that goes back is a rollback.
+/// A loop may emit only every Nth step, under its true number, and with the `tokens` since its last event.
 struct Step {
   Int step{};
   Int epoch{};

@@ -81,13 +81,18 @@ ringtap_header_dependency(date PACKAGE date TARGET date::date INCLUDE include FE
 
 # libcurl is never fetched: a TLS stack should be the system's, which gets its security updates.
 find_package(CURL 7.66 QUIET)
+find_package(ZLIB QUIET)
+set(can_have_network OFF)
+if(CURL_FOUND AND ZLIB_FOUND)
+  set(can_have_network ON)
+endif()
 option(RINGTAP_NETWORK "Build the library behind /metrics, OTLP and the webhook; it needs libcurl and zlib"
-       ${CURL_FOUND})
+       ${can_have_network})
 if(RINGTAP_NETWORK)
   find_package(CURL 7.66 REQUIRED)
   find_package(ZLIB REQUIRED)
 else()
-  message(STATUS "ringtap: building without /metrics, OTLP and the webhook (RINGTAP_NETWORK needs libcurl)")
+  message(STATUS "ringtap: building without /metrics, OTLP and the webhook (they need libcurl and zlib)")
 endif()
 
 # The system's zstd is linked. A fetched one becomes part of the library, with its symbols hidden.

@@ -86,6 +86,11 @@ RINGTAP_INLINE void StepLog::merge(const training::Step& event, Entry& entry) no
   keep_last(entry.merged.learning_rate, event.learning_rate);
 }
 
+RINGTAP_INLINE void StepLog::note_gap(std::int64_t after, std::int64_t before) {
+  least_stride_ = std::min(least_stride_, steps_between(after, before));
+  if (steps_between(after, before) != 1) gaps_.push_back({after, before});
+}
+
 // The first event stands for as many steps as the second, or as a count from 0 or 1 has room for. That is
 // known only with the second, which so carries them.
 RINGTAP_INLINE std::uint64_t StepLog::count_steps(const Totals& before, std::int64_t step) {
@@ -97,8 +102,7 @@ RINGTAP_INLINE std::uint64_t StepLog::count_steps(const Totals& before, std::int
   const std::uint64_t distance = steps_between(before.last.step, step);
   if (is_broken_) return std::min(distance, stride_);
   stride_ = distance;
-  least_stride_ = std::min(least_stride_, distance);
-  if (distance != 1) gaps_.push_back({before.last.step, step});
+  note_gap(before.last.step, step);
   return before.entries == 1 ? distance + std::min(distance, from_start(before.last.step)) - 1 : distance;
 }
 
@@ -146,6 +150,7 @@ void StepLog::add_late(const training::Step& event, Position position) {
     Entry late{.position = position, .before = entry->before, .merged = {}};
     late.steps = entry->steps > after ? entry->steps - after : 1;
     entry->steps = after;
+    if (entry == recent_.begin()) note_gap(position.step, entry->position.step);
     if (entry == recent_.begin() && recent_.size() > 1)  // the second has counted steps before the first
       recent_[1].steps =
           std::min(recent_[1].steps, steps_between(entry->position.step, recent_[1].position.step));

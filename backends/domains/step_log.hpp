@@ -86,6 +86,7 @@ class StepLog {
   static Totals totals_after(const Entry& entry) noexcept;
   Totals totals() const noexcept;
   void make_room();
+  void note_gap(std::int64_t after, std::int64_t before);
   std::uint64_t count_steps(const Totals& before, std::int64_t step);
   bool is_late(Position position);
   bool is_in_a_gap(std::int64_t step) const noexcept;

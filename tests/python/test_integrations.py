@@ -170,14 +170,10 @@ def test_lightning_uses_the_programs_monitor_and_tells_of_a_failure(monitor):
 
 def test_each_lightning_run_has_a_version_of_its_own():
     folders = [
-        Path(fit(Regression(), RingtapLogger(directory=name)).checkpoint_callback.dirpath).relative_to(
-            Path.cwd()
-        )
+        fit(Regression(), RingtapLogger(directory=name)).checkpoint_callback.dirpath
         for name in ("a", "a", "b")
     ]
-    assert list(map(str, folders)) == [
-        f"{name}/ringtap/version_{number}/checkpoints" for name, number in ("a0", "a1", "b0")
-    ]
+    assert folders == [f"{name}/ringtap/version_{number}/checkpoints" for name, number in ("a0", "a1", "b0")]
 
 
 def test_a_lightning_logger_takes_any_number_and_can_be_pickled_while_it_logs():

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <thread>
 
@@ -121,6 +122,17 @@ void sweep(const fs::path& shm_folder, const fs::path& own) {
     }
 }
 
+// Workers may outlive their master's Monitor and then be killed, as a DataLoader's are when Python exits.
+std::atomic<const fs::path*> to_sweep_at_exit{nullptr};
+
+__attribute__((destructor)) void sweep_at_exit() {
+  const std::unique_ptr<const fs::path> shm_folder{to_sweep_at_exit.exchange(nullptr)};
+  try {
+    if (shm_folder) sweep(*shm_folder, {});
+  } catch (const std::exception&) {  // the next server sweeps it
+  }
+}
+
 }  // namespace
 
 void Siblings::EndTurn::operator()(const File* lock) const noexcept { lock->unlock(turn_byte); }
@@ -161,6 +173,7 @@ Siblings::~Siblings() {
       lock_->unlock(static_cast<off_t>(id_));
       remove_if_abandoned(folder_, *lock_);
     }
+    if (exists(folder_)) delete to_sweep_at_exit.exchange(new fs::path{folder_.parent_path()});
   } catch (const std::exception&) {  // the next server sweeps it
   }
 }

@@ -84,9 +84,13 @@ def measure(folder: Path, *flags: str) -> bool:
         json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]})
     )
     gunicorn = [sys.executable, "-m", "gunicorn", "app:app", f"-w{WORKERS}", f"-b127.0.0.1:{web}", *flags]
+    scraper = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     with running(gunicorn, folder, RINGTAP_PROMETHEUS=str(metrics), HOME=str(folder)) as server:
-        with running(["prometheus", f"--web.listen-address=127.0.0.1:{prometheus}"], folder):
+        with running([*scraper, f"--web.listen-address=127.0.0.1:{prometheus}"], folder):
+            deadline = time.monotonic() + 60
             while not any(ask(prometheus, "up[1m]")):
+                if time.monotonic() > deadline:
+                    sys.exit("Prometheus has not scraped the server")
                 time.sleep(0.5)
             wrk = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{LOAD_SECONDS}s", f"http://127.0.0.1:{web}/"]
             with subprocess.Popen(wrk, stdout=subprocess.PIPE, text=True) as load:

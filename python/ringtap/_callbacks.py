@@ -88,7 +88,7 @@ class Callbacks:
         self.queue.close()
 
     def _run(self, report_failure: Callable[[str, str, str], None], signals: _native.SignalMask) -> None:
-        """Only callbacks run with the program's signals unblocked: a process that they start inherits that."""
+        """Only callbacks run with the program's signals unblocked, for the processes that they start."""
         self._thread_id = _native.thread_id()
         has_warned = False
         while items := self.queue.take():

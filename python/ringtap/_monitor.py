@@ -78,7 +78,8 @@ class Monitor(_native.Monitor):
         _workers.share_options(keywords | self._paths | port)
         if is_inherited and not options.has_output():
             log.warning(
-                "ringtap: a worker's events do not reach its parent; give the Monitor a directory or an exporter"
+                "ringtap: a worker's events do not reach its parent; "
+                "give the Monitor a directory or an exporter"
             )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -24,8 +24,8 @@ class RingtapCallback(TrainerCallback):
     unless the program has one.
 
     The Trainer tells its callbacks of no exception. And the loss that it logs is the mean of all ranks', with
-    an average in place of one that is not finite. So the first of these to be made wraps Trainer.train(), which
-    then shows a Trainer's exception and own losses to its RingtapCallbacks. The model is left alone.
+    an average in place of one that is not finite. So the first of these to be made wraps Trainer.train(),
+    which then shows a Trainer's exception and own losses to its RingtapCallbacks. The model is left alone.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:

@@ -53,7 +53,7 @@ class RingtapLogger(CSVLogger):
         if callbacks is not None and not any(isinstance(each, _Heartbeat) for each in callbacks):
             callbacks.insert(0, _Heartbeat())
 
-    def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:  # type: ignore[override]
+    def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         self._join()
         loss = next((name for name in self._losses if name in metrics), None)
         if loss is not None and not self._run.is_training:

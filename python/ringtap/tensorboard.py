@@ -21,9 +21,9 @@ __all__ = ["SummaryWriter"]
 class SummaryWriter(contextlib.AbstractContextManager["SummaryWriter"]):
     """Its scalars reach TensorBoard's files in `log_dir`, and are watched for anomalies.
 
-    If no Monitor lives it makes one, which also records into `log_dir`. With the program's Monitor, its series
-    have the label `run` there: the last part of `log_dir`. Another writer's Monitor gets only its anomalies.
-    With `purge_step`, TensorBoard hides what earlier writers logged from that step on.
+    If no Monitor lives it makes one, which also records into `log_dir`. With the program's Monitor, its
+    series have the label `run` there: the last part of `log_dir`. Another writer's Monitor gets only its
+    anomalies. With `purge_step`, TensorBoard hides what earlier writers logged from that step on.
     """
 
     def __init__(

@@ -133,6 +133,7 @@ void Consumer::tick(bool settles, Pause pause) noexcept {
   feed({&record, 1});
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the runtime is made by now
 std::uint64_t Consumer::take_dropped_work() noexcept {
   std::uint64_t work = 0;
   const Catalogue& catalogue = Runtime::instance().catalogue();

@@ -18,7 +18,7 @@ class File {
   static std::optional<File> if_exists(const std::filesystem::path& path, int flags);
 
   File(File&& other) noexcept
-      : descriptor_{std::exchange(other.descriptor_, -1)}, identity_{other.identity_} {}
+      : descriptor_{std::exchange(other.descriptor_, -1)}, identity_{std::exchange(other.identity_, {})} {}
   File& operator=(File&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);
     std::swap(identity_, other.identity_);

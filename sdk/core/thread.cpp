@@ -23,7 +23,8 @@ std::atomic<std::uint64_t> threads_ended{0};
 thread_local bool owns_descriptors = false;
 
 // ThreadSanitizer knows one table of descriptors, and would take equal numbers in two for a race.
-extern "C" __attribute__((weak)) void __tsan_init();  // NOLINT(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" __attribute__((weak)) void __tsan_init();
 
 // close_range() is of Linux 5.9. Before that there is only unshare(), which containers often forbid.
 bool empty_own_table() {

@@ -10,6 +10,7 @@ constexpr double no_number = std::numeric_limits<double>::quiet_NaN();
 
 std::vector<std::string> alarms_in(const Snapshot& snapshot) {
   std::vector<std::string> alarms;
+  alarms.reserve(snapshot.anomalies.size());
   for (const Anomaly& anomaly : snapshot.anomalies)
     alarms.push_back(std::string{to_string(anomaly.kind)} + ' ' +
                      core::display_name(anomaly.series, anomaly.labels));

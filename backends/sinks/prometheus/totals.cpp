@@ -146,14 +146,14 @@ MetricSet decode(const std::string& bytes, std::vector<Siblings::Id>* taken_in =
 class Sum {
  public:
   void add(MetricSet metrics, bool is_alive) {
-    for (MetricFamily& family : metrics.families) add(std::move(family), is_alive);
+    for (const MetricFamily& family : metrics.families) add(family, is_alive);
     for (SeriesMetric& series : metrics.series) add(std::move(series));
   }
 
   MetricSet take() && { return std::move(sum_); }
 
  private:
-  void add(MetricFamily family, bool is_alive) {
+  void add(const MetricFamily& family, bool is_alive) {
     const auto [place, is_new] = families_.try_emplace(family.name, sum_.families.size());
     if (is_new) sum_.families.push_back({family.name, family.help, family.kind, {}});
     std::vector<MetricFamily::Point>& points = sum_.families[place->second].points;

@@ -20,7 +20,7 @@ class FolderLock {
  public:
   // Returns the folder to write to.
   std::filesystem::path take(const std::filesystem::path& wanted, bool is_child) {
-    const std::filesystem::path own = wanted / ("pid-" + std::to_string(getpid()));
+    std::filesystem::path own = wanted / ("pid-" + std::to_string(getpid()));
     if (is_child) return own;
     try {
       std::filesystem::create_directories(wanted);

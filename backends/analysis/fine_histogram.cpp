@@ -14,9 +14,8 @@ constexpr double fine_band = 0.05;
 // The first bins are a few units in the last place wide, and their numbers fit an integer.
 constexpr int finest_bits = 50;
 
-}  // namespace
-
-std::optional<FineHistogram> FineHistogram::of(std::vector<double> values) {
+// The median, if most values are near it.
+std::optional<double> centre_of(std::vector<double> values) {
   if (values.empty()) return std::nullopt;
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::ranges::nth_element(values, middle);
@@ -25,7 +24,17 @@ std::optional<FineHistogram> FineHistogram::of(std::vector<double> values) {
     return std::abs(value - *middle) < fine_band * std::abs(*middle);
   };
   if (4 * std::ranges::count_if(values, is_near) < 3 * std::ssize(values)) return std::nullopt;
-  FineHistogram histogram{*middle};
+  return *middle;
+}
+
+}  // namespace
+
+// The latest values come first, as many series settle only after a warm-up.
+std::optional<FineHistogram> FineHistogram::of(const std::vector<double>& values) {
+  std::optional<double> centre = centre_of({values.end() - std::ssize(values) / 4, values.end()});
+  if (!centre) centre = centre_of(values);
+  if (!centre) return std::nullopt;
+  FineHistogram histogram{*centre};
   histogram.add(values);
   return histogram;
 }

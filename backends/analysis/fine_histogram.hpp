@@ -14,7 +14,7 @@ namespace ringtap::analysis {
 class FineHistogram {
  public:
   // Of these finite values and those to come; nothing if they are spread widely enough for the Sketch.
-  static std::optional<FineHistogram> of(std::vector<double> values);
+  static std::optional<FineHistogram> of(const std::vector<double>& values);
 
   void add(std::span<const double> values) noexcept;
 

@@ -161,7 +161,7 @@ void SeriesState::add_statistics(std::span<const double> values) {
     std::vector<double> first = data_.window.values();
     unrefined = values.subspan(data_.window.length() - first.size());
     first.insert(first.end(), values.begin(), unrefined.begin());
-    data_.fine = FineHistogram::of(std::move(first));
+    data_.fine = FineHistogram::of(first);
   }
   if (data_.fine) data_.fine->add(unrefined);
   data_.moments.merge(moments);

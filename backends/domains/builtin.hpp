@@ -45,8 +45,8 @@ class Builtin {
   virtual void handle(const Event& event) = 0;
   virtual void summarise(Snapshot& snapshot) const = 0;
 
-  // No event follows, so nothing is running any more.
-  virtual void end(Ending /*ending*/) {}
+  // No event follows, so nothing is running any more. A process that had no event at all has no `time`.
+  virtual void end(Ending /*ending*/, std::optional<Time> /*time*/) {}
 
   // It will miss events from now on, until it is attached again.
   virtual void note_detached() noexcept {}

@@ -44,7 +44,7 @@ class HarnessHandler final : public Builtin {
                     error->error, event);
   }
 
-  void end(Ending ending) override {
+  void end(Ending ending, std::optional<Time> /*time*/) override {
     unfinished_ = ending == Ending::died      ? ExperimentStatus::failed
                   : ending == Ending::unknown ? ExperimentStatus::unknown
                                               : ExperimentStatus::interrupted;

@@ -30,6 +30,7 @@ struct Run {
   analysis::PlaceholderFilter placeholders;
   std::int64_t last_step = analysis::unknown;
   std::uint64_t skipped_steps = 0;
+  std::uint64_t claimed_steps = 0;  // by a heartbeat, since the last rollback
 
   // A step is timed from the first event of the step before to its own first event. The tokens of that
   // stretch are those of the events in it, however many share a step.
@@ -78,7 +79,7 @@ class TrainingHandler final : public Builtin {
     }
     if (const auto abort = event.as<training::Abort>()) return on_abort(*abort, event);
     if (const auto skip = event.as<training::Skip>()) return on_skip(*skip, event);
-    if (event.as<training::Heartbeat>()) stalls_.keep_alive(event.time().time_since_epoch().count());
+    if (const auto heartbeat = event.as<training::Heartbeat>()) on_heartbeat(*heartbeat, event);
   }
 
   void note_dropped(std::uint64_t work, std::int64_t time) noexcept override {
@@ -93,11 +94,15 @@ class TrainingHandler final : public Builtin {
   }
 
   // Many programs never emit a stop. So of several that are running, only the latest dies with its process.
-  void end(Ending ending) override {
-    if (ending == Ending::died && latest_ != nullptr && latest_->status == ExperimentStatus::running) {
+  // A process that has emitted nothing may be one that forked a daemon, and left.
+  void end(Ending ending, std::optional<Time> time) override {
+    const bool was_at_work = latest_ == nullptr ? time.has_value()
+                                                : latest_->status == ExperimentStatus::running ||
+                                                      latest_->status == ExperimentStatus::pending;
+    if (ending == Ending::died && was_at_work) {
       constexpr std::string_view reason = "its process was killed, or crashed";
-      fail(*latest_, ExperimentStatus::failed, reason);
-      raise_failure(latest_, reason, latest_time_);
+      if (latest_ != nullptr) fail(*latest_, ExperimentStatus::failed, reason);
+      raise_failure(latest_, reason, time.value_or(Time{}));
     }
     for (const auto& run : runs_) {
       if (!run || run->status != ExperimentStatus::running) continue;
@@ -116,6 +121,7 @@ class TrainingHandler final : public Builtin {
       summary.failure = run->failure;
       summary.skipped_steps = run->skipped_steps;
       run->log.summarise(summary);
+      summary.steps = std::max(summary.steps, run->claimed_steps);
       summary.highest_epoch = std::max(summary.highest_epoch, run->highest_announced_epoch);
       summary.steps_per_second = ratio(static_cast<double>(run->timed_steps), run->timed_seconds);
       summary.tokens_per_second = ratio(run->timed_tokens, run->timed_seconds);
@@ -127,7 +133,6 @@ class TrainingHandler final : public Builtin {
     const core::ExperimentId id = experiment_of(event);
     if (id >= runs_.size()) runs_.resize(id + std::size_t{1});
     if (!runs_[id]) runs_[id] = std::make_unique<Run>(event.experiment(), context_);
-    latest_time_ = event.time();
     return *(latest_ = runs_[id].get());
   }
 
@@ -167,6 +172,12 @@ class TrainingHandler final : public Builtin {
     if (latest_ != nullptr && (!is_interrupted || latest_->status == ExperimentStatus::running))
       fail(*latest_, is_interrupted ? ExperimentStatus::interrupted : ExperimentStatus::failed, reason);
     if (!is_interrupted) raise_failure(latest_, reason, event.time());
+  }
+
+  void on_heartbeat(const training::Heartbeat& heartbeat, const Event& event) {
+    stalls_.keep_alive(event.time().time_since_epoch().count());
+    if (heartbeat.steps.value() > 0)
+      run_of(event).claimed_steps = static_cast<std::uint64_t>(heartbeat.steps.value());
   }
 
   void on_skip(const training::Skip& skip, const Event& event) {
@@ -234,6 +245,7 @@ class TrainingHandler final : public Builtin {
 
     if (step.step.has_value()) context_.router.set_step(experiment_of(event), step.step.value());
     if (move == StepLog::Move::back) {
+      run.claimed_steps = 0;
       run.highest_announced_epoch.reset();
       announce(run, step.epoch);
     }
@@ -266,7 +278,6 @@ class TrainingHandler final : public Builtin {
   analysis::StallWatch stalls_;
   std::vector<std::unique_ptr<Run>> runs_;  // by experiment
   Run* latest_ = nullptr;                   // to have had an event
-  Time latest_time_;
 };
 
 }  // namespace

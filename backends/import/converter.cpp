@@ -125,7 +125,20 @@ std::size_t Converter::series_of(const Row& row, const Place& place, State& stat
   return state.series[place.split] = receiver_.add_series(std::move(key), state.unit, preset);
 }
 
+// As when each cell of the loss is "tensor(2.5)".
+bool Converter::lacks_its_loss() const {
+  bool is_named = false;
+  for (std::size_t i = 0; i != states_.size(); ++i) {
+    const analysis::SeriesName name{columns_.all[i].name};
+    if (name.preset("") != Preset::loss || name.is_evaluation()) continue;
+    if (states_[i].has_samples) return false;
+    is_named = is_named || (name.ends_with("loss") && columns_.all[i].role != ColumnRole::label);
+  }
+  return is_named;
+}
+
 std::vector<std::string> Converter::notes() && {
+  if (lacks_its_loss()) receiver_.note_gap();
   std::vector<std::string> notes = std::move(columns_.notes);
   if (worded_rows_.count != 0)
     notes.push_back("skipped " + worded_rows_.describe("row", "rows") + " with a word for a step or a time");

@@ -42,6 +42,7 @@ class Converter {
   };
 
   void follow_epochs(const Row& row, std::optional<std::int64_t> step);
+  bool lacks_its_loss() const;
   std::optional<Place> place_of(const Row& row);
   std::optional<std::int64_t> step_of(std::string_view cell) const;
   std::optional<std::int64_t> time_of(std::string_view cell);

@@ -7,6 +7,7 @@ namespace ringtap::importing {
 bool RowReader::next(Row& row) {
   while (peek() != end_of_text) {
     read_row(row);
+    cells_read_ = row.cells.size();
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
     if (!row.cells.empty()) return true;
   }

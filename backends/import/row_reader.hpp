@@ -31,6 +31,10 @@ class RowReader {
   // never closed, and for bytes that no text has.
   bool next(Row& row);
 
+  // Of the last row: its cells, empty ones too; and whether the text ends in it, with no line ending.
+  std::size_t cells_read() const noexcept { return cells_read_; }
+  bool is_row_open() const noexcept { return at_end_ && line_ == row_line_; }
+
  private:
   static constexpr int end_of_text = -1;
 
@@ -48,6 +52,7 @@ class RowReader {
   std::uint64_t line_ = 1;
   std::uint64_t row_line_ = 1;
   std::size_t row_bytes_ = 0;
+  std::size_t cells_read_ = 0;
 };
 
 }  // namespace ringtap::importing

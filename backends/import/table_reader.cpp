@@ -21,15 +21,25 @@ std::vector<std::string> read_rows(Input& input, std::optional<char> decimal_mar
   Layout layout = find_layout(input.start(), input.is_all_in_start(), decimal_mark);
   Converter converter{std::move(layout.columns), receiver};
   RowReader reader{[&] { return input.next(); }, layout.separator};
+  std::size_t fewest_cells = 0;  // of any row so far
+  std::optional<std::uint64_t> cut_line;
   for (Row row; reader.next(row);) {
     if (row.line <= layout.header_line || row.is_comment || row.cells == layout.header) continue;
+    if (reader.is_row_open() && reader.cells_read() < fewest_cells) {  // its last number may lack digits
+      cut_line = row.line;
+      receiver.note_gap();
+      break;
+    }
+    if (fewest_cells == 0 || reader.cells_read() < fewest_cells) fewest_cells = reader.cells_read();
     // A cell beyond the last heading means that a stray separator has shifted its row.
     if (layout.header_line != 0 && row.cells.size() > layout.header.size()) throw too_many_cells(row, layout);
     while (converter.width() < row.cells.size())
       converter.add_column("column_" + std::to_string(converter.width() + 1));
     converter.add(row);
   }
-  return std::move(converter).notes();
+  std::vector<std::string> notes = std::move(converter).notes();
+  if (cut_line) notes.push_back("skipped line " + std::to_string(*cut_line) + ", as it is cut short");
+  return notes;
 }
 
 // Records as the rows of a table, which has a column for each key so far.

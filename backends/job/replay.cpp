@@ -121,6 +121,30 @@ ProcessSummary summary_of(const Properties& properties, const recording::StreamA
           deleted};
 }
 
+// Many jobs record only one rank, or one of each node; and a node's own disk has only that node's.
+std::optional<std::string> note_on_missing_ranks(const std::vector<ProcessSummary>& processes) {
+  std::set<std::uint64_t> ranks;
+  std::uint64_t world_size = config::number_limit;  // the least, as an elastic job's changes
+  for (const ProcessSummary& process : processes) {
+    const auto rank = config::number_of(process.properties, key::rank);
+    if (!rank) continue;
+    ranks.insert(*rank);
+    world_size = std::min(world_size, config::number_of(process.properties, "world_size").value_or(0));
+  }
+  const std::uint64_t count = ranks.size();
+  if (count < 2 || count >= world_size) return std::nullopt;
+  const std::uint64_t first = *ranks.begin();
+  const std::uint64_t stride = *std::next(ranks.begin()) - first;
+  const bool is_one_node = *ranks.rbegin() - first + 1 == count && first % count == 0;
+  const bool is_one_of_each = stride * count == world_size &&
+                              std::ranges::all_of(ranks, [&](auto rank) { return rank % stride == first; });
+  if (world_size % count == 0 && (is_one_node || is_one_of_each)) return std::nullopt;
+  std::uint64_t missing = 0;
+  while (ranks.contains(missing)) ++missing;
+  return "it has " + std::to_string(count) + " of the job's " + std::to_string(world_size) +
+         " ranks; the first that is missing is rank " + std::to_string(missing);
+}
+
 // Says whose its findings are. A rank is also a label, and keeps its series apart. Its anomalies are
 // attributed once all ranks' are known.
 void attribute(const Properties& properties, bool is_alone, pipeline::RawSnapshot& process) {
@@ -252,6 +276,10 @@ Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions
     has_gaps = has_gaps || account.has_gaps;
     notes.insert(notes.end(), account.notes.begin(), account.notes.end());
     processes.push_back(summary_of(properties, account));
+  }
+  if (auto note = note_on_missing_ranks(processes)) {
+    notes.push_back(std::move(*note));
+    has_gaps = true;
   }
   for (Anomaly& straggler : std::move(stragglers).find()) merger.add(std::move(straggler));
   Snapshot snapshot = std::move(merger).finish();

@@ -19,6 +19,9 @@ struct RINGTAP_API MonitorAccess {
 
   // Constructs one that does nothing.
   static void make_idle(Monitor* place);
+
+  // Constructs that of a spawned worker, which its parent may end at any time.
+  static void make_for_worker(Monitor* place, const Options& options);
 };
 
 RINGTAP_API bool has_output(const Options& options);

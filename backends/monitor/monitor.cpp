@@ -49,10 +49,17 @@ void Subscription::detach() noexcept {
   engine->detach(std::string{id_}, serial_);
 }
 
+namespace {
+
+void finish_start(const Monitor& monitor, const detail::Run& run) {
+  detail::watch_exit(run.uses_network());
+  static_cast<void>(monitor.prometheus_port());  // so that a scrape is answered from now on
+}
+
+}  // namespace
+
 Monitor::Monitor(const Options* options) : run_{options != nullptr ? detail::Run::begin(*options) : nullptr} {
-  if (!run_) return;
-  detail::watch_exit(run_->uses_network());
-  static_cast<void>(prometheus_port());  // so that a scrape is answered from now on
+  if (run_) finish_start(*this, *run_);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): as Subscription::detach()
@@ -119,6 +126,13 @@ void detail::MonitorAccess::raise(Monitor& monitor, Anomaly anomaly, const std::
 }
 
 void detail::MonitorAccess::make_idle(Monitor* place) { new (place) Monitor{nullptr}; }
+
+void detail::MonitorAccess::make_for_worker(Monitor* place, const Options& options) {
+  std::shared_ptr<Run> run = Run::begin(options, true);
+  make_idle(place);
+  place->run_ = std::move(run);
+  finish_start(*place, *place->run_);
+}
 
 Subscription Monitor::attach(EventPatterns events, Handler handler, std::string id) {
   if (events.empty())

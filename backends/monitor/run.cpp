@@ -61,7 +61,7 @@ Run::~Run() {
   if (owned_ && owned_->is_orphaned()) new (&owned_) std::shared_ptr<Engine>;
 }
 
-std::shared_ptr<Run> Run::begin(const Options& options) {
+std::shared_ptr<Run> Run::begin(const Options& options, bool is_spawned_worker) {
   Options resolved = config::resolve(options);
   Runtime& runtime = Runtime::instance();
   if (const auto previous = latest(); previous && previous->forks_at_birth_ != runtime.forks()) {
@@ -69,7 +69,8 @@ std::shared_ptr<Run> Run::begin(const Options& options) {
   }
   auto run = std::make_shared<Run>(std::move(resolved));
   runtime.locked([&] {
-    run->start({.childrens_events = monitor::has_output(run->options_) ? nullptr : make_shared_counter()});
+    run->start({.recording = {.id = is_spawned_worker ? "unknown" : ""},
+                .childrens_events = monitor::has_output(run->options_) ? nullptr : make_shared_counter()});
     latest_run() = run;
   });
   return run;

@@ -19,7 +19,8 @@ class Run {
   Run& operator=(const Run&) = delete;
 
   // Throws as the Monitor's constructor does. A run that this process has only inherited is ended first.
-  static std::shared_ptr<Run> begin(const Options& options);
+  // A spawned worker's recording is a child's, like a forked one's.
+  static std::shared_ptr<Run> begin(const Options& options, bool is_spawned_worker = false);
 
   // The last to begin, while its Monitor lives.
   static std::shared_ptr<Run> latest();

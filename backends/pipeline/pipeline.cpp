@@ -46,6 +46,7 @@ void Pipeline::feed(std::span<const core::Record> records) {
   while (!records.empty()) {
     const core::Record& record = records.front();
     std::size_t taken = 1;
+    last_record_ = static_cast<std::int64_t>(record.time);
     has_new_events_ = has_new_events_ || (record.event != detail::tick_event &&
                                           std::ranges::count(samplers_events_, record.event) == 0);
     if (record.event == detail::tick_event) {
@@ -96,7 +97,9 @@ void Pipeline::note_drops(const core::Record& tick) {
 
 void Pipeline::end(domains::Ending ending) {
   table_.settle();
-  for (const Attachment& builtin : builtins_) builtin.handler->end(ending);
+  const bool had_events = has_new_events_ || last_event_ != 0;
+  const auto time = had_events ? std::optional{Time{std::chrono::nanoseconds{last_record_}}} : std::nullopt;
+  for (const Attachment& builtin : builtins_) builtin.handler->end(ending, time);
   feed({});
 }
 

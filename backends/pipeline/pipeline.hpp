@@ -123,6 +123,7 @@ class Pipeline {
   std::vector<Watch> watches_;
   std::vector<std::string> disabled_categories_;
   std::int64_t last_event_ = 0;  // the time of the tick after it
+  std::int64_t last_record_ = 0;
   std::uint64_t dropped_ = 0;
   std::uint64_t dropped_work_ = 0;  // within the last second
   std::int64_t dropped_work_until_ = 0;

@@ -108,8 +108,9 @@ void bind_monitor(nb::module_& module) {
       .def("close", &detail::EventFile::close, Unlocked{});
   nb::class_<Monitor>(module, "Monitor")
       .def("__init__",
-           [](Monitor* self, const Options& options) {
-             new (self) Monitor{options};
+           [](Monitor* self, const Options& options, bool is_worker) {
+             is_worker ? detail::MonitorAccess::make_for_worker(self, options)
+                       : void(new (self) Monitor{options});
              is_blocking = options.overflow == Overflow::block;
            })
       .def("__init__", detail::MonitorAccess::make_idle)

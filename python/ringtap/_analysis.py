@@ -94,7 +94,15 @@ class Analyzer:
 
     def __init__(self, preset: str | None = None, **options: Unpack[AnalysisOptions]) -> None:
         rules = _rules(preset, options.get("rules"))
-        self._native = _native.Analyzer(_native.Options(dict(options, rules=rules)))
+        self.__setstate__(dict(options, rules=rules))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the options, and no history."""
+        return self._options
+
+    def __setstate__(self, options: dict[str, Any]) -> None:
+        self._options = options
+        self._native = _native.Analyzer(_native.Options(options))
 
     def add(self, values: Mapping[str, float], step: int | None = None) -> list[Anomaly]:
         """Adds the values of one moment to the history, and returns the anomalies that they raise."""

@@ -18,9 +18,13 @@ from ._results import Event, anomaly_from
 class Subscription(contextlib.AbstractContextManager["Subscription"]):
     """Its handler stays attached until the Monitor ends, or until detach() or the end of a `with` block."""
 
-    def __init__(self, identifier: str, detach: Callable[[str], bool]) -> None:
+    def __init__(self, identifier: str, detach: Callable[[str], bool] | None) -> None:
         self.id = identifier
-        self._detach: Callable[[str], bool] | None = detach
+        self._detach = detach
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy detaches nothing."""
+        return Subscription, (self.id, None)
 
     def detach(self) -> None:
         """The handler first gets what was emitted before, and is not called once this has returned."""

@@ -13,7 +13,9 @@ _exception = _native.kind_named("training.exception").function("exception", "")
 
 def reason_for(error: BaseException) -> str:
     """A long one keeps its end too, where a worker's traceback has the cause."""
-    text = "".join(traceback.format_exception_only(error)).strip().encode(errors="replace")
+    if isinstance(error, SystemExit) and isinstance(error.code, int) and error.__context__:
+        error = error.__context__  # as PyTorch's workers leave
+    text = " ".join("".join(traceback.format_exception_only(error)).split()).encode(errors="replace")
     if len(text) > LONGEST_REASON:
         text = text[: LONGEST_REASON // 2] + " … ".encode() + text[-LONGEST_REASON // 2 :]
     return text.decode(errors="ignore")
@@ -48,3 +50,21 @@ def emit_failure(error: BaseException) -> None:
 def last_unhandled() -> BaseException | None:
     """The last whose traceback the interpreter has printed. At a prompt, that has ended nothing."""
     return None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+
+
+class Witness:
+    """Finds an exception that is newer than itself. It keeps none alive, as a traceback holds tensors."""
+
+    def __init__(self) -> None:
+        self._earlier = {(id(error), type(error)) for error in (last_unhandled(), sys.exc_info()[1])}
+
+    def _if_new(self, error: BaseException | None) -> BaseException | None:
+        return None if (id(error), type(error)) in self._earlier else error
+
+    def passing(self) -> BaseException | None:
+        """In a `finally` or an `except` block."""
+        error = self._if_new(sys.exc_info()[1])
+        return None if isinstance(error, StopIteration | StopAsyncIteration) else error
+
+    def unhandled(self) -> BaseException | None:
+        return self._if_new(last_unhandled())

@@ -14,15 +14,33 @@ def columns_of(frame: Any) -> dict[str, list[Any]]:
 
     is_filled = frame.notna().to_numpy()
     kinds, kind_of_row = numpy.unique(is_filled, axis=0, return_inverse=True)
+    is_loss = numpy.array(["loss" in str(name).lower() for name in frame.columns])
+    is_unlogged = _where_unlogged(frame, is_filled, is_loss)
     columns = {}
     for index, (name, column) in enumerate(frame.items()):
         cells = column.tolist()
         if not is_filled[:, index].all():
-            is_due = _where_due(kinds, kind_of_row.ravel(), index, is_loss="loss" in str(name).lower())
+            is_due = _where_due(kinds, kind_of_row.ravel(), index, is_loss[index]) & ~is_unlogged[:, index]
             for row in numpy.flatnonzero(~is_filled[:, index]):
                 cells[row] = cells[row] if is_due[row] and isinstance(cells[row], float) else None
         columns[str(name)] = cells
     return columns
+
+
+def _where_unlogged(frame: Any, is_filled: Any, is_loss: Any) -> Any:
+    """The cells of a column that their run has no number in, where a column of text tells runs apart.
+
+    But a run with no loss at all may have been NaN from its start.
+    """
+    import numpy
+
+    is_unlogged = numpy.zeros_like(is_filled)
+    for _, column in frame.select_dtypes(["object", "string", "category"]).items():
+        run_of_row, runs = column.astype(str).factorize()
+        for run in range(len(runs) if len(runs) <= min(MOST_KINDS, len(frame) / FEWEST_NUMBERS) else 0):
+            is_logged = is_filled[run_of_row == run].any(axis=0)
+            is_unlogged[run_of_row == run] |= ~is_logged & (~is_loss | (is_logged & is_loss).any())
+    return is_unlogged
 
 
 def _where_due(kinds: Any, kind_of_row: Any, column: int, is_loss: bool) -> Any:

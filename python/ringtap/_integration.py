@@ -90,6 +90,7 @@ class TrainingRun:
         self._experiment: str | None = None
         self._named_in: weakref.ref[Monitor] | None = None
         self._last_heartbeat = 0.0
+        self.steps = 0  # since begin(), logged or not
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TrainingRun, (self.monitor.options,)
@@ -106,25 +107,33 @@ class TrainingRun:
     def join(self, **defaults: Any) -> None:
         is_new = not self.monitor.is_held()
         self.monitor.acquire_or_warn(**defaults)
-        if is_new and not (self._named_in and self._named_in() is Monitor.current()):
+        if is_new and not self._is_named():
             self._experiment = self.monitor.options.get("name")
+
+    def _is_named(self) -> bool:
+        return self._named_in is not None and self._named_in() is Monitor.current()
 
     def begin(self, epoch: int | None = None, is_fresh: bool = False) -> None:
         """After join(). A run that `is_fresh` does not go on from this object's last."""
-        monitor = Monitor.current()
-        is_named = self._named_in is not None and self._named_in() is monitor
+        monitor, is_named = Monitor.current(), self._is_named()
         if monitor is not None and (is_fresh or not is_named) and _native.context_experiment() == 0:
             number = self._begun[monitor] = self._begun.get(monitor, 0) + 1
             name = self.monitor.options.get("name")
             self._experiment = name if number == 1 or (name and not is_named) else f"{name or 'run'}-{number}"
             self._named_in = weakref.ref(monitor)
-        self.is_training = True
+        self.is_training, self.steps = True, 0
         with self.emitting():
             training.start(epoch=epoch)
 
     def end(self, error: BaseException | None = None, epoch: int | None = None) -> None:
+        if _failures.is_normal_end(error):
+            error = None
+        elif not self.is_training and not self._is_named():
+            self.begin()  # or the failure would be another Trainer's
         with self.emitting():
-            if error is not None and not _failures.is_normal_end(error):
+            if self.is_training and self.steps:
+                training.heartbeat(steps=self.steps)
+            if error is not None:
                 _failures.emit_failure(error)
             elif self.is_training:
                 training.stop(epoch=epoch)

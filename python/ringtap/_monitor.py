@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -67,10 +66,10 @@ class Monitor(_native.Monitor):
         if (previous := Monitor._current) is not None:
             if not previous._is_inherited:
                 raise RuntimeError("ringtap: a Monitor lives already; Monitor.current().stop() ends it")
-            previous.stop()
+            previous._end(None, TIMEOUT)
         self._paths = options.paths()
-        self._earlier_error = id(_failures.last_unhandled())
-        super().__init__(options)
+        self._errors = _failures.Witness()
+        super().__init__(options, is_inherited)
         self._is_inherited = is_inherited
         self._forget_handlers()
         Monitor._current = self
@@ -99,17 +98,9 @@ class Monitor(_native.Monitor):
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
-        try:
-            self._record_failure(error)
-        finally:
-            self.stop()
+        self._end(error, TIMEOUT)
         if self._callbacks is not None and kind is not KeyboardInterrupt:
             self._callbacks.wait(None)
-
-    def _record_failure(self, error: BaseException | None) -> None:
-        if error is not None and not _failures.is_normal_end(error) and Monitor._current is self:
-            self._flush(1)  # so that there is room in the ring
-            _failures.emit_abort(error)
 
     def flush(self, timeout: float = TIMEOUT) -> Status:
         """Waits until all that was emitted, tensors too, is handled and written, and callbacks have run."""
@@ -125,11 +116,18 @@ class Monitor(_native.Monitor):
         return status if has_tensors and has_called else "timed_out"
 
     def stop(self, timeout: float = TIMEOUT) -> Status:
-        """Flushes and ends the run, within `timeout` seconds. Counts and snapshots can still be taken."""
+        """Flushes and ends the run, within `timeout` seconds. Counts and snapshots can still be taken.
+        Called as an exception passes, as in a `finally` block, it records that as the run's failure."""
+        return self._end(self._errors.passing() if Monitor._current is self else None, timeout)
+
+    def _end(self, error: BaseException | None, timeout: float) -> Status:
         deadline = Deadline(timeout)
         if Monitor._current is not self:
             return self._stop(deadline.left)
         try:
+            if error is not None and not _failures.is_normal_end(error):
+                self._flush(min(deadline.left / 2, 1))  # so that there is room in the ring
+                _failures.emit_abort(error)
             # Half of what is left for each, so that a hung device or callback leaves time for the recording.
             _tensors.release_all(Deadline(deadline.left / 2).time)
             if self._callbacks is not None:
@@ -237,9 +235,7 @@ def _stop_current() -> None:
     """At exit; or as a worker of multiprocessing ends, with its exception still on its way."""
     if (monitor := Monitor._current) is None:
         return
-    unhandled = _failures.last_unhandled()
-    monitor._record_failure(sys.exc_info()[1] if id(unhandled) == monitor._earlier_error else unhandled)
-    if monitor.stop() == "timed_out":
+    if monitor._end(monitor._errors.unhandled() or monitor._errors.passing(), TIMEOUT) == "timed_out":
         log.warning("ringtap: the process is ending before all was handled")
 
 
@@ -250,6 +246,7 @@ def _after_fork() -> None:
     _tensors.after_fork()
     if Monitor._current is not None:
         Monitor._current._is_inherited = True
+        Monitor._current._errors = _failures.Witness()
         Monitor._current._forget_handlers()
 
 

@@ -24,8 +24,9 @@ class RingtapCallback(TrainerCallback):
     unless the program has one.
 
     The Trainer tells its callbacks of no exception. And the loss that it logs is the mean of all ranks', with
-    an average in place of one that is not finite. So the first of these to be made wraps Trainer.train(),
-    which then shows a Trainer's exception and own losses to its RingtapCallbacks. The model is left alone.
+    an average in place of one that is not finite. So the first of these to be made wraps Trainer's train(),
+    evaluate() and predict(), which then show a Trainer's exception and own losses to its RingtapCallbacks.
+    The model is left alone.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
@@ -34,18 +35,24 @@ class RingtapCallback(TrainerCallback):
         self._sum: Any = 0.0  # of the steps since the last log
         self._steps = 0
         self._nonfinite_step: int | None = None
-        _wrap_train()
+        _wrap_trainer()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        _wrap_train()
+        _wrap_trainer()
 
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         self._losses, self._sum, self._steps, self._nonfinite_step = [], 0.0, 0, None
         self._run.join()
-        self._run.begin(int(state.epoch or 0), is_fresh=state.global_step == 0)
+        is_retry = self._run.is_training  # with a smaller batch, under auto_find_batch_size
+        self._run.begin(int(state.epoch or 0), is_fresh=state.global_step == 0 and not is_retry)
+
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        self._run.steps += 1
 
     def on_pre_optimizer_step(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
@@ -109,14 +116,33 @@ def _watched_step(
     return loss
 
 
+def _callbacks_of(trainer: Trainer) -> list[RingtapCallback]:
+    return [each for each in trainer.callback_handler.callbacks if isinstance(each, RingtapCallback)]
+
+
+def _watched_evaluation(evaluate: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(evaluate)
+    def watched(trainer: Trainer, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return evaluate(trainer, *args, **kwargs)
+        except BaseException as error:
+            for callback in _callbacks_of(trainer):
+                if not callback._run.is_training:  # or else train() may yet catch it
+                    callback._on_exception(error)
+            raise
+
+    return watched
+
+
 @functools.cache
-def _wrap_train() -> None:
+def _wrap_trainer() -> None:
+    for name in ("evaluate", "predict"):
+        setattr(Trainer, name, _watched_evaluation(getattr(Trainer, name)))
     train = Trainer.train
 
     @functools.wraps(train)
     def watched_train(trainer: Trainer, *args: Any, **kwargs: Any) -> Any:
-        callbacks = [each for each in trainer.callback_handler.callbacks if isinstance(each, RingtapCallback)]
-        if not callbacks:
+        if not (callbacks := _callbacks_of(trainer)):
             return train(trainer, *args, **kwargs)
         attributes = vars(trainer)
         own_step = attributes.get("training_step")

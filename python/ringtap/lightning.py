@@ -46,41 +46,72 @@ class RingtapLogger(CSVLogger):
         super().__init__(folder, options.get("name") or "ringtap", version)
         self._losses = [loss] if loss else LOSSES
         self._run = TrainingRun(options)
+        self._is_evaluating = False
+        self._global_step = 0
 
     def log_graph(self, model: Any, input_array: Any = None) -> None:
-        """A Trainer calls it as it starts. It tells its loggers nothing during a validation."""
+        """A Trainer calls it as it starts. It tells its loggers of no stage, and of few steps."""
         callbacks = model.trainer.callbacks if getattr(model, "_trainer", None) else None
-        if callbacks is not None and not any(isinstance(each, _Heartbeat) for each in callbacks):
-            callbacks.insert(0, _Heartbeat())
+        if callbacks is not None and not any(isinstance(each, _Stages) for each in callbacks):
+            callbacks.insert(0, _Stages())
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         self._join()
-        loss = next((name for name in self._losses if name in metrics), None)
-        if loss is not None and not self._run.is_training:
+        loss = next((name for name in self._losses if name in metrics and not self._is_evaluating), None)
+        if loss is not None and not self._run.is_training:  # with no Trainer
             self._run.begin()
         self._run.log(metrics, None if step is None else int(step), loss)
+
+    def after_save_checkpoint(self, checkpoint_callback: Any) -> None:
+        if self._run.is_training:
+            self._run.checkpoint(self._global_step)
 
     def save(self) -> None:
         """The Monitor writes by itself."""
 
     def finalize(self, status: str) -> None:
         """Lightning says "failed" while it handles the exception; with ddp_spawn, in the first process."""
+        self._is_evaluating = False
         if status != "failed":
             return self._run.end()
         self._join()
         self._run.end(sys.exc_info()[1] or RuntimeError("Lightning's Trainer failed"))
 
     def _join(self) -> None:
-        """Only once it logs, as the logger may be sent to new processes first."""
+        """Only once it trains or logs, as the logger may be sent to new processes first."""
         if not self._run.monitor.is_held():
             has_ranks = int(os.environ.get("WORLD_SIZE", 1)) > 1 or "LOCAL_RANK" in os.environ
             self._run.join(rank=getattr(rank_zero_only, "rank", 0) if has_ranks else None)
 
 
-class _Heartbeat(Callback):
+def _loggers_of(trainer: Trainer) -> list[RingtapLogger]:
+    return [each for each in trainer.loggers if isinstance(each, RingtapLogger)]
+
+
+class _Stages(Callback):
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        for logger in _loggers_of(trainer):
+            logger._global_step = trainer.global_step
+            logger._join()
+            logger._run.begin(is_fresh=trainer.global_step == 0)
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
+        for logger in _loggers_of(trainer):
+            logger._run.steps += trainer.global_step != logger._global_step  # not while gradients accumulate
+            logger._global_step = trainer.global_step
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        for logger in _loggers_of(trainer):
+            logger._is_evaluating = True
+
     def on_validation_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any
     ) -> None:
-        for logger in trainer.loggers:
-            if isinstance(logger, RingtapLogger):
-                logger._run.heartbeat("validation")
+        for logger in _loggers_of(trainer):
+            logger._run.heartbeat("validation")
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        for logger in _loggers_of(trainer):
+            logger._is_evaluating = False
+
+    on_test_start, on_test_end = on_validation_start, on_validation_end

@@ -89,12 +89,11 @@ class SummaryWriter(contextlib.AbstractContextManager["SummaryWriter"]):
         self._output.flush()
 
     def close(self) -> None:
-        """Stops the Monitor if it was made for writers, and this is the last. Otherwise it flushes."""
+        """Stops the Monitor if it was made for writers, and this is the last: an exception that is passing is
+        then its failure. Otherwise it flushes."""
         self._output.close()
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if self._output.owns_monitor() and (monitor := Monitor.current()):
-            monitor._record_failure(error)
+    def __exit__(self, *_: object) -> None:
         self.close()
 
 

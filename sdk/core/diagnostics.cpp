@@ -1,5 +1,6 @@
 #include "core/diagnostics.hpp"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -29,6 +30,8 @@ std::mutex formatting;
 // and with it the host's fflush(nullptr) and exit().
 class DescriptorSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
   void sink_it_(const spdlog::details::log_msg& message) override {
+    // A standard stream outlives exec(). This is a file that the host opened after it had closed that.
+    if ((fcntl(STDERR_FILENO, F_GETFD) & FD_CLOEXEC) != 0) return;
     spdlog::memory_buf_t line;
     {
       const std::lock_guard lock{formatting};

@@ -220,6 +220,16 @@ TEST(Quantiles, OfANarrowSeriesTellItsValuesApartAlsoWithOutliersAndAcrossProces
   }
 }
 
+TEST(Quantiles, OfANarrowSeriesTellItsValuesApartAfterAWarmUp) {
+  std::vector<double> values = test::gaussian(20'000, 1, 1000, 1);
+  for (std::size_t i = 0; i != 700; ++i) values[i] *= static_cast<double>(i) / 700;
+  test::Replay replay;
+  replay.values("pressure", values);
+  std::ranges::sort(values);
+  EXPECT_NEAR(replay.snapshot().series[0].total.p50, values[9'999], 0.25);
+  EXPECT_NEAR(replay.snapshot().series[0].total.p99, values[19'799], 0.25);
+}
+
 TEST(Rates, AreNoDurationsWhateverTheirGroupIsCalled) {
   test::Replay replay;
   for (const char* name : {"time/fps", "time/tokens_per_second", "time/step_ms"}) replay.value(name, 1);

@@ -191,6 +191,31 @@ class Gate(RecordingCase):
             ringtap("recover", self.directory)
             self.assertEqual((self.analyze()["training"][-1]["status"], self.status()), (status, gate))
 
+    def test_so_is_one_that_died_with_no_training_step_unless_it_had_no_event_at_all(self):
+        for actions, gate in ((["abort"], 2), (["name=loss", "abort"], 1)):
+            execute(HOST, *actions)
+            ringtap("recover", self.directory)
+            self.assertEqual(self.status(), gate)
+
+    def test_it_passes_no_job_that_lacks_a_rank_but_one_nodes_ranks_or_each_nodes_first(self):
+        for ranks, size, gate in (("02", 3, 2), ("012", 4, 2), ("0", 4, 0), ("23", 4, 0), ("02", 4, 0)):
+            shutil.rmtree(self.directory, ignore_errors=True)
+            for rank in ranks:
+                execute(HOST, "steps=5", RANK=rank, WORLD_SIZE=str(size))
+            self.assertEqual(self.status(), gate, (ranks, size))
+
+    def test_it_passes_no_table_whose_loss_cannot_be_read_or_whose_last_row_is_cut(self):
+        for loss, last, gate in (
+            ("2", "20,0.1,2", 0),
+            ("2", "20,0.1\n", 0),
+            ("2", "20,0.", 2),
+            ("tensor(2.)", "", 2),
+            ("", "", 2),
+        ):
+            rows = "".join(f"{n},0.1,{loss}\n" for n in range(20))
+            (self.root / "log.csv").write_text(f"step,lr,loss\n{rows}{last}")
+            self.assertEqual(self.status(self.root / "log.csv"), gate, (loss, last))
+
     def test_it_passes_no_recording_that_is_cut_or_damaged(self):
         execute(HOST, *["steps=100", "flush"] * 5)
         (file,) = self.directory.iterdir()

@@ -218,3 +218,14 @@ def test_the_gaps_of_a_data_frame_are_no_nan_but_a_nan_is(has_own_rows):
     assert nonfinite() == []
     assert nonfinite(loss=750) == [("loss", 750), ("grad_norm", 780)]
     assert nonfinite(eval_loss=800) == [("eval_loss", 800)]
+
+
+def test_a_column_that_one_run_never_logged_is_no_nan_but_its_only_loss_is():
+    whole = pandas.DataFrame({"step": range(50), "loss": 2.0, "val_loss": 3.0, "accuracy": 0.5, "run": "a"})
+    sparse = whole[["step", "loss"]].assign(run="b")
+    broken = whole.assign(loss=math.nan, val_loss=math.nan, run="c")
+    anomalies = ringtap.analyze(pandas.concat([whole, sparse, broken])).anomalies
+    assert sorted((each.series, each.labels["run"]) for each in anomalies) == [
+        ("loss", "c"),
+        ("val_loss", "c"),
+    ]

@@ -157,8 +157,11 @@ def test_what_a_model_may_hold_can_be_pickled_and_copied(monitor):
     for step in range(100):
         guard.check(2 + step % 8 / 64)
     held = (monitor, guard, ringtap.scope("forward"), ringtap.experiment("trial"))
+    held += (ringtap.Analyzer(limits=["depth>5"]), monitor.attach("*", lambda _: None, id="own"))
     saved = pickle.dumps(held)
-    for own, copied, scope, experiment in (pickle.loads(saved), copy.deepcopy(held)):
+    for own, copied, scope, experiment, analyzer, subscription in (pickle.loads(saved), copy.deepcopy(held)):
+        subscription.detach()
+        assert "own" in monitor.handlers() and analyzer.add({"depth": 6})[0].kind == "limit"
         with experiment, scope:
             assert own is monitor and copied.check(50).skip
     assert monitor.snapshot().find("forward.duration", experiment="trial").count == 2
@@ -202,3 +205,45 @@ def test_so_is_one_that_ends_the_interpreter_or_a_worker(script):
         status=1,
     )
     assert [each.message[-8:-1] for each in ringtap.analyze("run").anomalies] == [" worker", " parent"]
+
+
+def test_so_is_one_that_passes_a_stop_but_not_one_that_is_older_than_the_monitor():
+    monitor = ringtap.Monitor(directory="failed")
+    with pytest.raises(KeyError):
+        try:
+            raise KeyError("no such shard")
+        finally:
+            monitor.stop()
+            ringtap.Monitor(directory="retried").stop()
+    assert [each.message for each in ringtap.analyze("failed").anomalies] == [
+        "the run failed: KeyError: 'no such shard'"
+    ]
+    assert ringtap.analyze("retried").anomalies == []
+
+
+def test_a_spawned_worker_that_its_pool_ends_has_not_failed(script):
+    script("""
+        import multiprocessing, ringtap
+
+        def work():
+            ringtap.training.step(step=1)
+
+        if __name__ == "__main__":
+            with ringtap.Monitor(directory="run"), multiprocessing.get_context("spawn").Pool(1) as pool:
+                pool.apply(work)
+    """)
+    report = ringtap.analyze("run")
+    assert (report.training[0].steps, report.anomalies) == (1, [])
+
+
+def test_a_file_that_has_taken_the_number_of_standard_error_gets_no_warning(script):
+    script("""
+        import os, ringtap
+        monitor = ringtap.Monitor()
+        os.close(2)
+        data = open("data", "w")
+        assert data.fileno() == 2
+        ringtap.value("loss", float("nan"))
+        monitor.stop()
+    """)
+    assert Path("data").read_text() == ""

@@ -106,6 +106,16 @@ def test_trainers_that_share_the_programs_monitor_are_no_rollback_of_each_other(
     assert 'event="training.heartbeat"} 0' not in monitor.prometheus_text()
 
 
+def test_a_trainer_that_never_logs_has_its_steps_and_a_failure_outside_them_is_its_own(monitor):
+    train_gpt(logging_steps=500, callbacks=[RingtapCallback()])
+    for start in (lambda each: each.train(resume_from_checkpoint="none"), lambda each: each.evaluate()):
+        arguments = transformers.TrainingArguments("out", report_to=[], use_cpu=True)
+        with pytest.raises(ValueError):
+            start(transformers.Trainer(torch.nn.Linear(1, 1), arguments, callbacks=[RingtapCallback()]))
+    runs = [(each.experiment, each.status, each.steps) for each in monitor.snapshot().training]
+    assert runs == [("", "completed", 12), ("run-2", "failed", 0), ("run-3", "failed", 0)]
+
+
 def test_among_several_ranks_a_trainers_loss_is_its_own(monkeypatch):
     """The Trainer logs a mean, to which other ranks have added much."""
     alone = train_gpt(logging_steps=4, callbacks=[])
@@ -138,14 +148,19 @@ class Regression(lightning.LightningModule):
     def validation_step(self, batch, _):
         self.log("val_loss", self.line(batch).square().mean())
 
+    def test_step(self, batch, _):
+        self.log("loss", 50.0)
+
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), 0.01)
 
 
-def fit(model, logger):
+def fit(model, logger, every=1):
     loader = torch.utils.data.DataLoader(torch.randn(40, 1), 4)
     quiet = {"enable_progress_bar": False, "enable_model_summary": False}
-    trainer = lightning.Trainer(logger=logger, max_epochs=2, log_every_n_steps=1, accelerator="cpu", **quiet)
+    trainer = lightning.Trainer(
+        logger=logger, max_epochs=2, log_every_n_steps=every, accelerator="cpu", **quiet
+    )
     trainer.fit(model, loader, loader)
     return trainer
 
@@ -166,6 +181,21 @@ def test_lightning_uses_the_programs_monitor_and_tells_of_a_failure(monitor):
         fit(Regression(fails=True), RingtapLogger())
     assert (ringtap.Monitor.current(), monitor.snapshot().training[0].status) == (monitor, "failed")
     assert monitor.snapshot().anomalies[0].message == "the run failed after step 2: KeyError"
+
+
+def test_each_fit_is_a_run_however_seldom_it_logs_and_a_test_is_no_training(monitor):
+    logger, model = RingtapLogger(), Regression()
+    fit(model, logger, every=7).test(model, torch.utils.data.DataLoader(torch.ones(1, 1)), verbose=False)
+    for each in (RingtapLogger(), logger):
+        with pytest.raises(KeyError):
+            fit(Regression(fails=True), each, every=7)
+    runs = monitor.snapshot().training
+    assert [(each.experiment, each.status, each.steps, each.checkpoints) for each in runs] == [
+        ("", "completed", 20, 2),
+        ("run-2", "failed", 3, 0),
+        ("run-3", "failed", 3, 0),
+    ]
+    assert (runs[0].final_loss, monitor.snapshot().find("loss").mean) == (model.losses[13], 50)
 
 
 def test_each_lightning_run_has_a_version_of_its_own():

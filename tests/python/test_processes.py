@@ -122,8 +122,8 @@ def test_ctrl_c_ends_an_emit_that_waits_for_room(script):
             ringtap.value("depth", 1)
         except KeyboardInterrupt:
             ringtap._native.abandon_held()
-            monitor.stop()
-            print(monitor.counts()[:3])
+        monitor.stop()
+        print(monitor.counts()[:3])
     """)
     assert done.stdout == "(65537, 65535, 2)\n"
 

@@ -74,9 +74,11 @@ struct Skip {
 /// Work goes on between two steps, as in a long evaluation, so their gap is no stall.
 struct Heartbeat {
   Text phase{};
+  Int steps{};  ///< made since the start, for a loop whose latest steps have had no event
 
   static constexpr auto schema() {
-    return describe("training.heartbeat", field::attribute<&Heartbeat::phase>("phase"))
+    return describe("training.heartbeat", field::attribute<&Heartbeat::phase>("phase"),
+                    field::attribute<&Heartbeat::steps>("steps"))
         .logged(LogLevel::debug, "still working[ on {phase}]");
   }
 };

@@ -118,9 +118,9 @@ void describe_launch(Properties& properties) {
     const std::uint64_t local_rank = number_in_variable("LOCAL_RANK").value_or(0);
     properties.emplace(key::rank, lightnings_rank(local_rank));
     copy(key::local_rank, "LOCAL_RANK");
-    copy("world_size", "WORLD_SIZE");
+    copy(key::world_size, "WORLD_SIZE");
     // The node's first rank has started the others, and may have made its Monitor before it was a rank.
-    if (local_rank != 0 && properties.contains("world_size")) {
+    if (local_rank != 0 && properties.contains(key::world_size)) {
       properties.emplace(key::launcher_pid, std::to_string(getppid()));
       properties.emplace(key::launcher_rank, lightnings_rank(0));
     }
@@ -128,8 +128,8 @@ void describe_launch(Properties& properties) {
   if (launcher == nullptr) return;
   copy(key::rank, launcher->rank);
   copy(key::local_rank, launcher->local_rank);
-  copy("world_size", launcher->world_size);
-  copy("run_id", launcher->run_id);
+  copy(key::world_size, launcher->world_size);
+  copy(key::run_id, launcher->run_id);
   copy("restart_count", launcher->restart_count);
 }
 

@@ -19,8 +19,8 @@ std::size_t whole_above(double number) noexcept {
 void LimitWatch::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   for (std::size_t i = 0; i != values.size(); ++i) {
-    const bool is_past = bound_.is_upper ? values[i] > bound_.value : values[i] < bound_.value;
-    if (!(bound_.quantile ? add_to_quantile(is_past) : add_value(is_past))) continue;
+    const bool is_beyond = is_past(values[i]);
+    if (!(bound_.quantile ? add_to_quantile(is_beyond) : add_value(is_beyond))) continue;
     const Range expected = bound_.is_upper ? Range{-infinity, bound_.value} : Range{bound_.value, infinity};
     const double share =
         bound_.quantile ? static_cast<double>(past_) / static_cast<double>(is_past_.size()) : 1;

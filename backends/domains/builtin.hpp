@@ -34,7 +34,7 @@ struct Context {
 enum class Ending : std::uint8_t {
   closed,   // its Monitor was stopped
   died,     // its process was killed, or crashed
-  left,     // likewise, but it is a forked child, for which _exit() is the usual end
+  left,     // likewise, but it is a forked child or a worker, for which that is a usual end
   unknown,  // its recording breaks off
 };
 

@@ -119,9 +119,7 @@ ReadOptions anchored(ReadOptions filter, const std::optional<recording::StoredRu
 }
 
 bool selects(const ReadOptions& filter, std::string_view name) noexcept {
-  return filter.names.empty() || std::ranges::any_of(filter.names, [&](const std::string& pattern) {
-           return core::selects(pattern, name);
-         });
+  return filter.names.empty() || core::any_selects(filter.names, name);
 }
 
 bool covers(const ReadOptions& filter, Time time) noexcept {

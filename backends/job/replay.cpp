@@ -91,7 +91,7 @@ std::optional<domains::Ending> ending_of(recording::Ending stored, const Propert
 class Attempts {
  public:
   std::string of(const Properties& properties, std::optional<std::int64_t> first_step) {
-    const std::string start = std::string{config::text_of(properties, "run_id")} + ' ' +
+    const std::string start = std::string{config::text_of(properties, key::run_id)} + ' ' +
                               (first_step ? std::to_string(*first_step) : "none");
     const std::string rank{config::text_of(properties, key::rank)};
     return start + ' ' + std::to_string(properties.contains(key::parent) ? 0 : starts_[{start, rank}]++);
@@ -129,7 +129,7 @@ std::optional<std::string> note_on_missing_ranks(const std::vector<ProcessSummar
     const auto rank = config::number_of(process.properties, key::rank);
     if (!rank) continue;
     ranks.insert(*rank);
-    world_size = std::min(world_size, config::number_of(process.properties, "world_size").value_or(0));
+    world_size = std::min(world_size, config::number_of(process.properties, key::world_size).value_or(0));
   }
   const std::uint64_t count = ranks.size();
   if (count < 2 || count >= world_size) return std::nullopt;
@@ -273,7 +273,7 @@ Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions
 
     events.delivered += account.read;
     events.dropped += account.all_lost();
-    has_gaps = has_gaps || account.has_gaps;
+    has_gaps = has_gaps || account.has_gaps();
     notes.insert(notes.end(), account.notes.begin(), account.notes.end());
     processes.push_back(summary_of(properties, account));
   }

@@ -126,8 +126,7 @@ void SinkSet::pass_on(const Anomaly& anomaly) {
   if (anomaly.severity < Severity::high || std::ranges::any_of(running_, wants_it) ||
       pipeline_->dispatcher().has_user_for(core::anomaly_event))
     return;
-  print_limit_.advance(anomaly.time.value_or(Time{}));
-  if (print_limit_.allows(to_string(anomaly.severity), to_string(anomaly.kind))) {
+  if (print_limit_.allows(anomaly)) {
     sinks::print_if_grave(anomaly);
   } else if (!std::exchange(has_held_back_, true)) {
     core::warn("anomalies come too fast to be printed; a snapshot, or a callback, has them all");

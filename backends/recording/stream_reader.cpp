@@ -146,7 +146,6 @@ void StreamReader::finish() {
     account_.ending = stream_.spool == SpoolState::alive ? Ending::running : Ending::recoverable;
   }
   add_notes();
-  account_.has_gaps = !account_.notes.empty() || account_.ending == Ending::recoverable;
 }
 
 void StreamReader::add_notes() {

@@ -22,8 +22,7 @@ struct StreamAccount {
   std::array<std::uint64_t, loss_names.size()> lost{};  // by Loss
   std::vector<std::string> notes;                       // on all that is missing, or may be
 
-  bool has_gaps = false;
-
+  bool has_gaps() const noexcept { return !notes.empty() || ending == Ending::recoverable; }
   std::uint64_t all_lost() const noexcept;
 };
 

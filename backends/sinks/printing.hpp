@@ -36,6 +36,11 @@ class PrintLimit {
     return ++printed_[std::string{severity}.append(kind)] <= per_second;
   }
 
+  bool allows(const Anomaly& anomaly) {
+    advance(anomaly.time.value_or(Time{}));
+    return allows(to_string(anomaly.severity), to_string(anomaly.kind));
+  }
+
  private:
   Time second_ends_;
   std::map<std::string, std::uint64_t> printed_;

@@ -216,10 +216,9 @@ void SinkThread::stop(Clock::time_point deadline) const noexcept {
 bool SinkThread::wants(const Anomaly& anomaly) const noexcept {
   const SinkOptions& options = sink().options();
   const Schema& event = shared_->catalogue.event(core::anomaly_event);
-  const auto selects_event = [&](std::string_view pattern) { return core::selects(pattern, event.name); };
   return !shared_->is_finishing &&
          ((options.anomalies && anomaly.severity >= *options.anomalies) ||
-          (event.level >= options.least_level && std::ranges::any_of(options.events, selects_event)));
+          (event.level >= options.least_level && core::any_selects(options.events, event.name)));
 }
 
 void SinkThread::take(const Event& event) {

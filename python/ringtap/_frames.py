@@ -13,14 +13,20 @@ def columns_of(frame: Any) -> dict[str, list[Any]]:
     import numpy
 
     is_filled = frame.notna().to_numpy()
+    if is_filled.all():
+        return {str(name): column.tolist() for name, column in frame.items()}
     kinds, kind_of_row = numpy.unique(is_filled, axis=0, return_inverse=True)
+    is_alike = (  # for each two kinds, whether the second has at least the first's cells
+        ~(kinds[:, None] & ~kinds).any(axis=2) if len(kinds) <= MOST_KINDS else numpy.ones((1, len(kinds)))
+    )
     is_loss = numpy.array(["loss" in str(name).lower() for name in frame.columns])
     is_unlogged = _where_unlogged(frame, is_filled, is_loss)
     columns = {}
     for index, (name, column) in enumerate(frame.items()):
         cells = column.tolist()
         if not is_filled[:, index].all():
-            is_due = _where_due(kinds, kind_of_row.ravel(), index, is_loss[index]) & ~is_unlogged[:, index]
+            is_due = _where_due(kinds, kind_of_row.ravel(), is_alike, index, is_loss[index])
+            is_due &= ~is_unlogged[:, index]
             for row in numpy.flatnonzero(~is_filled[:, index]):
                 cells[row] = cells[row] if is_due[row] and isinstance(cells[row], float) else None
         columns[str(name)] = cells
@@ -43,7 +49,7 @@ def _where_unlogged(frame: Any, is_filled: Any, is_loss: Any) -> Any:
     return is_unlogged
 
 
-def _where_due(kinds: Any, kind_of_row: Any, column: int, is_loss: bool) -> Any:
+def _where_due(kinds: Any, kind_of_row: Any, is_alike: Any, column: int, is_loss: bool) -> Any:
     """The rows in which the column should have a number. A row's kind is which of its cells are filled.
 
     It should if, up to its last number, it usually has one in the rows that have at least this row's cells.
@@ -57,9 +63,6 @@ def _where_due(kinds: Any, kind_of_row: Any, column: int, is_loss: bool) -> Any:
         return numpy.full(len(kind_of_row), is_loss)
     first = 0 if is_loss else filled[0]
     rows_of_kind = numpy.bincount(kind_of_row[first : filled[-1] + 1], minlength=len(kinds))
-    is_alike = (
-        ~(kinds[:, None] & ~kinds).any(axis=2) if len(kinds) <= MOST_KINDS else numpy.ones((1, len(kinds)))
-    )
     alike, with_number = is_alike @ rows_of_kind, is_alike @ (rows_of_kind * kinds[:, column])
     is_usual = numpy.broadcast_to((with_number > 0) & (with_number >= USUAL_SHARE * alike), len(kinds))
     return is_usual[kind_of_row] & (numpy.arange(len(kind_of_row)) >= first)

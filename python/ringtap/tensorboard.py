@@ -154,15 +154,20 @@ class _Output:
             )
         return series
 
+    def _own_file(self) -> _native.EventFile | None:
+        """One that a forked child has inherited is its parent's."""
+        return self._file if self._process == os.getpid() else None
+
     def _write(self, tag: str, number: float, step: int | None, walltime: float | None) -> None:
-        if self._file is None or self._process != os.getpid():
+        if (file := self._own_file()) is None:
             if self._has_recorded:
                 log.warning(
                     "ringtap: another run has the Monitor, so %s now gets only event files", self._folder
                 )
-            self._file, self._process = _native.EventFile(self._folder, None), os.getpid()
-        if not self._file.add(tag, number, step or 0, time.time() if walltime is None else walltime):
-            self._file.flush()
+            file = self._file = _native.EventFile(self._folder, None)
+            self._process = os.getpid()
+        if not file.add(tag, number, step or 0, time.time() if walltime is None else walltime):
+            file.flush()
 
     def _watch(self, tag: str, number: float, step: int | None) -> None:
         monitor = Monitor.current()
@@ -175,14 +180,14 @@ class _Output:
             log.warning("ringtap: %s: %s", self._run, anomaly_from(anomaly))
 
     def flush(self) -> None:
-        if self._file is not None and self._process == os.getpid():
-            self._file.flush()
+        if file := self._own_file():
+            file.flush()
         if monitor := Monitor.current():
             monitor.flush()
 
     def close(self) -> None:
-        if self._file is not None and self._process == os.getpid():
-            self._file.close()
+        if file := self._own_file():
+            file.close()
             if monitor := Monitor.current():
                 monitor.flush()
         self._file, self._is_own = None, False
@@ -190,8 +195,8 @@ class _Output:
 
     def abandon(self) -> None:
         """Called by the garbage collector, which may run inside any call, and at exit."""
-        if self._file is not None and self._process == os.getpid():
-            self._file.close()
+        if file := self._own_file():
+            file.close()
             self._file = None
         if self.owns_monitor():
             self._abandoned.append(self)

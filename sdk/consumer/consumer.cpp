@@ -135,14 +135,14 @@ void Consumer::tick(bool settles, Pause pause) noexcept {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the runtime is made by now
 std::uint64_t Consumer::take_dropped_work() noexcept {
+  const std::uint64_t types = take_dropped_types();
+  if (types == 0) return 0;
   std::uint64_t work = 0;
   const Catalogue& catalogue = Runtime::instance().catalogue();
-  const std::uint64_t types = take_dropped_types();
   const auto note = [&](std::uint64_t bit, std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names)
       work |= (types & type_bit(catalogue.find_builtin(name).value_or(0))) != 0 ? bit : 0;
   };
-  if (types == 0) return 0;
   note(dropped_work::training_progress, {"training.step", "training.skip", "training.heartbeat"});
   note(dropped_work::training_end, {"training.stop", "training.exception", "training.abort"});
   note(dropped_work::requests, {"inference.first_token", "inference.stop", "inference.exception"});

@@ -17,6 +17,10 @@ bool selects(std::string_view pattern, std::string_view name) noexcept {
          (name.starts_with(pattern) && name.substr(pattern.size()).starts_with('.'));
 }
 
+bool any_selects(const EventPatterns& patterns, std::string_view name) noexcept {
+  return std::ranges::any_of(patterns, [&](std::string_view pattern) { return selects(pattern, name); });
+}
+
 bool warn_of_failure(std::string_view id, std::string_view event, std::string_view reason,
                      std::uint64_t nth) {
   const std::string number = std::to_string(nth);
@@ -72,13 +76,11 @@ std::vector<HandlerInfo> Dispatcher::list(std::string_view prefix) const {
 }
 
 bool Dispatcher::has_user_for(EventId event) const noexcept {
-  const auto selects_event = [&](std::string_view pattern) {
-    return selects(pattern, catalogue_.event(event).name);
-  };
+  const std::string_view name = catalogue_.event(event).name;
   return !users_silenced_.load(std::memory_order_relaxed) &&
          std::ranges::any_of(entries_, [&](const auto& entry) {
            return entry->attached && entry->spec.rank != HandlerRank::builtin &&
-                  std::ranges::any_of(entry->spec.events, selects_event);
+                  any_selects(entry->spec.events, name);
          });
 }
 
@@ -148,11 +150,9 @@ const Dispatcher::Route& Dispatcher::make_route(EventId event) {
   if (event >= routes_.size()) routes_.resize(event + std::size_t{1});
   Route& route = routes_[event];
   const std::string_view name = catalogue_.event(event).name;
-  const auto selects_event = [&](std::string_view pattern) { return selects(pattern, name); };
   route.entries.clear();
   for (const auto& entry : entries_) {
-    if (entry->attached && std::ranges::any_of(entry->spec.events, selects_event))
-      route.entries.push_back(entry.get());
+    if (entry->attached && any_selects(entry->spec.events, name)) route.entries.push_back(entry.get());
   }
   route.is_current = true;
   return route;

@@ -18,6 +18,7 @@ namespace ringtap::core {
 
 // Whether one of EventPatterns selects the event `name`.
 bool selects(std::string_view pattern, std::string_view name) noexcept;
+bool any_selects(const EventPatterns& patterns, std::string_view name) noexcept;
 
 // Warns of a handler's 1st, 10th, 100th... failure. Returns whether this is one of those.
 bool warn_of_failure(std::string_view id, std::string_view event, std::string_view reason, std::uint64_t nth);

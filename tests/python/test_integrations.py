@@ -98,12 +98,12 @@ def test_a_trainer_that_raises_has_failed_and_the_next_has_a_run_of_its_own():
     assert (second.status, second.steps) == ("completed", 12)
 
 
-def test_trainers_that_share_the_programs_monitor_are_no_rollback_of_each_other(monitor):
+def test_trainers_that_share_the_programs_monitor_are_no_rollback_of_each_other(monitor, seen):
     for _ in range(2):
         train_gpt(logging_steps=1, eval_strategy="steps", eval_steps=6, callbacks=[RingtapCallback()])
     runs = [(each.experiment, each.steps, each.rollbacks) for each in monitor.snapshot().training]
     assert runs == [("", 12, 0), ("run-2", 12, 0)]
-    assert 'event="training.heartbeat"} 0' not in monitor.prometheus_text()
+    assert "evaluation" in [each.fields.get("phase") for each in seen() if each.name == "training.heartbeat"]
 
 
 def test_a_trainer_that_never_logs_has_its_steps_and_a_failure_outside_them_is_its_own(monitor):

@@ -33,16 +33,20 @@ void look_like(const std::vector<std::string>& command) {
 
 [[noreturn]] void answer_questions(int socket) {
   for (Question question{}; recv(socket, &question, sizeof question, 0) > 0;) {
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, question.signal);
-    question.has_seen = sigtimedwait(&one, nullptr, &question.wait) > 0;
+    question.has_seen = take_signal(question.signal, question.wait);
     send(socket, &question, sizeof question, MSG_NOSIGNAL);
   }
   _exit(0);
 }
 
 }  // namespace
+
+bool take_signal(int signal, timespec wait) noexcept {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  return sigtimedwait(&one, nullptr, &wait) > 0;
+}
 
 SignalWitness::SignalWitness(const std::vector<std::string>& command) noexcept {
   std::array<int, 2> ends{};

@@ -10,6 +10,9 @@
 
 namespace ringtap::cli {
 
+// Takes a blocked signal that is pending, or that comes in time. Returns whether there was one.
+bool take_signal(int signal, timespec wait = {}) noexcept;
+
 class SignalWitness {
  public:
   // It inherits the caller's blocked signals. To `pkill` it looks like `command`, which ends our own command

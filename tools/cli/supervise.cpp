@@ -34,19 +34,11 @@ sigset_t signals_to_pass_on() noexcept {
   return signals;
 }
 
-bool take_pending(int signal) noexcept {
-  sigset_t one;
-  sigemptyset(&one);
-  sigaddset(&one, signal);
-  const timespec now{};
-  return sigtimedwait(&one, nullptr, &now) > 0;
-}
-
 // Many programs take a second SIGTERM or Ctrl-C for "quit now". A scheduler signals a job's processes one by
 // one, so the witness gets a moment. `timeout` signals us and then the group, which we may so get twice.
 bool has_reached_child(int signal, pid_t child, SignalWitness& witness) noexcept {
   if (!witness.has_seen(signal, std::chrono::milliseconds{100})) return false;
-  if (signal < SIGRTMIN && take_pending(signal)) witness.has_seen(signal, {});
+  if (signal < SIGRTMIN && take_signal(signal)) witness.has_seen(signal, {});
   return getpgid(child) == getpgrp();
 }
 

@@ -57,9 +57,9 @@ class [[nodiscard]] Subscription {
 /// switches take a turn on the consumer thread, so they are for set-up and reports, not for hot loops.
 ///
 /// Handlers run on the consumer thread, one at a time: while one runs, no ring is drained. Anomaly callbacks
-/// run on a thread of their own, also one at a time, and may be slow. Either kind
-/// that throws stays attached, as the next alarm may matter more. Its 1st, 10th, 100th... failure gets a
-/// warning and a `ringtap.handler_failure` event.
+/// run on a thread of their own, also one at a time, and may be slow. Either kind that throws stays attached,
+/// as the next alarm may matter more. Its 1st, 10th, 100th... failure gets a warning and a
+/// `ringtap.handler_failure` event.
 ///
 /// In the child of a fork(), the Monitor stands for the child's own events, and has none of your handlers.
 class RINGTAP_API Monitor {

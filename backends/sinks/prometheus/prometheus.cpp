@@ -65,9 +65,7 @@ class PrometheusSink final : public Endpoint {
 
   void on_anomaly(const Anomaly& anomaly) override {
     has_news_ = true;
-    limit_.advance(anomaly.time.value_or(Time{}));
-    if (served_port_ == 0 && limit_.allows(to_string(anomaly.severity), to_string(anomaly.kind)))
-      print_if_grave(anomaly);
+    if (served_port_ == 0 && limit_.allows(anomaly)) print_if_grave(anomaly);
   }
 
   std::chrono::nanoseconds poll() override {

@@ -3,9 +3,10 @@
 // Siblings are of one user and one process group, as a server's workers and a program's subprocesses are.
 //
 //   lock        byte 0: whose turn it is to change the folder; byte 1: who holds the port; byte ID: ID lives
-//   ID          there is a sibling with this number. It stays put, as a listing can miss a file being
-//   replaced. ID.metrics  what it has shared last retired     the totals of those that have ended master the
-//   process that starts the workers. While it lives so do the totals, also with no worker left.
+//   ID          there is such a sibling. It stays put, as a listing can miss a file that is being replaced.
+//   ID.metrics  what it has shared last
+//   retired     the totals of those that have ended
+//   master      the process that starts the workers. While it lives so do the totals, also with no worker.
 #pragma once
 
 #include <memory>

@@ -15,6 +15,7 @@ option(RINGTAP_BUILD_TESTS "Build the tests, and what they run" OFF)
 option(RINGTAP_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(RINGTAP_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(RINGTAP_UNITY "Compile each folder as one unit; off only for tools that look at single files" ON)
+option(RINGTAP_TUNING "Read the detectors' parameters from the environment; only for perf/tune_detection.py" OFF)
 option(RINGTAP_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

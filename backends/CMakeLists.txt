@@ -3,8 +3,8 @@ ringtap_room(detect USES simd)
 ringtap_room(explain USES detect)
 ringtap_room(analysis USES simd detect explain)
 ringtap_room(config USES analysis)
-ringtap_room(import USES analysis LIBRARIES date json protozero)
-ringtap_room(opmodel USES import LIBRARIES json xxhash)
+ringtap_room(import USES simd detect analysis LIBRARIES date json protozero)
+ringtap_room(opmodel USES simd detect analysis import LIBRARIES json xxhash)
 ringtap_room(domains USES simd detect analysis opmodel)
 ringtap_room(pipeline USES simd detect explain analysis domains)
 ringtap_room(render USES simd detect explain analysis config opmodel domains pipeline LIBRARIES date json protozero)
@@ -25,8 +25,11 @@ ringtap_room(job USES simd detect explain analysis config import opmodel domains
 ringtap_room(monitor USES simd detect explain analysis config import opmodel domains pipeline render system recording
                           job sinks sinks/net sinks/log sinks/otlp sinks/prometheus sinks/tensorboard sinks/webhook)
 
-# Each detector has its own constants, under the same names.
-set_target_properties(ringtap_detect PROPERTIES UNITY_BUILD OFF)
+# Loading two members at once, just after they were stored one by one, stalls: it costs a detector a fifth.
+target_compile_options(ringtap_detect PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
+if(RINGTAP_TUNING)
+  target_compile_definitions(ringtap_detect PUBLIC RINGTAP_TUNING)
+endif()
 # GCC 12 misjudges a variable inside date.h.
 target_compile_options(ringtap_import PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 

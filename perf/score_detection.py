@@ -1,7 +1,11 @@
 #!/usr/bin/env python3
-"""Score `ringtap analyze`, with its shipped defaults, on NAB and on real training runs.
+"""Score `ringtap analyze`, with its shipped defaults.
 
-    RINGTAP_TEST_DATA=FOLDER perf/score_detection.py RINGTAP [nab|training]
+    RINGTAP_TEST_DATA=FOLDER perf/score_detection.py RINGTAP [field|service|nab|training|made]...
+
+field and service: other people's runs and service metrics; the rules are in field_score.py.
+
+made: noise, and a slowdown of a fifth, from fixed seeds.
 
 NAB: every anomaly on the `value` column is a detection; the rule is in nab_score.py.
 
@@ -14,58 +18,73 @@ On the other columns of runs with no labelled event, every anomaly counts as noi
 """
 
 import csv
+import functools
 import json
+import math
 import os
+import random
+import statistics
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import field_score
 import nab_score
+from field_score import Analyze
 
 DATA = Path(os.environ.get("RINGTAP_TEST_DATA", ""))
 DEADLINES = {"spikes": 15, "faults": 6, "drifts": 2500}
 WARM_UP = 50
+SLOWDOWN_AT = 5000
 
 
-def anomalies(ringtap: str, path: Path) -> Any:
-    done = subprocess.run([ringtap, "analyze", str(path), "--json"], capture_output=True, text=True)
-    if done.returncode != 0:
-        sys.exit(f"{path.name}: exit {done.returncode}: {done.stderr.strip()}")
-    return json.loads(done.stdout)["anomalies"]
+def analyzer(ringtap: str, variables: Mapping[str, str] | None = None) -> Analyze:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RINGTAP_")}
+    environment.update(variables or {})
+
+    def anomalies(path: Path) -> Any:
+        done = subprocess.run([ringtap, "analyze", str(path), "--json"], capture_output=True, env=environment)
+        if done.returncode != 0:
+            sys.exit(f"{path.name}: exit {done.returncode}: {done.stderr.decode().strip()}")
+        return json.loads(done.stdout)["anomalies"]
+
+    return anomalies
 
 
+@functools.cache
 def column(path: Path, name: str) -> list[str]:
     with open(path, newline="") as f:
         return [row[name] for row in csv.DictReader(f)]
 
 
-def score_nab(ringtap: str, folder: Path = DATA / "nab" / "data") -> dict[str, Any]:
+def score_nab(anomalies: Analyze, folder: Path = DATA / "nab" / "data") -> dict[str, Any]:
     files = []
     for name, windows in json.loads((DATA / "nab" / "combined_windows.json").read_text()).items():
         times = column(folder / name, "timestamp")
-        flagged = {a["row"] for a in anomalies(ringtap, folder / name) if a["series"] == "value"}
+        flagged = {a["row"] for a in anomalies(folder / name) if a["series"] == "value"}
         scores = [float(row in flagged) for row in range(len(times))]
         files.append((scores, nab_score.window_rows(times, windows)))
     result = nab_score.score(files, threshold=0.5)
     return {"score": round(result.score, 1), "hits": result.hits, "false_positives": result.false_positives}
 
 
-def score_training(ringtap: str, folder: Path = DATA / "training") -> dict[str, Any]:
-    total: dict[str, Any] = {"caught": 0, "events": 0, "false_alarms": 0, "quiet_steps": 0, "missed": []}
+def score_training(anomalies: Analyze, folder: Path = DATA / "training") -> dict[str, Any]:
+    total: dict[str, Any] = {"caught": 0, "events": 0, "false_alarms": 0, "quiet_steps": 0, "delays": []}
     other_alarms = other_steps = 0
     for name, labels in json.loads((folder / "labels.json").read_text()).items():
         path = folder / f"{name}.csv"
         steps = [int(step) for step in column(path, "step")]
-        found = anomalies(ringtap, path)
+        found = anomalies(path)
         alarms = [steps[a["row"]] for a in found if a["series"] == "loss"]
         events = [(first, within) for kind, within in DEADLINES.items() for first, _ in labels.get(kind, [])]
         for first, within in events:
             total["events"] += 1
-            if any(first - 10 <= alarm <= first + within for alarm in alarms):
-                total["caught"] += 1
-            else:
-                total["missed"].append(f"{name}@{first}")
+            delays = [alarm - first for alarm in alarms if first - 10 <= alarm <= first + within]
+            total["caught"] += bool(delays)
+            total["delays"].append(min(delays, default=None))
         end = min((first - 10 for first, _ in events), default=steps[-1] + 1)
         grey = labels.get("grey", [])
         quiet = {s for s in steps[WARM_UP:] if s < end and not any(a - 10 <= s <= b + 100 for a, b in grey)}
@@ -79,9 +98,66 @@ def score_training(ringtap: str, folder: Path = DATA / "training") -> dict[str, 
     return total
 
 
+@functools.cache
+def made_files() -> tempfile.TemporaryDirectory[str]:
+    source = random.Random(1)
+
+    def latency() -> float:
+        return source.uniform(200, 1000) if source.random() < 0.01 else source.lognormvariate(1.6, 0.3)
+
+    def write(name: str, columns: list[str], rows: int, row: Callable[[int], list[float]]) -> None:
+        lines = (",".join(f"{value:.6g}" for value in row(i)) + "\n" for i in range(rows))
+        Path(folder.name, name).write_text(",".join(columns) + "\n" + "".join(lines))
+
+    folder = tempfile.TemporaryDirectory()
+    write(
+        "noise.csv",
+        ["gaussian", "lognormal", "latency"],
+        1_000_000,
+        lambda _: [source.gauss(0, 1), math.exp(source.gauss(0, 1)), latency()],
+    )
+    write(
+        "slowdown.csv",
+        [f"latency_{n}" for n in range(100)],
+        SLOWDOWN_AT + 1000,
+        lambda i: [latency() * (1.2 if i >= SLOWDOWN_AT else 1) for _ in range(100)],
+    )
+    return folder
+
+
+def score_made(anomalies: Analyze) -> dict[str, Any]:
+    folder = Path(made_files().name)
+    noise = [alarm["series"] for alarm in anomalies(folder / "noise.csv")]
+    alarms = anomalies(folder / "slowdown.csv")
+    found = {a["series"]: a["row"] - SLOWDOWN_AT for a in reversed(alarms) if a["row"] >= SLOWDOWN_AT}
+    return {
+        "alarms_in_a_million": {name: noise.count(name) for name in ("gaussian", "lognormal", "latency")},
+        "slowdowns_found": len(found),
+        "median_delay": statistics.median(found.values() or [0]),
+        "worst_delay": max(found.values(), default=0),
+        "too_early": sum(a["row"] < SLOWDOWN_AT for a in alarms),
+    }
+
+
+def score_field(anomalies: Analyze) -> dict[str, Any]:
+    return field_score.score_runs(anomalies, field_score.runs_in(DATA / "field"))
+
+
+def score_service(anomalies: Analyze) -> dict[str, Any]:
+    return field_score.score_metrics(anomalies, field_score.metrics_in(DATA / "field"))
+
+
+# The quickest first.
+SUITES: dict[str, Callable[[Analyze], dict[str, Any]]] = {
+    "service": score_service,
+    "field": score_field,
+    "nab": score_nab,
+    "training": score_training,
+    "made": score_made,
+}
+
 if __name__ == "__main__":
-    suites = {"nab": score_nab, "training": score_training}
-    if not (DATA / "training").is_dir() or len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(suites):
+    if not (DATA / "training").is_dir() or len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(SUITES):
         sys.exit(__doc__)
-    for suite in sys.argv[2:] or suites:
-        print(suite, json.dumps(suites[suite](sys.argv[1])))
+    for suite in sys.argv[2:] or SUITES:
+        print(suite, json.dumps(SUITES[suite](analyzer(sys.argv[1]))))

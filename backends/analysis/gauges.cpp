@@ -7,6 +7,7 @@
 #include "analysis/series_names.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
+#include "detect/numbers.hpp"
 
 namespace ringtap::analysis {
 namespace {

@@ -6,17 +6,17 @@
 #include <ringtap/emit.hpp>
 
 #include "analysis/rules.hpp"
-#include "detect/loss_detector.hpp"
+#include "detect/presets.hpp"
 #include "explain/explain.hpp"
 
 namespace ringtap {
 namespace {
 
-using detect::LossModel;
+using detect::Curve;
 
-LossModel& model_in(void* storage) noexcept { return *std::launder(static_cast<LossModel*>(storage)); }
+Curve& model_in(void* storage) noexcept { return *std::launder(static_cast<Curve*>(storage)); }
 
-Verdict judge(LossModel& model, double loss) noexcept {
+Verdict judge(Curve& model, double loss) noexcept {
   Verdict verdict{.expected = model.expected()};
   if (!std::isfinite(loss)) {
     verdict.skip = true;
@@ -32,10 +32,10 @@ Verdict judge(LossModel& model, double loss) noexcept {
 }  // namespace
 
 LossGuard::LossGuard(double threshold) {
-  static_assert(sizeof(LossModel) <= sizeof storage_ && alignof(LossModel) <= alignof(double) &&
-                std::is_trivially_copyable_v<LossModel>);
+  static_assert(sizeof(Curve) <= sizeof storage_ && alignof(Curve) <= alignof(double) &&
+                std::is_trivially_copyable_v<Curve>);
   analysis::check(SeriesRule{.series = "a LossGuard", .threshold = threshold});
-  new (storage_) LossModel{threshold};
+  new (storage_) Curve{detect::loss_kind(), threshold};
 }
 
 Verdict LossGuard::check(double loss) noexcept {

@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/series_names.hpp"
-#include "detect/latency_detector.hpp"
-#include "detect/loss_detector.hpp"
-#include "detect/range_detector.hpp"
+#include "detect/presets.hpp"
 #include "detect/zscore_detector.hpp"
 
 namespace ringtap::analysis {
@@ -29,41 +26,61 @@ void add_bounds(const Limit& limit, std::optional<double> seconds_per_unit,
   if (limit.below) bounds.push_back({in_its_unit(*limit.below), false, limit.quantile, limit.severity});
 }
 
+// A preset alone keeps the role, if that is one of its own.
+void apply(Preset preset, SeriesRole role, Watch& watch) noexcept {
+  if (role != SeriesRole::automatic) {
+    watch.role = role;
+    watch.preset = preset_of(role);
+    watch.certainty = Certainty::declared;
+    watch.expects_progress = true;
+  }
+  if (preset == Preset::automatic) return;
+  watch.preset = preset;
+  if (!watch.has_role_detector() || (preset == preset_of(watch.role) && watch.certainty <= Certainty::named))
+    return;
+  if (preset != preset_of(watch.role)) watch.role = usual_role_of(preset);
+  watch.certainty = Certainty::declared;
+  watch.expects_progress = false;
+}
+
 }  // namespace
 
 Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const Options& options) {
   const SeriesName name{declared.alias.empty() ? key.name : declared.alias};
-  Watch watch{.preset = declared.preset != Preset::automatic ? declared.preset : name.preset(declared.unit),
+  const auto [role, certainty] = guess_role(name, declared.unit);
+  Watch watch{.preset = preset_of(role),
+              .role = role,
+              .certainty = certainty,
+              .expects_progress = certainty == Certainty::named,
+              .is_scope = declared.is_scope,
+              .is_per_epoch = declared.is_per_epoch || name.leaf().has("epoch"),
+              .seconds_per_unit = name.seconds_per_unit(declared.unit),
               .resolution = declared.resolution,
-              .is_gradient_norm = name.is_gradient_norm(),
-              .is_evaluation = name.is_evaluation()};
+              .memory_limit = memory_limit_of(name, declared.unit)};
+  apply(declared.preset, declared.role, watch);
   for (const SeriesRule& rule : options.rules) {
     if (!covers(rule.series, key.name)) continue;
-    if (rule.preset != Preset::automatic) watch.preset = rule.preset;
+    apply(rule.preset, rule.role, watch);
     if (rule.preset != Preset::automatic || rule.threshold) watch.threshold = rule.threshold;
     if (rule.ratio_limit) watch.ratio_limit = rule.ratio_limit;
   }
   for (const Limit& limit : options.limits) {
-    if (covers(limit.series, key.name)) add_bounds(limit, name.seconds_per_unit(declared.unit), watch.bounds);
+    if (!covers(limit.series, key.name)) continue;
+    add_bounds(limit, watch.seconds_per_unit, watch.bounds);
+    if (limit.above > 0) watch.memory_limit = std::min(watch.memory_limit, limit.above.value_or(0));
   }
+  watch.may_overflow = role == SeriesRole::gradient_norm || watch.role == SeriesRole::gradient_norm;
   if (is_overflow(key)) watch.preset = Preset::none;
   return watch;
 }
 
 std::unique_ptr<detect::Detector> make_detector(const Watch& watch, const simd::Kernels& kernels,
                                                 std::size_t window) {
-  const double threshold = watch.threshold.value_or(watch.preset == Preset::zscore ? default_z : 1);
-  switch (watch.preset) {
-    case Preset::general: return std::make_unique<detect::RangeDetector>(kernels, threshold);
-    case Preset::latency:
-      return std::make_unique<detect::LatencyDetector>(
-          detect::LatencySettings{threshold, watch.resolution, watch.is_gradient_norm});
-    case Preset::loss: return std::make_unique<detect::LossDetector>(threshold);
-    case Preset::zscore: return std::make_unique<detect::ZScoreDetector>(kernels, window, threshold);
-    case Preset::automatic:
-    case Preset::none: break;
-  }
-  return nullptr;
+  if (watch.preset == Preset::none) return nullptr;
+  if (watch.preset == Preset::zscore)
+    return std::make_unique<detect::ZScoreDetector>(kernels, window, watch.threshold.value_or(default_z));
+  return detect::make_detector(watch.role,
+                               {watch.threshold.value_or(1), watch.resolution, watch.memory_limit});
 }
 
 }  // namespace ringtap::analysis

@@ -1,10 +1,11 @@
-// How each series is watched: by which detector, how keenly, and against which of the user's limits.
+// How each series is watched: in which role, how keenly, and against which of the user's limits.
 #pragma once
 
 #include <memory>
 
 #include <ringtap/options.hpp>
 
+#include "analysis/roles.hpp"
 #include "core/catalogue.hpp"
 #include "detect/detector.hpp"
 #include "detect/limit_watch.hpp"
@@ -16,18 +17,32 @@ namespace ringtap::analysis {
 struct Declared {
   std::string_view unit{};
   Preset preset = Preset::automatic;
-  double resolution = 0;     // for `latency`: differences well below this are noise
-  std::string_view alias{};  // if set, the preset is guessed from this and not from the name
+  SeriesRole role = SeriesRole::automatic;
+  double resolution = 0;      // of a timing: differences well below this are noise
+  std::string_view alias{};   // if set, the role is guessed from this and not from the name
+  bool is_scope = false;      // it has a sample each time that the work is done
+  bool is_per_epoch = false;  // it has one for each epoch
 };
 
 struct Watch {
   Preset preset = Preset::none;  // never `automatic`
+  SeriesRole role = SeriesRole::gauge;
+  Certainty certainty = Certainty::declared;
+  bool expects_progress = false;
+  bool may_overflow = false;  // now and then, as a gradient does under loss scaling
+  bool is_scope = false;
+  bool is_per_epoch = false;
   std::optional<double> threshold{};
   std::optional<double> ratio_limit{};
+  std::optional<double> seconds_per_unit{};
   double resolution = 0;
-  bool is_gradient_norm = false;
-  bool is_evaluation = false;
+  double memory_limit = 0;
   std::vector<detect::Bound> bounds{};
+
+  bool has_role_detector() const noexcept { return preset != Preset::none && preset != Preset::zscore; }
+  bool is_loss() const noexcept {
+    return has_role_detector() && (role == SeriesRole::loss || role == SeriesRole::validation_loss);
+  }
 };
 
 // The user's rules come first, then what is declared, then the name.

@@ -26,16 +26,22 @@ std::uint64_t header_of(const core::Record& record) noexcept {
   return header;
 }
 
-}  // namespace
-
-std::string_view stem_of(const Event& event) noexcept {
-  std::string_view stem = event.name();
+// Its Series, if it has one.
+const core::NamedSeries* series_of(const Event& event) noexcept {
+  const core::NamedSeries* series = nullptr;
   for (const FieldSchema& field : event.schema()) {
     if (field.type != FieldType::series || field.role != FieldRole::label) continue;
     const auto id = detail::load<core::NameId>(core::EventAccess::records(event).front(), field.offset);
-    if (id != 0) stem = core::EventAccess::catalogue(event).series(id).name;
+    if (id != 0) series = &core::EventAccess::catalogue(event).series(id);
   }
-  return stem;
+  return series;
+}
+
+}  // namespace
+
+std::string_view stem_of(const Event& event) noexcept {
+  const core::NamedSeries* series = series_of(event);
+  return series != nullptr ? series->name : event.name();
 }
 
 std::string series_name(const Event& event, const FieldSchema& measurement) {
@@ -183,7 +189,12 @@ SeriesIndex Router::resolve(const core::Record& record, const Measurement& measu
                             std::optional<double> alarming) {
   const Event event = core::EventAccess::view(record, catalogue_);
   const FieldSchema& schema = *measurement.schema;
-  Declared declared{schema.unit, schema.preset, measurement.resolution};
+  Declared declared{schema.unit, schema.preset, schema.series_role, measurement.resolution};
+  declared.is_scope = measurement.type == FieldType::duration;
+  if (const core::NamedSeries* named = series_of(event);
+      named != nullptr && named->role != SeriesRole::automatic)
+    declared.role = named->role;
+  if (declared.role == SeriesRole::automatic) declared.role = measurement.role;
   if (measurement.size.is_in(record) && schema.preset == Preset::automatic) declared.preset = Preset::none;
   core::SeriesKey key{series_name(event, schema).append(measurement.suffix), event.labels()};
   return alarming ? table_.add_for_alarm(std::move(key), declared, *alarming)

@@ -33,6 +33,7 @@ struct Feed : FieldPlace {
   FieldPlace size{};          // where the event has this, the value depends on it, and is not watched
   std::string_view suffix{};  // of the series' name
   double resolution = 0;      // as in Declared
+  SeriesRole role = SeriesRole::automatic;  // unless the schema has one
 };
 
 class Router {

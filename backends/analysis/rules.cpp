@@ -33,7 +33,7 @@ std::pair<std::string_view, std::string_view> split_at(std::string_view text, st
 }
 
 template <class Enum>
-Enum parse_name(std::string_view text, const char* what, std::initializer_list<Enum> choices) {
+Enum parse_name(std::string_view text, const char* what, const std::vector<Enum>& choices) {
   std::string listed;
   for (const Enum choice : choices) {
     if (core::lower_case(text) == to_string(choice)) return choice;
@@ -45,14 +45,24 @@ Enum parse_name(std::string_view text, const char* what, std::initializer_list<E
 }  // namespace
 
 Severity parse_severity(std::string_view text) {
-  return parse_name(text, "severity", {Severity::low, Severity::medium, Severity::high, Severity::critical});
+  return parse_name<Severity>(text, "severity",
+                              {Severity::low, Severity::medium, Severity::high, Severity::critical});
+}
+
+SeriesRole parse_role(std::string_view text) {
+  std::vector<SeriesRole> roles;
+  for (int role = 0; role <= static_cast<int>(detail::last_role); ++role)
+    roles.push_back(static_cast<SeriesRole>(role));
+  return parse_name(text, "role", roles);
 }
 
 SeriesRule parse_rule(std::string_view text) {
   const auto [series, setting] = split_at(text, text.rfind('='));
   if (series.empty() || setting.empty())
-    throw std::invalid_argument{"write each rule as series=preset, or series=preset:threshold"};
+    throw std::invalid_argument{
+        "write each rule as series=preset, series=preset:threshold or series=role:name"};
   auto [name, rest] = split_at(setting, setting.find(':'));
+  if (core::lower_case(name) == "role") return {.series = std::string{series}, .role = parse_role(rest)};
   const std::optional<double> number = take_number(rest);
   require(rest.empty(), series, "write a plain number after the colon");
 
@@ -60,7 +70,7 @@ SeriesRule parse_rule(std::string_view text) {
   if (core::lower_case(name) == "ratio") {
     rule.ratio_limit = number.value_or(default_ratio_limit);
   } else {
-    rule.preset = parse_name(
+    rule.preset = parse_name<Preset>(
         name, "preset",
         {Preset::loss, Preset::general, Preset::latency, Preset::zscore, Preset::none, Preset::automatic});
     rule.threshold = number;
@@ -93,8 +103,11 @@ Limit parse_limit(std::string_view text) {
 }
 
 std::vector<std::string> spell(const SeriesRule& rule) {
-  std::vector texts{(rule.series + '=').append(to_string(rule.preset))};
-  if (rule.threshold) texts[0] += ':' + core::format_exactly(*rule.threshold);
+  std::vector<std::string> texts;
+  if (rule.role != SeriesRole::automatic)
+    texts.push_back((rule.series + "=role:").append(to_string(rule.role)));
+  texts.push_back((rule.series + '=').append(to_string(rule.preset)));
+  if (rule.threshold) texts.back() += ':' + core::format_exactly(*rule.threshold);
   if (rule.ratio_limit) texts.push_back(rule.series + "=ratio:" + core::format_exactly(*rule.ratio_limit));
   return texts;
 }

@@ -1,4 +1,4 @@
-// One series: its statistics, its window and its detector, fed a batch at a time.
+// One series: its statistics, its window and its anomalies, fed a batch at a time.
 #pragma once
 
 #include <memory>
@@ -6,9 +6,8 @@
 
 #include "analysis/fine_histogram.hpp"
 #include "analysis/outline.hpp"
-#include "analysis/presets.hpp"
-#include "analysis/sample.hpp"
 #include "analysis/sketch.hpp"
+#include "analysis/watcher.hpp"
 #include "analysis/window.hpp"
 
 namespace ringtap::analysis {
@@ -32,6 +31,7 @@ struct SeriesData {
   core::SeriesKey key;
   std::string unit;
   Preset preset;
+  SeriesRole role;
   std::optional<double> ratio_limit;
   Window<double> window;
   std::optional<Window<std::int64_t>> places{};  // of the window's latest samples
@@ -76,58 +76,30 @@ struct FoundAnomaly {
 
 class SeriesState {
  public:
-  static constexpr std::size_t max_batch = 128;
+  static constexpr std::size_t max_batch = Watcher::max_batch;
 
   SeriesState(core::SeriesKey key, std::string_view unit, const Watch& watch, std::size_t window,
               bool may_keep_places, const simd::Kernels& kernels);
 
-  // At most max_batch samples. Their anomalies are appended to `found`, in order. `epochs` are the
-  // orders at which the step counter started again.
-  void add(std::span<const Sample> samples, std::span<const std::uint64_t> epochs,
-           std::vector<FoundAnomaly>& found);
+  // At most max_batch samples. Their anomalies are appended to `found`, in order.
+  void add(std::span<const Sample> samples, const Surroundings& around, std::vector<FoundAnomaly>& found);
 
-  bool is_past_a_limit(double value) const noexcept;
+  // As Watcher's.
+  void compare_with(const EarlierAttempts& attempts, const Company& company,
+                    std::vector<FoundAnomaly>& found);
+  void excuse_next() noexcept { watcher_.excuse_next(); }
 
   const SeriesData& data() const noexcept { return data_; }
+  const Watcher& watcher() const noexcept { return watcher_; }
 
  private:
-  // Copied with its series.
-  struct OwnDetector : std::unique_ptr<detect::Detector> {
-    explicit OwnDetector(unique_ptr detector) noexcept : unique_ptr{std::move(detector)} {}
-    OwnDetector(const OwnDetector& other) : unique_ptr{other ? other->clone() : nullptr} {}
-    OwnDetector(OwnDetector&&) noexcept = default;
-  };
-
-  // A step back that may yet turn out to be no rollback, but a thread that was late with a shared counter.
-  struct Setback {
-    OwnDetector detector;  // as it was before
-    std::int64_t from;
-    std::uint64_t steps;
-    std::uint64_t row;
-  };
-
-  void look_at_first_steps(std::span<const Sample> samples);
-  void detect(std::span<const double> values, const Sample* samples, std::vector<FoundAnomaly>& found);
-  void step_back(std::int64_t to);
-  void step_ahead_again();
-  void add_nonfinite(const Sample& sample, std::vector<FoundAnomaly>& found);
+  void tell(const std::vector<Sighting>& seen, std::vector<FoundAnomaly>& found);
   void add_statistics(std::span<const double> values);
   void add_places(std::span<const Sample> samples);
 
   const simd::Kernels& kernels_;
   SeriesData data_;
-  OwnDetector detector_;
-  std::vector<detect::LimitWatch> limits_;
-  bool is_gradient_norm_;
-  std::vector<detect::Alarm> alarms_;
-  std::uint64_t rows_ = 0;
-  std::int64_t last_step_ = unknown;
-  std::uint64_t last_order_ = 0;
-  std::uint64_t first_row_for_rollback_ = 0;
-  std::uint64_t first_row_for_nonfinite_ = 0;
-  std::uint64_t nonfinite_run_ = 0;
-  std::optional<Setback> setback_;
-  std::uint64_t late_steps_ = 0;  // a step back by no more than this is taken for such a thread
+  Watcher watcher_;
 };
 
 }  // namespace ringtap::analysis

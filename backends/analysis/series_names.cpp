@@ -2,46 +2,54 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 
 #include "core/text.hpp"
 
 namespace ringtap::analysis {
 namespace {
 
-// Schedules and counters move by plan. A counter's word must come last, as "step_ms" is a measurement.
-constexpr std::array planned{"lr",        "learning_rate", "learningrate", "loss_scale",
-                             "lossscale", "uptime",        "eta"};
-constexpr std::array counters{"epoch",     "epochs", "step", "steps", "iter",
-                              "iteration", "total",  "seen", "index", "tokens"};
-constexpr std::array not_losses{"packet_loss", "packets_loss", "frame_loss",
-                                "loss_weight", "loss_coef",    "lossless"};
-constexpr std::array durations{"duration", "latency", "time", "runtime", "elapsed",
-                               "ttft",     "tpot",    "itl",  "delay",   "dt"};
-// Higher is better, whatever else the name says, as in "time/fps".
-constexpr std::array rates{"fps",     "sps",        "qps",   "rps",   "tps",      "throughput", "speed",
-                           "per_sec", "per_second", "per_s", "tok_s", "tokens_s", "samples_s",  "it_s"};
-constexpr std::array measurements{"per", "acc", "accuracy"};
-constexpr std::array norms{"grad_norm", "gradient_norm", "gradnorm", "gnorm", "grad_norms", "global_norm"};
-constexpr std::array evaluations{"val", "valid", "validation", "eval", "evaluation", "test", "dev"};
+bool is_lower(char c) noexcept { return c >= 'a' && c <= 'z'; }
+bool is_upper(char c) noexcept { return c >= 'A' && c <= 'Z'; }
+
+// As in "_train_learning_rate_". Digits are left out, but for one that makes a word of a letter, as in "f1".
+std::string words_of(std::string_view name) {
+  std::string words{'_'};
+  char previous = '_';
+  for (const char c : name) {
+    const bool is_after_one_letter =
+        words.size() >= 2 && words[words.size() - 2] == '_' && (is_lower(previous) || is_upper(previous));
+    const bool is_letter = is_lower(c) || is_upper(c) || (c >= '0' && c <= '9' && is_after_one_letter);
+    if ((!is_letter || (is_upper(c) && is_lower(previous))) && words.back() != '_') words += '_';
+    if (is_letter) words += c;
+    previous = c;
+  }
+  if (words.back() != '_') words += '_';
+  words = core::lower_case(words);
+  for (std::size_t at = 0; (at = words.find("loss_", at + 2)) != std::string::npos;) {  // as in "valloss"
+    if (words[at - 1] != '_') words.insert(at, 1, '_');
+  }
+  return words;
+}
 
 }  // namespace
 
-SeriesName::SeriesName(std::string_view name) : words_{"_"} {
+SeriesName::SeriesName(std::string_view name) {
   // Weights & Biases puts the run's name first, which may have any word in it.
   if (const std::size_t dash = name.rfind(" - "); dash != std::string_view::npos)
     name.remove_prefix(dash + 3);
-  const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
-  const auto is_upper = [](char c) { return c >= 'A' && c <= 'Z'; };
-  char previous = '_';
-  for (const char c : name) {
-    const bool is_letter = is_lower(c) || is_upper(c);
-    if ((!is_letter || (is_upper(c) && is_lower(previous))) && words_.back() != '_') words_ += '_';
-    if (is_letter) words_ += c;
-    previous = c;
+  words_ = words_of(name);
+  leaf_ = words_.size() - words_of(name.substr(name.find_last_of("/.") + 1)).size();
+}
+
+SeriesName SeriesName::leaf() const { return SeriesName{std::string_view{words_}.substr(leaf_)}; }
+
+std::vector<std::string_view> SeriesName::words() const {
+  std::vector<std::string_view> each;
+  for (std::string_view rest = std::string_view{words_}.substr(1); !rest.empty();) {
+    each.push_back(rest.substr(0, rest.find('_')));
+    rest.remove_prefix(each.back().size() + 1);
   }
-  if (words_.back() != '_') words_ += '_';
-  words_ = core::lower_case(words_);
+  return each;
 }
 
 bool SeriesName::has(std::string_view words) const {
@@ -52,28 +60,8 @@ bool SeriesName::ends_with(std::string_view words) const {
   return words_.ends_with(std::string{'_'}.append(words) + '_');
 }
 
-Preset SeriesName::preset(std::string_view unit) const {
-  const auto has_any = [&](const auto& list) {
-    return std::ranges::any_of(list, std::bind_front(&SeriesName::has, this));
-  };
-  if (has_any(planned)) return Preset::none;
-  if (is_gradient_norm()) return Preset::latency;
-  const bool is_timed = seconds_per_unit(unit).has_value() || ends_with("duration") || ends_with("time");
-  if (words_.find("loss") != std::string::npos && !is_timed && !has_any(not_losses)) return Preset::loss;
-  if (words_.starts_with("_total_") && !has_any(measurements) && !has("latency")) return Preset::none;
-  if (!is_timed && has_any(rates)) return Preset::general;
-  if (is_timed || has_any(durations)) return Preset::latency;
-  const bool is_counter = std::ranges::any_of(counters, std::bind_front(&SeriesName::ends_with, this));
-  return is_counter && !has_any(measurements) ? Preset::none : Preset::general;
-}
-
-bool SeriesName::is_gradient_norm() const {
-  return is("norm") || is("total_norm") ||
-         std::ranges::any_of(norms, std::bind_front(&SeriesName::has, this));
-}
-
-bool SeriesName::is_evaluation() const {
-  return std::ranges::any_of(evaluations, std::bind_front(&SeriesName::has, this));
+bool SeriesName::starts_with(std::string_view words) const {
+  return words_.starts_with(std::string{'_'}.append(words) + '_');
 }
 
 std::optional<double> SeriesName::seconds_per_unit(std::string_view unit) const {

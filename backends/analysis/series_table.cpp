@@ -17,6 +17,8 @@ constexpr std::size_t first_batch = 8;  // a slow series never needs a longer co
 
 constexpr std::size_t first_sample_bytes = 512;  // of a column; from there on the CPU fetches ahead by itself
 
+constexpr std::size_t busy_state_bytes = sizeof(SeriesData) + 192;  // the rest of a series is seldom touched
+
 // A short batch costs about 0.3 µs. Waiting this long for each series that has one keeps the timer's
 // cost to a few percent of a core: a hundred series are settled each millisecond, 10,000 each 100.
 constexpr std::int64_t delay_per_series_nanoseconds = 10'000;
@@ -62,7 +64,7 @@ bool SeriesTable::is_asked_for(const core::SeriesKey& key, const Declared& decla
 bool SeriesTable::needs_own_series(SeriesIndex index, double value) const noexcept {
   if (!is_stand_in(index)) return false;
   return std::isfinite(value)
-             ? limited_past_cap_ != most_past_cap && entries_[index].state.is_past_a_limit(value)
+             ? limited_past_cap_ != most_past_cap && entries_[index].state.watcher().is_past_a_limit(value)
              : nonfinite_past_cap_ != most_past_cap;
 }
 
@@ -78,6 +80,9 @@ SeriesIndex SeriesTable::add(core::SeriesKey key, const Declared& declared) {
   const Watch watch = choose_watch(key, declared, options_);
   const bool may_keep_places = correlated_series_ < most_correlated_series;
   entries_.push_back({SeriesState{key, declared.unit, watch, options_.window, may_keep_places, kernels_}});
+  company_.add(watch, next_order_);
+  if (watch.is_loss() && watch.role == SeriesRole::loss && watch.certainty != Certainty::guessed)
+    training_losses_.emplace(key.labels, index);
   if (watch.preset == Preset::loss)
     entries_.back().placeholders = PlaceholderFilter{is_rank_ || key.labels.contains("rank")};
   if (entries_.back().state.data().places) ++correlated_series_;
@@ -107,10 +112,47 @@ void SeriesTable::analyse(SeriesIndex index) {
   while (!samples.empty() && entry.placeholders.is_placeholder(samples.front().value))
     samples = samples.subspan(1);
   if (samples.empty()) return;
-  prefetch(&entry.state, sizeof entry.state);
+  prefetch(&entry.state, std::min(sizeof entry.state, busy_state_bytes));
   prefetch(samples.data(), std::min(samples.size_bytes(), first_sample_bytes));
   if (tap_) tap_({index, entry.state.data(), samples});
-  entry.state.add(samples, epochs_, found_);
+  entry.state.add(samples, {epochs_, company_, training_loss_for(entry.state)}, found_);
+  if (entry.state.watcher().trace() != nullptr) check_resumed(entry.state);
+}
+
+// It is brought up to date first, so that what it shows does not depend on how the batches were cut.
+const LossTrace* SeriesTable::training_loss_for(const SeriesState& series) {
+  if (series.data().role != SeriesRole::validation_loss) return nullptr;
+  const auto found = training_losses_.find(series.data().key.labels);
+  if (found == training_losses_.end()) return nullptr;
+  analyse(found->second);
+  return entries_[found->second].state.watcher().trace();
+}
+
+void SeriesTable::check_resumed(SeriesState& series) {
+  const std::optional<std::int64_t> step = series.watcher().awaited_step();
+  if (!step) return;
+  if (earlier_attempts_) return series.compare_with(*earlier_attempts_, company_, found_);
+  resumed_step_ = std::min(*step, resumed_step_.value_or(*step));
+}
+
+void SeriesTable::set_earlier_attempts(EarlierAttempts attempts) {
+  earlier_attempts_ = std::move(attempts);
+  resumed_step_.reset();
+  for (Entry& entry : entries_) check_resumed(entry.state);
+}
+
+LossTraces SeriesTable::loss_traces() const {
+  LossTraces traces;
+  for (const Entry& entry : entries_) {
+    if (const LossTrace* trace = entry.state.watcher().trace())
+      traces.emplace(entry.state.data().key, *trace);
+  }
+  return traces;
+}
+
+void SeriesTable::excuse_next(SeriesIndex index) {
+  analyse(index);
+  entries_[index].state.excuse_next();
 }
 
 void SeriesTable::restart_steps() {

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -23,6 +24,8 @@ class SeriesTable {
   // Before the first series: this process is one rank of several.
   void mark_as_rank() noexcept { is_rank_ = true; }
   bool is_rank() const noexcept { return is_rank_; }
+
+  void keep_quiet() noexcept { warned_of_cap_ = true; }
 
   // Past max_series, the result is a stand-in for all further series of that name (it has the label
   // series="(other)"), or for all further names. A new name that is a loss, or that a limit or a rule
@@ -63,6 +66,18 @@ class SeriesTable {
   void append(SeriesIndex index, double value, std::int64_t step, std::int64_t time) {
     while (RINGTAP_UNLIKELY(!Appender{*this}.try_append(index, value, step, time))) make_room(index);
   }
+
+  // The next sample of this timing is long for a known reason, such as a checkpoint.
+  void excuse_next(SeriesIndex index);
+
+  // A loss that begins midway may be continuing an earlier attempt. This is the earliest step at which one
+  // that has been analysed began, until the attempts are set. They can be set at any time, with the same
+  // verdicts.
+  std::optional<std::int64_t> resumed_step() const noexcept { return resumed_step_; }
+  void set_earlier_attempts(EarlierAttempts attempts);
+
+  // For a later attempt. Call settle() first.
+  LossTraces loss_traces() const;
 
   // An event or a row is about to be appended. If it then turns out to begin an epoch whose steps count from
   // the start again, that is no rollback.
@@ -116,6 +131,8 @@ class SeriesTable {
   bool is_asked_for(const core::SeriesKey& key, const Declared& declared) const;
   void make_room(SeriesIndex index);
   void analyse(SeriesIndex index);
+  const LossTrace* training_loss_for(const SeriesState& series);
+  void check_resumed(SeriesState& series);
 
   const simd::Kernels& kernels_;
   const Options options_;
@@ -127,6 +144,10 @@ class SeriesTable {
   std::unordered_set<std::string> names_;  // of the series within the cap
   std::vector<SeriesIndex> waiting_;
   std::vector<FoundAnomaly> found_;
+  Company company_;
+  std::map<Labels, SeriesIndex> training_losses_;  // the first with these labels
+  std::optional<EarlierAttempts> earlier_attempts_;
+  std::optional<std::int64_t> resumed_step_;
   std::size_t correlated_series_ = 0;
   std::vector<std::uint64_t> epochs_;  // the latest few, as orders
   std::uint64_t event_order_ = 0;

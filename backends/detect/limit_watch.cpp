@@ -1,8 +1,9 @@
 #include "detect/limit_watch.hpp"
 
 #include <cmath>
-#include <limits>
 #include <utility>
+
+#include "detect/numbers.hpp"
 
 namespace ringtap::detect {
 namespace {
@@ -17,15 +18,15 @@ std::size_t whole_above(double number) noexcept {
 }  // namespace
 
 void LimitWatch::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
   for (std::size_t i = 0; i != values.size(); ++i) {
     const bool is_beyond = is_past(values[i]);
     if (!(bound_.quantile ? add_to_quantile(is_beyond) : add_value(is_beyond))) continue;
     const Range expected = bound_.is_upper ? Range{-infinity, bound_.value} : Range{bound_.value, infinity};
     const double share =
         bound_.quantile ? static_cast<double>(past_) / static_cast<double>(is_past_.size()) : 1;
-    alarms.push_back(
-        {i, Finding::past_limit, bound_.severity, expected, 1, bound_.quantile.value_or(0), share});
+    const double quantile = bound_.quantile.value_or(0);
+    alarms.emplace_back(Alarm{Finding::past_limit, harm_of(bound_.severity), expected, 1, quantile, share})
+        .index = i;
   }
 }
 

@@ -4,11 +4,21 @@
 #include <array>
 #include <cmath>
 
+#include "detect/numbers.hpp"
+
 namespace ringtap::detect {
 namespace {
 
-Severity severity_of(double z) noexcept {
-  return z > 4 ? Severity::critical : z > 3 ? Severity::high : z > 2.5 ? Severity::medium : Severity::low;
+Alarm outlier(std::size_t index, double z, Range expected, double confidence) noexcept {
+  const Severity severity = z > 4     ? Severity::critical
+                            : z > 3   ? Severity::high
+                            : z > 2.5 ? Severity::medium
+                                      : Severity::low;
+  return {.finding = Finding::outlier,
+          .harm = harm_of(severity),
+          .expected = expected,
+          .confidence = confidence,
+          .index = index};
 }
 
 }  // namespace
@@ -31,15 +41,12 @@ void ZScoreDetector::scan(std::span<const double> values, std::vector<Alarm>& al
       // A variance of 0 can also be squares that vanished. Only the range tells that s is truly 0.
       if (variance[j] == 0) {
         if (min[j] == max[j] && values[index] != min[j]) {
-          alarms.push_back({index, Finding::outlier, Severity::critical, {min[j], max[j]}, 1});
+          alarms.push_back(outlier(index, infinity, {min[j], max[j]}, 1));
         }
       } else if (const double distance = std::abs(z[j]); distance > threshold_) {
         const double reach = threshold_ * std::sqrt(variance[j]);
-        alarms.push_back({index,
-                          Finding::outlier,
-                          severity_of(distance),
-                          {mean[j] - reach, mean[j] + reach},
-                          std::min(1.0, (distance - threshold_) / threshold_)});
+        alarms.push_back(outlier(index, distance, {mean[j] - reach, mean[j] + reach},
+                                 std::min(1.0, (distance - threshold_) / threshold_)));
       }
     }
   }

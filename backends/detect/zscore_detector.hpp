@@ -15,7 +15,6 @@ class ZScoreDetector final : public Detector {
   std::unique_ptr<Detector> clone() const override { return std::make_unique<ZScoreDetector>(*this); }
   std::size_t warm_up() const noexcept override { return fewest_samples; }
   void scan(std::span<const double> values, std::vector<Alarm>& alarms) override;
-  void restart() noexcept override {}  // the classic rule knows nothing of steps
 
  private:
   static constexpr std::size_t fewest_samples = 5;

@@ -91,6 +91,7 @@ void derive_request_series(const Schema& schema, std::vector<Feed>& feeds) {
       std::ranges::find(feeds, place_of(schema, "duration", FieldType::duration).bit, &Feed::bit);
   if (whole == feeds.end() || (request.tokens.bit | request.cancelled.bit) == 0) return;
 
+  whole->role = SeriesRole::latency;
   Feed derived = *whole;
   derived.resolution = 1e-9;  // or the rounding of a simulated, constant speed would be a jump
   whole->adjust = std::bind_front(&RequestFields::adjust<Timing::whole>, request);

@@ -36,6 +36,7 @@ struct Run {
   // stretch are those of the events in it, however many share a step.
   std::optional<Time> step_began;
   std::optional<double> tokens_since;
+  bool has_paused = false;  // in that stretch, for a checkpoint or an evaluation
   std::uint64_t timed_steps = 0;
   double last_step_seconds = 0;
   double timed_seconds = 0;
@@ -65,9 +66,10 @@ class TrainingHandler final : public Builtin {
 
   void handle(const Event& event) override {
     if (const auto step = event.as<training::Step>()) return on_step(*step, event);
-    if (const auto checkpoint = event.as<training::Checkpoint>()) return run_of(event).log.add(*checkpoint);
+    if (const auto checkpoint = event.as<training::Checkpoint>())
+      return on_checkpoint(run_of(event), *checkpoint);
     if (const auto saved = event.as<tinkex::CheckpointSaved>())
-      return run_of(event).log.add(training::Checkpoint{saved->step});
+      return on_checkpoint(run_of(event), {saved->step});
     if (const auto epoch = event.as<training::Epoch>()) return on_epoch(run_of(event), epoch->epoch);
     if (const auto start = event.as<training::Start>())
       return change(run_of(event), ExperimentStatus::running, start->epoch);
@@ -141,6 +143,11 @@ class TrainingHandler final : public Builtin {
     run.highest_announced_epoch = std::max(run.highest_announced_epoch, run.last_announced_epoch);
   }
 
+  static void on_checkpoint(Run& run, const training::Checkpoint& checkpoint) {
+    run.log.add(checkpoint);
+    run.has_paused = true;
+  }
+
   static void on_epoch(Run& run, Int epoch) {
     if (!epoch.has_value() || epoch.value() > run.last_announced_epoch) run.log.begin_epoch();
     announce(run, epoch);
@@ -176,6 +183,7 @@ class TrainingHandler final : public Builtin {
 
   void on_heartbeat(const training::Heartbeat& heartbeat, const Event& event) {
     stalls_.keep_alive(event.time().time_since_epoch().count());
+    if (latest_ != nullptr && heartbeat.phase.has_value()) latest_->has_paused = true;
     if (heartbeat.steps.value() > 0)
       run_of(event).claimed_steps = static_cast<std::uint64_t>(heartbeat.steps.value());
   }
@@ -266,8 +274,10 @@ class TrainingHandler final : public Builtin {
       if (!series) series = context_.table.find_or_add({name, event.labels()}, declared);
       context_.table.append(*series, value, run.log.last_step(), event.time().time_since_epoch().count());
     };
-    derive(run.step_time_series, "training.step_time", {"s", Preset::latency, step_time_resolution},
-           run.last_step_seconds);
+    if (std::exchange(run.has_paused, false) && run.step_time_series)
+      context_.table.excuse_next(*run.step_time_series);
+    derive(run.step_time_series, "training.step_time",
+           {"s", Preset::latency, SeriesRole::duration, step_time_resolution}, run.last_step_seconds);
     if (run.tokens_since && seconds > 0) {
       derive(run.token_rate_series, "training.tokens_per_second", {"tokens/s", Preset::none},
              *run.tokens_since / seconds);

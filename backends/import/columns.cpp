@@ -151,6 +151,15 @@ void leave_clocks_unwatched(Columns& found, Rows rows) {
   }
 }
 
+bool is_per_epoch(const Columns& found, Rows rows) {
+  const auto epoch = std::ranges::find_if(
+      found.all, [](const Column& column) { return analysis::SeriesName{column.name}.is("epoch"); });
+  if (epoch == found.all.end()) return false;
+  const std::vector<double> epochs =
+      numbers_in(rows, static_cast<std::size_t>(epoch - found.all.begin()), found);
+  return epochs.size() > 2 && epochs.back() - epochs.front() >= 0.9 * static_cast<double>(epochs.size() - 1);
+}
+
 }  // namespace
 
 std::vector<int> numeric_balance(Rows rows) {
@@ -171,6 +180,7 @@ Columns find_columns(const std::vector<std::string>& header, Rows rows, char dec
   name_columns(found, header, std::max(balance.size(), header.size()));
   assign_roles(found, header, rows, balance);
   leave_clocks_unwatched(found, rows);
+  found.is_per_epoch = is_per_epoch(found, rows);
   recognise_exports(found, rows);
   return found;
 }

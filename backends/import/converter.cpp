@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "analysis/series_names.hpp"
+#include "analysis/roles.hpp"
 #include "import/input.hpp"
 #include "import/numbers.hpp"
 
@@ -122,7 +122,8 @@ std::size_t Converter::series_of(const Row& row, const Place& place, State& stat
     if (column.role == ColumnRole::metric && core::lower_case(name) == "value") key.name = text;
   }
   if (++series_ > max_series) throw InputError{row.line, "there are more series than the limit of 16,384"};
-  return state.series[place.split] = receiver_.add_series(std::move(key), state.unit, preset);
+  return state.series[place.split] = receiver_.add_series(
+             std::move(key), {.unit = state.unit, .preset = preset, .is_per_epoch = columns_.is_per_epoch});
 }
 
 // As when each cell of the loss is "tensor(2.5)".
@@ -130,7 +131,7 @@ bool Converter::lacks_its_loss() const {
   bool is_named = false;
   for (std::size_t i = 0; i != states_.size(); ++i) {
     const analysis::SeriesName name{columns_.all[i].name};
-    if (name.preset("") != Preset::loss || name.is_evaluation()) continue;
+    if (analysis::guess_role(name).role != SeriesRole::loss) continue;
     if (states_[i].has_samples) return false;
     is_named = is_named || (name.ends_with("loss") && columns_.all[i].role != ColumnRole::label);
   }

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "analysis/series_names.hpp"
+#include "analysis/roles.hpp"
 #include "core/text.hpp"
 
 namespace ringtap::importing {
@@ -86,8 +86,11 @@ class Recogniser {
     const auto derive = [&](const char* name, Names dividend, Names divisor) {
       const auto top = find(dividend, ColumnRole::series);
       const auto bottom = find(divisor, ColumnRole::series);
-      if (top && (bottom || divisor.size() == 0) && !find({name}, ColumnRole::series))
-        columns_.quotients.push_back({name, *top, bottom, Preset::none});  // its columns have the detectors
+      if (!top || (!bottom && divisor.size() != 0) || find({name}, ColumnRole::series)) return;
+      // One of the two is watched. For memory it is the ratio, which knows its limit.
+      const bool is_memory = analysis::guess_role(analysis::SeriesName{name}).role == SeriesRole::memory;
+      columns_.quotients.push_back({name, *top, bottom, is_memory ? Preset::general : Preset::none});
+      if (is_memory) all_[*top].preset = Preset::none;
     };
     derive("gpu_utilization", {"utilization.gpu"}, {});
     derive("bandwidth_utilization", {"utilization.memory"}, {});

@@ -46,6 +46,7 @@ struct Columns {
   char decimal_mark = '.';
   DateOrder date_order = DateOrder::unknown;
   bool has_serial_dates = false;   // the time column counts days, as a spreadsheet does
+  bool is_per_epoch = false;       // each row is of a later epoch
   std::vector<std::string> notes;  // what the user should know of these choices
 };
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "core/catalogue.hpp"
+#include "analysis/presets.hpp"
 #include "import/input.hpp"
 
 namespace ringtap::importing {
@@ -14,7 +14,7 @@ class SampleReceiver {
   virtual ~SampleReceiver() = default;
 
   // Returns the number by which its samples will name it.
-  virtual std::size_t add_series(core::SeriesKey key, std::string_view unit, Preset preset) = 0;
+  virtual std::size_t add_series(core::SeriesKey key, const analysis::Declared& declared) = 0;
 
   // The next row begins an epoch, whose steps count from the start again.
   virtual void restart_steps() = 0;

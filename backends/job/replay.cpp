@@ -5,15 +5,14 @@
 #include <set>
 #include <unordered_map>
 
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/split.hpp>
-
 #include <ringtap/events/training.hpp>
 #include <ringtap/operator_model.hpp>
 
 #include "core/text.hpp"
 #include "explain/explain.hpp"
 #include "job/analysis.hpp"
+#include "job/attempts.hpp"
+#include "job/feeding.hpp"
 #include "job/paths.hpp"
 #include "job/stragglers.hpp"
 #include "recording/format.hpp"
@@ -22,31 +21,7 @@
 namespace ringtap::job {
 namespace {
 
-using recording::Record;
 namespace key = config::key;
-
-void apply_settings(std::string_view detached, std::string_view disabled, pipeline::Pipeline& pipeline) {
-  std::vector<std::string> categories;
-  pipeline.set_detached_builtins(boost::split(categories, detached, boost::is_any_of(",")));
-  pipeline.set_disabled_categories(boost::split(categories, disabled, boost::is_any_of(",")));
-}
-
-// Of ringtap's own events only settings count: the pipeline raises the anomalies anew.
-void feed(std::span<const Record> records, const core::Catalogue& catalogue, pipeline::Pipeline& pipeline) {
-  std::size_t start = 0;
-  for (std::size_t at = 0; at != records.size();) {
-    const Record& record = records[at];
-    const std::size_t next = at + record.continuations + 1;
-    if (record.event != detail::tick_event && recording::is_own(record)) {
-      pipeline.feed(records.subspan(start, at - start));
-      start = next;
-      if (const auto settings = core::EventAccess::view(record, catalogue).as<recording::Settings>())
-        apply_settings(settings->detached.value(), settings->disabled.value(), pipeline);
-    }
-    at = next;
-  }
-  pipeline.feed(records.subspan(start));
-}
 
 // The tables that a run's processes were judged by. A recording has only their paths.
 class OperatorTables {
@@ -104,11 +79,7 @@ class Attempts {
 pipeline::RawSnapshot replay(recording::StreamReader& reader, const Properties& properties,
                              const core::Catalogue& catalogue, pipeline::Pipeline& pipeline,
                              const std::function<void()>& on_block) {
-  apply_settings(config::text_of(properties, key::detached), "", pipeline);
-  for (auto records = reader.next(); !records.empty(); records = reader.next()) {
-    feed(records, catalogue, pipeline);
-    on_block();
-  }
+  feed_stream(reader, properties, catalogue, pipeline, on_block);
   if (const auto ending = ending_of(reader.account().ending, properties)) pipeline.end(*ending);
   return pipeline.snapshot();
 }
@@ -243,6 +214,7 @@ Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions
   bool has_gaps = !run.dead_spools.empty();
   Merger merger;
   Attempts attempts;
+  AttemptMemory memory;
   Stragglers stragglers;
   OperatorTables tables{notes};
   recording::BlockDecoder decoder;
@@ -253,6 +225,7 @@ Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions
     const recording::StreamAccount& account = reader.account();
     const auto pipeline =
         make_pipeline(catalogue, properties, options, operators ? *operators : tables.of(properties));
+    pipeline->set_earlier_attempts(memory.before(properties));
     std::optional<std::int64_t> first_step;
     if (const std::string rank{config::text_of(properties, key::rank)}; !rank.empty()) {
       core::HandlerSpec steps{.events = Stragglers::events()};
@@ -268,6 +241,7 @@ Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions
     pipeline::RawSnapshot process = replay(reader, properties, catalogue, *pipeline, [&] {
       if (options.progress) options.progress({events.delivered + account.read, 0, "events"});
     });
+    memory.add(properties, pipeline->loss_traces());
     attribute(properties, run.streams.size() == 1, process);
     merger.add(std::move(process), properties, attempts.of(properties, first_step));
 

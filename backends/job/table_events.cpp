@@ -58,7 +58,7 @@ class TableEvents final : public EventSource, importing::SampleReceiver {
     pass_to(Turn::reader);
   }
 
-  std::size_t add_series(core::SeriesKey key, std::string_view /*unit*/, Preset /*preset*/) override try {
+  std::size_t add_series(core::SeriesKey key, const analysis::Declared& /*declared*/) override try {
     std::vector<detail::LabelText> labels;
     for (const auto& [name, value] : key.labels) labels.push_back({name, value});
     return catalogue_.add_series(key.name.empty() ? "value" : key.name, labels);

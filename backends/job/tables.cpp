@@ -14,12 +14,12 @@ class PipelineFeeder final : public importing::SampleReceiver {
       : pipeline_{pipeline}, file_name_{std::move(file_name)} {}
 
   // TensorBoard calls every series "Value", and puts its tag in the name of the file.
-  std::size_t add_series(core::SeriesKey key, std::string_view unit, Preset preset) override {
+  std::size_t add_series(core::SeriesKey key, const analysis::Declared& declared) override {
+    analysis::Declared named = declared;
     const std::size_t tag = file_name_.rfind("tag-");
-    const std::string_view alias =
-        key.name == "Value" ? std::string_view{file_name_}.substr(tag != std::string::npos ? tag + 4 : 0)
-                            : "";
-    return pipeline_.add_series(std::move(key), {.unit = unit, .preset = preset, .alias = alias});
+    if (key.name == "Value")
+      named.alias = std::string_view{file_name_}.substr(tag != std::string::npos ? tag + 4 : 0);
+    return pipeline_.add_series(std::move(key), named);
   }
 
   void add_sample(std::size_t series, double value, std::optional<std::int64_t> step,

@@ -225,6 +225,7 @@ void Engine::feed(std::span<const core::Record> records) {
   if (is_abandoned_) return;
   pipeline_.feed(records);
   if (!is_tick) return;
+  if (recorder_) resumption_.poll(pipeline_, *recorder_, core::tick_settles(records.front()));
   sinks_.tick(consumer_.drain().time());
 }
 

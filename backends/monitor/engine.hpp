@@ -10,6 +10,7 @@
 
 #include "consumer/consumer.hpp"
 #include "monitor/callback_thread.hpp"
+#include "monitor/resumption.hpp"
 #include "monitor/sink_set.hpp"
 #include "pipeline/pipeline.hpp"
 #include "recording/recorder.hpp"
@@ -126,6 +127,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   const boost::intrusive_ptr<core::RingPool> pool_;
 
   // The consumer's own.
+  monitor::Resumption resumption_;
   Settings recorded_settings_;
   std::optional<unsigned> noted_switches_;  // Runtime::switches() for those
   bool exits_from_handler_ = false;

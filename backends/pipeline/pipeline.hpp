@@ -63,8 +63,22 @@ class Pipeline {
   // In place of Options::history.
   void keep_anomalies(std::size_t most) noexcept { anomalies_.set_capacity(most); }
 
+  // It is read for something else, so passing max_series gets no warning.
+  void keep_quiet() noexcept { table_.keep_quiet(); }
+
   // Before the first event: this process is one rank of several.
   void mark_as_rank() noexcept { table_.mark_as_rank(); }
+
+  // As the table's: a loss that resumes is compared with what it was in earlier attempts.
+  std::optional<std::int64_t> resumed_step() const noexcept { return table_.resumed_step(); }
+  void set_earlier_attempts(analysis::EarlierAttempts attempts) {
+    table_.set_earlier_attempts(std::move(attempts));
+    feed({});
+  }
+  analysis::LossTraces loss_traces() {
+    table_.settle();
+    return table_.loss_traces();
+  }
 
   // A tap is shown every sample or every anomaly, from within the analysis, and must not call back.
   void tap_samples(std::function<void(const analysis::Batch&)> tap) { table_.set_tap(std::move(tap)); }

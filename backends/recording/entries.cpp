@@ -38,11 +38,13 @@ void add_schema(const Schema& schema, Entry& entry) {
     entry.text(field.name).number<std::uint8_t>(field.type).number<std::uint8_t>(field.role);
     entry.text(field.unit).number<std::uint8_t>(field.preset);
   }
+  for (const FieldSchema& field : schema) entry.number<std::uint8_t>(field.series_role);
 }
 
-void add_series(const core::SeriesKey& series, Entry& entry) {
+void add_series(const core::NamedSeries& series, Entry& entry) {
   entry.text(series.name).number<std::uint8_t>(series.labels.size());
   for (const auto& [key, value] : series.labels) entry.text(key).text(value);
+  entry.number<std::uint8_t>(series.role);
 }
 
 }  // namespace

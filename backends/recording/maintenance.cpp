@@ -20,6 +20,7 @@ constexpr std::chrono::seconds children_interval{1};
 
 Maintenance::Maintenance(const Properties& properties, std::filesystem::path shm_folder, bool is_forked)
     : Sink{{.name = "tidy", .anomalies = {}}, OwnDescriptors{}},
+      properties_{properties},
       directory_{text_of(properties, key::directory)},
       stream_{text_of(properties, key::stream)},
       shm_folder_{std::move(shm_folder)},
@@ -32,6 +33,11 @@ bool Maintenance::note_write(std::uint64_t segment) noexcept {
   return !is_dirty_.exchange(true);
 }
 
+void Maintenance::give(Job job) noexcept {
+  job_ = std::move(job);
+  has_job_.store(true);
+}
+
 bool Maintenance::has_children() const noexcept {
   return core::Runtime::instance().children() != earlier_children_;
 }
@@ -42,6 +48,7 @@ std::chrono::nanoseconds Maintenance::poll() {
   } catch (const std::exception&) {  // the Spool tells of shared memory that fails
   }
   try {
+    if (has_job_.exchange(false)) job_(properties_, shm_folder_);
     sync();
   } catch (const std::system_error& error) {
     if (!std::exchange(has_warned_of_disk_, true))

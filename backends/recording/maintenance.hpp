@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <filesystem>
+#include <functional>
 
 #include <ringtap/sink.hpp>
 
@@ -19,6 +20,11 @@ class Maintenance final : public Sink {
   // From any thread. Returns whether its thread is to be woken.
   bool note_write(std::uint64_t segment) noexcept;
 
+  // Once, from any thread, which then wakes this one. The job runs after what dead processes left is
+  // recovered.
+  using Job = std::function<void(const Properties& process, const std::filesystem::path& shm_folder)>;
+  void give(Job job) noexcept;
+
   // From any thread: whether this process has forked since the run began.
   bool has_children() const noexcept;
 
@@ -31,6 +37,7 @@ class Maintenance final : public Sink {
   void sync();
   void recover_leftovers();
 
+  const Properties properties_;
   const std::string directory_;
   const std::string stream_;
   const std::filesystem::path shm_folder_;
@@ -38,6 +45,8 @@ class Maintenance final : public Sink {
 
   std::atomic<std::uint64_t> last_segment_{0};
   std::atomic<bool> is_dirty_{false};
+  std::atomic<bool> has_job_{false};  // set after `job_`, which it hands over
+  Job job_;
 
   std::uint64_t first_unsynced_ = 0;
   Clock::time_point next_sync_;

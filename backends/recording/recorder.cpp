@@ -157,6 +157,11 @@ bool Recorder::has_waited_enough(Clock::time_point since) const noexcept {
          (wait_limits_.load() != 0 && now - since >= longest_limited_wait);
 }
 
+void Recorder::run_after_recovery(Maintenance::Job job) noexcept {
+  maintenance_->give(std::move(job));
+  maintenance_thread_->wake();
+}
+
 void Recorder::close() noexcept {
   writer_thread_->finish();
   maintenance_thread_->finish();

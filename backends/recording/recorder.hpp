@@ -42,6 +42,8 @@ class Recorder {
   // An event of ringtap's own. Returns whether there was room.
   bool record_own(std::span<const Record> event) noexcept;
   void record_tick(const Record& tick, bool raises_anomaly, const core::Consumer& consumer) noexcept;
+  // Once. It runs on the thread that may take long.
+  void run_after_recovery(Maintenance::Job job) noexcept;
   // Ends the stream. What comes after is ignored.
   void close() noexcept;
 

@@ -54,6 +54,9 @@ class Translator::Cursor {
 
   bool is_at_end() const noexcept { return rest_.empty(); }
 
+  // An entry may end before its roles.
+  SeriesRole role() { return is_at_end() ? SeriesRole::automatic : choice(detail::last_role); }
+
   std::string_view bytes(std::size_t count) {
     require_entry(count <= rest_.size());
     return std::exchange(rest_, rest_.substr(count)).substr(0, count);
@@ -144,7 +147,7 @@ void Translator::read_series(Cursor& body) {
   const std::string_view name = body.text();
   std::vector<detail::LabelText> labels(body.number<std::uint8_t>());
   for (detail::LabelText& label : labels) label = {body.text(), body.text()};
-  series_.define(id, catalogue_->add_series(name, labels));
+  series_.define(id, catalogue_->add_series(name, labels, body.role()));
 }
 
 void Translator::read_schema(Cursor& body) {
@@ -159,6 +162,7 @@ void Translator::read_schema(Cursor& body) {
              body.choice(Preset::latency)};
     require_entry(field.type <= FieldType::series);
   }
+  for (FieldSchema& field : fields) field.series_role = body.role();
   schema.fields = fields.data();
   schema.field_count = fields.size();
   require_entry(id > detail::tick_event && id < detail::max_event_types &&

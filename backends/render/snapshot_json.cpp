@@ -23,6 +23,7 @@ Json json_of(const SeriesSummary& series, bool is_whole) {
             {"labels", series.labels},
             {"unit", series.unit},
             {"preset", to_string(series.preset)},
+            {"role", to_string(series.role)},
             {"nonfinite", series.nonfinite},
             {"direction", to_string(series.direction)},
             {"too_short", series.is_too_short}};

@@ -14,8 +14,8 @@ bool is_below(double a, double b) noexcept { return a < b || (std::isnan(b) && !
 }  // namespace
 
 SeriesInfo info_of(const analysis::Batch& batch) {
-  return {batch.index, batch.series.key.name, batch.series.key.labels, batch.series.unit,
-          batch.series.preset};
+  return {batch.index,       batch.series.key.name, batch.series.key.labels,
+          batch.series.unit, batch.series.preset,   batch.series.role};
 }
 
 SeriesSample sample_of(const SeriesInfo& series, const analysis::Sample& sample, std::uint64_t row) noexcept {

@@ -45,7 +45,7 @@ bool emit_at(EventKind& kind, const nb::dict& fields, const nb::dict& ticks, std
   return is_on;
 }
 
-using FieldText = std::tuple<std::string, std::string, std::string, std::string, std::string>;
+using FieldText = std::tuple<std::string, std::string, std::string, std::string, std::string, std::string>;
 
 constexpr std::array preset_names{"automatic", "none", "general", "loss", "zscore", "latency"};
 
@@ -74,11 +74,12 @@ EventKind& declare(const std::string& name, const std::vector<FieldText>& texts,
                    const std::string& wording) {
   std::vector<FieldSchema> fields;
   fields.reserve(texts.size());
-  for (const auto& [field, type_name, role, unit, preset] : texts) {
+  for (const auto& [field, type_name, role, unit, preset, series_role] : texts) {
     const auto type = choice<FieldType>(render::type_names, type_name, "the type of " + field);
     fields.push_back({field, type, choice<FieldRole>(render::role_names, role, "the role of " + field),
                       type == FieldType::duration ? std::string_view{"s"} : unit,
-                      choice<Preset>(preset_names, preset, "the preset of " + field)});
+                      choice<Preset>(preset_names, preset, "the preset of " + field), 0,
+                      role_named(series_role, "the series_role of " + field)});
   }
   Schema schema{name, fields.data(), fields.size(), choice<LogLevel>(render::level_names, level, "level"),
                 wording};
@@ -107,7 +108,7 @@ nb::dict fields_of(const EventKind& kind) {
   nb::dict fields;
   for (const FieldSchema* field = kind.schema.begin(); const auto& [keyword, type] : kind.types) {
     fields[keyword] = nb::make_tuple(type, render::role_names.at(static_cast<std::size_t>(field->role)),
-                                     field->unit, to_string(field->preset));
+                                     field->unit, to_string(field->preset), to_string(field->series_role));
     ++field;
   }
   return fields;

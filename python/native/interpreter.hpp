@@ -17,6 +17,7 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include <ringtap/anomaly.hpp>
 #include <ringtap/fields.hpp>
 
 namespace ringtap::python {
@@ -76,11 +77,18 @@ inline std::chrono::nanoseconds from_seconds(double seconds) {
 template <class Enumeration>
 Enumeration choice(const auto& names, const std::string& name, const std::string& what) {
   std::string listed;
-  for (int number = 0; const char* each : names) {
+  for (int number = 0; const std::string_view each : names) {
     if (name == each) return static_cast<Enumeration>(number);
     listed.append(number++ == 0 ? "" : ", ").append(each);
   }
   throw std::invalid_argument{what + " is '" + name + "': use one of " + listed};
+}
+
+inline SeriesRole role_named(const std::string& name, const std::string& what) {
+  std::vector<std::string> names;
+  for (int role = 0; role <= static_cast<int>(detail::last_role); ++role)
+    names.emplace_back(to_string(static_cast<SeriesRole>(role)));
+  return choice<SeriesRole>(names, name, what);
 }
 
 // Set once, by ringtap/__init__.py, and never released.

@@ -65,12 +65,15 @@ PyObject* value(PyObject* /*self*/, PyObject* const* given, Py_ssize_t positiona
 
 // With its texts, so that it can be pickled for a worker.
 struct NamedSeries {
-  NamedSeries(std::string own_name, std::optional<Labels> own_labels)
-      : name{std::move(own_name)}, labels{std::move(own_labels).value_or(Labels{})} {}
+  NamedSeries(std::string own_name, std::optional<Labels> own_labels, const std::string& own_role)
+      : name{std::move(own_name)},
+        labels{std::move(own_labels).value_or(Labels{})},
+        role{role_named(own_role, "role")} {}
 
   std::string name;
   Labels labels;
-  detail::NameId id = static_cast<detail::NameId>(detail::Codec<Series>::bits(Series{name, labels}));
+  SeriesRole role;
+  detail::NameId id = static_cast<detail::NameId>(detail::Codec<Series>::bits(Series{name, labels, role}));
 };
 
 template <std::uint64_t stamp>
@@ -156,10 +159,12 @@ void bind_values(nb::module_& module) {
                     "sample(name, value, step=None)\n--\n\nAs value(), without reading the clock.", module);
 
   nb::class_<NamedSeries>(module, "Series", "A series with up to eight labels. Make it once, and keep it.")
-      .def(nb::init<std::string, std::optional<Labels>>(), "name"_a, "labels"_a = nb::none())
+      .def(nb::init<std::string, std::optional<Labels>, const std::string&>(), "name"_a,
+           "labels"_a = nb::none(), "role"_a = "automatic")
       .def("__reduce__",
            [](const NamedSeries& series) {
-             return nb::make_tuple(nb::type<NamedSeries>(), nb::make_tuple(series.name, series.labels));
+             return nb::make_tuple(nb::type<NamedSeries>(),
+                                   nb::make_tuple(series.name, series.labels, to_string(series.role)));
            })
       .def("record", record<stamp_now>, "value"_a.none(), "step"_a = nb::none(),
            "As value(), for this series.")

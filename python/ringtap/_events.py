@@ -17,12 +17,13 @@ SPECIAL_SPANS: dict[str, type[Span]] = {"inference.": Request, "regularizer.comp
 
 class Field(NamedTuple):
     """One field of a declared event. With no role, a number is a measurement, `step` is the step, a
-    label is a label, and the rest are attributes."""
+    label is a label, and the rest are attributes. `series_role` says what a measurement is, such as "reward"."""
 
     type: FieldType
     role: Literal["measurement", "label", "step", "attribute"] | None = None
     unit: str = ""
     preset: str = "automatic"
+    series_role: str = "automatic"
 
 
 def function_for(kind: _native.EventKind) -> Callable[..., None]:
@@ -50,7 +51,7 @@ def declare_event(
     batch_loaded(dataset="c4", wait=0.02)
     """
     given = {key: field if isinstance(field, Field) else Field(field) for key, field in fields.items()}
-    described = [(key, each.type, _role_of(key, each), each.unit, each.preset) for key, each in given.items()]
+    described = [(key, each.type, _role_of(key, each), *each[2:]) for key, each in given.items()]
     return function_for(_native.declare(name, described, level, wording))
 
 

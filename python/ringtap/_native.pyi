@@ -8,7 +8,7 @@ from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias, TypeVa
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Status: TypeAlias = Literal["ok", "timed_out", "in_handler", "write_failed"]
 _Path: TypeAlias = str | PathLike[str]
-_Field: TypeAlias = tuple[str, str, str, str, str]
+_Field: TypeAlias = tuple[str, str, str, str, str, str]
 
 # What a field of each type takes. A tensor is among the numbers.
 Integer: TypeAlias = SupportsIndex | None
@@ -24,7 +24,9 @@ def sample(name: str, value: Real, step: Integer = None) -> None: ...
 def scope(name: str, *, device: Any = None) -> Scope: ...
 
 class Series:
-    def __init__(self, name: str, labels: Mapping[str, str] | None = None) -> None: ...
+    def __init__(
+        self, name: str, labels: Mapping[str, str] | None = None, role: str = "automatic"
+    ) -> None: ...
     def record(self, value: Real, step: Integer = None) -> None: ...
     def sample(self, value: Real, step: Integer = None) -> None: ...
 

@@ -56,6 +56,7 @@ class SeriesSummary(Result):
 
     name: str
     labels: dict[str, str]
+    role: str
     count: int
     nonfinite: int
     mean: float | None

@@ -55,7 +55,7 @@ NameId Catalogue::Table<Key, cap, Hash>::intern(Key key, bool has_room) {
 Catalogue::Catalogue() {
   for (const std::string_view reserved : {std::string_view{}, core::other_name}) {
     labels_.intern(std::string{reserved}, true);
-    series_.intern({std::string{reserved}, {}}, true);
+    series_.intern({{std::string{reserved}, {}}}, true);
     experiments_.intern(std::string{reserved}, true);
   }
   while (events_.size() != value_event) events_.push_back({});  // ids that no handler sees
@@ -113,13 +113,13 @@ NameId Catalogue::add_label(std::string_view text) {
   return id;
 }
 
-NameId Catalogue::add_series(std::string_view name, std::span<const LabelText> labels) {
+NameId Catalogue::add_series(std::string_view name, std::span<const LabelText> labels, SeriesRole role) {
   if (name.empty()) throw std::invalid_argument{"ringtap: a series needs a name"};
   const auto refuse = [&](const std::string& why) {
     throw std::invalid_argument{"ringtap: the series " + core::quote(name) + ' ' + why};
   };
   if (labels.size() > max_series_labels) refuse("has more than 8 labels");
-  core::SeriesKey key{within_limit(name), {}};
+  core::NamedSeries key{{within_limit(name), {}}, role};
   for (const LabelText& label : labels) {
     if (label.key.empty()) refuse("has a label with an empty key");
     if (!key.labels.emplace(within_limit(label.key), within_limit(label.value)).second) {

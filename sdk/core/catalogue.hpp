@@ -53,6 +53,13 @@ struct SeriesKey {
   bool operator==(const SeriesKey&) const = default;
 };
 
+// A Series. Those that differ only in their role feed the same series.
+struct NamedSeries : SeriesKey {
+  SeriesRole role = SeriesRole::automatic;
+
+  bool operator==(const NamedSeries&) const = default;
+};
+
 struct SeriesKeyHash {
   std::size_t operator()(const SeriesKey& key) const noexcept;
 };
@@ -74,7 +81,8 @@ class Catalogue {
   // Equal arguments give equal ids. Past a cap the result is refused_event, or the id of other_name.
   EventId add_event(const Schema& schema);
   NameId add_label(std::string_view text);
-  NameId add_series(std::string_view name, std::span<const LabelText> labels = {});
+  NameId add_series(std::string_view name, std::span<const LabelText> labels = {},
+                    SeriesRole role = SeriesRole::automatic);
   ExperimentId add_experiment(std::string_view name);
 
   // One past the highest id. Not for use while another thread adds.
@@ -92,7 +100,7 @@ class Catalogue {
 
   const Schema& event(EventId id) const noexcept { return events_[id]; }
   std::string_view label(NameId id) const noexcept { return *labels_.keys[id]; }
-  const core::SeriesKey& series(NameId id) const noexcept { return *series_.keys[id]; }
+  const core::NamedSeries& series(NameId id) const noexcept { return *series_.keys[id]; }
   std::string_view experiment(ExperimentId id) const noexcept { return *experiments_.keys[id]; }
 
  private:
@@ -114,7 +122,7 @@ class Catalogue {
 
   core::NameLimits limits_;
   Table<std::string, core::most_names> labels_;
-  Table<core::SeriesKey, core::most_names + core::plain_series_reserved, core::SeriesKeyHash> series_;
+  Table<core::NamedSeries, core::most_names + core::plain_series_reserved, core::SeriesKeyHash> series_;
   std::size_t plain_series_ = 0;
   Table<std::string, core::most_experiments> experiments_;
 

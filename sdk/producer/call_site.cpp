@@ -47,9 +47,9 @@ NameId intern_label(std::string_view text) {
   return runtime().add_name([&](Catalogue& catalogue) { return catalogue.add_label(text); });
 }
 
-NameId intern_series(std::string_view name, const LabelText* labels, std::size_t count) {
+NameId intern_series(std::string_view name, const LabelText* labels, std::size_t count, SeriesRole role) {
   return runtime().add_name([&](Catalogue& catalogue) {
-    return catalogue.add_series(name, {labels, count});
+    return catalogue.add_series(name, {labels, count}, role);
   });
 }
 

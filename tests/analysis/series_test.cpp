@@ -165,7 +165,7 @@ TEST(Series, AGradientNormMayOverflowNowAndThenButNotForLong) {
   const std::vector<double> norms = gaussian(1000, 1, 1, 0.05);
   for (std::size_t step = 0; step != norms.size(); ++step) {
     const bool overflows = step < 16 || step % 200 < 2 || (step >= 900 && step < 910);
-    replay.emit(training::Step{.step = step, .loss = 2, .grad_norm = overflows ? infinity : norms[step]});
+    replay.emit(training::Step{.step = step, .grad_norm = overflows ? infinity : norms[step]});
   }
   const Snapshot snapshot = replay.snapshot();
   EXPECT_EQ(snapshot.find("training.step.grad_norm")->nonfinite, 16 + 8 + 10);
@@ -177,7 +177,8 @@ TEST(Series, AGradientNormMayOverflowNowAndThenButNotForLong) {
 
 TEST(Series, OneThatIsTooShortToJudgeSaysSo) {
   Replay replay;
-  for (const char* name : {"loss", "eval_loss", "epoch"}) replay.values(name, gaussian(10, 1, 5));
+  for (const char* name : {"loss", "eval_loss", "epoch"})
+    replay.values(name, gaussian(name[0] == 'l' ? 8 : 9, 1, 5, 0.1));
   const Snapshot snapshot = replay.snapshot();
   EXPECT_TRUE(snapshot.find("loss")->is_too_short);
   EXPECT_FALSE(snapshot.find("eval_loss")->is_too_short || snapshot.find("epoch")->is_too_short);

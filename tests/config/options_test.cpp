@@ -1,6 +1,4 @@
 // Options: from the table's defaults, the environment and the code, in that order.
-#include <cstdlib>
-
 #include "config/options.hpp"
 #include "config/properties.hpp"
 #include "support/recordings.hpp"
@@ -9,25 +7,11 @@ namespace ringtap {
 namespace {
 
 using namespace std::chrono_literals;
+using test::Environment;
 using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-// NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs
-class Environment {
- public:
-  explicit Environment(Labels variables) : variables_{std::move(variables)} {
-    for (const auto& [name, value] : variables_) setenv(name.c_str(), value.c_str(), 1);
-  }
-  ~Environment() {
-    for (const auto& variable : variables_) unsetenv(variable.first.c_str());
-  }
-
- private:
-  Labels variables_;
-};
-// NOLINTEND(concurrency-mt-unsafe)
 
 TEST(Options, ComeFromTheEnvironmentInAnyCase) {
   const Environment environment{{{"RINGTAP_NAME", "exp"},

@@ -42,8 +42,8 @@ class RealExports(FileCase):
         self.assertEqual(
             {name for name, _, _ in counts(report)}, {key for log in history for key in log} - {"step"}
         )
-        found = sorted((a["series"], a["kind"]) for a in report["anomalies"])
-        self.assertEqual(found, [(f"eval_g{group}_loss", "drift") for group in range(6)])
+        found = {a["series"]: a["kind"] for a in report["anomalies"] if "overfits" in a["message"]}
+        self.assertEqual(found, {f"eval_g{group}_loss": "drift" for group in range(6)})
 
     def test_weights_and_biases(self):
         series = self.export("wandb_export.csv")["series"]
@@ -99,9 +99,9 @@ class Json(FileCase):
             self.assertIn(words, note)
 
     def test_a_key_may_come_late_in_a_long_file(self):
-        text = "".join(f'{{"step": {step}, "loss": 1, "pad": "{"x" * 999}"}}\n' for step in range(4000))
+        text = "".join(f'{{"step": {step}, "x": 1, "pad": "{"x" * 999}"}}\n' for step in range(4000))
         report = self.analyze(text + '{"step": 4000, "val_loss": NaN}')
-        self.assertEqual(counts(report), [("loss", {}, 4000), ("val_loss", {}, 0)])
+        self.assertEqual(counts(report), [("x", {}, 4000), ("val_loss", {}, 0)])
         self.assertEqual(report["anomalies"][0]["step"], 4000)
 
     def test_bad_json_and_the_limits_are_refused_by_name(self):

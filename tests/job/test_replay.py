@@ -38,7 +38,7 @@ class Analyze(RecordingCase):
         execute(HOST, "steps=1")
         (loss,) = (series for series in self.analyze()["series"] if series["name"] == "training.step.loss")
         self.assertEqual(loss["count"], 9)
-        self.assertAlmostEqual(loss["mean"], 2 + 28 / 64 / 9)
+        self.assertAlmostEqual(loss["mean"], 2 + (2 + 28 / 64) / 9)
 
     def test_a_damaged_block_is_reported_in_every_output(self):
         execute(HOST, "steps=10", "flush", "steps=5")

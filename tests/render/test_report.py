@@ -23,7 +23,9 @@ class ReportCase(ExportCase):
 
     def losses(self, name, count, spike):
         noise = random.Random(spike)
-        values = [9 if step == spike else round(noise.gauss(2, 0.02), 6) for step in range(count)]
+        values = [
+            9 if step == spike else round(noise.gauss(2 if step else 3, 0.02), 6) for step in range(count)
+        ]
         return self.table(name, {"step": range(count), "loss": values})
 
     def write(self, *paths):

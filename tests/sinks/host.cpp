@@ -44,10 +44,11 @@ void emit_values(const Words& words) {
   while (++at != words.size()) series.record(number(words[at]));
 }
 
-// A spike at step 700.
+// A first fall, and a spike at step 700.
 void emit_steps(int count) {
   for (int step = 0; step != count; ++step)
-    RINGTAP_EMIT(training::Step{.step = step, .loss = step == 700 ? 9 : 2 + step % 8 / 64.0});
+    RINGTAP_EMIT(
+        training::Step{.step = step, .loss = step == 700 ? 9 : (step == 0 ? 3 : 2) + step % 8 / 64.0});
 }
 
 void emit_requests(const Words& words) {

@@ -14,7 +14,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary import Writer
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-LOSSES = [(step, 9 if step == 700 else 2 + step % 8 / 64) for step in range(1000)]
+LOSSES = [(step, 9 if step == 700 else (2 if step else 3) + step % 8 / 64) for step in range(1000)]
 ANOMALIES = "ringtap_anomalies/training.step.loss"
 
 

@@ -1,6 +1,7 @@
 // What several test files need: data, noise, a pipeline to feed by hand, and a way to hold the consumer.
 #pragma once
 
+#include <cstdlib>
 #include <filesystem>
 #include <future>
 #include <optional>
@@ -35,6 +36,22 @@ bool agrees_with(const Statistics& statistics, std::vector<double> values);
 
 // Polls. A condition that never comes is ended by the test's time limit.
 void wait_until(const std::function<bool()>& condition);
+
+// These variables are set while it lives.
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs
+class Environment {
+ public:
+  explicit Environment(Labels variables) : variables_{std::move(variables)} {
+    for (const auto& [name, value] : variables_) setenv(name.c_str(), value.c_str(), 1);
+  }
+  ~Environment() {
+    for (const auto& variable : variables_) unsetenv(variable.first.c_str());
+  }
+
+ private:
+  Labels variables_;
+};
+// NOLINTEND(concurrency-mt-unsafe)
 
 // A pipeline with no thread and no clock.
 class Replay {
@@ -76,3 +93,11 @@ class StalledConsumer {
 };
 
 }  // namespace ringtap::test
+
+namespace ringtap::inline RINGTAP_ABI {
+
+inline void PrintTo(const Anomaly& anomaly, std::ostream* out) {  // NOLINT(readability-identifier-naming)
+  *out << to_string(anomaly.severity) << ", row " << anomaly.row << ": " << anomaly.message;
+}
+
+}  // namespace ringtap::inline RINGTAP_ABI

@@ -43,13 +43,16 @@ class RealRuns(FileCase):
     @unittest.skipUnless(IS_OPTIMISED, "a million rows take minutes in this build")
     def test_the_scores_meet_their_targets(self):
         script = f"{os.environ['RINGTAP_SOURCE']}/perf/score_detection.py"
-        scores = json.loads(
-            execute(sys.executable, "-B", script, RINGTAP, "training").stdout.partition(" ")[2]
-        )
-        self.assertEqual((scores["caught"], scores["events"], scores["false_alarms"]), (13, 13, 0))
-        self.assertLessEqual(scores["other_columns_per_10k"], 3)
-        scores = json.loads(execute(sys.executable, "-B", script, RINGTAP, "nab").stdout.partition(" ")[2])
-        self.assertGreaterEqual(scores["score"], 70)
+        lines = execute(sys.executable, "-B", script, RINGTAP, "field", "service", "nab", "training").stdout
+        field, service, nab, training = (json.loads(line.partition(" ")[2]) for line in lines.splitlines())
+        self.assertEqual((field["healthy"], field["high_runs"], field["silent"]), (51, 0, 0))
+        self.assertLessEqual(field["medium_runs"], 2)
+        self.assertLessEqual(field["false_alarms"], 12)
+        self.assertGreaterEqual(field["caught"], 17)
+        self.assertGreaterEqual(service["f1"], 0.5)
+        self.assertGreaterEqual(nab["score"], 70)
+        self.assertEqual((training["caught"], training["events"], training["false_alarms"]), (13, 13, 0))
+        self.assertLessEqual(training["other_columns_per_10k"], 3)
 
 
 class Output(FileCase):

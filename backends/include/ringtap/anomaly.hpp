@@ -15,7 +15,7 @@ enum class AnomalyKind : std::uint8_t {
   outlier,    ///< one value is far from the recent mean (the `zscore` preset)
   spike,      ///< the series left its expected range
   shift,      ///< its level, its spread or its tail changed
-  drift,      ///< a loss has slowly risen over its best
+  drift,      ///< it has slowly got worse, or a loss has never got better
   nonfinite,  ///< NaN or infinity
   stall,      ///< steps that were coming steadily have stopped
   limit,      ///< one of Options::limits was passed
@@ -79,6 +79,7 @@ RINGTAP_API std::string_view to_string(Severity severity) noexcept;
 RINGTAP_API std::string_view to_string(PatternType type) noexcept;
 RINGTAP_API std::string_view to_string(Direction direction) noexcept;
 RINGTAP_API std::string_view to_string(Preset preset) noexcept;
+RINGTAP_API std::string_view to_string(SeriesRole role) noexcept;
 
 }  // namespace RINGTAP_ABI
 }  // namespace ringtap

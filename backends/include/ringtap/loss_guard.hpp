@@ -10,9 +10,9 @@ struct Verdict {
   /// Set if the loss is not finite, begins a spike, or is far out during one. A loss that stays high is
   /// the new normal after 12 steps, so only NaN and infinity can make a loop skip for ever.
   bool skip = false;
-  /// Set where the preset `loss` would raise an anomaly, and for each loss that is not finite.
+  /// Set where a series with the role `loss` would raise an anomaly, and for each loss that is not finite.
   std::optional<AnomalyKind> kind{};
-  /// Where the loss was expected. Unbounded for the first 20 steps.
+  /// Where the loss was expected. Unbounded for the first 8 steps.
   Range expected{};
 };
 
@@ -30,7 +30,7 @@ class RINGTAP_API LossGuard {
   void restart() noexcept;
 
  private:
-  double storage_[96];
+  double storage_[128];
   std::int64_t skips_in_a_row_ = 0;
 };
 

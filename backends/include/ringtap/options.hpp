@@ -17,6 +17,7 @@ struct SeriesRule {
   std::optional<double> threshold{};
   /// Declares it a ratio, which has the pattern `threshold` at or over this.
   std::optional<double> ratio_limit{};
+  SeriesRole role = SeriesRole::automatic;  ///< what the series is; that chooses its preset too
 };
 
 /// Raises an anomaly when a series passes a bound:

@@ -31,6 +31,7 @@ struct SeriesInfo {
   Labels labels;
   std::string unit;  ///< "s" for a duration
   Preset preset = Preset::none;
+  SeriesRole role = SeriesRole::gauge;
 };
 
 struct SeriesSample {

@@ -23,6 +23,7 @@ struct SeriesSummary {
   Direction direction = Direction::stable;  ///< of those
   bool is_too_short = false;                ///< its detector has judged nothing yet
   std::vector<double> outline{};            ///< the means of up to 48 equal stretches of the whole run
+  SeriesRole role = SeriesRole::gauge;      ///< never `automatic`
 };
 
 /// One process of a recording. Its counts are of the program's events.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/series_names.hpp"
 #include "config/properties.hpp"
 #include "pipeline/metrics.hpp"
 
@@ -17,7 +16,7 @@ constexpr std::size_t fewest_stretches = 16;       // of one
 
 Trace::Trace(const SeriesInfo& series, std::string own_process)
     : key{series.name, series.labels}, unit{series.unit}, process{std::move(own_process)} {
-  if (pipeline::is_timing(series.unit, series.preset) && !analysis::SeriesName{key.name}.is_gradient_norm())
+  if (pipeline::is_timing(series.unit, series.preset) && series.role != SeriesRole::gradient_norm)
     sketch.emplace();
 }
 

@@ -13,8 +13,31 @@
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
+
+/// What a series is. That decides which way is bad, what counts as a fault, and how much one matters:
+/// docs/analysis.md has the table. Recordings store it by number, so new values go at the end.
+enum class SeriesRole : std::uint8_t {
+  automatic,        ///< go by its name
+  loss,             ///< what a training minimises: it must fall
+  validation_loss,  ///< the same on other data: it must not rise
+  auxiliary_loss,   ///< a policy's, an adversary's or a regulariser's: it may rise
+  error,            ///< a model's perplexity or error rate: lower is better
+  accuracy,         ///< a model's accuracy, F1 or BLEU: higher is better
+  reward,           ///< likewise, but noisy, and with no natural zero
+  gradient_norm,
+  duration,    ///< of work that the program waits for, such as a step or a scope
+  latency,     ///< of requests, which overlap
+  throughput,  ///< work for each second
+  memory,      ///< in use: in bytes, or as a share of its limit
+  gauge,       ///< anything else
+  higher_is_worse,
+  lower_is_worse,
+  counter,  ///< or a schedule: it moves by plan, and is not watched
+};
+
 namespace detail {
 
+inline constexpr SeriesRole last_role = SeriesRole::counter;
 inline constexpr std::size_t max_name_bytes = 1024;  // longer names are cut, and end in "…"
 inline constexpr std::size_t max_series_labels = 8;
 
@@ -24,7 +47,8 @@ struct LabelText {
 };
 
 RINGTAP_API NameId intern_label(std::string_view text);
-RINGTAP_API NameId intern_series(std::string_view name, const LabelText* labels, std::size_t count);
+RINGTAP_API NameId intern_series(std::string_view name, const LabelText* labels, std::size_t count,
+                                 SeriesRole role = SeriesRole::automatic);
 RINGTAP_API ExperimentId intern_experiment(std::string_view name);
 RINGTAP_API std::string_view label_text(NameId label) noexcept;
 RINGTAP_API std::string_view series_name(NameId series) noexcept;
@@ -74,25 +98,28 @@ class Label {
 ///
 ///     ringtap::Series depth{"queue_depth", {{"gpu", "0"}}};
 ///     depth.record(queue.size());
+///     ringtap::Series elo{"elo", {}, ringtap::SeriesRole::reward};
 ///
+/// A role counts if this Series gives the series its first sample.
 /// The constructors throw std::invalid_argument for an empty name, too many labels or a repeated key.
 class Series {
  public:
   /// Records nothing.
   constexpr Series() noexcept = default;
 
-  RINGTAP_INLINE explicit Series(std::string_view name, std::initializer_list<detail::LabelText> labels = {})
-      : id_{RINGTAP_ENABLED ? detail::intern_series(name, labels.begin(), labels.size()) : 0} {}
+  RINGTAP_INLINE explicit Series(std::string_view name, std::initializer_list<detail::LabelText> labels = {},
+                                 SeriesRole role = SeriesRole::automatic)
+      : id_{RINGTAP_ENABLED ? detail::intern_series(name, labels.begin(), labels.size(), role) : 0} {}
 
   /// `labels` is any container of string pairs, such as a std::map.
   template <class Pairs, class = typename Pairs::value_type::first_type>
-  RINGTAP_INLINE Series(std::string_view name, const Pairs& labels) {
+  RINGTAP_INLINE Series(std::string_view name, const Pairs& labels, SeriesRole role = SeriesRole::automatic) {
     detail::LabelText texts[detail::max_series_labels + 1];  // one more, so that too many are noticed
     std::size_t count = 0;
     for (const auto& label : labels) {
       if (count <= detail::max_series_labels) texts[count++] = {label.first, label.second};
     }
-    id_ = RINGTAP_ENABLED ? detail::intern_series(name, texts, count) : 0;
+    id_ = RINGTAP_ENABLED ? detail::intern_series(name, texts, count, role) : 0;
   }
 
   /// Adds a number, as RINGTAP_VALUE does and with its guarantees. With no Monitor it does nothing.

@@ -35,7 +35,8 @@ enum class FieldRole : std::uint8_t {
   step,         ///< the step that the measurements belong to
 };
 
-/// How a series is watched for anomalies. `automatic` goes by its name.
+/// How a series is watched for anomalies: as one of a family of roles, by the classic rule, or not at all.
+/// `automatic` goes by its role.
 enum class Preset : std::uint8_t { automatic, none, general, loss, zscore, latency };
 
 enum class LogLevel : std::uint8_t { debug, info, warning, error };
@@ -46,7 +47,8 @@ struct FieldSchema {
   FieldRole role = FieldRole::attribute;
   std::string_view unit;
   Preset preset = Preset::automatic;
-  std::uint16_t offset = 0;  ///< ringtap's own: no part of the interface
+  std::uint16_t offset = 0;                        ///< ringtap's own: no part of the interface
+  SeriesRole series_role = SeriesRole::automatic;  ///< of a measurement
 };
 
 /// An event's description. Iterating it gives the fields, in their declared order.
@@ -179,6 +181,14 @@ constexpr auto measurement(std::string_view name, std::string_view unit = {},
   static_assert(detail::width_of(detail::type_of<detail::MemberType<member>>()) == 8,
                 "a measurement is an Int, a Real or a Duration");
   return detail::make_field<member>(name, FieldRole::measurement, unit, preset);
+}
+
+/// The same, for one whose name does not say what it is.
+template <auto member>
+constexpr auto measurement(std::string_view name, std::string_view unit, SeriesRole role) noexcept {
+  auto field = measurement<member>(name, unit);
+  field.schema.series_role = role;
+  return field;
 }
 
 /// Each value of a label gets its own series for every measurement.

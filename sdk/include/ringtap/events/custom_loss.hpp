@@ -31,7 +31,8 @@ struct Stop {
   static constexpr auto schema() {
     return describe("custom_loss.stop", field::measurement<&Stop::duration>("duration"),
                     field::measurement<&Stop::loss_total>("loss_total", "", Preset::loss),
-                    field::measurement<&Stop::regularizer_total>("regularizer_total", "", Preset::general),
+                    field::measurement<&Stop::regularizer_total>("regularizer_total", "",
+                                                                 SeriesRole::auxiliary_loss),
                     field::attribute<&Stop::regularizer_count>("regularizer_count"),
                     field::attribute<&Stop::span>("span"))
         .logged(LogLevel::info,

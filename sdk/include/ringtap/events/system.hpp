@@ -1,5 +1,5 @@
-// What the system sampler emits. Shares are from 0 to 1. They raise no alarms of their own, being bursty by
-// nature, but they have patterns, and can be given limits.
+// What the system sampler emits. Shares are from 0 to 1. Being bursty by nature, they raise no alarm but for
+// memory that climbs toward its limit. They have patterns, and can be given limits.
 #pragma once
 
 #include <ringtap/schema.hpp>
@@ -20,7 +20,7 @@ struct Process {
                     field::measurement<&Process::cpu_cores>("cpu_cores", "cores", Preset::none),
                     field::measurement<&Process::cpu_utilization>("cpu_utilization", "ratio", Preset::none),
                     field::measurement<&Process::resident_bytes>("resident_bytes", "bytes", Preset::none),
-                    field::measurement<&Process::memory_usage>("memory_usage", "ratio", Preset::none))
+                    field::measurement<&Process::memory_usage>("memory_usage", "ratio", SeriesRole::memory))
         .logged(LogLevel::debug, "process[: {cpu_cores} cores][, {resident_bytes} bytes]");
   }
 };
@@ -35,7 +35,7 @@ struct Gpu {
   static constexpr auto schema() {
     return describe("system.gpu", field::label<&Gpu::gpu>("gpu"),
                     field::measurement<&Gpu::gpu_utilization>("gpu_utilization", "ratio", Preset::none),
-                    field::measurement<&Gpu::memory_usage>("memory_usage", "ratio", Preset::none),
+                    field::measurement<&Gpu::memory_usage>("memory_usage", "ratio", SeriesRole::memory),
                     field::measurement<&Gpu::power_consumption>("power_consumption", "ratio", Preset::none),
                     field::measurement<&Gpu::bandwidth_utilization>("bandwidth_utilization", "ratio",
                                                                     Preset::none))

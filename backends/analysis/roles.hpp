@@ -1,0 +1,32 @@
+// The one table of roles: which words of a name give each, and which preset each belongs to.
+#pragma once
+
+#include <ringtap/schema.hpp>
+
+#include "analysis/series_names.hpp"
+
+namespace ringtap::analysis {
+
+// How far an alarm can rely on a series' role.
+enum class Certainty : std::uint8_t {
+  declared,  // by a rule, a schema or a Series
+  named,     // all words of its name agree, as in "val_loss"
+  guessed,   // it has other words too, as "box_loss" has, or none that is known
+  erratic,   // it is one of a training's inner figures, such as an entropy, which swing by nature
+};
+
+struct RoleChoice {
+  SeriesRole role = SeriesRole::gauge;  // never `automatic`
+  Certainty certainty = Certainty::declared;
+};
+
+RoleChoice guess_role(const SeriesName& name, std::string_view unit = {});
+
+// A preset is a family of roles. Its usual role is that of a series which has only the preset.
+Preset preset_of(SeriesRole role) noexcept;
+SeriesRole usual_role_of(Preset preset) noexcept;
+
+// The value at which a memory series is full: 1, 100, or infinity where its name and unit do not say.
+double memory_limit_of(const SeriesName& name, std::string_view unit);
+
+}  // namespace ringtap::analysis

@@ -5,7 +5,7 @@
 
 field and service: other people's runs and service metrics; the rules are in field_score.py.
 
-made: noise, and a slowdown of a fifth, from fixed seeds.
+made: noise, slowdowns and growing tails, from fixed seeds.
 
 NAB: every anomaly on the `value` column is a detection; the rule is in nab_score.py.
 
@@ -19,6 +19,7 @@ On the other columns of runs with no labelled event, every anomaly counts as noi
 
 import csv
 import functools
+import itertools
 import json
 import math
 import os
@@ -27,7 +28,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ from field_score import Analyze
 DATA = Path(os.environ.get("RINGTAP_TEST_DATA", ""))
 DEADLINES = {"spikes": 15, "faults": 6, "drifts": 2500}
 WARM_UP = 50
-SLOWDOWN_AT = 5000
+FAULT_AT = 5000  # in each of 100 made series
 
 
 def analyzer(ringtap: str, variables: Mapping[str, str] | None = None) -> Analyze:
@@ -98,45 +99,70 @@ def score_training(anomalies: Analyze, folder: Path = DATA / "training") -> dict
     return total
 
 
+def latencies(source: random.Random, stalls: Callable[[int], float], sigma: float = 0.3) -> Iterator[float]:
+    for row in itertools.count():
+        is_stalled = source.random() < stalls(row)
+        yield source.uniform(200, 1000) if is_stalled else source.lognormvariate(1.6, sigma)
+
+
+def wandering(source: random.Random, values: Iterator[float]) -> Iterator[float]:
+    level = 0.0
+    for value in values:
+        level = 0.98 * level + source.gauss(0, 0.02)
+        yield value * math.exp(level)
+
+
+def slowed(values: Iterator[float], factor: float) -> Iterator[float]:
+    return (value * (factor if row >= FAULT_AT else 1) for row, value in enumerate(values))
+
+
 @functools.cache
 def made_files() -> tempfile.TemporaryDirectory[str]:
     source = random.Random(1)
+    folder = tempfile.TemporaryDirectory()
 
-    def latency() -> float:
-        return source.uniform(200, 1000) if source.random() < 0.01 else source.lognormvariate(1.6, 0.3)
-
-    def write(name: str, columns: list[str], rows: int, row: Callable[[int], list[float]]) -> None:
-        lines = (",".join(f"{value:.6g}" for value in row(i)) + "\n" for i in range(rows))
+    def write(name: str, rows: int, columns: dict[str, Iterator[float]]) -> None:
+        cells = itertools.islice(zip(*columns.values(), strict=True), rows)
+        lines = (",".join(f"{value:.6g}" for value in row) + "\n" for row in cells)
         Path(folder.name, name).write_text(",".join(columns) + "\n" + "".join(lines))
 
-    folder = tempfile.TemporaryDirectory()
+    def usual() -> Iterator[float]:
+        return latencies(source, lambda _: 0.01)
+
+    def tail(n: int) -> Iterator[float]:
+        share = (0, 0.01, 0.03)[n % 3]
+        return latencies(source, lambda row: share if row < FAULT_AT else 0.04 + 4 * share, 0.2 + n / 200)
+
+    gaussian = (source.gauss(0, 1) for _ in itertools.count())
     write(
-        "noise.csv",
-        ["gaussian", "lognormal", "latency"],
-        1_000_000,
-        lambda _: [source.gauss(0, 1), math.exp(source.gauss(0, 1)), latency()],
+        "noise", 1_000_000, {"gaussian": gaussian, "lognormal": map(math.exp, gaussian), "latency": usual()}
     )
+    write("slowdown", FAULT_AT + 1000, {f"latency_{n}": slowed(usual(), 1.2) for n in range(100)})
     write(
-        "slowdown.csv",
-        [f"latency_{n}" for n in range(100)],
-        SLOWDOWN_AT + 1000,
-        lambda i: [latency() * (1.2 if i >= SLOWDOWN_AT else 1) for _ in range(100)],
+        "wandering",
+        FAULT_AT + 1000,
+        {f"latency_{n}": slowed(wandering(source, usual()), 1.5) for n in range(100)},
     )
+    write("tail", FAULT_AT + 1000, {f"latency_{n}": tail(n) for n in range(100)})
     return folder
 
 
 def score_made(anomalies: Analyze) -> dict[str, Any]:
     folder = Path(made_files().name)
-    noise = [alarm["series"] for alarm in anomalies(folder / "noise.csv")]
-    alarms = anomalies(folder / "slowdown.csv")
-    found = {a["series"]: a["row"] - SLOWDOWN_AT for a in reversed(alarms) if a["row"] >= SLOWDOWN_AT}
-    return {
-        "alarms_in_a_million": {name: noise.count(name) for name in ("gaussian", "lognormal", "latency")},
-        "slowdowns_found": len(found),
-        "median_delay": statistics.median(found.values() or [0]),
-        "worst_delay": max(found.values(), default=0),
-        "too_early": sum(a["row"] < SLOWDOWN_AT for a in alarms),
+    noise = [alarm["series"] for alarm in anomalies(folder / "noise")]
+    scores: dict[str, Any] = {
+        "noise": {name: noise.count(name) for name in ("gaussian", "lognormal", "latency")}
     }
+    for fault in ("slowdown", "wandering", "tail"):
+        alarms = anomalies(folder / fault)
+        delays = {a["series"]: a["row"] - FAULT_AT for a in reversed(alarms) if a["row"] >= FAULT_AT}.values()
+        scores[fault] = {
+            "found": len(delays),
+            "mean_delay": round(statistics.fmean(delays or [0]), 1),
+            "worst_delay": max(delays, default=0),
+            "false_alarms": sum(a["row"] < FAULT_AT for a in alarms),
+        }
+    return scores
 
 
 def score_field(anomalies: Analyze) -> dict[str, Any]:

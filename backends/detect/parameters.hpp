@@ -128,17 +128,16 @@ RINGTAP_PARAMETER(gauge, least_creep, 0.25)       // the change that it takes, f
 // Level, and the tests of a Timing. A spread is the standard deviation of half a log ratio.
 RINGTAP_PARAMETER(level, youngest, 8)              // samples in the first block
 RINGTAP_PARAMETER(level, clip, 2)                  // spreads: so one slow request counts for little
-RINGTAP_PARAMETER(level, least_spread, 0.11)       // so that a move of under 6% adds no evidence
-RINGTAP_PARAMETER(level, memory, 384)              // samples: longer than a 20% slowdown takes to show
-RINGTAP_PARAMETER(level, trend_memory, 3000)       // samples: it follows a day of samples 10 s apart
+RINGTAP_PARAMETER(level, least_spread, 0.125)      // so that a move of under 6% adds no evidence
+RINGTAP_PARAMETER(level, memory, 512)              // samples: longer than a 20% slowdown takes to show
+RINGTAP_PARAMETER(level, trend_memory, 4000)       // samples: it follows a day of samples 10 s apart
 RINGTAP_PARAMETER(level, wander_blocks, 32)        // that the wander is averaged over
 RINGTAP_PARAMETER(level, wander_clip, 6)           // times the wander so far
-RINGTAP_PARAMETER(timing, slack, 0.27)             // spreads: half of a 20% move of a typical latency
+RINGTAP_PARAMETER(timing, slack, 0.24)             // spreads: under half of a 20% move of a typical latency
 RINGTAP_PARAMETER(timing, slack_for_error, 1.25)   // standard errors of the level
-RINGTAP_PARAMETER(timing, cusum_limit, 27)         // independent samples reach it once in ten million
+RINGTAP_PARAMETER(timing, cusum_limit, 25)         // independent samples reach it once in ten million
 RINGTAP_PARAMETER(timing, wander_by_chance, 1.5)   // its estimate reaches this on independent samples
 RINGTAP_PARAMETER(timing, suspect_share, 0.25)     // of the limit, from which nothing is learned
-RINGTAP_PARAMETER(timing, least_rise, 0.06)        // of the median
 RINGTAP_PARAMETER(timing, medium_rise, 0.125)      // a ninth of the time lost; `high` is a third
 RINGTAP_PARAMETER(timing, gross_samples, 3)        // in a row
 RINGTAP_PARAMETER(timing, least_creep, 0.5)        // over its lowest level; doubling is `medium`
@@ -156,7 +155,6 @@ RINGTAP_PARAMETER(tail, assumed_count, 3)    // far values besides those seen
 RINGTAP_PARAMETER(tail, memory, 4096)        // samples
 
 // StallTest.
-RINGTAP_PARAMETER(stall, least_excess, 3)     // times the level: an optimiser's step in every few is less
 RINGTAP_PARAMETER(stall, size_ratio, 8)       // stalls within this factor are of one kind
 RINGTAP_PARAMETER(stall, count, 4)            // that show it to recur,
 RINGTAP_PARAMETER(stall, samples, 100)        // over at least so many samples

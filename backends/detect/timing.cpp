@@ -5,6 +5,9 @@
 namespace ringtap::detect {
 namespace {
 
+// The smallest that adds to the CUSUM.
+double least_rise() noexcept { return 2 * timing::slack * level::least_spread; }
+
 // No work at all is the longest of durations.
 double reciprocal(double rate) noexcept { return 1 / std::max(rate, 1e-300); }
 
@@ -81,13 +84,13 @@ void Timing::rise(double samples, Result& alarm) noexcept {
   move_level(level_.median_of_last(level::youngest) > far_ ? std::min(samples, level::youngest) : samples);
   const double now = level_.value();
   const double size = size_of(before);
-  if (now - last < timing::least_rise * size) return;  // on a few distinct values, the mean can move alone
+  if (now - last < least_rise() * size) return;  // on a few distinct values, the mean can move alone
 
   // A busy machine goes back and forth between a few speeds, and a modest rise to one of them is told once.
   const double harm = (now - before) / size / timing::medium_rise;
   if (severity_of(harm) < Severity::high) {
     const bool is_familiar =
-        now < (1 + timing::medium_rise) * familiar_ && familiar_ - last > timing::least_rise * size;
+        now < (1 + timing::medium_rise) * familiar_ && familiar_ - last > least_rise() * size;
     familiar_ = std::max(familiar_, now);
     if (is_familiar) return;
   }
@@ -95,7 +98,7 @@ void Timing::rise(double samples, Result& alarm) noexcept {
   tell(sudden_,
        {Finding::slowed,
         harm,
-        {0, before + timing::least_rise * size},
+        {0, before + least_rise() * size},
         confidence_of(harm),
         before,
         now,
@@ -125,7 +128,7 @@ void Timing::end_block(Result& alarm) noexcept {
 
   const double level = level_.value();
   familiar_ += (level - familiar_) * block / timing::familiar_memory;
-  const bool has_recovered = level - normal_ < timing::least_rise * size_of(normal_);
+  const bool has_recovered = level - normal_ < least_rise() * size_of(normal_);
   sudden_.add_calm(block / (has_recovered ? timing::recovered_samples : timing::calm_samples), 1);
 
   if (!level_.is_settled()) return;
@@ -150,7 +153,7 @@ void Timing::set_limits() noexcept {
   caution_ = threshold_ * std::max(1.0, level_.wander() / timing::wander_by_chance);
   limit_ = caution_ * timing::cusum_limit;
   const double ratio = std::max(tail::least_ratio, level_.ratio_of(tail::spreads));
-  stall_excess_ = std::max(stall::least_excess, ratio * ratio - 1);  // far out even in a wide spread
+  stall_excess_ = ratio * ratio - 1;  // twice as far out
   far_ = level_.value() + std::abs(level_.value()) * (ratio - 1) + level_.resolution();
 }
 

@@ -100,14 +100,16 @@ TEST(General, ACounterIsKnownByItsDataAndGoodNewsIsNoAlarm) {
 }
 
 TEST(General, ASlowCreepFarFromWhereItWasIsToldOnceAndMildly) {
-  const auto creeping = [](double by) {
-    return noisy(
-        made(30'000, [=](double i) { return 100 + by * std::clamp((i - 15'000) / 10'000, 0.0, 1.0); }),
-        0.015);
+  const auto creeping = [](double by, double swing = 0.03) {
+    return made(30'000, [=](double i) {
+      return (100 + by * std::clamp((i - 15'000) / 10'000, 0.0, 1.0)) * (1 + swing * std::sin(i));
+    });
   };
   EXPECT_THAT(anomalies_in(creeping(60), "errors"),
               ElementsAre(AllOf(is(Severity::low, 15'000, 25'000), says("has crept up"))));
   EXPECT_THAT(anomalies_in(creeping(15), "errors"), IsEmpty());
+  EXPECT_THAT(anomalies_in(creeping(70, 0.12), "errors"), IsEmpty());
+  EXPECT_THAT(anomalies_in(creeping(110, 0.12), "errors"), ElementsAre(says("has crept up")));
 }
 
 }  // namespace

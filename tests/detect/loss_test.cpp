@@ -118,7 +118,7 @@ TEST(Loss, ADropAtEachEpochIsHealthyAndACollapseToZeroIsAShift) {
     values = raised(values, 2000 * epoch, values.size() - 2000 * epoch, -0.4);
     for (std::size_t i = 0; i != 2000; ++i) values[2000 * epoch + i] += 5e-5 * static_cast<double>(i);
   }
-  values[3000] = 0;  // one batch, all masked
+  values[3000] = values[3001] = 0;  // two batches, all masked
   EXPECT_THAT(anomalies_in(values, Preset::loss), IsEmpty());
   std::fill(values.begin() + 7000, values.end(), 0);
   EXPECT_THAT(anomalies_in(values, Preset::loss), ElementsAre(is(AnomalyKind::shift, 7000, 7002)));
@@ -144,9 +144,9 @@ TEST(Loss, AnExplosionDuringAMildIncidentIsToldAtOnce) {
 TEST(Loss, OnItsWayToInfinityItIsToldAFewTimesOnly) {
   Values values = loss_curve(1100, 1);
   for (std::size_t i = 1000; i != values.size(); ++i) values[i] = 2 * values[i - 1];
-  // Rises of 1, 31, 32,767 and about 3e10 times the level.
+  // The second is 30 times as large as the first.
   EXPECT_THAT(anomalies_in(values, "loss"),
-              AllOf(Contains(within(1000, 1000)), Contains(within(1004, 1005)), SizeIs(Le(6))));
+              AllOf(Contains(within(1000, 1000)), Contains(within(1004, 1004)), SizeIs(Le(6))));
 }
 
 TEST(Loss, AnIncidentClosesOnceItIsCalmAndTheNextIsTold) {
@@ -180,6 +180,8 @@ TEST(Loss, WhatIsUnlikelyButDoesNotMatterIsNoAlarm) {
   EXPECT_THAT(anomalies_in(scaled(smooth, 100, 1, 2.2), "val_loss"),
               ElementsAre(is(Severity::critical, 100, 100)));
   EXPECT_THAT(anomalies_in(scaled(smooth, 40, 3, 1.15), "val_loss"), IsEmpty());  // a bump is no drift
+  EXPECT_THAT(anomalies_in(scaled(smooth, 150, for_ever, 1.15), "val_loss"),
+              ElementsAre(is(Severity::medium, 150, 160)));
   EXPECT_THAT(anomalies_in(scaled(loss_curve(9000, 1, 0.002), 5000, for_ever, 1.01), "loss"), IsEmpty());
 }
 
@@ -192,6 +194,23 @@ TEST(Loss, ABlowUpInTheFirstStepsIsCritical) {
   EXPECT_THAT(anomalies_in(made(8, [](double i) { return 2 * std::pow(1.6, i); }), "loss"),
               ElementsAre(is(Severity::critical, 4, 6)));
   EXPECT_THAT(anomalies_in({2, 2.1, 1.9, 8, 7, 2, 1.8}, "loss"), IsEmpty());  // batches differ
+}
+
+TEST(Loss, FromItsNinthSampleOnASpikeNeedNotBeGross) {
+  const Values curve = noisy(Values(60, 2), 0.01);
+  EXPECT_THAT(anomalies_in(scaled(curve, 10, 1, 2), "loss"), ElementsAre(within(10, 10)));
+}
+
+TEST(Loss, APeakThatWasNoFaultRaisesTheBarForAWhile) {
+  const Values peaked = raised(loss_curve(16'000, 1, 0.04), 12'000, 1, 0.42);
+  EXPECT_THAT(anomalies_in(raised(peaked, 13'000, 1, 0.75), "loss"), IsEmpty());
+  EXPECT_THAT(anomalies_in(raised(peaked, 14'200, 1, 0.75), "loss"), ElementsAre(within(14'200, 14'200)));
+}
+
+TEST(Loss, ItMayCreepBackAWhileAfterAnEpochsDrop) {
+  const Values values =
+      made(3000, [](double i) { return i < 2000 ? 2 - i / 1e4 : 1.2 + std::abs(i - 2400) / 4000; });
+  EXPECT_THAT(anomalies_in(noisy(values, 0.002), "loss"), IsEmpty());
 }
 
 TEST(Loss, ARiseDuringItsWarmUpDoesNotBecomeTheNormal) {

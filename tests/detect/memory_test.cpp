@@ -28,7 +28,7 @@ TEST(Memory, AFastLeakLateInALongRunIsToldInTime) {
 }
 
 TEST(Memory, ALimitThatIsManyClimbsAwayIsNoAlarmYet) {
-  EXPECT_THAT(anomalies_in(climb(100, 0.6, 0.625, 0), "memory_usage"), IsEmpty());
+  EXPECT_THAT(anomalies_in(climb(100, 0.6, 0.65, 0), "memory_usage"), IsEmpty());
   EXPECT_THAT(anomalies_in(climb(100, 0.6, 0.7, 0), "memory_usage"), SizeIs(1));
 }
 

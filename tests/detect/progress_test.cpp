@@ -122,6 +122,7 @@ TEST(SlowCurves, AHundredfoldJumpIsToldWithinThreePoints) {
 TEST(AuxiliaryLoss, MayRiseAndOnlyAGrossSpikeIsToldModestly) {
   const Values rising = noisy(made(3000, [](double i) { return 0.5 + i / 500; }), 0.02);
   EXPECT_THAT(anomalies_in(rising, "discriminator_loss"), IsEmpty());
+  EXPECT_THAT(anomalies_in(scaled(rising, 2000, 30, 1.4), "discriminator_loss"), IsEmpty());
   EXPECT_THAT(anomalies_in(scaled(rising, 2000, 1, 3), "discriminator_loss"), IsEmpty());
   EXPECT_THAT(anomalies_in(scaled(rising, 2000, 1, 5), "discriminator_loss"),
               ElementsAre(is(Severity::medium, 2000, 2000)));
@@ -138,6 +139,7 @@ TEST(GradientNorm, OneHighValueIsNoNewsButAnExplosionOrALastingRiseIs) {
               ElementsAre(is(Severity::high, 1000, 1000)));
   EXPECT_THAT(anomalies_in(scaled(norms, 1000, for_ever, 1.9), "grad_norm"),
               ElementsAre(is(Severity::low, 1000, 1012)));
+  EXPECT_THAT(anomalies_in(scaled(norms, 1000, for_ever, 1.45), "grad_norm"), IsEmpty());
   EXPECT_THAT(anomalies_in(scaled(norms, 1000, for_ever, 0.1), "grad_norm"), IsEmpty());
 }
 

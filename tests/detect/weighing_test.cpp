@@ -57,7 +57,7 @@ TEST(Weighing, AValidationLossThatClimbsWhileTheTrainingLossFallsIsOverfitting) 
   EXPECT_THAT(with_training(0.1, 2), overfits(Severity::high));
   EXPECT_THAT(with_training(0.22, 3), overfits(Severity::medium));
   EXPECT_THAT(with_training(1.6, 12), overfits(Severity::medium));
-  EXPECT_THAT(with_training(1.85, 12), ElementsAre(says("Check for overfitting")));
+  EXPECT_THAT(with_training(1.78, 12), ElementsAre(says("Check for overfitting")));
 }
 
 // A loop of steps of 20 ms, with a scope in each.
@@ -123,7 +123,7 @@ TEST(Rollback, ALossFarAboveWhatItWasAtThatStepIsToldAtOnce) {
   EXPECT_THAT(rolled_back(1900, 1.08, 0.002), IsEmpty());
   EXPECT_THAT(rolled_back(1900, 0.3), IsEmpty());
   EXPECT_THAT(rolled_back(0, 3), IsEmpty());  // another run, from its start
-  EXPECT_THAT(rolled_back(1900, 1.3, 0.3), IsEmpty());
+  EXPECT_THAT(rolled_back(1900, 1.4, 0.3), IsEmpty());
   EXPECT_THAT(rolled_back(1900, 1.9, 0.3), ElementsAre(within(2000, 2007)));
 }
 

@@ -14,7 +14,7 @@ import pytest
 import ringtap
 
 NOISE = random.Random(1)
-LOSSES = [9 if row == 700 else NOISE.gauss(2, 0.02) for row in range(1000)]
+LOSSES = [9 if row == 700 else NOISE.gauss(2 if row else 3, 0.02) for row in range(1000)]
 STEPS = range(0, 10_000, 10)
 FRAME = pandas.DataFrame({"step": STEPS, "loss": LOSSES})
 
@@ -229,3 +229,15 @@ def test_a_column_that_one_run_never_logged_is_no_nan_but_its_only_loss_is():
         ("loss", "c"),
         ("val_loss", "c"),
     ]
+
+
+def test_a_role_comes_from_a_series_a_field_or_a_rule():
+    played = ringtap.declare_event("test.played", {"elo": ringtap.Field("real", series_role="reward")})
+    with ringtap.Monitor(rules=["bits=role:error"]) as monitor:
+        played(elo=1500)
+        pickle.loads(pickle.dumps(ringtap.Series("held", role="memory"))).record(1)
+        ringtap.value("bits", 1)
+        roles = {each.name: each.role for each in monitor.snapshot().series}
+    assert roles == {"test.played.elo": "reward", "held": "memory", "bits": "error"}
+    with pytest.raises(ValueError, match="accuracy, reward"):
+        ringtap.Series("elo", role="score")

@@ -31,7 +31,8 @@ LossTrace::Mark LossTrace::mark_now() const {
   return {samples_, last_.order, last_.step, detect::standing_of(known)};
 }
 
-// The latest marks supersede those from before a rollback. Between two, the loss was at most the higher.
+// The latest marks supersede those from before a rollback. Between two, the loss was at most the higher,
+// and their gap counts as noise.
 std::optional<detect::Standing> LossTrace::before_step(std::int64_t step) const {
   if (is_cyclic_ || step == unknown || samples_ < fewest_samples) return std::nullopt;
   Mark later = mark_now();
@@ -39,7 +40,8 @@ std::optional<detect::Standing> LossTrace::before_step(std::int64_t step) const 
   for (auto mark = marks_.rbegin(); mark != marks_.rend() && mark->samples >= fewest_samples;
        later = *mark++) {
     if (mark->step == unknown || mark->step > step) continue;
-    return std::ranges::max(mark->standing, later.standing, {}, &detect::Standing::level);
+    const auto [low, high] = std::minmax(mark->standing.level, later.standing.level);
+    return detect::Standing{high, std::max({mark->standing.sigma, later.standing.sigma, (high - low) / 4})};
   }
   return std::nullopt;
 }

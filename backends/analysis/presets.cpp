@@ -54,6 +54,7 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
               .expects_progress = certainty == Certainty::named,
               .is_scope = declared.is_scope,
               .is_per_epoch = declared.is_per_epoch || name.leaf().has("epoch"),
+              .is_whole_step = is_whole_step(name),
               .seconds_per_unit = name.seconds_per_unit(declared.unit),
               .resolution = declared.resolution,
               .memory_limit = memory_limit_of(name, declared.unit)};

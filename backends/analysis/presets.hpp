@@ -32,6 +32,7 @@ struct Watch {
   bool may_overflow = false;  // now and then, as a gradient does under loss scaling
   bool is_scope = false;
   bool is_per_epoch = false;
+  bool is_whole_step = false;
   std::optional<double> threshold{};
   std::optional<double> ratio_limit{};
   std::optional<double> seconds_per_unit{};

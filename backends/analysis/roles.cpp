@@ -22,7 +22,7 @@ constexpr std::string_view rates = "per_sec per_second per_s speed";
 // The first row that fits decides.
 constexpr std::array table{
     Row{SeriesRole::counter, "loss_scale lossscale loss_weight loss_coef loss_lambda"},
-    Row{SeriesRole::higher_is_worse, "packet_loss packets_loss frame_loss"},
+    Row{SeriesRole::higher_is_worse, "packet_loss packets_loss frame_loss oom ooms skipped"},
     Row{SeriesRole::duration, "loss_time loss_duration"},
     Row{SeriesRole::gradient_norm,
         "grad_norm gradient_norm gradnorm gnorm grad_norms global_norm total_norm"},
@@ -31,30 +31,35 @@ constexpr std::array table{
         "commitment "
         "vq codebook kl kld kldiv policy pg actor critic value_loss loss_value vf qf surrogate td ent alpha "
         "adv adversarial gan d g disc discrim discriminator gen generator real fake"},
+    Row{SeriesRole::auxiliary_loss, "err_d err_g"},
     Row{SeriesRole::validation_loss, losses, evaluations},
     Row{SeriesRole::loss, "cross_entropy"},
     Row{SeriesRole::auxiliary_loss, "entropy_loss loss_entropy"},
     Row{SeriesRole::loss, losses},
-    Row{SeriesRole::gauge, "memory mem",
+    Row{SeriesRole::gauge, "memory mem ram",
         "free available bandwidth clock clocks temperature temp utilization_memory memory_total",
         Certainty::guessed},
-    Row{SeriesRole::memory, "memory mem rss vram resident heap"},
+    Row{SeriesRole::memory, "memory mem ram rss vram resident heap"},
     Row{SeriesRole::counter,
         "lr learning_rate learningrate momentum weight_decay epsilon eta uptime time_elapsed accumulated "
         "cumulative progress seen"},
     Row{SeriesRole::gauge,
         "kl approxkl entropy clipfrac clip_fraction clip_ratio explained_variance advantage advantages adv "
-        "reward_std logits logps rewards_chosen rewards_rejected rewards_margins param_norm weight_norm",
+        "zero_std non_score_reward reward_std logits logps rewards_chosen rewards_rejected rewards_margins "
+        "param_norm weight_norm",
         {},
         Certainty::erratic},
-    Row{SeriesRole::error, "perplexity ppl wer cer rmse mse mae mape bpb bpc fid"},
+    Row{SeriesRole::error,
+        "perplexity ppl wer cer rmse mse mae mape bpb bpc fid lpips absolute_error squared_error"},
     Row{SeriesRole::error, "error err", "train training val valid validation eval test top"},
     Row{SeriesRole::accuracy,
         "acc accuracy top f1 auc auroc auprc precision recall prec map m_ap iou io_u miou dice jaccard bleu "
-        "rouge meteor psnr ssim ndcg mrr exact_match"},
+        "rouge meteor psnr ssim ndcg mrr exact_match ap r2 matthews matthews_correlation spearmanr pearson"},
+    Row{SeriesRole::accuracy, "success", "rollout train eval test episode"},
     Row{SeriesRole::reward, "reward rewards rew eprew eprewmean ep_ret"},
     Row{SeriesRole::reward, "return returns", "episode episodic ep train eval"},
-    Row{SeriesRole::throughput, "fps sps wps throughput mfu tflops tok_s tokens_s samples_s it_s"},
+    Row{SeriesRole::reward, "score scores", "critic objective episode"},
+    Row{SeriesRole::throughput, "fps sps wps ups throughput mfu tflops tok_s tokens_s samples_s"},
     Row{SeriesRole::throughput, rates,
         "token tokens tok samples steps it iters images frames words examples batches train"},
     Row{SeriesRole::latency, "latency ttft tpot itl delay rtt time_to_first_token"},
@@ -62,7 +67,8 @@ constexpr std::array table{
         "request requests response inference infer query rpc http api queue hedging"},
     Row{SeriesRole::higher_is_worse,
         "error errors failure failures failed timeouts retries dropped drops backlog lag misses"},
-    Row{SeriesRole::lower_is_worse, "success availability hit_rate hit_ratio"},
+    Row{SeriesRole::lower_is_worse,
+        "success availability hit_rate hit_ratio gpu_util gpu_utilization utilization_gpu"},
     Row{SeriesRole::gauge, "per_sec per_second per_s qps rps tps", {}, Certainty::guessed},
     Row{SeriesRole::duration, "duration time runtime elapsed dt"},
 };
@@ -73,7 +79,8 @@ constexpr std::string_view qualifiers =
     "train training tr main total overall final model step steps iter epoch batch avg average mean running "
     "smooth smoothed ema current raw global reduced metrics metric scalars rollout charts ep episode "
     "episodic "
-    "token per lm mlm language modeling ce mse l1 l2 top bce ctc sft dpo log score sparse categorical binary "
+    "token per lm mlm language modeling ce mse l1 l2 top bce ctc sft dpo log score sparse root categorical "
+    "binary "
     "k "
     "at "
     "rate "
@@ -131,6 +138,8 @@ bool is_plain(const SeriesName& name, const SeriesName& leaf, const Row& row) {
 
 // The last part of a path says most: "loss/approxkl" is no loss, and "time/fps" no duration.
 RoleChoice guess_role(const SeriesName& name, std::string_view unit) {
+  if (any_in("timing timings timer timers", [&](std::string_view word) { return name.starts_with(word); }))
+    return {SeriesRole::duration, Certainty::named};  // of the phase that the rest names
   const SeriesName leaf = name.leaf();
   const Row* const of_leaf = find_row(leaf, name);
   const Row* const row = of_leaf != nullptr ? of_leaf : find_row(name, name);
@@ -143,6 +152,11 @@ RoleChoice guess_role(const SeriesName& name, std::string_view unit) {
   if (row == nullptr) return {role, Certainty::guessed};
   const bool is_doubtful = is_curve(row) && role != SeriesRole::auxiliary_loss && !is_plain(name, leaf, *row);
   return {role, is_doubtful ? Certainty::guessed : row->certainty};
+}
+
+bool is_whole_step(const SeriesName& name) {
+  const SeriesName leaf = name.leaf();
+  return leaf.is("time") || leaf.is("dt") || has_any(leaf, "step batch iter iteration");
 }
 
 Preset preset_of(SeriesRole role) noexcept {

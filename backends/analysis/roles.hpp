@@ -22,6 +22,9 @@ struct RoleChoice {
 
 RoleChoice guess_role(const SeriesName& name, std::string_view unit = {});
 
+// Of a duration: whether it is that of a step, of which the others are parts.
+bool is_whole_step(const SeriesName& name);
+
 // A preset is a family of roles. Its usual role is that of a series which has only the preset.
 Preset preset_of(SeriesRole role) noexcept;
 SeriesRole usual_role_of(Preset preset) noexcept;

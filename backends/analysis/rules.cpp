@@ -4,7 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "analysis/series_names.hpp"
+#include "analysis/roles.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 
@@ -42,18 +42,18 @@ Enum parse_name(std::string_view text, const char* what, const std::vector<Enum>
   throw std::invalid_argument{"there is no " + (what + (' ' + core::quote(text))) + "; use one of " + listed};
 }
 
+std::vector<SeriesRole> all_roles() {
+  std::vector<SeriesRole> roles;
+  for (int role = 0; role <= static_cast<int>(detail::last_role); ++role)
+    roles.push_back(static_cast<SeriesRole>(role));
+  return roles;
+}
+
 }  // namespace
 
 Severity parse_severity(std::string_view text) {
   return parse_name<Severity>(text, "severity",
                               {Severity::low, Severity::medium, Severity::high, Severity::critical});
-}
-
-SeriesRole parse_role(std::string_view text) {
-  std::vector<SeriesRole> roles;
-  for (int role = 0; role <= static_cast<int>(detail::last_role); ++role)
-    roles.push_back(static_cast<SeriesRole>(role));
-  return parse_name(text, "role", roles);
 }
 
 SeriesRule parse_rule(std::string_view text) {
@@ -62,7 +62,8 @@ SeriesRule parse_rule(std::string_view text) {
     throw std::invalid_argument{
         "write each rule as series=preset, series=preset:threshold or series=role:name"};
   auto [name, rest] = split_at(setting, setting.find(':'));
-  if (core::lower_case(name) == "role") return {.series = std::string{series}, .role = parse_role(rest)};
+  if (core::lower_case(name) == "role")
+    return {.series = std::string{series}, .role = parse_name(rest, "role", all_roles())};
   const std::optional<double> number = take_number(rest);
   require(rest.empty(), series, "write a plain number after the colon");
 
@@ -70,6 +71,11 @@ SeriesRule parse_rule(std::string_view text) {
   if (core::lower_case(name) == "ratio") {
     rule.ratio_limit = number.value_or(default_ratio_limit);
   } else {
+    for (const SeriesRole role : all_roles()) {
+      const bool is_role = core::lower_case(name) == to_string(role) &&
+                           to_string(role) != to_string(preset_of(role)) && role != SeriesRole::automatic;
+      require(!is_role, series, "that is a role: write role:" + std::string{to_string(role)});
+    }
     rule.preset = parse_name<Preset>(
         name, "preset",
         {Preset::loss, Preset::general, Preset::latency, Preset::zscore, Preset::none, Preset::automatic});

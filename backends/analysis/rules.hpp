@@ -1,6 +1,6 @@
 // Rules and limits as text, which the environment, the command line and recordings share.
 //
-//   reward=general    reward=zscore:3    cache_fill=ratio:0.8    elo=role:reward
+//   reward=general    reward=zscore:3    cache_fill=ratio:0.8    payoff=role:reward
 //   accuracy<0.5      request.duration:p99>200ms:critical
 //
 // All that parses or checks throws std::invalid_argument, which says what to write.
@@ -15,7 +15,6 @@ namespace ringtap::analysis {
 
 SeriesRule parse_rule(std::string_view text);
 Limit parse_limit(std::string_view text);
-SeriesRole parse_role(std::string_view text);
 Severity parse_severity(std::string_view text);
 
 // The inverse of parsing. A rule or a limit that sets two things gives two texts.

@@ -37,8 +37,17 @@ SeriesName::SeriesName(std::string_view name) {
   // Weights & Biases puts the run's name first, which may have any word in it.
   if (const std::size_t dash = name.rfind(" - "); dash != std::string_view::npos)
     name.remove_prefix(dash + 3);
-  words_ = words_of(name);
-  leaf_ = words_.size() - words_of(name.substr(name.find_last_of("/.") + 1)).size();
+  // The slash of "tokens/s" is no path's.
+  std::size_t slash = name.find_last_of("/.");
+  std::string spelt{name};
+  if (const std::string end = words_of(name.substr(slash + 1));
+      slash != std::string_view::npos && name[slash] == '/' &&
+      (end == "_s_" || end == "_sec_" || end == "_second_")) {
+    spelt.replace(slash, 1, " per ");
+    slash = spelt.find_last_of("/.");
+  }
+  words_ = words_of(spelt);
+  leaf_ = words_.size() - words_of(std::string_view{spelt}.substr(slash + 1)).size();
 }
 
 SeriesName SeriesName::leaf() const { return SeriesName{std::string_view{words_}.substr(leaf_)}; }
@@ -66,7 +75,7 @@ bool SeriesName::starts_with(std::string_view words) const {
 
 std::optional<double> SeriesName::seconds_per_unit(std::string_view unit) const {
   if (!unit.empty()) return seconds_in(unit);
-  // Not "tokens_per_sec", nor "samples/s", which has lost its slash here.
+  // Not "tokens_per_sec".
   for (const char* word : {"ns", "us", "ms"}) {
     if (ends_with(word) && !has(std::string{"per_"} + word)) return seconds_in(word);
   }

@@ -25,8 +25,6 @@ class SeriesTable {
   void mark_as_rank() noexcept { is_rank_ = true; }
   bool is_rank() const noexcept { return is_rank_; }
 
-  void keep_quiet() noexcept { warned_of_cap_ = true; }
-
   // Past max_series, the result is a stand-in for all further series of that name (it has the label
   // series="(other)"), or for all further names. A new name that is a loss, or that a limit or a rule
   // covers, still gets a series of its own, up to a further bound.

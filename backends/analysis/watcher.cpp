@@ -141,7 +141,7 @@ void Watcher::watch_run(std::span<const Sample> samples, const double* values, c
   if (seen.size() > first_seen + 1)
     std::ranges::stable_sort(std::span{seen}.subspan(first_seen), {}, &Sighting::row);
 
-  if (!opening_.empty() && opening_left_ == 0 && !awaits_attempts_) opening_ = {};
+  if (!opening_.empty() && opening_left_ == 0 && !awaits_attempts_) opening_ = std::vector<Placed>{};
   rows_ += samples.size();
   finite_rows_ += samples.size();
   nonfinite_run_ = 0;
@@ -162,7 +162,7 @@ void Watcher::weigh(detect::Alarm alarm, const Placed& at, const Surroundings& a
     if (alarm.finding == detect::Finding::drift && trace_ && around.training_loss != nullptr)
       weigh_overfit(alarm, *trace_, *around.training_loss, at.sample.order, at.position + 1);
     if (!weigh_role(alarm, watch_, around.company.makes_minor(watch_, at.sample.order)) ||
-        !weigh_time(alarm, watch_, period_at(at)))
+        !weigh_time(alarm, watch_, period_at(at), around.company.has_whole_of(watch_, at.sample.order)))
       return;
   }
   seen.push_back({alarm, at.sample, at.row, at.position});

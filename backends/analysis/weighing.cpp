@@ -17,11 +17,19 @@ double top_of(Severity severity) noexcept { return 0.99 * detect::harm_per_sever
 
 void Company::add(const Watch& watch, std::uint64_t order) {
   if (is_sure(watch) && watch.has_role_detector()) since_.emplace(watch.role, order);
+  if (watch.role == SeriesRole::duration && watch.is_whole_step && watch.has_role_detector() &&
+      !whole_step_since_)
+    whole_step_since_ = order;
 }
 
 bool Company::has(SeriesRole role, std::uint64_t order) const noexcept {
   const auto found = since_.find(role);
   return found != since_.end() && found->second <= order;
+}
+
+bool Company::has_whole_of(const Watch& watch, std::uint64_t order) const noexcept {
+  return watch.certainty != Certainty::declared && !watch.is_whole_step && whole_step_since_ &&
+         whole_step_since_ <= order;
 }
 
 bool Company::makes_minor(const Watch& watch, std::uint64_t order) const noexcept {
@@ -31,7 +39,8 @@ bool Company::makes_minor(const Watch& watch, std::uint64_t order) const noexcep
   if (watch.role == SeriesRole::loss && is_reinforced) return true;  // it is a policy's
   if (watch.certainty == Certainty::named) return false;
   if (watch.role != SeriesRole::gauge && watch.role != SeriesRole::error) return has(watch.role, order);
-  return is_reinforced || has(SeriesRole::loss, order) || has(SeriesRole::validation_loss, order);
+  return is_reinforced || has(SeriesRole::loss, order) || has(SeriesRole::validation_loss, order) ||
+         has(SeriesRole::auxiliary_loss, order);
 }
 
 // Of a minor series only a gross spike is told: for a curve, one that an auxiliary loss would have.
@@ -39,7 +48,7 @@ bool weigh_role(detect::Alarm& alarm, const Watch& watch, bool is_minor) noexcep
   const bool is_curve = detect::curve_kind_of(watch.role).has_value();
   if (is_minor) {
     const bool is_spike = alarm.finding == Finding::spike || alarm.finding == Finding::left_range ||
-                          alarm.finding == Finding::resumed_worse;
+                          alarm.finding == Finding::resumed_elsewhere;
     alarm.harm /=
         is_curve ? detect::auxiliary::medium_rise / detect::loss::medium_rise : detect::weight::minor_gauge;
     if (!is_spike || alarm.harm < (is_curve ? 1 : 0.5)) return false;
@@ -54,8 +63,13 @@ bool weigh_role(detect::Alarm& alarm, const Watch& watch, bool is_minor) noexcep
 }
 
 // A detector takes a timing for the whole of the program's time. A scope may be a sliver of it.
-bool weigh_time(detect::Alarm& alarm, const Watch& watch, std::optional<double> period) noexcept {
-  if (watch.role != SeriesRole::duration || !watch.seconds_per_unit || alarm.lost <= 0) return true;
+bool weigh_time(detect::Alarm& alarm, const Watch& watch, std::optional<double> period,
+                bool is_part) noexcept {
+  if (watch.role != SeriesRole::duration || alarm.lost <= 0) return true;
+  const bool has_share = period && watch.seconds_per_unit;
+  if (is_part && !has_share)
+    alarm.harm = std::min(alarm.harm, top_of(Severity::low));  // the whole says how much
+  if (!watch.seconds_per_unit) return true;
   const double lost = alarm.lost * *watch.seconds_per_unit;
   if (!period) return lost >= detect::weight::least_seconds;
   // A slowdown has only just begun, so the period is mostly from before it. Stalls have been in all of it.

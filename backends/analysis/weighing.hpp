@@ -17,10 +17,14 @@ class Company {
   // Whether the series swings by nature, or is one part of something that is watched as a whole.
   bool makes_minor(const Watch& watch, std::uint64_t order) const noexcept;
 
+  // Whether it is a part of a step, whose own duration is watched.
+  bool has_whole_of(const Watch& watch, std::uint64_t order) const noexcept;
+
  private:
   bool has(SeriesRole role, std::uint64_t order) const noexcept;
 
   std::map<SeriesRole, std::uint64_t> since_;
+  std::optional<std::uint64_t> whole_step_since_;
 };
 
 // Each of these changes the alarm's harm, and those that return false say that it is not worth telling.
@@ -28,7 +32,8 @@ class Company {
 bool weigh_role(detect::Alarm& alarm, const Watch& watch, bool is_minor) noexcept;
 
 // `period` is the program's time for each sample, in seconds, where that is known.
-bool weigh_time(detect::Alarm& alarm, const Watch& watch, std::optional<double> period) noexcept;
+bool weigh_time(detect::Alarm& alarm, const Watch& watch, std::optional<double> period,
+                bool is_part) noexcept;
 
 // A validation loss that has drifted up, at this order and count of samples, while the training loss fell.
 void weigh_overfit(detect::Alarm& alarm, const LossTrace& validation, const LossTrace& training,

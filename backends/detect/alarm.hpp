@@ -15,7 +15,7 @@ enum class Finding : std::uint8_t {
   no_progress,
   collapse,
   stuck,
-  resumed_worse,
+  resumed_elsewhere,
   left_range,
   left_constant,
   more_volatile,
@@ -58,6 +58,7 @@ struct Alarm {
   double now = 0;
   double samples = 0;           // since `before`; between two stalls; or until memory runs out
   double lost = 0;              // of a timing: the time for each sample, in its unit
+  double share = 0;             // of its time, that stalls take
   Range training{};             // of an overfit: the training loss now, and at the best
   std::uint64_t hindsight = 0;  // it is about the value this many samples ago, which only now can be judged
   std::size_t index = 0;        // in the values scanned

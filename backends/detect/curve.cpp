@@ -127,6 +127,10 @@ void Curve::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
 
 // What is sudden may last, and what lasts may quicken. That is the same fault.
 void Curve::tell(Incident& incident, const Alarm& found, Result& alarm) noexcept {
+  if (!lasting_.is_open()) {
+    normal_ = found.before;
+    normal_scale_ = std::max(scale_at(normal_), forecast_.sigma());
+  }
   if (!incident.add(found.harm)) return;
   (&incident == &sudden_ ? lasting_ : sudden_).add(found.harm);
   alarm = found;
@@ -135,10 +139,17 @@ void Curve::tell(Incident& incident, const Alarm& found, Result& alarm) noexcept
   alarm->now = 0 + sign_ * found.now;
 }
 
+// Until the curve has come back from a fault, a spike is more of that fault, and is measured from before it.
 void Curve::tell_spike(double value, double base, double scale, Range expected, double evidence,
                        Result& alarm) noexcept {
-  const double harm = (value - base) / scale / kind_.medium_rise;
-  tell(sudden_, {Finding::spike, harm, expected, confidence_of(evidence), base, value}, alarm);
+  const bool goes_on = lasting_.is_open() && base - normal_ > kind_.least_rise * normal_scale_;
+  if (!goes_on && !sudden_.is_open()) ++spike_count_;
+  const double harm =
+      (goes_on ? (value - normal_) / normal_scale_ : (value - base) / scale) / kind_.medium_rise;
+  tell(goes_on ? lasting_ : sudden_, {Finding::spike, harm, expected, confidence_of(evidence), base, value},
+       alarm);
+  // Modest spikes that keep coming are its nature, as where a running mean starts again with each epoch.
+  if (spike_count_ > 1 && severity_of(harm) != Severity::critical) spikes_.expect_peak(value - base);
 }
 
 // A curve that comes to rest at its best has converged, or is logged with few digits. One that has never
@@ -152,8 +163,8 @@ void Curve::watch_repeat(double value, Result& alarm) noexcept {
   const double before = trail_.level(earlier.size(), (earlier.size() + 1) / 2);
   const bool is_worse = value - before > kind_.least_rise * scale_at(before);
   const auto [low, high] = std::ranges::minmax(earlier.last(std::min(earlier.size(), warm_up())));
-  const bool has_frozen =
-      must_fall() && stuck_.has_seldom_repeated() && high - low > stuck::least_range * std::abs(value);
+  const bool has_frozen = must_fall() && stuck_.has_seldom_repeated() && value > zero::least_level * start_ &&
+                          high - low > stuck::least_range * std::abs(value);
   if (!is_worse && !has_frozen) return;
   tell(lasting_,
        {Finding::stuck, harm_of(Severity::high), as_given(expected()), 1, before, value, stuck_.run()},
@@ -162,13 +173,24 @@ void Curve::watch_repeat(double value, Result& alarm) noexcept {
 
 void Curve::watch_zero(double value, Result& alarm) noexcept {
   began_at_zero_ |= samples_ == 1 && value == 0;
-  if (value == 0 && stuck_.run() < zero::samples && !is_about_zero()) return;
   const double level = forecast_.ceiling();
-  const double near_zero = has_forecast() ? spike::lone_sigmas * forecast_.sigma() : 0;
-  if (value < 0 && (level < -near_zero || !forecast_.has_level())) return;  // as a log-likelihood may be
-  // It has not just fallen below the last digit that is logged.
-  if (value == 0 && !is_about_zero() && has_forecast() && level > zero::least_level * start_ && !may_rise())
-    tell(sudden_, {Finding::collapse, harm_of(Severity::critical), expected(), 1, level}, alarm);
+  if (value < 0) {
+    const double near_zero = has_forecast() ? spike::lone_sigmas * forecast_.sigma() : 0;
+    if (forecast_.has_level() && level >= -near_zero) zero_at_ = samples_;  // not as a log-likelihood may be
+    return;
+  }
+  if (began_at_zero_ && stuck_.longest() == 0 && progress_.is_due(samples_, steps_per_sample_)) {
+    progress_.give_up();
+    tell(lasting_, {Finding::no_progress, harm_of(Severity::medium), {0, infinity}, 1, 0, 0, samples_},
+         alarm);
+  }
+  if (!is_about_zero()) {
+    if (stuck_.run() < (has_forecast() ? zero::samples : stuck::samples)) return;
+    // It has not just fallen below the last digit that is logged.
+    const double least = stuck_.has_seldom_repeated() ? zero::least_level : std::sqrt(zero::least_level);
+    if (level > least * start_ && !may_rise())
+      tell(sudden_, {Finding::collapse, harm_of(Severity::critical), expected(), 1, level}, alarm);
+  }
   zero_at_ = samples_;
 }
 
@@ -204,21 +226,25 @@ void Curve::watch_spike(double value, Result& alarm) noexcept {
 
 void Curve::watch_trail(Result& alarm) noexcept {
   spikes_.forget(trail_.stride(), samples_);
-  if (may_rise()) return;
-  if (is_about_zero()) {
+  if (may_rise() || is_about_zero()) {
     drift_ = {};
-    return progress_.give_up();
+    progress_.give_up();
+    const bool is_far_up = trail_.points().back() - normal_ > auxiliary::least_area * normal_scale_;
+    return sudden_.is_open() || is_far_up ? lasting_.disturb() : lasting_.add_calm(1, policy::calm_samples);
   }
   drift_.follow(trail_);
   const double scale = scale_at(drift_.best());
   // A reward swings as it climbs, so only what it has held for a while counts as gained.
   const double gain_undone = kind_.has_zero ? drift::gain_undone : 1;
   if (auto found = drift_.judge(trail_, scale, kind_.least_rise, gain_undone, threshold_)) {
-    found->harm =
-        std::max(harm_of(Severity::medium), (found->now - found->before) / scale / kind_.medium_rise);
+    // A learning rate's cycle can double a small loss, and undo little of what the run has gained.
+    const double rise = found->now - found->before;
+    const double gained = is_score() ? 0 : start_ - found->before;
+    found->harm = std::max(harm_of(Severity::medium), rise / std::max(scale, gained) / kind_.medium_rise);
+
     return tell(lasting_, *found, alarm);
   }
-  if (auto found = progress_.judge(trail_, start_, forecast_.sigma(), samples_ * steps_per_sample_))
+  if (auto found = progress_.judge(trail_, start_, forecast_.sigma(), steps_per_sample_))
     return tell(lasting_, *found, alarm);
   if (!lasting_.is_open() || trail_.points().size() < warm_up()) return;
   const double near_best = kind_.least_rise * scale + drift::sigmas / 2 * trail_.noise();

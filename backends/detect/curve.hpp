@@ -87,6 +87,10 @@ class Curve {
   bool began_at_zero_ = false;
   double zero_at_ = -infinity;  // samples
 
+  double normal_ = 0;  // the level before the last fault
+  double normal_scale_ = 1;
+  std::uint64_t spike_count_ = 0;
+
   Forecast forecast_;
   SpikeTest spikes_;
   StuckTest stuck_;

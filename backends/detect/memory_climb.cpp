@@ -1,9 +1,14 @@
 #include "detect/memory_climb.hpp"
 
+#include <utility>
+
 namespace ringtap::detect {
 
 void MemoryClimb::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
   for (std::size_t i = 0; i != values.size(); ++i) {
+    if (RINGTAP_UNLIKELY(values[i] > highest_)) {
+      if (const auto alarm = judge_jump(values[i])) alarms.emplace_back(*alarm).index = i;
+    }
     for (Trail& trail : trails_) {
       if (RINGTAP_LIKELY(!trail.add(capped(values[i])))) continue;
       const std::optional<Alarm> alarm = judge(trail);
@@ -16,13 +21,23 @@ void MemoryClimb::scan(std::span<const double> values, std::vector<Alarm>& alarm
   }
 }
 
+// A share of a device leaps when a job starts on it, and so does any series in its first samples.
+std::optional<Alarm> MemoryClimb::judge_jump(double value) noexcept {
+  const double before = std::exchange(highest_, value);
+  if (std::isfinite(limit_) || trails_.front().samples() < 3 || before == 0 ||
+      value <= threshold_ * policy::gross_ratio * before)
+    return std::nullopt;
+  return Alarm{Finding::left_range, harm_of(Severity::medium), {0, before}};
+}
+
 // The last points are four stretches, each clearly above the one before.
 std::optional<Alarm> MemoryClimb::judge(const Trail& trail) noexcept {
   const std::span points = trail.points();
   const std::size_t stretch = points.size() / 5;
   const double last = trails_.front().points().back();
   if (last > 2 * limit_) limit_ = infinity;  // its name has misled
-  if (trail.samples() < memory::samples) return std::nullopt;
+  const bool is_urgent = limit_ - last < (1 - memory::least_use) / harm_per_severity * limit_;
+  if (trail.samples() < (is_slow_ || is_urgent ? memory::samples / 2 : memory::samples)) return std::nullopt;
   const double first =
       std::min(points[points.size() - 4 * stretch], incident_.is_open() ? began_at_ : infinity);
   const bool has_limit = std::isfinite(limit_);

@@ -67,6 +67,7 @@ RINGTAP_PARAMETER(forecast, jump_samples, 12)    // clipped errors in a row: the
 RINGTAP_PARAMETER(spike, lone_sigmas, 12)         // for one value: real noise is far from Gaussian
 RINGTAP_PARAMETER(spike, skew, 2)                 // more of them, for each sigma in the level
 RINGTAP_PARAMETER(spike, lone_peaks, 2.5)         // times the highest recent rise that was no fault
+RINGTAP_PARAMETER(spike, run_peaks, 1.5)          // the same, for a run of values
 RINGTAP_PARAMETER(spike, peak_memory, 4000)       // samples
 RINGTAP_PARAMETER(spike, age_per_peak_memory, 2)  // or this share of a young curve's age
 RINGTAP_PARAMETER(spike, clip, 4)                 // sigmas that one value adds to the CUSUM at most,
@@ -86,7 +87,8 @@ RINGTAP_PARAMETER(drift, gain_undone, 0.5)     // may be lost again by this shar
 RINGTAP_PARAMETER(progress, steps, 1000)       // a learning rate's warm-up can keep a loss flat for so long
 RINGTAP_PARAMETER(progress, samples, 24)       // however many steps apart they are
 RINGTAP_PARAMETER(progress, least_fall, 0.02)  // that is progress
-RINGTAP_PARAMETER(progress, sigmas, 3.5)       // standard errors that show a fall
+RINGTAP_PARAMETER(progress, least_sudden_fall, 0.08)  // the same, within its first few points
+RINGTAP_PARAMETER(progress, sigmas, 3.5)              // standard errors that show a fall
 
 // StuckTest, and a loss of exactly zero.
 RINGTAP_PARAMETER(stuck, samples, 16)          // of one value
@@ -98,6 +100,7 @@ RINGTAP_PARAMETER(zero, memory, 1000)          // samples for which a loss count
 
 // ResumeTest.
 RINGTAP_PARAMETER(resume, least_rise, 0.1)  // a fresh optimiser or data order costs a few percent
+RINGTAP_PARAMETER(resume, least_fall, 4)    // times lower: no progress does that within a step
 RINGTAP_PARAMETER(resume, sigmas, 6)        // standard errors
 
 // Envelope, and the tests of a Gauge. A reach is from the centre to a block's usual extreme.
@@ -159,14 +162,14 @@ RINGTAP_PARAMETER(stall, size_ratio, 8)       // stalls within this factor are o
 RINGTAP_PARAMETER(stall, count, 4)            // that show it to recur,
 RINGTAP_PARAMETER(stall, samples, 100)        // over at least so many samples
 RINGTAP_PARAMETER(stall, share, 0.15)         // of the time
-RINGTAP_PARAMETER(stall, planned_period, 50)  // samples, from which a regular pause passes for a checkpoint
+RINGTAP_PARAMETER(stall, planned_period, 50)  // steps, from which a regular pause passes for a checkpoint
 RINGTAP_PARAMETER(stall, planned_share, 0.5)  // of the time, from which even that is told
 
 // MemoryClimb.
 RINGTAP_PARAMETER(memory, least_use, 0.6)      // of its limit; this is `medium`, and 90% is `high`
 RINGTAP_PARAMETER(memory, horizon, 8)          // times the climb's length, in which the limit is reached
 RINGTAP_PARAMETER(memory, least_growth, 0.25)  // during the climb, with no limit known; doubling is `medium`
-RINGTAP_PARAMETER(memory, samples, 48)         // so that loading a model is no leak
+RINGTAP_PARAMETER(memory, samples, 48)  // so that loading a model is no leak; half if slow or near full
 
 // Weighing an alarm by what is known of its series.
 RINGTAP_PARAMETER(weight, minor_gauge, 8)          // divides the harm of a training's inner figure

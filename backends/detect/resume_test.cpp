@@ -30,11 +30,14 @@ std::optional<Alarm> judge_resume(const Standing& before, std::span<const double
   const double error = before.sigma * std::sqrt(1 / static_cast<double>(values.size()) + 2.0 / level_samples);
   const double allowed = threshold * std::max(resume::least_rise * scale, resume::sigmas * error);
   const double rise = now - before.level;
-  if (rise <= allowed) return std::nullopt;
-  return Alarm{Finding::resumed_worse,
-               rise / scale / loss::medium_rise,
+  // Far lower is no good news: labels are masked or leak. One or two values may be masked batches.
+  const bool has_collapsed = static_cast<double>(values.size()) >= zero::samples && -rise > allowed &&
+                             now >= 0 && resume::least_fall * now < before.level;
+  if (rise <= allowed && !has_collapsed) return std::nullopt;
+  return Alarm{Finding::resumed_elsewhere,
+               has_collapsed ? harm_of(Severity::high) : rise / scale / loss::medium_rise,
                {before.level - allowed, before.level + allowed},
-               confidence_of(rise / allowed),
+               confidence_of(std::abs(rise) / allowed),
                before.level,
                now};
 }

@@ -17,7 +17,7 @@ struct Standing {
 // From the last few values, of which there are at least two.
 Standing standing_of(std::span<const double> values) noexcept;
 
-// Whether the loss is far worse than it was. `values` are its first ones, and the alarm is about the last.
+// Whether the loss is far from what it was. `values` are its first ones, and the alarm is about the last.
 std::optional<Alarm> judge_resume(const Standing& before, std::span<const double> values,
                                   double threshold) noexcept;
 

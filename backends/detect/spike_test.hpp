@@ -48,6 +48,8 @@ class SpikeTest {
     return is_running();
   }
 
+  void expect_peak(double rise) noexcept { peak_ = std::max(peak_, rise); }
+
   // A young curve's peaks fall as fast as the curve does.
   void forget(double samples, double age) noexcept {
     peak_ /= 1 + samples / std::min(age / spike::age_per_peak_memory, spike::peak_memory);
@@ -61,7 +63,9 @@ class SpikeTest {
 
   // Above 1, it is too unlikely to be noise.
   double evidence_of_one() const noexcept { return top_ / lone_rise(sigma_); }
-  double evidence_of_run() const noexcept { return cusum_ / spike::cusum_limit; }
+  double evidence_of_run() const noexcept {
+    return std::min(cusum_ / spike::cusum_limit, top_ / (spike::run_peaks * peak_ + tiniest));
+  }
 
   // It was a fault, or a move, and teaches nothing.
   void end_run() noexcept { cusum_ = 0; }

@@ -50,7 +50,7 @@ void ShareTest::learn(double at) noexcept {
 
 void StallTest::begin_round(double at) noexcept {
   round_start_ = at;
-  count_ = excess_ = 0;
+  count_ = excess_ = longest_ = 0;
   period_ = 0;
 }
 
@@ -67,14 +67,17 @@ std::optional<Alarm> StallTest::add(double at, double excess, double level, doub
   }
   ++count_;
   excess_ += excess;
+  longest_ = std::max(longest_, distance);
   period_ = std::gcd(period_, static_cast<std::uint64_t>(distance));
   const double samples = at - round_start_;
   if (count_ < stall::count || samples < stall::samples) return std::nullopt;
 
-  // Checkpoints and evaluations come every so many steps, from the start.
+  // Checkpoints and evaluations come every so many steps or minutes, from the start.
   const double every = samples / count_;
-  const bool is_planned = static_cast<double>(period_) >= stall::planned_period && began_at_ <= 3 * every;
-  const double lost = excess_ / samples;
+  const double period = longest_ <= 1.1 * every ? every : static_cast<double>(period_);
+  const bool is_planned = period * steps_per_sample_ >= stall::planned_period && began_at_ <= 3 * every;
+  // Where only every tenth step is logged, the other nine may have had no such pause.
+  const double lost = excess_ / samples / (is_planned ? steps_per_sample_ : 1);
   const double size = excess_ / count_;
   begin_round(at);
   const double evidence =
@@ -88,7 +91,8 @@ std::optional<Alarm> StallTest::add(double at, double excess, double level, doub
                .before = level,
                .now = level + size,
                .samples = every,
-               .lost = lost};
+               .lost = lost,
+               .share = lost / (lost + level)};
 }
 
 }  // namespace ringtap::detect

@@ -37,12 +37,15 @@ class ShareTest {
 // Stalls of like size that keep coming, and the share of the time that they take.
 class StallTest {
  public:
+  void set_cadence(double steps_per_sample) noexcept { steps_per_sample_ = steps_per_sample; }
+
   // Sample number `at` took `excess` longer than `level`.
   std::optional<Alarm> add(double at, double excess, double level, double threshold) noexcept;
 
  private:
   void begin_round(double at) noexcept;
 
+  double steps_per_sample_ = 1;
   double size_ = 0;      // of the latest stall that counted
   double began_at_ = 0;  // the first of that size
   double lesser_ = 0;    // much smaller ones, since that latest
@@ -54,6 +57,7 @@ class StallTest {
   double round_start_ = 0;
   double count_ = 0;
   double excess_ = 0;
+  double longest_ = 0;        // of their distances
   std::uint64_t period_ = 0;  // the greatest common divisor of their distances
 };
 

@@ -68,7 +68,7 @@ void Timing::watch_far(double value, Result& alarm) noexcept {
   Result found = tail_.add(samples_, value - level, caution_);
   if (found && level_.median_of_last(level::youngest) > far_)
     return rise(found->samples, alarm);  // not the tail alone
-  if (kind_ == TimingKind::duration && value - level > stall_excess_ * size) {
+  if (kind_ != TimingKind::latency && value < reciprocal(0) && value - level > stall_excess_ * size) {
     if (const Result stall = stalls_.add(samples_, value - level, size, threshold_)) found = stall;
   }
   if (!found) return;

@@ -31,6 +31,7 @@ class Timing {
 
   // As a Detector's.
   void scan(std::span<const double> values, std::vector<Alarm>& alarms);
+  void set_cadence(const Cadence& cadence) noexcept { stalls_.set_cadence(cadence.steps_per_sample); }
   static std::size_t warm_up() noexcept;
 
  private:

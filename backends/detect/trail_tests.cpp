@@ -46,10 +46,14 @@ std::optional<Alarm> DriftTest::judge(const Trail& trail, double scale, double l
   return Alarm{Finding::drift, 0, {best_, best_ + allowed}, confidence_of(rise / allowed), best_, now, since};
 }
 
+bool ProgressTest::is_due(double samples, double steps_per_sample) const noexcept {
+  return !is_decided_ && samples >= progress::samples && samples * steps_per_sample >= progress::steps;
+}
+
 std::optional<Alarm> ProgressTest::judge(const Trail& trail, double start, double sigma,
-                                         double steps) noexcept {
+                                         double steps_per_sample) noexcept {
   const std::span points = trail.points();
-  if (is_decided_ || steps < progress::steps || trail.samples() < progress::samples) return std::nullopt;
+  if (!is_due(trail.samples(), steps_per_sample)) return std::nullopt;
   const std::size_t quarter = points.size() / 4;
   const double now = mean_of(points.last(quarter));
   const double least = progress::least_fall * std::abs(now);
@@ -59,12 +63,16 @@ std::optional<Alarm> ProgressTest::judge(const Trail& trail, double start, doubl
            std::sqrt(1 / static_cast<double>(count) + 1 / static_cast<double>(quarter));
   };
 
-  // All of its fall may have been in its first value, or in its first few points. Each look is a chance for
-  // noise to pass for that, so it looks once for each stride.
+  // All of its fall may have been in its first value, or in its first few points. That takes more, as a model
+  // that learns nothing also settles a little. Each look is a chance for noise to pass for a fall, so it
+  // looks once for each stride.
   if (std::exchange(stride_, trail.stride()) != trail.stride()) {
-    is_decided_ = start - now > std::max(least, progress::sigmas * sigma);
-    for (std::size_t count = 1; count <= quarter; count *= 2)
-      is_decided_ |= mean_of(points.first(count)) - now > std::max(least, error_of(count));
+    const double sudden = progress::least_sudden_fall * std::abs(now);
+    is_decided_ = start - now > std::max(sudden, progress::sigmas * sigma);
+    for (std::size_t count = 1; count <= quarter; count *= 2) {
+      const double needed = std::max(2 * count > quarter ? least : sudden, error_of(count));
+      is_decided_ |= mean_of(points.first(count)) - now > needed;
+    }
   }
   is_decided_ |= !trail.has_its_start();
 

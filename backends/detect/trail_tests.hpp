@@ -37,8 +37,12 @@ class ProgressTest {
   // No alarm will follow.
   void give_up() noexcept { is_decided_ = true; }
 
+  // Whether a curve of this length should have fallen.
+  bool is_due(double samples, double steps_per_sample) const noexcept;
+
   // Call it for each point. `start` is the first value, and `sigma` that of one value.
-  std::optional<Alarm> judge(const Trail& trail, double start, double sigma, double steps) noexcept;
+  std::optional<Alarm> judge(const Trail& trail, double start, double sigma,
+                             double steps_per_sample) noexcept;
 
  private:
   bool is_decided_ = false;

@@ -33,14 +33,14 @@ class Sentence {
                ". The model overfits: keep the best checkpoint, and look for too little data or leaked "
                "labels.";
       case Finding::no_progress:
-        return " has not fallen in " + count(alarm_.samples) + " samples" + at() + ": it began at " +
+        return " has made no progress in " + count(alarm_.samples) + " samples" + at() + ": it began at " +
                text(alarm_.before) + ", and is at " + text(alarm_.now) +
                ". Check that the optimiser steps, the learning rate, and that labels match their inputs.";
       case Finding::collapse:
         return " has collapsed to exactly 0" + at() + ", from about " + text(alarm_.before) +
                ". Look for labels that are all masked, an underflow, or NaN being replaced.";
       case Finding::stuck: return stuck();
-      case Finding::resumed_worse:
+      case Finding::resumed_elsewhere:
         return " resumed at " + text(alarm_.now) + at() + ", where it was about " + text(alarm_.before) +
                " before. Check that the right checkpoint was loaded, with its optimiser and its data.";
       case Finding::left_range:
@@ -60,9 +60,9 @@ class Sentence {
                text(alarm_.before) + ". Check the load, the size of the inputs, and what else is running.";
       case Finding::tail_grew: return tail();
       case Finding::recurring_stall:
-        return " keeps stalling" + at() + ": about one sample in " + count(alarm_.samples) + " takes " +
+        return " keeps stalling" + at() + ": about one sample in " + count(alarm_.samples) + " is " +
                text(alarm_.now) + " in place of " + text(alarm_.before) + ", which is " +
-               core::format_percent(alarm_.lost / (alarm_.lost + alarm_.before)) +
+               core::format_percent(alarm_.share) +
                " of its time. Look for what runs that often: loading data, logging, or garbage collection.";
       case Finding::memory_climb: return memory();
       case Finding::outlier: return moved() + ", far from its recent mean (expected " + range() + ").";
@@ -174,7 +174,7 @@ class Sentence {
 AnomalyKind kind_of(Finding finding) noexcept {
   switch (finding) {
     case Finding::spike:
-    case Finding::resumed_worse:
+    case Finding::resumed_elsewhere:
     case Finding::left_range: return AnomalyKind::spike;
     case Finding::drift:
     case Finding::overfit:

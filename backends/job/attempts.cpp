@@ -10,8 +10,7 @@ namespace {
 
 constexpr std::uint64_t enough_bytes = std::uint64_t{8} << 20U;  // about a million steps
 
-// Losses get series of their own beyond this, and nothing else is needed.
-constexpr std::size_t few_series = 16;
+constexpr const char* short_window = "16";  // statistics are not needed
 
 // A forked child or a spawned worker is no attempt of its parent's work.
 bool is_attempt(const Properties& process) { return !process.contains(config::key::parent); }
@@ -23,13 +22,12 @@ analysis::LossTraces read_traces(recording::StoredStream stream, recording::Bloc
   auto first = stream.segments.end();
   while (first != stream.segments.begin() && bytes < enough_bytes) bytes += (--first)->size;
   stream.segments.erase(stream.segments.begin(), first);
-  stream.properties["max_series"] = std::to_string(few_series);
+  stream.properties["window"] = short_window;
 
   core::Catalogue catalogue;
   recording::StreamReader reader{stream, catalogue, decoder};
   const auto pipeline = make_pipeline(catalogue, stream.properties, {});
   pipeline->keep_anomalies(1);
-  pipeline->keep_quiet();
   feed_stream(reader, stream.properties, catalogue, *pipeline, [] {});
   return pipeline->loss_traces();
 }

@@ -63,9 +63,6 @@ class Pipeline {
   // In place of Options::history.
   void keep_anomalies(std::size_t most) noexcept { anomalies_.set_capacity(most); }
 
-  // It is read for something else, so passing max_series gets no warning.
-  void keep_quiet() noexcept { table_.keep_quiet(); }
-
   // Before the first event: this process is one rank of several.
   void mark_as_rank() noexcept { table_.mark_as_rank(); }
 

@@ -26,20 +26,25 @@ TEST(Roles, ComeFromWholeWordsOfTheLastPartOfAName) {
   expect_role(SeriesRole::validation_loss, guessed, {"val/box_loss", "eval_g0_loss", "val_loss_step"});
   expect_role(SeriesRole::auxiliary_loss, named,
               {"loss/policy_loss", "d_loss", "loss_G", "aux_loss", "kl_loss", "value loss",
-               "train/entropy_loss", "discriminator/loss", "loss/discrim"});
-  expect_role(SeriesRole::error, named, {"perplexity", "eval_ppl", "test/wer", "val_rmse", "top1_err"});
+               "train/entropy_loss", "discriminator/loss", "loss/discrim", "errD"});
+  expect_role(SeriesRole::error, named,
+              {"perplexity", "eval_ppl", "test/wer", "val_rmse", "top1_err", "val_mean_absolute_error"});
   expect_role(SeriesRole::accuracy, named,
-              {"acc", "val_accuracy", "eval_top5", "val_f1", "mIoU", "metrics/mAP50"});
+              {"acc", "val_accuracy", "eval_top5", "val_f1", "mIoU", "bbox/AP", "rollout/success_rate",
+               "metrics/mAP50"});
   expect_role(SeriesRole::reward, named,
               {"reward", "rollout/ep_rew_mean", "EpRewMean", "charts/episodic_return"});
   expect_role(SeriesRole::gradient_norm, named, {"grad_norm", "train/gradNorm", "norm", "total_norm"});
   expect_role(SeriesRole::duration, named,
-              {"step_ms", "data_time", "eval_runtime", "loss_ms", "forward.duration", "time/step_ms"});
+              {"step_ms", "data_time", "eval_runtime", "loss_ms", "forward.duration", "time/step_ms",
+               "timing_s/reward", "timing_s/step"});
   expect_role(SeriesRole::latency, named,
               {"latency", "p99_latency_ms", "ttft", "request.duration", "total_latency"});
-  expect_role(SeriesRole::throughput, named, {"time/fps", "tokens_per_second", "samples/s", "mfu"});
-  expect_role(SeriesRole::memory, named,
-              {"memory", "gpu_mem_gb", "rss", "memory.used [MiB]", "memory_percentage"});
+  expect_role(SeriesRole::throughput, named,
+              {"time/fps", "tokens_per_second", "samples/s", "tok/sec", "mfu"});
+  expect_role(
+      SeriesRole::memory, named,
+      {"memory", "gpu_mem_gb", "perf/ram_util_percent", "rss", "memory.used [MiB]", "memory_percentage"});
   expect_role(SeriesRole::counter, named,
               {"lr", "lr/pg0", "loss_scale", "epoch", "time/total_timesteps", "total_flos", "tokens_seen",
                "misc/nupdates", "total_duration"});
@@ -90,6 +95,8 @@ TEST(Roles, ARuleComesBeforeASeriesOrASchemaAndARecordingKeepsAll) {
 }
 
 TEST(Roles, AMisspeltOneIsRefusedWithTheChoices) {
+  EXPECT_THAT([] { parse_rule("elo=reward"); },
+              testing::ThrowsMessage<std::invalid_argument>(testing::HasSubstr("role:reward")));
   EXPECT_THAT([] { parse_rule("elo=role:score"); },
               testing::ThrowsMessage<std::invalid_argument>(testing::HasSubstr("accuracy, reward")));
 }

@@ -46,12 +46,12 @@ TEST(Loss, AJumpThatStaysIsOneAnomalyAndADropIsNone) {
   EXPECT_THAT(anomalies_in(raised(curve, 2000, 4000, -0.7), Preset::loss), IsEmpty());
 }
 
-TEST(Loss, ASlowRiseIsADriftAndIsToldAgainWhenFourTimesAsLarge) {
+TEST(Loss, ASlowRiseIsADriftAndIsToldAgainOnceItUndoesMuch) {
   std::vector<double> values = loss_curve(20'000, 3);
   for (std::size_t i = 10'000; i != values.size(); ++i) values[i] += static_cast<double>(i - 10'000) * 4e-5;
   EXPECT_THAT(anomalies_in(values, Preset::loss),
               ElementsAre(AllOf(is(AnomalyKind::drift, 11'000, 12'000), is(Severity::medium, 0, for_ever)),
-                          is(Severity::high, 14'000, 16'000)));
+                          is(Severity::high, 17'000, 19'000)));
 }
 
 TEST(Loss, ARollbackIsNoSpikeAndTheNextFaultIsStillFound) {
@@ -90,7 +90,8 @@ TEST(Loss, AShortRunThatDivergesIsADrift) {
     curve[i] +=
         60 / static_cast<double>(10 + i) + static_cast<double>(std::max<std::size_t>(i, 150) - 150) / 75;
   EXPECT_THAT(anomalies_in(curve, Preset::loss),
-              ElementsAre(is(AnomalyKind::drift, 150, 250), is(Severity::critical, 200, 400)));
+              ElementsAre(is(AnomalyKind::drift, 150, 250), is(Severity::high, 200, 300),
+                          is(Severity::critical, 300, 500)));
 }
 
 TEST(Loss, StepsThatStartAgainInEachEpochAreNoRollback) {
@@ -147,6 +148,26 @@ TEST(Loss, OnItsWayToInfinityItIsToldAFewTimesOnly) {
   // The second is 30 times as large as the first.
   EXPECT_THAT(anomalies_in(values, "loss"),
               AllOf(Contains(within(1000, 1000)), Contains(within(1004, 1004)), SizeIs(Le(6))));
+}
+
+TEST(Loss, ADivergenceIsOneIncidentHoweverManySpikesItHas) {
+  const Values values = noisy(
+      made(600, [](double i) { return i < 300 ? 0.7 - i / 750 : 0.3 * std::exp((i - 300) / 60); }), 0.08);
+  EXPECT_THAT(anomalies_in(values, "loss"), SizeIs(AllOf(Ge(1), Le(3))));
+}
+
+TEST(Loss, ModestSpikesThatKeepComingAreToldTwiceUnlessTheyGrow) {
+  Values values = loss_curve(6000, 1, 0.01);
+  for (const std::size_t at : {2000U, 2400U, 2800U, 3200U}) values = raised(values, at, 10, 0.1);
+  EXPECT_THAT(anomalies_in(raised(values, 3600, 10, 0.19), "loss"),
+              ElementsAre(within(2000, 2010), within(2400, 2410), within(3600, 3610)));
+}
+
+TEST(Loss, ZerosFromItsFirstStepsAreToldToo) {
+  EXPECT_THAT(anomalies_in(scaled(loss_curve(500, 1), 3, for_ever, 0), "loss"),
+              ElementsAre(is(Severity::critical, 3, 20)));
+  EXPECT_THAT(anomalies_in(Values(2000, 0), "loss"),
+              ElementsAre(AllOf(within(999, 999), says("no progress"))));
 }
 
 TEST(Loss, AnIncidentClosesOnceItIsCalmAndTheNextIsTold) {
@@ -235,6 +256,9 @@ TEST(Loss, RunningOutOfDigitsIsNoCollapse) {
     Values values = made(400, [&](double i) { return end + std::exp(-i / 10); });
     return anomalies_in(scaled(values, 300, for_ever, 0), "loss");
   };
+  EXPECT_THAT(
+      anomalies_in(made(900, [](double i) { return std::round(200 * std::exp(-i / 100)) / 100; }), "loss"),
+      IsEmpty());
   EXPECT_THAT(falling_to(0.0007), IsEmpty());
   EXPECT_THAT(falling_to(0.0015), ElementsAre(says("collapsed to exactly 0")));
 }

@@ -27,6 +27,13 @@ TEST(Memory, AFastLeakLateInALongRunIsToldInTime) {
   EXPECT_THAT(anomalies_in(values, "memory_usage"), ElementsAre(within(50'250, 50'450)));
 }
 
+TEST(Memory, ASlowSeriesIsJudgedWithinTensOfPointsAndAGrossJumpAtOnce) {
+  EXPECT_THAT(anomalies_in(climb(40, 0.4, 0.8), "memory_usage", 500), ElementsAre(within(23, 25)));
+  EXPECT_THAT(anomalies_in(climb(40, 0.4, 0.98), "memory_usage"), ElementsAre(is(Severity::high, 34, 36)));
+  EXPECT_THAT(anomalies_in(scaled(climb(40, 500, 500), 20, for_ever, 100), "rss_mb"),
+              ElementsAre(within(20, 20)));
+}
+
 TEST(Memory, ALimitThatIsManyClimbsAwayIsNoAlarmYet) {
   EXPECT_THAT(anomalies_in(climb(100, 0.6, 0.65, 0), "memory_usage"), IsEmpty());
   EXPECT_THAT(anomalies_in(climb(100, 0.6, 0.7, 0), "memory_usage"), SizeIs(1));

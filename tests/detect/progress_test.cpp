@@ -22,20 +22,29 @@ TEST(Progress, AMainLossThatNeverFallsIsToldOnce) {
   std::size_t noisy_ones = 0;  // noise can pass for a first fall
   for (std::uint64_t seed = 0; seed != 10; ++seed) {
     EXPECT_THAT(anomalies_in(flat(4000, 0.02, seed), "train/loss"),
-                ElementsAre(AllOf(is(Severity::medium, 999, 1030), says("has not fallen"))));
+                ElementsAre(AllOf(is(Severity::medium, 999, 1030), says("has made no progress"))));
     noisy_ones += anomalies_in(flat(4000, 0.12, seed), "loss").size();
     EXPECT_THAT(anomalies_in(flat(60, 0.005, seed), "loss", 100), ElementsAre(within(23, 30)));
     EXPECT_THAT(anomalies_in(flat(60, 0.005, seed), "loss_epoch"), ElementsAre(within(23, 30)));
   }
   EXPECT_THAT(noisy_ones, AllOf(Ge(9), Le(10)));
-  EXPECT_THAT(anomalies_in(Values(1100, 0.6931), "loss"), ElementsAre(says("has not fallen")));
+  EXPECT_THAT(anomalies_in(Values(1100, 0.6931), "loss"), ElementsAre(says("has made no progress")));
+}
+
+TEST(Progress, ASpikeJustAfterThatIsToldInAnyUnit) {
+  for (const double unit : {1.0, 1e-6, 1e6}) {
+    EXPECT_THAT(anomalies_in(scaled(scaled(flat(1100, 0.01), 1050, 1, 1.3), 0, for_ever, unit), "loss"),
+                ElementsAre(says("no progress"), is(Severity::high, 1050, 1050)));
+  }
 }
 
 TEST(Progress, APlateauAfterRealProgressIsHealthyHoweverShortThatWas) {
   EXPECT_THAT(anomalies_in(loss_curve(30'000, 1), "loss"), IsEmpty());
   EXPECT_THAT(anomalies_in(scaled(flat(4000, 0.02), 0, 1, 2), "loss"), IsEmpty());
-  EXPECT_THAT(anomalies_in(scaled(flat(4000, 0.002), 0, 20, 1.03), "loss"), IsEmpty());
-  EXPECT_THAT(anomalies_in(scaled(flat(4000, 0.002), 0, 20, 1.015), "loss"), SizeIs(1));
+  EXPECT_THAT(anomalies_in(scaled(flat(4000, 0.002), 0, 250, 1.03), "loss"), IsEmpty());
+  EXPECT_THAT(anomalies_in(scaled(flat(4000, 0.002), 0, 1, 1.12), "loss"), IsEmpty());
+  EXPECT_THAT(anomalies_in(scaled(flat(4000, 0.002), 0, 1, 1.05), "loss"), SizeIs(1));  // it only settled
+  EXPECT_THAT(anomalies_in(scaled(flat(4000, 0.002), 0, 250, 1.015), "loss"), SizeIs(1));
   EXPECT_THAT(anomalies_in(noisy(made(4000, [](double i) { return 2 - i * 1e-5; }), 1e-4), "loss"),
               IsEmpty());
 }

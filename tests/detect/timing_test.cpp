@@ -208,6 +208,19 @@ TEST(Stalls, ARareRegularPauseIsACheckpointUnlessItIsNewOrTakesMostOfTheTime) {
   EXPECT_THAT(anomalies_in(stalling(0.05, 100, 2, 2000), "step_time"), ElementsAre(within(2000, 2500)));
 }
 
+TEST(Stalls, ACheckpointMayGoByTheClockOrBeInALogOfEveryTenthStep) {
+  Values by_the_clock = noisy(Values(8000, 0.2), 0.02);
+  for (std::size_t i = 500; i < by_the_clock.size(); i += 495 + i % 11) by_the_clock[i] += 25;
+  EXPECT_THAT(anomalies_in(by_the_clock, "step_time"), IsEmpty());
+  EXPECT_THAT(anomalies_in(stalling(0.1, 25, 4), "step_time", 10), IsEmpty());
+}
+
+TEST(Stalls, ShowInAThroughputToo) {
+  Values rates = stalling(0.02, 25, 0.5);
+  for (double& each : rates) each = 1000 / each;
+  EXPECT_THAT(anomalies_in(rates, "tok/sec"), ElementsAre(says("keeps stalling")));
+}
+
 TEST(Stalls, MuchSmallerOnesBetweenThemAreOfAnotherKind) {
   const auto with_others_of = [](double pause) {
     Values values = stalling(0.02, 200, 2);

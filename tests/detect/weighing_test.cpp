@@ -86,6 +86,17 @@ TEST(Weighing, WithNoClockAFewMicrosecondsAreNoLoss) {
   EXPECT_THAT(anomalies_in(raised(values, 1000, for_ever, 30), "scope_us"), SizeIs(1));
 }
 
+TEST(Weighing, WithNoClockAPartOfAStepIsToldMildlyAndTheStepSaysHowMuch) {
+  Replay replay;
+  for (const double wait : raised(noisy(Values(1500, 0.001), 0.02), 1000, for_ever, 0.4)) {
+    replay.value("data_time", wait);
+    replay.value("batch_time", 0.5 + wait);
+  }
+  EXPECT_THAT(replay.snapshot().anomalies,
+              ElementsAre(AllOf(is(Severity::low, 1000, 1030), says("data_time")),
+                          AllOf(is(Severity::high, 1000, 1030), says("batch_time"))));
+}
+
 TEST(Weighing, AStepWithACheckpointOrAnEvaluationIsExcused) {
   const auto with_pauses = [](const std::function<void(Replay&, int)>& say_why) {
     Replay replay;
@@ -121,7 +132,8 @@ TEST(Rollback, ALossFarAboveWhatItWasAtThatStepIsToldAtOnce) {
               ElementsAre(AllOf(is(Severity::critical, 2000, 2000), says("resumed at"))));
   EXPECT_THAT(rolled_back(1900, 1.15), ElementsAre(is(Severity::high, 2000, 2002)));
   EXPECT_THAT(rolled_back(1900, 1.08, 0.002), IsEmpty());
-  EXPECT_THAT(rolled_back(1900, 0.3), IsEmpty());
+  EXPECT_THAT(rolled_back(1900, 0.35), IsEmpty());
+  EXPECT_THAT(rolled_back(1900, 0.2), ElementsAre(is(Severity::high, 2002, 2002)));
   EXPECT_THAT(rolled_back(0, 3), IsEmpty());  // another run, from its start
   EXPECT_THAT(rolled_back(1900, 1.4, 0.3), IsEmpty());
   EXPECT_THAT(rolled_back(1900, 1.9, 0.3), ElementsAre(within(2000, 2007)));

@@ -98,7 +98,7 @@ class Label {
 ///
 ///     ringtap::Series depth{"queue_depth", {{"gpu", "0"}}};
 ///     depth.record(queue.size());
-///     ringtap::Series elo{"elo", {}, ringtap::SeriesRole::reward};
+///     ringtap::Series payoff{"payoff", {}, ringtap::SeriesRole::reward};
 ///
 /// A role counts if this Series gives the series its first sample.
 /// The constructors throw std::invalid_argument for an empty name, too many labels or a repeated key.

@@ -20,7 +20,7 @@ inline double tuned(const char* variable, double value) noexcept {
   namespace part {                                                  \
   inline const double name = tuned("TUNE_" #part "_" #name, value); \
   }
-#elif !defined(RINGTAP_PARAMETER)
+#else
 #define RINGTAP_PARAMETER(part, name, value) \
   namespace part {                           \
   inline constexpr double name = value;      \

@@ -145,9 +145,10 @@ TEST(Loss, AnExplosionDuringAMildIncidentIsToldAtOnce) {
 TEST(Loss, OnItsWayToInfinityItIsToldAFewTimesOnly) {
   Values values = loss_curve(1100, 1);
   for (std::size_t i = 1000; i != values.size(); ++i) values[i] = 2 * values[i - 1];
-  // The second is 30 times as large as the first.
+  // Each is 30 times the last, then 900 times, and so on.
   EXPECT_THAT(anomalies_in(values, "loss"),
-              AllOf(Contains(within(1000, 1000)), Contains(within(1004, 1004)), SizeIs(Le(6))));
+              ElementsAre(within(1000, 1000), within(1004, 1005), within(1014, 1015), within(1034, 1035),
+                          within(1073, 1075)));
 }
 
 TEST(Loss, ADivergenceIsOneIncidentHoweverManySpikesItHas) {
@@ -223,9 +224,24 @@ TEST(Loss, FromItsNinthSampleOnASpikeNeedNotBeGross) {
 }
 
 TEST(Loss, APeakThatWasNoFaultRaisesTheBarForAWhile) {
-  const Values peaked = raised(loss_curve(16'000, 1, 0.04), 12'000, 1, 0.42);
-  EXPECT_THAT(anomalies_in(raised(peaked, 13'000, 1, 0.75), "loss"), IsEmpty());
-  EXPECT_THAT(anomalies_in(raised(peaked, 14'200, 1, 0.75), "loss"), ElementsAre(within(14'200, 14'200)));
+  const auto after = [](std::size_t gap) {
+    Values values = loss_curve(16'000, 1, 0.04);
+    values[12'000] = 2.42;
+    values[12'000 + gap] = 2.75;
+    return anomalies_in(values, "loss");
+  };
+  EXPECT_THAT(after(1200), IsEmpty());
+  EXPECT_THAT(after(2200), SizeIs(1));
+}
+
+TEST(Loss, ANoisyOneTakesMoreSigmasAsItIsSkewed) {
+  const auto reaching = [](double value) {
+    Values values = loss_curve(3000, 1, 0.5);
+    values[2900] = value;
+    return anomalies_in(values, "loss");
+  };
+  EXPECT_THAT(reaching(9.5), IsEmpty());
+  EXPECT_THAT(reaching(13), SizeIs(1));
 }
 
 TEST(Loss, ItMayCreepBackAWhileAfterAnEpochsDrop) {

@@ -52,7 +52,8 @@ TEST(Progress, APlateauAfterRealProgressIsHealthyHoweverShortThatWas) {
 TEST(Progress, OnlyASureMainLossThatIsSeenFromItsStartMustFall) {
   for (const char* name : {"val_loss", "box_loss", "policy_loss", "perplexity"})
     EXPECT_THAT(anomalies_in(flat(2000, 0.02), name), IsEmpty()) << name;
-  EXPECT_THAT(anomalies_in(flat(400, 0.4), "loss", 10), IsEmpty());  // too noisy to tell
+  for (std::uint64_t seed = 0; seed != 5; ++seed)  // too noisy to tell
+    EXPECT_THAT(anomalies_in(flat(400, 0.12, seed), "loss", 10), IsEmpty());
 
   Replay resumed;
   for (std::size_t step = 70'000; const double loss : flat(2000, 0.02)) resumed.value("loss", loss, step++);

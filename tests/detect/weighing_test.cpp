@@ -126,6 +126,11 @@ std::vector<Anomaly> rolled_back(std::size_t step, double factor, double sigma =
   return replay.snapshot().anomalies;
 }
 
+TEST(Rollback, OneValueMustBeSixStandardErrorsAway) {
+  EXPECT_FALSE(detect::judge_resume({2, 0.3}, std::array{3.8}, 1));
+  EXPECT_TRUE(detect::judge_resume({2, 0.3}, std::array{4.2}, 1));
+}
+
 TEST(Rollback, ALossFarAboveWhatItWasAtThatStepIsToldAtOnce) {
   for (const std::size_t step : {0U, 20U, 300U, 1900U}) EXPECT_THAT(rolled_back(step, 1), IsEmpty()) << step;
   EXPECT_THAT(rolled_back(1900, 3),

@@ -9,8 +9,8 @@ each: halves and doubles each parameter in turn, or those of some parts, and say
 score moves. The exit status is 1 if some change does neither.
 
 halves: chooses the parameters on half of the repositories and services, scores the other half, and swaps.
-The search starts from values that are each off by a random factor of up to 2, so that what only the other half
-has taught is lost.
+The search starts from values that are each off by a random factor of up to 2, so that what only the other
+half has taught is lost.
 """
 
 import concurrent.futures

@@ -103,8 +103,12 @@ void SeriesTable::make_room(SeriesIndex index) {
   columns_[index] = {entry.buffer.data(), entry.buffer.data() + entry.buffer.size()};
 }
 
-// Empties the column first: if memory runs out, no sample is analysed twice.
 void SeriesTable::analyse(SeriesIndex index) {
+  if (columns_[index].next != nullptr) analyse_beside(index, training_loss_for(entries_[index].state));
+}
+
+// Empties the column first: if memory runs out, no sample is analysed twice.
+void SeriesTable::analyse_beside(SeriesIndex index, const LossTrace* training_loss) {
   const Sample* const end = std::exchange(columns_[index], {}).next;
   Entry& entry = entries_[index];
   if (end == nullptr) return;
@@ -115,7 +119,7 @@ void SeriesTable::analyse(SeriesIndex index) {
   prefetch(&entry.state, std::min(sizeof entry.state, busy_state_bytes));
   prefetch(samples.data(), std::min(samples.size_bytes(), first_sample_bytes));
   if (tap_) tap_({index, entry.state.data(), samples});
-  entry.state.add(samples, {epochs_, company_, training_loss_for(entry.state)}, found_);
+  entry.state.add(samples, {epochs_, company_, training_loss}, found_);
   if (entry.state.watcher().trace() != nullptr) check_resumed(entry.state);
 }
 
@@ -124,7 +128,7 @@ const LossTrace* SeriesTable::training_loss_for(const SeriesState& series) {
   if (series.data().role != SeriesRole::validation_loss) return nullptr;
   const auto found = training_losses_.find(series.data().key.labels);
   if (found == training_losses_.end()) return nullptr;
-  analyse(found->second);
+  analyse_beside(found->second, nullptr);
   return entries_[found->second].state.watcher().trace();
 }
 

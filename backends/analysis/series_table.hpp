@@ -129,6 +129,7 @@ class SeriesTable {
   bool is_asked_for(const core::SeriesKey& key, const Declared& declared) const;
   void make_room(SeriesIndex index);
   void analyse(SeriesIndex index);
+  void analyse_beside(SeriesIndex index, const LossTrace* training_loss);
   const LossTrace* training_loss_for(const SeriesState& series);
   void check_resumed(SeriesState& series);
 

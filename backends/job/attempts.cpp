@@ -52,14 +52,15 @@ analysis::EarlierAttempts read_earlier_attempts(const Properties& process,
   if (!is_attempt(process)) return attempts;
   try {
     const auto started = [](const Properties& each) { return config::number_of(each, config::key::started); };
-    const recording::StoredRun run =
+    recording::StoredRun run =
         recording::open_run(config::text_of(process, config::key::directory), shm_folder);
     recording::BlockDecoder decoder;
-    for (auto stream = run.streams.rbegin(); stream != run.streams.rend(); ++stream) {
-      const Properties& other = stream->properties;
+    std::ranges::reverse(run.streams);
+    for (const recording::StoredStream& stream : run.streams) {
+      const Properties& other = stream.properties;
       if (!is_attempt(other) || rank_in(other) != rank_in(process) || started(other) >= started(process))
         continue;
-      analysis::LossTraces traces = read_traces(*stream, decoder);
+      analysis::LossTraces traces = read_traces(stream, decoder);
       if (traces.empty()) continue;
       const bool has_seen_it = std::ranges::any_of(
           traces, [&](const auto& each) { return each.second.before_step(step).has_value(); });

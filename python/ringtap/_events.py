@@ -17,7 +17,8 @@ SPECIAL_SPANS: dict[str, type[Span]] = {"inference.": Request, "regularizer.comp
 
 class Field(NamedTuple):
     """One field of a declared event. With no role, a number is a measurement, `step` is the step, a
-    label is a label, and the rest are attributes. `series_role` says what a measurement is, such as "reward"."""
+    label is a label, and the rest are attributes. `series_role` says what a measurement is, such as
+    "reward"."""
 
     type: FieldType
     role: Literal["measurement", "label", "step", "attribute"] | None = None

@@ -1,11 +1,33 @@
 #include "detect/envelope.hpp"
 
-#include <functional>
+#include <tuple>
 #include <utility>
 
 #include "detect/parameters.hpp"
 
 namespace ringtap::detect {
+namespace {
+
+// Of a member of the blocks, in rising order of `sign` times it. A young series does this every few samples,
+// so it sorts with no branch on the values, which std::sort would mostly mispredict.
+std::pair<double, double> middle_and_second(std::span<const Stretch> blocks, double Stretch::*member,
+                                            double sign) noexcept {
+  const std::size_t middle = blocks.size() / 2;
+  std::array<double, Envelope::capacity / 2 + 1> least;
+  least.fill(infinity);
+  for (const Stretch& block : blocks) {
+    double value = sign * block.*member;
+#pragma GCC unroll 16
+    for (double& each : least) {
+      const double greater = std::max(each, value);
+      each = std::min(each, value);
+      value = greater;
+    }
+  }
+  return {sign * least[middle], sign * least[std::min<std::size_t>(1, middle)]};
+}
+
+}  // namespace
 
 std::uint32_t Envelope::period() const noexcept {
   return std::min(block_length_, static_cast<std::uint32_t>(envelope::longest_period));
@@ -60,16 +82,10 @@ void Envelope::end_block() noexcept {
     }
   }
 
-  std::array<double, capacity> scratch;
-  const std::span each{scratch.data(), size_};
-  const auto sorted = [&](double Stretch::*member, auto order) {
-    std::ranges::transform(std::span{blocks_}.first(size_), each.begin(), member);
-    std::ranges::sort(each, order);
-    return std::pair{each[size_ / 2], each[std::min<std::size_t>(1, size_ - 1)]};
-  };
-  centre_ = sorted(&Stretch::sum, std::less{}).first / block_length_;
-  std::tie(usual_.low, widest_.low) = sorted(&Stretch::low, std::less{});
-  std::tie(usual_.high, widest_.high) = sorted(&Stretch::high, std::greater{});
+  const std::span blocks{blocks_.data(), size_};
+  centre_ = middle_and_second(blocks, &Stretch::sum, 1).first / block_length_;
+  std::tie(usual_.low, widest_.low) = middle_and_second(blocks, &Stretch::low, 1);
+  std::tie(usual_.high, widest_.high) = middle_and_second(blocks, &Stretch::high, -1);
 }
 
 }  // namespace ringtap::detect

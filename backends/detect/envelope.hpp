@@ -30,6 +30,8 @@ struct Stretch {
 
 class Envelope {
  public:
+  static constexpr std::size_t capacity = 16;  // blocks
+
   // How many samples the next add() is to have.
   std::uint32_t period() const noexcept;
 
@@ -54,8 +56,6 @@ class Envelope {
   double block_length() const noexcept { return block_length_; }
 
  private:
-  static constexpr std::size_t capacity = 16;
-
   Range ramp() const noexcept;  // how far each of the last two periods fell, or rose, at least
   void end_block() noexcept;
 

@@ -28,9 +28,8 @@ constexpr std::array table{
         "grad_norm gradient_norm gradnorm gnorm grad_norms global_norm total_norm"},
     Row{SeriesRole::auxiliary_loss, "loss losses",
         "aux auxiliary reg regularizer regularization penalty gp z balance balancing router commit "
-        "commitment "
-        "vq codebook kl kld kldiv policy pg actor critic value_loss loss_value vf qf surrogate td ent alpha "
-        "adv adversarial gan d g disc discrim discriminator gen generator real fake"},
+        "commitment vq codebook kl kld kldiv policy pg actor critic value_loss loss_value vf qf surrogate td "
+        "ent alpha adv adversarial gan d g disc discrim discriminator gen generator real fake"},
     Row{SeriesRole::auxiliary_loss, "err_d err_g"},
     Row{SeriesRole::validation_loss, losses, evaluations},
     Row{SeriesRole::loss, "cross_entropy"},
@@ -78,12 +77,8 @@ constexpr std::array table{
 constexpr std::string_view qualifiers =
     "train training tr main total overall final model step steps iter epoch batch avg average mean running "
     "smooth smoothed ema current raw global reduced metrics metric scalars rollout charts ep episode "
-    "episodic "
-    "token per lm mlm language modeling ce mse l1 l2 top bce ctc sft dpo log score sparse root categorical "
-    "binary "
-    "k "
-    "at "
-    "rate "
+    "episodic token per lm mlm language modeling ce mse l1 l2 top bce ctc sft dpo log score sparse root "
+    "categorical binary k at rate "
     "lr e bs wd seed run fold trial rank";
 
 // A counter's word comes last, as "step_ms" is a measurement.

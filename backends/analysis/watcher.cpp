@@ -19,8 +19,9 @@ constexpr std::uint64_t critical_first_norm_run = 24;
 constexpr std::uint64_t cadence_row = 2;
 constexpr double steps_per_epoch = 100;   // at least, where only epochs are known
 constexpr double slow_nanoseconds = 5e9;  // samples this far apart, with no steps, are taken for epochs
-constexpr double most_missed_samples =
-    10;  // a loss that begins later than this has had its first fall unseen
+
+// A loss that begins later than this has had its first fall unseen.
+constexpr double most_missed_samples = 10;
 
 // Steps that go back more often than this are threads taking turns, and not rollbacks. Restarting the
 // detector each time would blind it.

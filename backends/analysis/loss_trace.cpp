@@ -26,7 +26,7 @@ void LossTrace::add(std::span<const Sample> samples) {
 
 LossTrace::Mark LossTrace::mark_now() const {
   std::array ordered = recent_;
-  std::ranges::rotate(ordered, ordered.begin() + samples_ % recent_.size());
+  std::rotate(ordered.begin(), ordered.begin() + samples_ % recent_.size(), ordered.end());
   const std::span known = std::span{ordered}.last(std::min<std::uint64_t>(samples_, ordered.size()));
   return {samples_, last_.order, last_.step, detect::standing_of(known)};
 }

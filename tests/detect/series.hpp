@@ -30,6 +30,7 @@ inline Values made(std::size_t count, const std::function<double(double)>& value
 
 // With Gaussian noise of this share of each value.
 inline Values noisy(Values values, double share, std::uint64_t seed = 1) {
+  if (share == 0) return values;
   const Values noise = gaussian(values.size(), seed, 1, share);
   std::ranges::transform(values, noise, values.begin(), std::multiplies{});
   return values;

@@ -119,7 +119,8 @@ TEST_F(Sinks, InAStormTheWorstAnomalyGetsThrough) {
   resume.set_value();
   ASSERT_EQ(monitor_.flush(1min), Status::ok);
   ASSERT_EQ(sink->anomalies.size(), SinkThread::max_anomalies);
-  EXPECT_EQ(sink->anomalies.back().severity, Severity::critical);
+  // It comes last, or first if the others have waited for a second.
+  EXPECT_EQ(std::ranges::count(sink->anomalies, Severity::critical, &Anomaly::severity), 1);
   EXPECT_EQ(sink->lost(), 11);
 }
 

@@ -35,8 +35,6 @@ const Unit* find_unit(std::string_view name) noexcept {
   return found != units.end() ? found : nullptr;
 }
 
-bool is_digit(char c) noexcept { return c >= '0' && c <= '9'; }
-
 bool skip(std::string_view& text, std::string_view prefix) noexcept {
   if (!text.starts_with(prefix)) return false;
   text.remove_prefix(prefix.size());

@@ -6,6 +6,8 @@
 
 namespace ringtap::importing {
 
+inline bool is_digit(char c) noexcept { return c >= '0' && c <= '9'; }
+
 // `decimal_mark` is '.' or ','. Thousands may be grouped by the other, a space or an apostrophe.
 // "nan" and "inf", in any case, are numbers.
 std::optional<double> parse_number(std::string_view cell, char decimal_mark);

@@ -39,7 +39,7 @@ std::optional<nanoseconds> parse_time_of_day(std::string_view text) {
   }
   if (text.empty()) return nanoseconds{0};
   // Where %S finds no digit, the library rounds a number that it has not set.
-  const auto lacks_digit = [](char first, char next) { return first == ':' && (next < '0' || next > '9'); };
+  const auto lacks_digit = [](char first, char next) { return first == ':' && !is_digit(next); };
   if (text.ends_with(':') || std::ranges::adjacent_find(text, lacks_digit) != text.end()) return std::nullopt;
   for (const char* format : {"%H:%M:%S", "%H:%M", "%H:%M:%S %Ez", "%H:%M:%S %z", "%I:%M:%S %p", "%I:%M %p"}) {
     std::string_view rest = text;

@@ -111,6 +111,7 @@ TEST_F(Sinks, InAStormTheWorstAnomalyGetsThrough) {
   std::promise<void> resume;
   sink->gate = resume.get_future().share();
   const auto subscription = monitor_.attach_sink(sink);
+  const auto began = std::chrono::steady_clock::now();
   for (std::size_t i = 0; i != SinkThread::max_anomalies + 10; ++i)
     Series{"mild" + std::to_string(i)}.record(1);
   monitor_.snapshot("none");
@@ -119,8 +120,11 @@ TEST_F(Sinks, InAStormTheWorstAnomalyGetsThrough) {
   resume.set_value();
   ASSERT_EQ(monitor_.flush(1min), Status::ok);
   ASSERT_EQ(sink->anomalies.size(), SinkThread::max_anomalies);
-  // It comes last, or first if the others have waited for a second.
   EXPECT_EQ(std::ranges::count(sink->anomalies, Severity::critical, &Anomaly::severity), 1);
+  // It keeps its turn, unless the queue has fallen a second behind.
+  if (std::chrono::steady_clock::now() - began < 1s) {
+    EXPECT_EQ(sink->anomalies.back().severity, Severity::critical);
+  }
   EXPECT_EQ(sink->lost(), 11);
 }
 

@@ -11,8 +11,9 @@ struct RINGTAP_API MonitorAccess {
   static void report_failure(Monitor& monitor, std::string_view id, std::string_view event,
                              std::string_view reason);
 
-  // As Monitor::on_anomaly(), but called on the consumer's thread.
+  // As Monitor::on_anomaly() and on_recovery(), but called on the consumer's thread, and for every end.
   static Subscription tap_anomalies(Monitor& monitor, std::function<void(const Anomaly&)> tap);
+  static Subscription tap_recoveries(Monitor& monitor, std::function<void(const Anomaly&)> tap);
 
   // Delivers an anomaly that an Analyzer has found in another run.
   static void raise(Monitor& monitor, Anomaly anomaly, const std::string& run);

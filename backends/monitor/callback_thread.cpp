@@ -19,8 +19,13 @@ thread_local const void* callbacks_of_this_thread = nullptr;
 
 }  // namespace
 
+std::string event_of(Topic topic) {
+  return std::string{topic == Topic::anomalies ? self::AnomalyRaised::schema().name : "ringtap.recovery"};
+}
+
 struct CallbackThread::Callback {
   const Function function;
+  const Topic topic;
   const ReportFailure report;
   std::string id{};            // set before the first call
   std::uint64_t failures = 0;  // the thread's own
@@ -37,7 +42,7 @@ struct CallbackThread::Callback {
   }
 
   void fail(const char* reason) {
-    if (core::warn_of_failure(id, self::AnomalyRaised::schema().name, reason, ++failures)) report(id, reason);
+    if (core::warn_of_failure(id, event_of(topic), reason, ++failures)) report(id, reason);
   }
 };
 
@@ -89,8 +94,8 @@ CallbackThread::~CallbackThread() {
   shared_->changed.notify_all();
 }
 
-auto CallbackThread::make(Function function, ReportFailure report) -> std::shared_ptr<Callback> {
-  auto callback = std::make_shared<Callback>(Callback{std::move(function), std::move(report)});
+auto CallbackThread::make(Function function, Topic topic, ReportFailure report) -> std::shared_ptr<Callback> {
+  auto callback = std::make_shared<Callback>(Callback{std::move(function), topic, std::move(report)});
   const std::lock_guard lock{shared_->mutex};
   if (!shared_->has_thread)
     core::start_thread("ringtap-alerts", [shared = shared_] { shared->run(); }).detach();

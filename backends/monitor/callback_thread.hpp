@@ -1,4 +1,5 @@
-// The thread that calls a program's anomaly callbacks, so that a slow one holds up no drain.
+// The thread that calls a program's callbacks for anomalies and their ends, so that a slow one holds up no
+// drain.
 #pragma once
 
 #include <chrono>
@@ -8,6 +9,12 @@
 #include <ringtap/anomaly.hpp>
 
 namespace ringtap::monitor {
+
+// What a callback is called for.
+enum class Topic : std::uint8_t { anomalies, recoveries };
+
+// The name of the event that stands for it.
+std::string event_of(Topic topic);
 
 // From any thread. Nobody joins the thread, so a callback may end the Monitor, or the program.
 class CallbackThread {
@@ -25,7 +32,7 @@ class CallbackThread {
   CallbackThread& operator=(const CallbackThread&) = delete;
 
   // The first starts the thread. What is queued for a callback is skipped once nobody owns it.
-  std::shared_ptr<Callback> make(Function function, ReportFailure report);
+  std::shared_ptr<Callback> make(Function function, Topic topic, ReportFailure report);
   void name(const std::shared_ptr<Callback>& callback, const std::string& id);
   void put(const std::weak_ptr<Callback>& callback, const Anomaly& anomaly);
 

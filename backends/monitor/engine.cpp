@@ -7,8 +7,6 @@
 
 #include <boost/algorithm/string/join.hpp>
 
-#include <ringtap/events/self.hpp>
-
 #include "core/diagnostics.hpp"
 #include "core/encode.hpp"
 #include "core/thread.hpp"
@@ -258,15 +256,15 @@ Subscription Engine::attach(core::HandlerSpec handler) {
   return subscription;
 }
 
-Subscription Engine::attach_callback(monitor::CallbackThread::Function function) {
-  const auto callback =
-      callbacks_.make(std::move(function), [weak = weak_from_this()](const auto& id, const auto& reason) {
-        if (const auto alive = weak.lock())
-          alive->report_failure(id, self::AnomalyRaised::schema().name, reason);
-      });
+Subscription Engine::attach_callback(monitor::CallbackThread::Function function, monitor::Topic topic) {
+  const auto callback = callbacks_.make(std::move(function), topic,
+                                        [weak = weak_from_this(), topic](const auto& id, const auto& reason) {
+                                          if (const auto alive = weak.lock())
+                                            alive->report_failure(id, event_of(topic), reason);
+                                        });
   return call([&](pipeline::Pipeline& /*pipeline*/) {
     Subscription subscription =
-        attach({.events = {std::string{self::AnomalyRaised::schema().name}},
+        attach({.events = {event_of(topic)},
                 .on_anomaly = [this, weak = std::weak_ptr{callback}](const Anomaly& anomaly) {
                   callbacks_.put(weak, anomaly);
                 }});

@@ -72,7 +72,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   }
 
   Subscription attach(core::HandlerSpec handler);
-  Subscription attach_callback(monitor::CallbackThread::Function function);
+  Subscription attach_callback(monitor::CallbackThread::Function function, monitor::Topic topic);
   Subscription attach_logger(LogSettings settings);
   Subscription attach_sink(std::shared_ptr<Sink> sink, bool is_users);
   Status detach(std::string_view id, std::optional<core::HandlerSerial> serial);

@@ -50,7 +50,7 @@ Hedger::Hedger(Monitor& monitor, Label strategy, const HedgePolicy& policy)
         policy.delay.count() >= 0))
     throw std::invalid_argument{
         "ringtap: a HedgePolicy needs a quantile in (0, 1], a budget of 0 to 10, and a delay of 0 or more"};
-  earning_ = static_cast<std::int64_t>(policy.budget * backup_price);
+  earning_ = std::floor(policy.budget * credit_per_cost);
   if (policy.quantile) learner_ = monitor.attach<hedging::Winner>(DelayLearner{strategy, quantile, delay_});
 }
 

@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include <ringtap/emit.hpp>
-#include <ringtap/events/self.hpp>
 
 #include "core/text.hpp"
 #include "monitor/bindings.hpp"
@@ -107,14 +106,28 @@ std::optional<std::uint16_t> Monitor::prometheus_port() const noexcept {
 }
 
 Subscription Monitor::on_anomaly(std::function<void(const Anomaly&)> callback) {
-  return prepare_to_attach(engine(), callback) ? engine()->attach_callback(std::move(callback))
-                                               : Subscription{};
+  return prepare_to_attach(engine(), callback)
+             ? engine()->attach_callback(std::move(callback), monitor::Topic::anomalies)
+             : Subscription{};
+}
+
+Subscription Monitor::on_recovery(std::function<void(const Anomaly&)> callback) {
+  return prepare_to_attach(engine(), callback)
+             ? engine()->attach_callback(std::move(callback), monitor::Topic::recoveries)
+             : Subscription{};
 }
 
 Subscription detail::MonitorAccess::tap_anomalies(Monitor& monitor, std::function<void(const Anomaly&)> tap) {
   if (!prepare_to_attach(monitor.engine(), tap)) return {};
-  const std::string event{self::AnomalyRaised::schema().name};
-  return monitor.engine()->attach({.events = {event}, .on_anomaly = std::move(tap)});
+  return monitor.engine()->attach(
+      {.events = {event_of(monitor::Topic::anomalies)}, .on_anomaly = std::move(tap)});
+}
+
+Subscription detail::MonitorAccess::tap_recoveries(Monitor& monitor,
+                                                   std::function<void(const Anomaly&)> tap) {
+  if (!prepare_to_attach(monitor.engine(), tap)) return {};
+  return monitor.engine()->attach(
+      {.events = {event_of(monitor::Topic::recoveries)}, .on_anomaly = std::move(tap)});
 }
 
 void detail::MonitorAccess::raise(Monitor& monitor, Anomaly anomaly, const std::string& run) {

@@ -15,7 +15,7 @@ struct HedgePolicy {
   std::optional<double> quantile = 0.95;
   /// The delay until there are 10 latencies.
   std::chrono::nanoseconds delay = std::chrono::milliseconds{100};
-  /// Backups, as a share of the requests so far.
+  /// What backups may cost, as a share of what the requests so far have. With no Hedger::Cost, each costs 1.
   double budget = 0.1;
 };
 
@@ -25,10 +25,19 @@ struct HedgePolicy {
 ///     if (!answered_within(hedger.delay()) && hedger.try_hedge()) send_backup();
 ///     hedger.finish(winner, elapsed);                    // and cancel the loser
 ///
+/// Slow requests are often the large ones, so a few backups can be much more work. To bound the work, give
+/// begin() and try_hedge() the request's Cost.
+///
 /// The delay is learned from its own events. It stays as it is while they are off, after the Monitor's end,
 /// and in a forked child. The budget holds regardless.
 class Hedger {
  public:
+  /// The work of one attempt, in any one unit: tokens, bytes or money. An estimate will do. One that is
+  /// negative or not finite earns no budget, and gets no backup.
+  struct Cost {
+    double amount = 1;
+  };
+
   /// `strategy` labels its events. Throws std::invalid_argument unless the quantile is in (0, 1], the budget
   /// is 0 to 10, and the delay is not negative.
   RINGTAP_INLINE Hedger(Monitor& monitor, std::string_view strategy, const HedgePolicy& policy = {})
@@ -43,19 +52,25 @@ class Hedger {
   }
 
   /// Call it as a request's primary attempt is sent. Adds to the budget, and emits hedging::Dispatch.
-  RINGTAP_INLINE void begin() noexcept {
+  RINGTAP_INLINE void begin() noexcept { begin(Cost{}); }
+  RINGTAP_INLINE void begin(Cost cost) noexcept {
     // Mostly the credit is full, and threads only read its cache line.
-    if (credit_.load(std::memory_order_relaxed) < most_credit)
-      credit_.fetch_add(earning_, std::memory_order_relaxed);
+    double credit = credit_.load(std::memory_order_relaxed);
+    while (
+        is_valid(cost) && credit < most_saved * price_of(cost) &&
+        !credit_.compare_exchange_weak(credit, credit + earning_ * cost.amount, std::memory_order_relaxed)) {
+    }
     RINGTAP_EMIT(hedging::Dispatch{strategy_, 0});
   }
 
   /// Whether the budget allows a backup. If so, spends it and emits a Dispatch for attempt `attempt`.
-  RINGTAP_INLINE bool try_hedge(int attempt = 1) noexcept {
-    std::int64_t credit = credit_.load(std::memory_order_relaxed);
+  /// If begin() is given costs, this must be too.
+  RINGTAP_INLINE bool try_hedge(int attempt = 1) noexcept { return try_hedge(Cost{}, attempt); }
+  RINGTAP_INLINE bool try_hedge(Cost cost, int attempt = 1) noexcept {
+    double credit = credit_.load(std::memory_order_relaxed);
     do {
-      if (credit < backup_price) return false;
-    } while (!credit_.compare_exchange_weak(credit, credit - backup_price, std::memory_order_relaxed));
+      if (!is_valid(cost) || credit < price_of(cost)) return false;
+    } while (!credit_.compare_exchange_weak(credit, credit - price_of(cost), std::memory_order_relaxed));
     RINGTAP_EMIT(hedging::Dispatch{strategy_, attempt});
     return true;
   }
@@ -66,16 +81,22 @@ class Hedger {
   }
 
  private:
-  static constexpr std::int64_t backup_price = 1'000'000;
-  static constexpr std::int64_t most_credit = 32 * backup_price;  // bounds a burst of backups
+  // Credit is in millionths of a cost, so that whole costs add up exactly.
+  static constexpr double credit_per_cost = 1e6;
+  // A request earns nothing while the credit would buy this many backups of it. That bounds a burst of them.
+  static constexpr double most_saved = 32;
+  static constexpr double most_cost = 1e300;  // keeps the credit finite
+
+  static constexpr bool is_valid(Cost cost) noexcept { return cost.amount >= 0 && cost.amount <= most_cost; }
+  static constexpr double price_of(Cost cost) noexcept { return cost.amount * credit_per_cost; }
 
   RINGTAP_API Hedger(Monitor& monitor, Label strategy, const HedgePolicy& policy);
 
   // All is relaxed: each is a number on its own, and publishes nothing else.
   const Label strategy_;
-  std::int64_t earning_ = 0;  // for each request
+  double earning_ = 0;  // credit, for a cost of 1
   std::atomic<std::int64_t> delay_;
-  alignas(detail::false_sharing_bytes) std::atomic<std::int64_t> credit_{0};
+  alignas(detail::false_sharing_bytes) std::atomic<double> credit_{0};
   Subscription learner_;  // last: it writes to `delay_`
 };
 

@@ -104,6 +104,12 @@ class RINGTAP_API Monitor {
   /// first. 16,384 can wait, and then the mildest are left out. Throws std::invalid_argument if it is empty.
   Subscription on_anomaly(std::function<void(const Anomaly&)> callback);
 
+  /// The callback gets the end of each incident from now on: its anomaly once more, with `ended` set and a
+  /// message that says so. It shares the thread and the queue of on_anomaly(), and comes after the anomaly.
+  /// While there are anomaly callbacks, it gets only the ends of what one of them was told. Throws
+  /// std::invalid_argument if it is empty.
+  Subscription on_recovery(std::function<void(const Anomaly&)> callback);
+
   /// The handler sees each selected event emitted from now on. With no `id`, one is made up.
   /// Throws std::invalid_argument if there is no pattern, or the handler is empty.
   Subscription attach(EventPatterns events, Handler handler, std::string id = {});

@@ -20,16 +20,35 @@ struct SeriesRule {
   SeriesRole role = SeriesRole::automatic;  ///< what the series is; that chooses its preset too
 };
 
-/// Raises an anomaly when a series passes a bound:
+/// What a Limit bounds.
+enum class Measure : std::uint8_t {
+  value,          ///< each sample of the series, or with `quantile`, that quantile of them
+  mean,           ///< of its samples
+  rate,           ///< its samples, or the total of a RINGTAP_COUNT, for each second
+  failures,       ///< the share of a model's requests that failed, from 0 to 1
+  cancellations,  ///< the share that were cancelled
+};
+
+/// Raises an anomaly when a series passes a bound. docs/analysis.md has the rules, and each one's text.
 ///
-///     {.series = "request.duration", .quantile = 0.99, .above = 0.2}
+///     {.series = "accuracy", .below = 0.5}
+///     {.series = "request.duration", .quantile = 0.99, .above = 0.2, .lasting = 5min}
+///     {.series = "*", .above = 0.01, .measure = Measure::failures, .window = 10min}
+///     {.series = "heartbeat", .below = 1, .unit = "/min", .measure = Measure::rate}
 struct Limit {
-  std::string series{};              ///< as in a SeriesRule
-  std::optional<double> quantile{};  ///< of the rolling window; with none, each sample counts
+  std::string series{};              ///< as in a SeriesRule; for failures and cancellations, the model
+  std::optional<double> quantile{};  ///< of `window`; if no time is set, of the last Options::window samples
   std::optional<double> above{};
   std::optional<double> below{};
-  std::string unit{};  ///< of the bounds: "ns", "us", "ms", "s", "min" or "h"; with none, the series' own
+  /// Of the bounds: "ns", "us", "ms", "s", "min" or "h", and with none, the series' own. For a rate, "/s"
+  /// (as with none), "/min" or "/h". For a share, "%" or none.
+  std::string unit{};
   Severity severity = Severity::high;
+  Measure measure = Measure::value;
+  /// The time that a quantile, a mean, a rate or a share is taken over. Zero chooses it, mostly as a minute.
+  std::chrono::seconds window{0};
+  /// How long the bound must stay passed before that is an anomaly.
+  std::chrono::seconds lasting{0};
 };
 
 enum class WebhookFormat : std::uint8_t { slack, json };

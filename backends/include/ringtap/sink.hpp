@@ -75,6 +75,10 @@ class RINGTAP_API Sink {
   virtual void on_anomaly(const Anomaly& /*anomaly*/) {}
   virtual void on_sample(const SeriesSample& /*sample*/) {}
 
+  /// The end of an incident that on_anomaly() was given: that anomaly once more, with `ended` set and a
+  /// message that says so. Ends wait in the anomalies' queue, and one that is lost counts as an anomaly.
+  virtual void on_recovery(const Anomaly& /*anomaly*/) {}
+
   /// They are counted already. Unless it is overridden, the first call prints a warning.
   virtual void on_lost(const Losses& losses);
 

@@ -11,6 +11,7 @@ ringtap_add_layer(ringtap_sdk
   core/event.cpp
   core/file.cpp
   core/format.cpp
+  core/tag_table.cpp
   core/text.cpp
   core/thread.cpp
   producer/call_site.cpp

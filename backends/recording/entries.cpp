@@ -41,9 +41,13 @@ void add_schema(const Schema& schema, Entry& entry) {
   for (const FieldSchema& field : schema) entry.number<std::uint8_t>(field.series_role);
 }
 
+void add_pairs(const Labels& pairs, Entry& entry) {
+  entry.number<std::uint8_t>(pairs.size());
+  for (const auto& [key, value] : pairs) entry.text(key).text(value);
+}
+
 void add_series(const core::NamedSeries& series, Entry& entry) {
-  entry.text(series.name).number<std::uint8_t>(series.labels.size());
-  for (const auto& [key, value] : series.labels) entry.text(key).text(value);
+  add_pairs(series.labels, entry.text(series.name));
   entry.number<std::uint8_t>(series.role);
 }
 
@@ -61,6 +65,7 @@ void add_definition(EntryKind kind, std::uint32_t id, const core::Catalogue& cat
     case EntryKind::label: entry.text(catalogue.label(id)); break;
     case EntryKind::series: add_series(catalogue.series(id), entry); break;
     case EntryKind::experiment: entry.text(catalogue.experiment(static_cast<core::ExperimentId>(id))); break;
+    case EntryKind::tags: add_pairs(catalogue.tags(id), entry); break;
     case EntryKind::property: return;
   }
   entry.append_as(kind, out);

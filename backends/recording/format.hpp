@@ -32,7 +32,7 @@ using core::File;
 using core::Record;
 namespace key = config::key;
 
-inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::uint32_t format_version = 2;
 inline constexpr std::string_view segment_extension = ".ringtap";
 
 struct Preamble {
@@ -62,7 +62,14 @@ inline constexpr std::size_t max_block_bytes = std::size_t{4} << 20U;
 // transposed block do not compete for the same cache sets.
 inline constexpr std::size_t block_records = 4000;
 
-enum class EntryKind : std::uint8_t { property = 1, schema = 2, label = 3, series = 4, experiment = 5 };
+enum class EntryKind : std::uint8_t {
+  property = 1,
+  schema = 2,
+  label = 3,
+  series = 4,
+  experiment = 5,
+  tags = 6
+};
 
 // The drain has cleared `tick_slots`, so a stored record uses that byte to mark ringtap's own events.
 inline bool is_own(const Record& record) noexcept { return record.tick_slots != 0; }
@@ -99,7 +106,7 @@ struct FormatError : std::runtime_error {
 // These two append one to `out`.
 void add_property(std::string_view key, std::string_view value, std::string& out);
 
-// Of a schema, a label, a series or an experiment.
+// Of a schema, a label, a series, an experiment or a set of tags.
 void add_definition(EntryKind kind, std::uint32_t id, const core::Catalogue& catalogue, std::string& out);
 
 // Two events that only a recording has.

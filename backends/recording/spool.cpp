@@ -187,9 +187,10 @@ bool Spool::refill_ring(void* ring, std::size_t bytes) noexcept {
 }
 
 void Spool::save_names(const core::Catalogue& catalogue) noexcept {
-  constexpr std::array kinds{EntryKind::schema, EntryKind::label, EntryKind::series, EntryKind::experiment};
+  constexpr std::array kinds{EntryKind::schema, EntryKind::label, EntryKind::series, EntryKind::experiment,
+                             EntryKind::tags};
   const std::array counts{catalogue.event_count(), catalogue.label_count(), catalogue.series_count(),
-                          catalogue.experiment_count()};
+                          catalogue.experiment_count(), catalogue.tags_count()};
   if (!file_ || has_lost_names_ || counts == names_saved_) return;
   has_lost_names_ = !attempt([&] {
     std::string entries;

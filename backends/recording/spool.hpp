@@ -66,7 +66,7 @@ class Spool final : public core::RunMemory {
   std::vector<void*> rings_;
   Extent* names_ = nullptr;
   std::uint64_t names_capacity_ = 0;
-  std::array<std::size_t, 4> names_saved_{detail::value_event, 1, 1, 1};  // the next id of each kind
+  std::array<std::size_t, 5> names_saved_{detail::value_event, 1, 1, 1, 1};  // the next id of each kind
   bool has_lost_names_ = false;
 };
 

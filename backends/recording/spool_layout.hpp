@@ -29,7 +29,7 @@
 namespace ringtap::recording {
 
 inline constexpr std::uint64_t spool_magic = 0x6c6f6f7073207472;  // "rt spool"
-inline constexpr std::uint32_t spool_version = 1;
+inline constexpr std::uint32_t spool_version = 2;
 
 // The bytes of the file that are locked: by its process for as long as that lives, and by who recovers it.
 inline constexpr off_t life_lock = 0;

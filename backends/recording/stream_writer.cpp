@@ -116,6 +116,7 @@ void StreamWriter::define(EntryKind kind, std::uint32_t id) {
   for (const FieldSchema& field : catalogue_.event(static_cast<core::EventId>(id))) {
     if (field.type == FieldType::label) name_fields_[id].push_back({EntryKind::label, field.offset});
     if (field.type == FieldType::series) name_fields_[id].push_back({EntryKind::series, field.offset});
+    if (field.type == FieldType::tags) name_fields_[id].push_back({EntryKind::tags, field.offset});
   }
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 using detail::load;
 
-// The catalogue throws the same for a bad series.
+// The catalogue throws the same for a bad series, or bad tags.
 void require_entry(bool holds) {
   if (!holds) throw std::invalid_argument{"malformed entry"};
 }
@@ -34,6 +34,7 @@ bool is_sound(const Schema& schema) noexcept {
   return detail::is_name(schema.name, true) && detail::has_good_field_names(schema) &&
          std::ranges::all_of(schema, suits_its_role) &&
          detail::count_fields(schema, &FieldSchema::role, FieldRole::step) <= 1 &&
+         detail::count_fields(schema, &FieldSchema::type, FieldType::tags) <= 1 &&
          detail::count_fields(schema, &FieldSchema::role, FieldRole::label) <= detail::max_label_fields;
 }
 
@@ -71,6 +72,12 @@ class Translator::Cursor {
 
   std::string_view text() { return bytes(number<std::uint16_t>()); }
 
+  std::vector<detail::LabelText> pairs() {
+    std::vector<detail::LabelText> all(number<std::uint8_t>());
+    for (detail::LabelText& pair : all) pair = {text(), text()};
+    return all;
+  }
+
   // Of a name. Ids 0 and 1 are in addition to a catalogue's cap.
   std::uint32_t id(std::size_t cap) {
     const auto value = number<std::uint32_t>();
@@ -100,7 +107,7 @@ std::optional<std::uint32_t> Translator::IdMap::find(std::uint32_t stored) const
 }
 
 Translator::Translator(core::Catalogue& catalogue) : catalogue_{&catalogue} {
-  catalogue.set_limits({core::most_names, core::most_experiments});
+  catalogue.set_limits({core::most_names, core::most_experiments, core::most_tags});
 }
 
 bool Translator::read_entries(std::string_view entries, Properties& properties) {
@@ -139,14 +146,17 @@ void Translator::read_entry(EntryKind kind, Cursor body, Properties& properties)
       const std::uint32_t id = body.id(core::most_experiments);
       return experiments_.define(id, catalogue_->add_experiment(body.text()));
     }
+    case EntryKind::tags: {
+      const std::uint32_t id = body.id(core::most_tags.sets);
+      return tags_.define(id, catalogue_->add_tags(body.pairs()));
+    }
   }
 }
 
 void Translator::read_series(Cursor& body) {
   const std::uint32_t id = body.id(core::most_names);
   const std::string_view name = body.text();
-  std::vector<detail::LabelText> labels(body.number<std::uint8_t>());
-  for (detail::LabelText& label : labels) label = {body.text(), body.text()};
+  const std::vector<detail::LabelText> labels = body.pairs();
   series_.define(id, catalogue_->add_series(name, labels, body.role()));
 }
 
@@ -160,7 +170,7 @@ void Translator::read_schema(Cursor& body) {
   for (FieldSchema& field : fields) {
     field = {body.text(), body.number<FieldType>(), body.choice(FieldRole::step), body.text(),
              body.choice(Preset::latency)};
-    require_entry(field.type <= FieldType::series);
+    require_entry(field.type <= FieldType::tags);
   }
   for (FieldSchema& field : fields) field.series_role = body.role();
   schema.fields = fields.data();
@@ -203,6 +213,11 @@ bool Translator::translate(std::span<const Record> event, std::vector<Record>& o
   return true;
 }
 
+const Translator::IdMap& Translator::ids_of(FieldType type) const noexcept {
+  if (type == FieldType::tags) return tags_;
+  return type == FieldType::label ? labels_ : series_;
+}
+
 bool Translator::translate_fields(const StoredSchema& schema, Record& first) const noexcept {
   const std::size_t payload_bytes = detail::record_payload_bytes + first.continuations * sizeof(Record);
   const auto experiment = experiments_.find(first.experiment);
@@ -217,9 +232,8 @@ bool Translator::translate_fields(const StoredSchema& schema, Record& first) con
               std::size_t{load<std::uint16_t>(first, field.offset + 2U)} >
           payload_bytes)
         return false;
-    } else if (field.type == FieldType::label || field.type == FieldType::series) {
-      const auto id =
-          (field.type == FieldType::label ? labels_ : series_).find(load<core::NameId>(first, field.offset));
+    } else if (detail::is_interned(field.type)) {
+      const auto id = ids_of(field.type).find(load<core::NameId>(first, field.offset));
       if (!id) return false;
       std::memcpy(payload_of(first) + field.offset, &*id, sizeof *id);
     }

@@ -45,6 +45,7 @@ class Translator {
   void read_entry(EntryKind kind, Cursor body, Properties& properties);
   void read_schema(Cursor& body);
   void read_series(Cursor& body);
+  const IdMap& ids_of(FieldType type) const noexcept;
   bool translate_fields(const StoredSchema& schema, Record& first) const noexcept;
   void repack(const StoredSchema& stored, std::size_t first, std::vector<Record>& out) const;
 
@@ -53,6 +54,7 @@ class Translator {
   IdMap labels_;
   IdMap series_;
   IdMap experiments_;
+  IdMap tags_;
 };
 
 }  // namespace ringtap::recording

@@ -23,6 +23,7 @@ std::optional<std::string> field_text(const Event& event, const FieldSchema& fie
   }
   const auto* text = std::get_if<std::string_view>(&value);
   if (text == nullptr) return std::nullopt;
+  if (field.type == FieldType::tags) return core::display_name("", event.tags());
   if (field.type != FieldType::series)
     return in_wording ? core::printable(*text) : '"' + core::printable(*text) + '"';
   Labels labels = event.labels();

@@ -5,7 +5,8 @@
 
 namespace ringtap::render {
 
-inline constexpr std::array type_names{"integer", "real", "duration", "flag", "text", "label", "series"};
+inline constexpr std::array type_names{"integer", "real",  "duration", "flag",
+                                       "text",    "label", "series",   "tags"};
 inline constexpr std::array role_names{"attribute", "measurement", "label", "step"};
 inline constexpr std::array level_names{"debug", "info", "warning", "error"};
 

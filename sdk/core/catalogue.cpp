@@ -59,7 +59,8 @@ Catalogue::Catalogue() {
     experiments_.intern(std::string{reserved}, true);
   }
   while (events_.size() != value_event) events_.push_back({});  // ids that no handler sees
-  add_events<user::Value, user::Scope, self::HandlerFailure, self::AnomalyRaised>(*this);  // the fixed ids
+  add_events<user::Value, user::Scope, user::Count>(*this);     // this line and the next: the fixed ids
+  add_events<self::HandlerFailure, self::AnomalyRaised, self::Recovered>(*this);
   add_events<training::Start, training::Stop, training::Epoch, training::Exception, training::Step,
              training::Checkpoint>(*this);
   add_events<inference::Start, inference::FirstToken, inference::Stop, inference::Exception,
@@ -74,6 +75,7 @@ Catalogue::Catalogue() {
   add_events<machine::Process, machine::Gpu>(*this);
   add_events<op::Invoke>(*this);
   add_events<training::Abort, training::Skip, training::Heartbeat>(*this);
+  add_events<inference::Tokens>(*this);
   builtin_events_ = events_.size();
 }
 
@@ -142,6 +144,16 @@ ExperimentId Catalogue::add_experiment(std::string_view name) {
               "experiments than Options::max_experiments; further ones count as \"(other)\"");
   }
   return static_cast<ExperimentId>(id);
+}
+
+NameId Catalogue::add_tags(std::span<const LabelText> pairs) {
+  const auto [id, crowded_key] = tags_.add(pairs, limits_.tags);
+  if (!crowded_key.empty()) {
+    warn_once(warned_of_tags_, crowded_key,
+              "distinct tags than are kept; further values count as \"(other)\". What differs for each "
+              "request belongs in its request_id");
+  }
+  return id;
 }
 
 void Catalogue::warn_once(bool& warned, std::string_view offender, std::string_view what) {

@@ -1,4 +1,4 @@
-// The catalogue gives ids their meaning: event schemas, labels, series and experiments.
+// The catalogue gives ids their meaning: event schemas, labels, series, experiments and tags.
 //
 // It owns all of its text, so it outlives the plugin or the file that a name came from. A process has
 // one for its live events, and each file that is analysed gets its own.
@@ -17,6 +17,7 @@
 #include <ringtap/event.hpp>
 
 #include "core/stable_vector.hpp"
+#include "core/tag_table.hpp"
 
 namespace ringtap::core {
 
@@ -26,12 +27,9 @@ using detail::NameId;
 using detail::Record;
 
 // Like those in record.hpp, these ids are the same in every catalogue.
-inline constexpr EventId handler_failure_event = 5;
-inline constexpr EventId anomaly_event = 6;
-
-// What stands for every name that came after a cap was reached.
-inline constexpr std::string_view other_name = "(other)";
-inline constexpr std::uint16_t other_id = 1;  // as a label, a series and an experiment
+inline constexpr EventId handler_failure_event = 6;
+inline constexpr EventId anomaly_event = 7;
+inline constexpr EventId recovery_event = 8;
 
 // What Options::max_names and max_experiments can be raised to.
 inline constexpr std::size_t most_names = std::size_t{1} << 21U;
@@ -44,6 +42,7 @@ inline constexpr std::size_t plain_series_reserved = 1024;
 struct NameLimits {
   std::size_t names = 65'536;  // labels and series together
   std::size_t experiments = 16'384;
+  TagLimits tags{};
 };
 
 struct SeriesKey {
@@ -84,12 +83,15 @@ class Catalogue {
   NameId add_series(std::string_view name, std::span<const LabelText> labels = {},
                     SeriesRole role = SeriesRole::automatic);
   ExperimentId add_experiment(std::string_view name);
+  // Past a cap, values become other_name: see TagTable. Throws std::invalid_argument for a bad set.
+  NameId add_tags(std::span<const LabelText> pairs);
 
   // One past the highest id. Not for use while another thread adds.
   std::size_t event_count() const noexcept { return events_.size(); }
   std::size_t label_count() const noexcept { return labels_.keys.size(); }
   std::size_t series_count() const noexcept { return series_.keys.size(); }
   std::size_t experiment_count() const noexcept { return experiments_.keys.size(); }
+  std::size_t tags_count() const noexcept { return tags_.size(); }
 
   // The event of this name that every catalogue starts with, if there is one.
   std::optional<EventId> find_builtin(std::string_view name) const noexcept;
@@ -102,6 +104,8 @@ class Catalogue {
   std::string_view label(NameId id) const noexcept { return *labels_.keys[id]; }
   const core::NamedSeries& series(NameId id) const noexcept { return *series_.keys[id]; }
   std::string_view experiment(ExperimentId id) const noexcept { return *experiments_.keys[id]; }
+  const Labels& tags(NameId id) const noexcept { return tags_[id].pairs; }
+  const core::TagSet& tag_set(NameId id) const noexcept { return tags_[id]; }
 
  private:
   // Id 0 is the empty key and id 1 is other_name; caps count neither.
@@ -125,6 +129,7 @@ class Catalogue {
   Table<core::NamedSeries, core::most_names + core::plain_series_reserved, core::SeriesKeyHash> series_;
   std::size_t plain_series_ = 0;
   Table<std::string, core::most_experiments> experiments_;
+  core::TagTable tags_;
 
   core::StableVector<Schema, max_event_types, 64> events_;
   std::unordered_map<std::uint64_t, EventId> events_by_fingerprint_;
@@ -135,6 +140,7 @@ class Catalogue {
   bool warned_of_names_ = false;
   bool warned_of_experiments_ = false;
   bool warned_of_events_ = false;
+  bool warned_of_tags_ = false;
   std::vector<std::string> warnings_;
   std::atomic<bool> has_warnings_{false};
 };

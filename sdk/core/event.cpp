@@ -25,7 +25,7 @@ const Record& Event::with_own_names() const noexcept {
   std::ranges::copy(detail::EventAccess::records(*this), process_->scratch.data());
   Record& copy = process_->scratch.front();
   for (const FieldSchema& field : schema()) {
-    if (field.type != FieldType::label && field.type != FieldType::series) continue;
+    if (!detail::is_interned(field.type)) continue;
     const auto stored = load<NameId>(copy, field.offset);
     NameId own = stored;
     try {
@@ -35,6 +35,8 @@ const Record& Event::with_own_names() const noexcept {
         const core::SeriesKey& key = catalogue_->series(stored);
         own = static_cast<NameId>(detail::Codec<Series>::bits(Series{key.name, key.labels}));
       }
+      if (stored > core::other_id && field.type == FieldType::tags)
+        own = static_cast<NameId>(detail::Codec<Tags>::bits(Tags{catalogue_->tags(stored)}));
     } catch (const std::exception&) {  // out of memory
       own = core::other_id;
     }
@@ -59,6 +61,11 @@ Labels Event::labels() const {
   return labels;
 }
 
+const Labels& Event::tags() const noexcept {
+  const FieldSchema* field = std::ranges::find(schema(), FieldType::tags, &FieldSchema::type);
+  return catalogue_->tags(field != schema().end() ? load<NameId>(*record_, field->offset) : 0);
+}
+
 FieldValue Event::field(std::size_t index) const noexcept {
   if (index >= schema_->field_count || (record_->present >> index & 1U) == 0) return {};
   const Record& record = *record_;
@@ -71,6 +78,7 @@ FieldValue Event::field(std::size_t index) const noexcept {
     case FieldType::text: return detail::Codec<Text>::read(record, offset).value();
     case FieldType::label: return catalogue_->label(load<NameId>(record, offset));
     case FieldType::series: return std::string_view{catalogue_->series(load<NameId>(record, offset)).name};
+    case FieldType::tags: return std::string_view{catalogue_->tag_set(load<NameId>(record, offset)).text};
   }
   return {};
 }

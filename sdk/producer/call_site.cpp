@@ -11,6 +11,10 @@ namespace {
 
 core::Runtime& runtime() { return core::Runtime::instance(); }
 
+// By hash, the set of tags that was last made with it. A server's threads find their requests' tags here,
+// and meet at no lock. It has four places for each set that there can be, so few sets share one.
+std::atomic<NameId> recent_tags[4 * core::TagLimits{}.sets];
+
 // Runs `add` for an emit, which may not throw or deadlock. If it cannot, that emit is dropped.
 template <class Id, class Add>
 Id fill_site(std::atomic<Id>& site, Add add) noexcept {
@@ -57,6 +61,18 @@ ExperimentId intern_experiment(std::string_view name) {
   return runtime().add_name([&](Catalogue& catalogue) { return catalogue.add_experiment(name); });
 }
 
+NameId intern_tags(const LabelText* pairs, std::size_t count) {
+  const std::span<const LabelText> wanted{pairs, count};
+  const Catalogue& known = runtime().catalogue();
+  std::atomic<NameId>& recent = recent_tags[core::hash_of_tags(wanted) % std::size(recent_tags)];
+  // Acquire: pairs with the release below, and makes the set visible, here and in turn to the consumer.
+  if (const NameId id = recent.load(std::memory_order_acquire); known.tag_set(id).equals(wanted)) return id;
+  const NameId id = runtime().add_name([&](Catalogue& catalogue) { return catalogue.add_tags(wanted); });
+  // Release: pairs with the acquire above. A set that lost a value could never be found here.
+  if (known.tag_set(id).equals(wanted)) recent.store(id, std::memory_order_release);
+  return id;
+}
+
 // NOLINTNEXTLINE(bugprone-exception-escape): only making the runtime can throw, and an id proves it made
 std::string_view label_text(NameId label) noexcept {
   return label != 0 ? runtime().catalogue().label(label) : std::string_view{};
@@ -65,6 +81,15 @@ std::string_view label_text(NameId label) noexcept {
 // NOLINTNEXTLINE(bugprone-exception-escape): likewise
 std::string_view series_name(NameId series) noexcept {
   return series != 0 ? std::string_view{runtime().catalogue().series(series).name} : std::string_view{};
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): likewise
+std::string_view tag_value(NameId tags, std::string_view key) noexcept {
+  if (tags == 0) return {};
+  for (const auto& [own_key, value] : runtime().catalogue().tags(tags)) {
+    if (own_key == key) return value;
+  }
+  return {};
 }
 
 void declare(const Schema& schema) { runtime().add_event(schema); }

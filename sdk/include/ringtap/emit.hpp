@@ -20,6 +20,7 @@
 #include <ringtap/events/user.hpp>
 #include <ringtap/names.hpp>
 #include <ringtap/schema.hpp>
+#include <ringtap/tags.hpp>
 
 /// Emits an event: RINGTAP_EMIT(ringtap::training::Step{.step = step, .loss = loss});
 #define RINGTAP_EMIT(...) RINGTAP_DETAIL_EMIT(RINGTAP_DETAIL_UNIQUE, __VA_ARGS__)
@@ -31,6 +32,10 @@
 /// As RINGTAP_VALUE, without reading the clock. The sample's time is good to the consumer's nap.
 #define RINGTAP_SAMPLE(name, ...) \
   RINGTAP_DETAIL_VALUE(RINGTAP_DETAIL_UNIQUE, name, ::ringtap::detail::no_stamp, __VA_ARGS__)
+
+/// Says that something happened `amount` more times: RINGTAP_COUNT("cache_miss", 1). The amounts are the
+/// series `name.count`, and their sum for each second is watched as `name.rate`.
+#define RINGTAP_COUNT(name, ...) RINGTAP_DETAIL_COUNT(RINGTAP_DETAIL_UNIQUE, name, __VA_ARGS__)
 
 /// Times the rest of the block, into the series `name.duration`.
 #define RINGTAP_SCOPE(name) RINGTAP_DETAIL_SCOPE(name)
@@ -64,6 +69,13 @@
     if (id != 0) ::ringtap::detail::write_value(id, stamp, __VA_ARGS__);                            \
   } while (false)
 
+#define RINGTAP_DETAIL_COUNT(id, name, ...)                                                         \
+  do {                                                                                              \
+    const auto id = ::ringtap::detail::admit(::ringtap::detail::count_event, RINGTAP_DETAIL_SITE(), \
+                                             RINGTAP_DETAIL_NAME(name));                            \
+    if (id != 0) ::ringtap::detail::write_count(id, __VA_ARGS__);                                   \
+  } while (false)
+
 #define RINGTAP_DETAIL_SCOPE(name) \
   const ::ringtap::detail::ScopeTimer RINGTAP_DETAIL_UNIQUE(RINGTAP_DETAIL_SITE(), RINGTAP_DETAIL_NAME(name))
 
@@ -73,6 +85,8 @@
   static_cast<void>(true ? nullptr : ::ringtap::detail::pointer_to(__VA_ARGS__))
 #define RINGTAP_DETAIL_VALUE(id, name, stamp, ...) \
   static_cast<void>(true ? RINGTAP_DETAIL_NAME(name) : ::ringtap::detail::ignore_value(__VA_ARGS__))
+#define RINGTAP_DETAIL_COUNT(id, name, ...) \
+  static_cast<void>(true ? RINGTAP_DETAIL_NAME(name) : ::ringtap::detail::ignore_count(__VA_ARGS__))
 #define RINGTAP_DETAIL_SCOPE(name) static_cast<void>(RINGTAP_DETAIL_NAME(name))
 
 #endif

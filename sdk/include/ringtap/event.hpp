@@ -28,6 +28,7 @@ using Properties = std::map<std::string, std::string, std::less<>>;
 using Time = std::chrono::time_point<std::chrono::system_clock, std::chrono::nanoseconds>;
 
 /// A field's value. One that was not set is std::monostate; a Label, a Series or a Text is its text.
+/// Tags are a text to read, as in "tenant=acme, worker=3": Event::tags() has them apart.
 using FieldValue =
     std::variant<std::monostate, std::int64_t, double, std::chrono::nanoseconds, bool, std::string_view>;
 
@@ -50,6 +51,9 @@ class RINGTAP_API Event {
   /// The labels of the event's series: its label fields, those of its Series, and `experiment`.
   Labels labels() const;
 
+  /// The keys and values of its Tags field; empty if it has none. Of a request's events, only the start has.
+  const Labels& tags() const noexcept;
+
   /// A field, by its index in schema() or by name. std::monostate if it is unset, or there is no such field.
   FieldValue field(std::size_t index) const noexcept;
   FieldValue field(std::string_view field_name) const noexcept;
@@ -69,7 +73,7 @@ class RINGTAP_API Event {
         detail::StoredProcess* stored) noexcept
       : record_{&record}, schema_{&described}, catalogue_{&catalogue}, process_{stored} {}
 
-  // A copy of an event from a file, in which each Label and Series has this process's id for its text.
+  // A copy of an event from a file, in which each Label, Series and Tags has this process's id for its text.
   const detail::Record& with_own_names() const noexcept;
 
   const detail::Record* record_;

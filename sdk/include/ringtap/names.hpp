@@ -67,6 +67,12 @@ RINGTAP_INLINE void write_value(NameId series, std::uint64_t stamp, Real value, 
         stamp);
 }
 
+// A user::Count, likewise.
+RINGTAP_INLINE void write_count(NameId series, Real count) noexcept {
+  const auto present = static_cast<std::uint16_t>(count.has_value() ? 3U : 1U);
+  write(count_event, {present, 0, {bits_of(count.value()), series}}, stamp_now);
+}
+
 template <class T>
 struct Codec;
 
@@ -94,7 +100,7 @@ class Label {
   detail::NameId id_ = 0;
 };
 
-/// A series with a name and up to eight labels: the run-time form of RINGTAP_VALUE.
+/// A series with a name and up to eight labels: the run-time form of RINGTAP_VALUE and RINGTAP_COUNT.
 ///
 ///     ringtap::Series depth{"queue_depth", {{"gpu", "0"}}};
 ///     depth.record(queue.size());
@@ -124,12 +130,19 @@ class Series {
 
   /// Adds a number, as RINGTAP_VALUE does and with its guarantees. With no Monitor it does nothing.
   RINGTAP_INLINE void record(Real value, Int step = {}) const noexcept {
-    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, detail::stamp_now, value, step);
+    if (RINGTAP_ENABLED && is_on(detail::value_event))
+      detail::write_value(id_, detail::stamp_now, value, step);
   }
 
   /// As RINGTAP_SAMPLE: the same without reading the clock.
   RINGTAP_INLINE void sample(Real value, Int step = {}) const noexcept {
-    if (RINGTAP_ENABLED && is_on()) detail::write_value(id_, detail::no_stamp, value, step);
+    if (RINGTAP_ENABLED && is_on(detail::value_event))
+      detail::write_value(id_, detail::no_stamp, value, step);
+  }
+
+  /// As RINGTAP_COUNT: says that something happened `amount` more times.
+  RINGTAP_INLINE void count(Real amount) const noexcept {
+    if (RINGTAP_ENABLED && is_on(detail::count_event)) detail::write_count(id_, amount);
   }
 
   constexpr bool has_value() const noexcept { return id_ != 0; }
@@ -141,8 +154,8 @@ class Series {
  private:
   friend struct detail::Codec<Series>;
 
-  RINGTAP_INLINE bool is_on() const noexcept {
-    return detail::gate_of(detail::value_event) == detail::Gate::open && id_ != 0;
+  RINGTAP_INLINE bool is_on(detail::EventId event) const noexcept {
+    return detail::gate_of(event) == detail::Gate::open && id_ != 0;
   }
 
   detail::NameId id_ = 0;

@@ -20,13 +20,14 @@
 
 #include <ringtap/fields.hpp>
 #include <ringtap/names.hpp>
+#include <ringtap/tags.hpp>
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
 
 // Recordings store these four enumerations by number, so new values go at the end.
 
-enum class FieldType : std::uint8_t { integer, real, duration, flag, text, label, series };
+enum class FieldType : std::uint8_t { integer, real, duration, flag, text, label, series, tags };
 
 enum class FieldRole : std::uint8_t {
   attribute,    ///< only handlers see it
@@ -90,17 +91,24 @@ constexpr FieldType type_of() noexcept {
     return FieldType::text;
   else if constexpr (std::is_same_v<T, Label>)
     return FieldType::label;
+  else if constexpr (std::is_same_v<T, Tags>)
+    return FieldType::tags;
   else {
     static_assert(std::is_same_v<T, Series>,
-                  "a field is a ringtap::Int, Real, Duration, Flag, Text or Label");
+                  "a field is a ringtap::Int, Real, Duration, Flag, Text, Label or Tags");
     return FieldType::series;
   }
+}
+
+// Whether the field is an id, which only its catalogue can give a meaning.
+constexpr bool is_interned(FieldType type) noexcept {
+  return type == FieldType::label || type == FieldType::series || type == FieldType::tags;
 }
 
 // Bytes in the payload. A text's four are its 16-bit offset and length.
 constexpr std::size_t width_of(FieldType type) noexcept {
   if (type == FieldType::flag) return 1;
-  return type == FieldType::text || type == FieldType::label || type == FieldType::series ? 4 : 8;
+  return type == FieldType::text || is_interned(type) ? 4 : 8;
 }
 
 template <auto member>
@@ -215,8 +223,8 @@ constexpr auto attribute(std::string_view name, std::string_view unit = {}) noex
 }  // namespace field
 
 /// Builds what an event's schema() returns. `name` is dotted, and its first part is the category, as in
-/// "data.batch_loaded". There are at most 16 fields with distinct names, four labels and one step: anything
-/// else fails to compile.
+/// "data.batch_loaded". There are at most 16 fields with distinct names, four labels, one step and one
+/// Tags: anything else fails to compile.
 template <auto... members>
 constexpr auto describe(std::string_view name, detail::Field<members>... fields) noexcept {
   static_assert(sizeof...(members) <= detail::max_fields, "an event has at most 16 fields");

@@ -83,6 +83,7 @@ class RINGTAP_SWITCHED BasicSpan {
     Stop event = Kind::completed(stop_);
     const bool takes_lap = lap_.field != nullptr && !(event.*lap_.field).has_value();
     if (takes_lap) event.*lap_.field = lap_.ticks;
+    if (tally_.field != nullptr && !(event.*tally_.field).has_value()) event.*tally_.field = tally_.sum;
     end(event, takes_lap ? lap_.slot : 0);
   }
   /// Ends it now, and emits its failure, with a copy of `reason`. Does nothing once it has ended.
@@ -97,7 +98,17 @@ class RINGTAP_SWITCHED BasicSpan {
     std::uint8_t slot = 0;
   };
 
+  // A sum over the span, likewise.
+  struct Tally {
+    using Field = Int Stop::*;
+    Field field = nullptr;
+    std::uint64_t sum = 0;
+  };
+
   RINGTAP_INLINE Lap& lap() noexcept { return lap_; }
+  RINGTAP_INLINE void add_to_tally(typename Tally::Field field, std::int64_t amount) noexcept {
+    tally_ = {field, tally_.sum + static_cast<std::uint64_t>(amount)};
+  }
   RINGTAP_INLINE bool is_open() const noexcept { return RINGTAP_ENABLED && id_ != 0; }
   RINGTAP_INLINE Duration ticks_until(std::uint64_t now) const noexcept {
     return detail::ticks_between(began_, now);
@@ -133,6 +144,7 @@ class RINGTAP_SWITCHED BasicSpan {
     exceptions_ = other.exceptions_;
     experiment_ = other.experiment_;
     lap_ = other.lap_;
+    tally_ = other.tally_;
   }
 
   Stop stop_{};
@@ -141,6 +153,7 @@ class RINGTAP_SWITCHED BasicSpan {
   int exceptions_ = 0;  // in flight when it began
   detail::ExperimentId experiment_ = 0;
   Lap lap_;
+  Tally tally_;
 };
 
 }  // namespace RINGTAP_ABI

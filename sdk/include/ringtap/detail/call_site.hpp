@@ -41,12 +41,17 @@ RINGTAP_INLINE NameId admit(EventId event, std::atomic<NameId>& site, const char
 template <class E>
 RINGTAP_INLINE void emit(EventId id, const E& event, std::uint64_t stamp = stamp_now,
                          std::uint8_t tick_slots = 0) noexcept {
-  if constexpr (EventType<E>::fits_one_record) {
-    Contents contents{};
-    pack(event, contents);
-    contents.tick_slots = tick_slots;
-    write(id, contents, stamp);
-  } else {
+  using Type = EventType<E>;
+  if constexpr (Type::description.fixed_bytes <= record_payload_bytes) {
+    // A constant, unless the event has a text whose length is known only at run time.
+    if (text_bytes(event, &Type::description) <= record_payload_bytes - Type::description.fixed_bytes) {
+      Contents contents{};
+      pack(event, contents);
+      contents.tick_slots = tick_slots;
+      return write(id, contents, stamp);
+    }
+  }
+  if constexpr (!Type::fits_one_record) {
     LongContents contents;
     pack(event, contents);
     write_long(id, contents, stamp, tick_slots);
@@ -73,8 +78,9 @@ class ScopeTimer {
   std::uint64_t start_;
 };
 
-// Under RINGTAP_DISABLE, this checks the arguments that write_value() would get.
+// Under RINGTAP_DISABLE, these check the arguments that write_value() and write_count() would get.
 constexpr const char* ignore_value(Real /*value*/, Int /*step*/ = {}) noexcept { return nullptr; }
+constexpr const char* ignore_count(Real /*count*/) noexcept { return nullptr; }
 
 template <std::size_t size>
 constexpr const char* checked_name(const char (&name)[size]) noexcept {

@@ -66,6 +66,8 @@ struct RINGTAP_LOCAL EventType {
                 "an event has one step at most");
   static_assert(count_fields(schema, &FieldSchema::role, FieldRole::label) <= max_label_fields,
                 "an event has four labels at most");
+  static_assert(count_fields(schema, &FieldSchema::type, FieldType::tags) <= 1,
+                "an event has one ringtap::Tags at most");
 };
 
 template <class T>
@@ -117,7 +119,7 @@ struct Codec<Flag> {
 };
 
 template <>
-struct Codec<Text> {  // encode() stores it, once it knows how much room each text gets
+struct Codec<Text> {  // stored by pack_field(), or by EncodedEvent if it needs more than one record
   static Text read(const Record& record, std::size_t offset) noexcept {
     const char* payload = reinterpret_cast<const char*>(&record) + record_header_bytes;
     return std::string_view{payload + load<std::uint16_t>(record, offset),
@@ -126,7 +128,7 @@ struct Codec<Text> {  // encode() stores it, once it knows how much room each te
 };
 
 template <class Handle>
-struct Codec {  // Label and Series
+struct Codec {  // Label, Series and Tags
   static std::uint64_t bits(Handle field) noexcept { return field.id_; }
   static Handle from_id(NameId id) noexcept {
     Handle handle;
@@ -156,14 +158,35 @@ struct LongContents {
 RINGTAP_API void write_long(EventId event, const LongContents& contents, std::uint64_t stamp,
                             std::uint8_t tick_slots) noexcept;
 
+template <class T>
+RINGTAP_INLINE std::size_t text_bytes([[maybe_unused]] const T& field) noexcept {
+  if constexpr (std::is_same_v<T, Text>) {
+    return field.value().size();
+  } else {
+    return 0;
+  }
+}
+
+template <class E, auto... members>
+RINGTAP_INLINE std::size_t text_bytes([[maybe_unused]] const E& event,
+                                      const Description<members...>* /*for deduction*/) noexcept {
+  return (text_bytes(event.*members) + ... + std::size_t{0});
+}
+
+// `end` is where the next text goes.
 template <class E, std::size_t index, class T, class Out>
-RINGTAP_INLINE void pack_field(const T& field, Out& out) noexcept {
+RINGTAP_INLINE void pack_field(const T& field, Out& out, [[maybe_unused]] std::size_t& end) noexcept {
   constexpr std::size_t offset = EventType<E>::schema.fields[index].offset;
   out.present = static_cast<std::uint16_t>(out.present | (field.has_value() ? 1U << index : 0U));
-  if constexpr (std::is_same_v<T, Text>) {
+  if constexpr (!std::is_same_v<T, Text>) {
+    out.slots[offset / 8] |= Codec<T>::bits(field) << offset % 8 * 8;
+  } else if constexpr (std::is_same_v<Out, LongContents>) {
     out.texts[out.text_count++] = {field.value().data(), field.value().size(), offset};
   } else {
-    out.slots[offset / 8] |= Codec<T>::bits(field) << offset % 8 * 8;
+    const std::string_view text = field.value();
+    out.slots[offset / 8] |= (end | text.size() << 16U) << offset % 8 * 8;
+    if (!text.empty()) __builtin_memcpy(reinterpret_cast<char*>(out.slots) + end, text.data(), text.size());
+    end += text.size();
   }
 }
 
@@ -171,10 +194,11 @@ template <class E, class Out, auto... members, std::size_t... index>
 RINGTAP_INLINE void pack_fields([[maybe_unused]] const E& event, [[maybe_unused]] Out& out,
                                 const Description<members...>* /*for deduction*/,
                                 std::index_sequence<index...> /*for deduction*/) noexcept {
-  (pack_field<E, index>(event.*members, out), ...);
+  [[maybe_unused]] std::size_t end = EventType<E>::description.fixed_bytes;
+  (pack_field<E, index>(event.*members, out, end), ...);
 }
 
-// `out` is a zeroed Contents or LongContents.
+// `out` is a zeroed LongContents, or a zeroed Contents that has room for the texts too.
 template <class E, class Out>
 RINGTAP_INLINE void pack(const E& event, Out& out) noexcept {
   using Type = EventType<E>;

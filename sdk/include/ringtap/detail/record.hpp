@@ -21,7 +21,7 @@ namespace detail {
 
 using EventId = std::uint16_t;
 using ExperimentId = std::uint16_t;
-using NameId = std::uint32_t;  // of a Label or a Series; 0 is "none"
+using NameId = std::uint32_t;  // of a Label, a Series or Tags; 0 is "none"
 
 inline constexpr std::size_t record_slots = 6;
 
@@ -48,6 +48,7 @@ inline constexpr EventId refused_event = 1;       // a call site that found the 
 inline constexpr EventId tick_event = 2;
 inline constexpr EventId value_event = 3;
 inline constexpr EventId scope_event = 4;
+inline constexpr EventId count_event = 5;
 inline constexpr std::size_t max_event_types = 4096;
 
 static_assert(sizeof(Record) == 64 && record_header_bytes == 16);

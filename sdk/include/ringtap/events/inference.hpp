@@ -7,14 +7,19 @@ namespace ringtap {
 inline namespace RINGTAP_ABI {
 namespace inference {
 
+/// Only the start says whose request it is. The request's later events have the same `span`.
 struct Start {
   Label model{};
   Int span{};
+  Text request_id{};  ///< copied, and never interned
+  Tags tags{};
 
   static constexpr auto schema() {
     return describe("inference.start", field::label<&Start::model>("model"),
-                    field::attribute<&Start::span>("span"))
-        .logged(LogLevel::debug, "request[ to {model}] started");
+                    field::attribute<&Start::span>("span"),
+                    field::attribute<&Start::request_id>("request_id"),
+                    field::attribute<&Start::tags>("tags"))
+        .logged(LogLevel::debug, "request[ {request_id}][ to {model}] started[ with {tags}]");
   }
 };
 
@@ -28,6 +33,20 @@ struct FirstToken {
                     field::measurement<&FirstToken::elapsed>("elapsed", "", Preset::none),
                     field::attribute<&FirstToken::span>("span"))
         .logged(LogLevel::debug, "first token[ of {model}][ after {elapsed}]");
+  }
+};
+
+/// Tokens that a request has just made. Its stop counts them again, in its total.
+struct Tokens {
+  Label model{};
+  Int count{};
+  Int span{};
+
+  static constexpr auto schema() {
+    return describe("inference.tokens", field::label<&Tokens::model>("model"),
+                    field::attribute<&Tokens::count>("count", "tokens"),
+                    field::attribute<&Tokens::span>("span"))
+        .logged(LogLevel::debug, "request[ to {model}] made[ {count}] more tokens");
   }
 };
 
@@ -135,18 +154,31 @@ class RINGTAP_SWITCHED Span : public BasicSpan<Request> {
 
   /// Emits FirstToken, and gives the stop its `time_to_first_token`. Only the first call counts.
   RINGTAP_INLINE void first_token() noexcept {
-    if (!is_open() || lap().field != nullptr) return;
-    constexpr std::uint8_t in_stop = detail::tick_slot<Stop>("time_to_first_token");
-    constexpr std::uint8_t in_event = detail::tick_slot<FirstToken>("elapsed");
+    if (is_open() && lap().field == nullptr) first_token_at(detail::read_clock());
+  }
+
+  /// Emits Tokens, for `count` more that were just made. The first call is also first_token(). The stop's
+  /// `tokens` is their sum, unless you set it. A count below 1 does nothing.
+  RINGTAP_INLINE void add_tokens(Int count) noexcept {
+    if (!is_open() || count.value() < 1) return;
     const std::uint64_t now = detail::read_clock();
-    lap() = {&Stop::time_to_first_token, ticks_until(now), in_stop};
-    emit(FirstToken{(*this)->model, lap().ticks}, now, in_event);
+    if (lap().field == nullptr) first_token_at(now);
+    add_to_tally(&Stop::tokens, count.value());
+    emit(Tokens{(*this)->model, count}, now, 0);
   }
 
   /// Ends it as cancelled: its client has left, or it is a hedge that lost.
   RINGTAP_INLINE void cancel() noexcept {
     (*this)->cancelled = true;
     stop();
+  }
+
+ private:
+  RINGTAP_INLINE void first_token_at(std::uint64_t now) noexcept {
+    constexpr std::uint8_t in_stop = detail::tick_slot<Stop>("time_to_first_token");
+    constexpr std::uint8_t in_event = detail::tick_slot<FirstToken>("elapsed");
+    lap() = {&Stop::time_to_first_token, ticks_until(now), in_stop};
+    emit(FirstToken{(*this)->model, lap().ticks}, now, in_event);
   }
 };
 

@@ -30,14 +30,34 @@ struct AnomalyRaised {
   Int step{};
   Real value{};
   Text message{};
+  Text evidence{};
 
   static constexpr auto schema() {
     return describe("ringtap.anomaly", field::attribute<&AnomalyRaised::series>("series"),
                     field::attribute<&AnomalyRaised::kind>("kind"),
                     field::attribute<&AnomalyRaised::severity>("severity"),
                     field::step<&AnomalyRaised::step>(), field::attribute<&AnomalyRaised::value>("value"),
-                    field::attribute<&AnomalyRaised::message>("message"))
+                    field::attribute<&AnomalyRaised::message>("message"),
+                    field::attribute<&AnomalyRaised::evidence>("evidence"))
         .logged(LogLevel::warning, "{severity} {kind}: {message}");
+  }
+};
+
+/// The incident that an anomaly began is over. Monitor::on_recovery() gives the whole of it.
+struct Recovered {
+  Text series{};
+  Text kind{};
+  Text severity{};  ///< the anomaly's
+  Duration duration{};
+  Text message{};
+
+  static constexpr auto schema() {
+    return describe("ringtap.recovery", field::attribute<&Recovered::series>("series"),
+                    field::attribute<&Recovered::kind>("kind"),
+                    field::attribute<&Recovered::severity>("severity"),
+                    field::attribute<&Recovered::duration>("duration"),
+                    field::attribute<&Recovered::message>("message"))
+        .logged(LogLevel::info, "{message}");
   }
 };
 

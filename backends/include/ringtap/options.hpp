@@ -88,6 +88,8 @@ struct OtlpOptions {
   bool is_enabled = detail::option<bool>("otlp.is_enabled");  ///< it is if a variable names an endpoint
   Labels headers{};
   std::optional<std::chrono::milliseconds> interval{};  ///< between exports of the metrics
+  /// Requests' events of at least this level are sent as log records. Anomalies are sent regardless.
+  std::optional<LogLevel> log_level = detail::option<decltype(log_level)>("otlp.log_level");
   /// The attributes that the GenAI metrics require.
   std::string gen_ai_operation = detail::option<std::string>("otlp.gen_ai_operation");
   std::string gen_ai_provider = detail::option<std::string>("otlp.gen_ai_provider");

@@ -5,7 +5,7 @@ ringtap_room(analysis USES simd detect explain)
 ringtap_room(config USES analysis)
 ringtap_room(import USES simd detect analysis LIBRARIES date json protozero)
 ringtap_room(opmodel USES simd detect analysis import LIBRARIES json xxhash)
-ringtap_room(domains USES simd detect analysis opmodel)
+ringtap_room(domains USES simd detect explain analysis opmodel)
 ringtap_room(pipeline USES simd detect explain analysis domains)
 ringtap_room(render USES simd detect explain analysis config opmodel domains pipeline LIBRARIES date json protozero)
 

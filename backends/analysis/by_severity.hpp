@@ -43,6 +43,15 @@ class BySeverity {
   Item pop_first() { return pop(first_lane()); }
   Item pop_worst() { return pop(worst_lane()); }
 
+  // Null if it has gone.
+  Item* find(std::uint64_t order) noexcept {
+    for (Lane& lane : lanes_) {
+      const auto found = std::ranges::lower_bound(lane, order, {}, &Entry::order);
+      if (found != lane.end() && found->order == order) return &found->item;
+    }
+    return nullptr;
+  }
+
   std::vector<Item> in_order() const {
     std::vector<const Entry*> entries;
     entries.reserve(size_);
@@ -96,6 +105,10 @@ class AnomalyHistory {
   void add(Anomaly anomaly, std::uint64_t order) {
     const Severity severity = anomaly.severity;
     left_out_ += kept_.push(std::move(anomaly), severity, order, BySeverity<Anomaly>::oldest) ? 1U : 0U;
+  }
+
+  void set_ended(std::uint64_t order, std::optional<Time> time) noexcept {
+    if (Anomaly* anomaly = kept_.find(order)) anomaly->ended = time;
   }
 
   void fill(Snapshot& snapshot) const {

@@ -22,6 +22,7 @@ struct Declared {
   std::string_view alias{};   // if set, the role is guessed from this and not from the name
   bool is_scope = false;      // it has a sample each time that the work is done
   bool is_per_epoch = false;  // it has one for each epoch
+  bool is_increment = false;  // its samples add up to a total
 };
 
 struct Watch {

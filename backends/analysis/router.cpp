@@ -63,7 +63,7 @@ std::size_t Router::SourceHash::operator()(const Source& source) const noexcept 
   return hash;
 }
 
-std::size_t Router::add(std::span<const core::Record> records) {
+std::size_t Router::add(std::span<const core::Record> records, std::uint64_t until) {
   const core::EventId event = records.front().event;
   Plan& plan = event < plans_.size() && plans_[event] ? *plans_[event] : make_plan(event);
   std::size_t taken = 0;
@@ -72,10 +72,10 @@ std::size_t Router::add(std::span<const core::Record> records) {
     add_one(record, plan);
     taken += record.continuations + std::size_t{1};
     const bool is_repeated = taken < records.size() && header_of(records[taken]) == header_of(record);
-    const std::size_t alike = is_repeated ? add_alike(record, records.subspan(taken), plan) : 0;
+    const std::size_t alike = is_repeated ? add_alike(record, records.subspan(taken), plan, until) : 0;
     taken += alike;
     plan.events += alike + 1;
-  } while (taken < records.size() && records[taken].event == event);
+  } while (taken < records.size() && records[taken].event == event && records[taken].time < until);
   return taken;
 }
 
@@ -104,7 +104,7 @@ RINGTAP_INLINE void Router::add_one(const core::Record& record, Plan& plan) {
 // As add_one(), for the commonest stream: values or scopes, which differ from the `first` only in their
 // series and their numbers. It stops at whatever needs more, and returns how many it has added.
 [[gnu::noinline]] std::size_t Router::add_alike(const core::Record& first, std::span<const core::Record> rest,
-                                                const Plan& plan) noexcept {
+                                                const Plan& plan, std::uint64_t until) noexcept {
   using detail::load;
   if (plan.measurements.size() != 1 || plan.labels.size() != 1 || first.continuations != 0) return 0;
   const Measurement& measurement = plan.measurements[0];
@@ -118,7 +118,9 @@ RINGTAP_INLINE void Router::add_one(const core::Record& record, Plan& plan) {
   SeriesTable::Appender appender{table_};
   const auto add_all = [&](FieldType type, auto step_in) {
     const core::Record* record = rest.data();
-    for (; record != std::to_address(rest.end()) && header_of(*record) == header && record->time != 0;
+    // One comparison stops both at `until` and at a time of 0, which is not known.
+    for (; record != std::to_address(rest.end()) && header_of(*record) == header &&
+           record->time - 1 < until - 1;
          ++record) {
       const auto label = load<core::NameId>(*record, label_offset);
       if (label >= shortcuts.size() || shortcuts[label].experiment != experiment ||
@@ -190,6 +192,7 @@ SeriesIndex Router::resolve(const core::Record& record, const Measurement& measu
   const Event event = core::EventAccess::view(record, catalogue_);
   const FieldSchema& schema = *measurement.schema;
   Declared declared{schema.unit, schema.preset, schema.series_role, measurement.resolution};
+  declared.is_increment = record.event == detail::count_event;
   declared.is_scope = measurement.type == FieldType::duration;
   if (const core::NamedSeries* named = series_of(event);
       named != nullptr && named->role != SeriesRole::automatic)

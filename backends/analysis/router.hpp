@@ -47,9 +47,9 @@ class Router {
   // Before the first event.
   void add_derivation(Derive derive) { derivations_.push_back(derive); }
 
-  // Adds the first event of `records`, and those of the same type that directly follow it. Returns the
-  // number of records that they take.
-  std::size_t add(std::span<const core::Record> records);
+  // Adds the first event of `records`, and those of the same type that directly follow it before the time
+  // `until`. Returns the number of records that they take.
+  std::size_t add(std::span<const core::Record> records, std::uint64_t until);
 
   // Adds how many events it has had of each name.
   void count_events(std::map<std::string, std::uint64_t>& counts) const;
@@ -96,8 +96,8 @@ class Router {
   };
 
   void add_one(const core::Record& record, Plan& plan);
-  std::size_t add_alike(const core::Record& first, std::span<const core::Record> rest,
-                        const Plan& plan) noexcept;
+  std::size_t add_alike(const core::Record& first, std::span<const core::Record> rest, const Plan& plan,
+                        std::uint64_t until) noexcept;
   std::int64_t step_of(const core::Record& record, const Plan& plan) const noexcept;
   Plan& make_plan(core::EventId event);
   SeriesIndex look_up(const core::Record& record, const Plan& plan, Measurement& measurement, double value);

@@ -63,9 +63,10 @@ void SeriesData::append(const SeriesData& later) {
   is_too_short &= later.is_too_short;
 }
 
-SeriesState::SeriesState(core::SeriesKey key, std::string_view unit, const Watch& watch, std::size_t window,
-                         bool may_keep_places, const simd::Kernels& kernels)
+SeriesState::SeriesState(SeriesIndex index, core::SeriesKey key, std::string_view unit, const Watch& watch,
+                         std::size_t window, bool may_keep_places, const simd::Kernels& kernels)
     : kernels_{kernels},
+      index_{index},
       data_{std::move(key), std::string{unit}, watch.preset,
             watch.role,     watch.ratio_limit, Window<double>{window}},
       watcher_{watch, window, kernels} {
@@ -87,7 +88,10 @@ void SeriesState::add(std::span<const Sample> samples, const Surroundings& aroun
   data_.latest = samples.back().value;
   data_.latest_time = samples.back().time;
   data_.is_too_short = data_.is_too_short && watcher_.is_too_short();
-  if (count != 0) add_statistics({finite.data(), count});
+  if (count == 0) return;
+  const simd::Moments moments = kernels_.moments(finite.data(), count);
+  add_statistics({finite.data(), count}, moments);
+  if (timeline_) add_to_timeline(samples, moments);
 }
 
 void SeriesState::compare_with(const EarlierAttempts& attempts, const Company& company,
@@ -99,14 +103,13 @@ void SeriesState::compare_with(const EarlierAttempts& attempts, const Company& c
 
 void SeriesState::tell(const std::vector<Sighting>& seen, std::vector<FoundAnomaly>& found) {
   for (const Sighting& each : seen) {
-    found.push_back({each.sample.order, make_anomaly(data_, each)});
+    found.push_back({each.sample.order, make_anomaly(data_, each), Origin{index_, each.alarm}});
     if (std::isfinite(each.sample.value))
       data_.last_alarm = {each.position, each.sample.value, each.alarm.confidence};
   }
 }
 
-void SeriesState::add_statistics(std::span<const double> values) {
-  const simd::Moments moments = kernels_.moments(values.data(), values.size());
+void SeriesState::add_statistics(std::span<const double> values, const simd::Moments& moments) {
   std::span unrefined = values;
   if (data_.fits_window() && data_.moments.count + values.size() > data_.window.length()) {
     std::vector<double> first = data_.window.values();
@@ -122,6 +125,20 @@ void SeriesState::add_statistics(std::span<const double> values) {
     const std::size_t count = std::min(rest.size(), data_.outline.room());
     data_.outline.add(count == values.size() ? moments.mean() : detect::mean_of(rest.first(count)), count);
     rest = rest.subspan(count);
+  }
+}
+
+// The batch of a fast series is mostly one cell, whose totals are known.
+void SeriesState::add_to_timeline(std::span<const Sample> samples, const simd::Moments& moments) {
+  detect::Timeline& timeline = *timeline_;
+  const Sample& front = samples.front();
+  if (const auto count = static_cast<double>(moments.count);
+      moments.count == samples.size() && detect::Timeline::are_together(front.time, samples.back().time)) {
+    return timeline.add({front.time, front.order, samples.back().order, front.value, count,
+                         moments.mean() * count, moments.max});
+  }
+  for (const auto& [value, step, time, order] : samples) {
+    if (std::isfinite(value)) timeline.add({time, order, order, value, 1, value, value});
   }
 }
 

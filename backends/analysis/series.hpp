@@ -9,6 +9,7 @@
 #include "analysis/sketch.hpp"
 #include "analysis/watcher.hpp"
 #include "analysis/window.hpp"
+#include "detect/timeline.hpp"
 
 namespace ringtap::analysis {
 
@@ -45,6 +46,7 @@ struct SeriesData {
   bool is_too_short = false;
   std::int64_t latest_time = unknown;
   std::optional<FineHistogram> fine{};  // of a narrow series that has outgrown its window
+  bool is_increment = false;            // as in Declared
 
   bool fits_window() const noexcept { return moments.count <= window.length(); }
 
@@ -69,17 +71,24 @@ struct Batch {
   std::uint64_t first_row() const noexcept { return series.moments.count + series.nonfinite; }
 };
 
+// What a series' anomaly was made from.
+struct Origin {
+  SeriesIndex series;
+  detect::Alarm alarm;
+};
+
 struct FoundAnomaly {
   std::uint64_t order;  // its sample's
   Anomaly anomaly;
+  std::optional<Origin> origin{};
 };
 
 class SeriesState {
  public:
   static constexpr std::size_t max_batch = Watcher::max_batch;
 
-  SeriesState(core::SeriesKey key, std::string_view unit, const Watch& watch, std::size_t window,
-              bool may_keep_places, const simd::Kernels& kernels);
+  SeriesState(SeriesIndex index, core::SeriesKey key, std::string_view unit, const Watch& watch,
+              std::size_t window, bool may_keep_places, const simd::Kernels& kernels);
 
   // At most max_batch samples. Their anomalies are appended to `found`, in order.
   void add(std::span<const Sample> samples, const Surroundings& around, std::vector<FoundAnomaly>& found);
@@ -92,12 +101,24 @@ class SeriesState {
   const SeriesData& data() const noexcept { return data_; }
   const Watcher& watcher() const noexcept { return watcher_; }
 
+  void mark_as_increments() noexcept { data_.is_increment = true; }
+
+  // Null unless it was asked for before the first sample.
+  void keep_timeline() { timeline_.emplace(); }
+  const detect::Timeline* timeline() const noexcept { return timeline_ ? &*timeline_ : nullptr; }
+  void age_timeline(std::int64_t time) {
+    if (timeline_) timeline_->age(time);
+  }
+
  private:
   void tell(const std::vector<Sighting>& seen, std::vector<FoundAnomaly>& found);
-  void add_statistics(std::span<const double> values);
+  void add_statistics(std::span<const double> values, const simd::Moments& moments);
+  void add_to_timeline(std::span<const Sample> samples, const simd::Moments& moments);
   void add_places(std::span<const Sample> samples);
 
   const simd::Kernels& kernels_;
+  SeriesIndex index_;
+  std::optional<detect::Timeline> timeline_;
   SeriesData data_;
   Watcher watcher_;
 };

@@ -26,6 +26,8 @@ constexpr std::int64_t delay_per_series_nanoseconds = 10'000;
 // For each of three reasons to pass max_series, so that no flood of one kind shuts another out.
 constexpr std::size_t most_past_cap = 256;
 
+constexpr std::size_t most_witnesses = 256;  // a timeline takes up to 100 KiB
+
 }  // namespace
 
 // NOLINTNEXTLINE(modernize-pass-by-value): every caller keeps its options
@@ -79,7 +81,13 @@ SeriesIndex SeriesTable::add(core::SeriesKey key, const Declared& declared) {
   columns_.resize(index + std::size_t{1});
   const Watch watch = choose_watch(key, declared, options_);
   const bool may_keep_places = correlated_series_ < most_correlated_series;
-  entries_.push_back({SeriesState{key, declared.unit, watch, options_.window, may_keep_places, kernels_}});
+  entries_.push_back(
+      {SeriesState{index, key, declared.unit, watch, options_.window, may_keep_places, kernels_}});
+  if (declared.is_increment) entries_.back().state.mark_as_increments();
+  if (witnesses_.size() != most_witnesses) {
+    witnesses_.push_back(index);
+    entries_.back().state.keep_timeline();
+  }
   company_.add(watch, next_order_);
   if (watch.is_loss() && watch.role == SeriesRole::loss && watch.certainty != Certainty::guessed)
     training_losses_.emplace(key.labels, index);
@@ -181,6 +189,24 @@ void SeriesTable::settle() {
     analyse(index);
   }
   waiting_.clear();
+}
+
+void SeriesTable::settle_witnesses() {
+  for (const SeriesIndex index : witnesses_) analyse(index);
+}
+
+void SeriesTable::age_timelines(std::int64_t time) {
+  for (const SeriesIndex index : witnesses_) entries_[index].state.age_timeline(time);
+}
+
+std::optional<SeriesIndex> SeriesTable::whole_step_of(SeriesIndex part, std::uint64_t order) const {
+  if (!company_.has_whole_of(series(part).watcher().watch(), order)) return std::nullopt;
+  const auto whole = std::ranges::find_if(witnesses_, [&](SeriesIndex index) {
+    const Watch& watch = series(index).watcher().watch();
+    return watch.is_whole_step && watch.role == SeriesRole::duration && watch.has_role_detector() &&
+           std::ranges::includes(series(part).data().key.labels, series(index).data().key.labels);
+  });
+  return whole != witnesses_.end() ? std::optional{*whole} : std::nullopt;
 }
 
 std::vector<FoundAnomaly> SeriesTable::take_anomalies() {

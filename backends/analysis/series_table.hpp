@@ -88,8 +88,25 @@ class SeriesTable {
   // Analyses them now.
   void settle();
 
+  // The first series keep a timeline, and so can be evidence in another's anomaly.
+  template <class Visit>
+  void for_each_witness(Visit visit) const {
+    for (const SeriesIndex index : witnesses_) visit(entries_[index].state);
+  }
+  void settle_witnesses();
+  void age_timelines(std::int64_t time);
+
+  const SeriesState& series(SeriesIndex index) const noexcept { return entries_[index].state; }
+
+  // The witness that is the time of a whole step, if `part` may be a part of that at this order.
+  std::optional<SeriesIndex> whole_step_of(SeriesIndex part, std::uint64_t order) const;
+
+  // The order of the next sample. Taking one gives a place to something that is no sample.
+  std::uint64_t next_order() const noexcept { return next_order_; }
+  std::uint64_t take_order() noexcept { return next_order_++; }
+
   // Adds an anomaly that belongs to no series, ordered after the samples so far.
-  void add_anomaly(Anomaly anomaly) { found_.push_back({next_order_++, std::move(anomaly)}); }
+  void add_anomaly(Anomaly anomaly) { found_.push_back({take_order(), std::move(anomaly)}); }
 
   // Anomalies not yet taken, in the order of their samples.
   bool has_anomalies() const noexcept { return !found_.empty(); }
@@ -142,6 +159,7 @@ class SeriesTable {
   std::unordered_map<core::SeriesKey, SeriesIndex, core::SeriesKeyHash> indices_;
   std::unordered_set<std::string> names_;  // of the series within the cap
   std::vector<SeriesIndex> waiting_;
+  std::vector<SeriesIndex> witnesses_;
   std::vector<FoundAnomaly> found_;
   Company company_;
   std::map<Labels, SeriesIndex> training_losses_;  // the first with these labels

@@ -72,6 +72,7 @@ Anomaly StallWatch::raise(std::int64_t now, const core::Catalogue& catalogue) {
   anomaly.row = pieces_ - 1;
   if (work_.step != unknown) anomaly.step = work_.step;
   anomaly.time = Time{std::chrono::nanoseconds{now}};
+  anomaly.began = Time{std::chrono::nanoseconds{last_work_.value_or(now)}};
   anomaly.value = in_seconds(silence(last_work_.value_or(now), now));
   anomaly.expected = {0, in_seconds(timeout())};
   anomaly.confidence = 1;

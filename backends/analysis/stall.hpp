@@ -35,6 +35,7 @@ class StallWatch {
   // No more is expected, until the next piece.
   void disarm() noexcept { last_work_.reset(); }
 
+  bool has_raised() const noexcept { return has_raised_; }  // and no work has come since
   bool is_stalled() const noexcept { return has_raised_ && last_work_; }
 
   // Whether a stall is to be raised now. `last_event` is the time of the latest event of any kind.

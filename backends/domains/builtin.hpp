@@ -6,8 +6,10 @@
 
 #include <ringtap/snapshot.hpp>
 
+#include "analysis/exemplar.hpp"
 #include "analysis/router.hpp"
 #include "analysis/stall.hpp"
+#include "analysis/timed_limits.hpp"
 
 namespace ringtap::inline RINGTAP_ABI::op {
 class DataSource;
@@ -23,6 +25,7 @@ struct Context {
   const core::Catalogue& catalogue;
   analysis::SeriesTable& table;  // for series of its own
   analysis::Router& router;
+  analysis::TimedLimits& limits;
   std::size_t history;
   std::size_t max_series;
   std::chrono::nanoseconds stall_floor;
@@ -53,6 +56,22 @@ class Builtin {
 
   // Events were dropped, of the kinds in core::dropped_work.
   virtual void note_dropped(std::uint64_t /*work*/, std::int64_t /*time*/) noexcept {}
+
+  // Until `time` the process was paused, or the handler's events were switched off.
+  virtual void note_blind(std::int64_t /*time*/) noexcept {}
+
+  // The second that ends at `time` is over: all its events have been handled, and analysed. Returns whether
+  // it must be called for the next second even if no event comes in that. If not, seconds may be skipped.
+  virtual bool close_second(std::int64_t /*time*/, std::vector<explain::Fault>& /*faults*/) { return false; }
+
+  // It may add evidence to a series' fault, or return false if that is not worth telling. The sample of
+  // this order was in the open second, but later events may have been handled since.
+  virtual bool review(explain::Fault& /*fault*/, std::uint64_t /*order*/,
+                      const analysis::Origin& /*origin*/) {
+    return true;
+  }
+
+  virtual void add_exemplars(std::vector<analysis::Exemplar>& /*exemplars*/) const {}
 
   // Null unless the handler can tell when work is expected.
   virtual analysis::StallWatch* stall_watch() noexcept { return nullptr; }

@@ -221,6 +221,10 @@ std::string_view to_string(AnomalyKind kind) noexcept {
                               "straggler", "failure"});
 }
 
+std::string_view to_string(EvidenceKind kind) noexcept {
+  return core::name_of(kind, {"reason", "tag", "series", "scope", "request", "rank", "layer", "stack"});
+}
+
 std::string_view to_string(Severity severity) noexcept {
   return core::name_of(severity, {"low", "medium", "high", "critical"});
 }

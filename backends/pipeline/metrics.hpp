@@ -8,6 +8,7 @@
 #include <ringtap/snapshot.hpp>
 
 #include "analysis/by_severity.hpp"
+#include "analysis/exemplar.hpp"
 #include "analysis/series.hpp"
 
 namespace ringtap::pipeline {
@@ -48,6 +49,7 @@ struct Metrics {
   Snapshot summaries{};  // the handlers', and the recent anomalies
   std::map<std::string, std::uint64_t> events{};
   AnomalyCounts anomalies{};
+  std::vector<analysis::Exemplar> exemplars{};  // a few recent ones for each timing of requests
 };
 
 struct Reading {

@@ -11,6 +11,42 @@
 #include "core/text.hpp"
 
 namespace ringtap::pipeline {
+namespace {
+
+using detect::one_second;
+
+// A tick leaves a second open for this long, for an event that was stamped in it but is drained late.
+constexpr std::int64_t late_event_nanoseconds = one_second / 4;
+
+// Of one silence, no more are closed one by one: a wrong date in a file must not take for ever.
+constexpr std::size_t most_empty_seconds = std::size_t{2} * 3600;
+
+// The last time at which a second can close without overflow.
+constexpr std::int64_t latest_second = std::numeric_limits<std::int64_t>::max() - 2 * one_second;
+
+std::uint64_t stamp_of(std::optional<Time> time) noexcept {
+  return time ? static_cast<std::uint64_t>(time->time_since_epoch().count()) : 0;
+}
+
+core::EncodedEvent event_of(const Anomaly& anomaly) {
+  const std::string series = core::display_name(anomaly.series, anomaly.labels);
+  const std::string_view kind = to_string(anomaly.kind);
+  const std::string_view severity = to_string(anomaly.severity);
+  if (anomaly.ended) {
+    const Duration lasted{*anomaly.ended - anomaly.began.value_or(*anomaly.ended)};
+    return core::EncodedEvent::of(core::recovery_event,
+                                  self::Recovered{series, kind, severity, lasted, anomaly.message});
+  }
+  std::string evidence;
+  for (const Evidence& each : anomaly.evidence)
+    evidence.append(evidence.empty() ? "" : "; ").append(each.text);
+  return core::EncodedEvent::of(
+      core::anomaly_event,
+      self::AnomalyRaised{series, kind, severity, anomaly.step ? Int{*anomaly.step} : Int{}, anomaly.value,
+                          anomaly.message, evidence.empty() ? Text{} : Text{evidence}});
+}
+
+}  // namespace
 
 Snapshot RawSnapshot::finish() && {
   if (kernels != nullptr) analysis::summarise(series, *kernels, partial);
@@ -23,12 +59,14 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
       kernels_{kernels},
       table_{options, kernels},
       router_{catalogue, table_, options.max_series},
+      limits_{options},
+      has_limits_{!options.limits.empty()},
       samplers_events_{catalogue.find_builtin(machine::Process::schema().name),
                        catalogue.find_builtin(machine::Gpu::schema().name)},
       anomalies_{options.history},
       dispatcher_{catalogue} {
   using namespace domains;
-  Context context{catalogue,           table_,   router_, options.history, options.max_series,
+  Context context{catalogue,           table_,   router_, limits_, options.history, options.max_series,
                   options.stall_floor, operators};
   for (const auto& [category, make] :
        {training_domain, inference_domain, ensemble_domain, harness_domain, hedging_domain,
@@ -39,6 +77,11 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
   for (const Attachment& builtin : builtins_) {
     if (analysis::StallWatch* watch = builtin.handler->stall_watch()) watches_.push_back({builtin, *watch});
   }
+  table_.set_tap([this](const analysis::Batch& batch) {
+    if (has_limits_) limits_.add(batch);
+    if (batch.series.is_increment) rates_.add(batch);
+    if (sample_tap_) sample_tap_(batch);
+  });
   attach_builtins({});
 }
 
@@ -51,12 +94,18 @@ void Pipeline::feed(std::span<const core::Record> records) {
                                           std::ranges::count(samplers_events_, record.event) == 0);
     if (record.event == detail::tick_event) {
       tick(record);
-    } else if (dispatcher_.may_want(record.event)) {
-      table_.begin_event();
-      taken = router_.add(records.first(record.continuations + std::size_t{1}));
-      dispatcher_.dispatch(record);
     } else {
-      taken = router_.add(records);  // with no handler to call between them, all of this type at once
+      if (last_record_ >= second_end_) close_seconds(last_record_);
+      needs_close_ = true;
+      const auto until = static_cast<std::uint64_t>(second_end_);
+      if (dispatcher_.may_want(record.event)) {
+        table_.begin_event();
+        taken = router_.add(records.first(record.continuations + std::size_t{1}), until);
+        dispatcher_.dispatch(record);
+      } else {
+        taken =
+            router_.add(records, until);  // with no handler to call between them, all of this type at once
+      }
     }
     records = records.subspan(taken);
   }
@@ -66,17 +115,63 @@ void Pipeline::feed(std::span<const core::Record> records) {
 
 void Pipeline::tick(const core::Record& record) {
   const auto time = static_cast<std::int64_t>(record.time);
-  table_.tick(time, core::tick_settles(record));
+  // What excuses a silence comes first.
   note_drops(record);
   for (const Watch& watch : watches_) {
-    if (const core::Pause pause = core::pause_at(record); pause.end != 0) watch.stalls.excuse(pause);
+    const core::Pause pause = core::pause_at(record);
+    if (pause.end != 0) watch.stalls.excuse(pause);
     if (!is_active(watch)) watch.stalls.disarm();
+    if (pause.end != 0 || !is_active(watch)) watch.builtin.handler->note_blind(time);
   }
-  if (is_stall_due(time)) {
-    const auto due = std::ranges::find_if(watches_, [&](const Watch& each) { return is_due(each, time); });
-    table_.add_anomaly(due->stalls.raise(time, catalogue_));
-  }
+  if (time - late_event_nanoseconds >= second_end_) close_seconds(time - late_event_nanoseconds);
+  table_.tick(time, core::tick_settles(record));
+  watch_stalls(time);
   if (std::exchange(has_new_events_, false)) last_event_ = time;
+}
+
+// A process has one stall at a time, whichever watch finds it first.
+void Pipeline::watch_stalls(std::int64_t time) {
+  if (!has_stall_due(time)) return;
+  Watch& due = *std::ranges::find_if(watches_, [&](const Watch& each) { return is_due(each, time); });
+  table_.settle();
+  collect_anomalies();
+  explain::Fault stall{due.stalls.raise(time, catalogue_), "stall"};
+  due.stalled = {stall.anomaly.series, stall.anomaly.labels};
+  needs_close_ = true;
+  tell(std::move(stall), time);
+}
+
+// Until the one that has `time` is open.
+void Pipeline::close_seconds(std::int64_t time) {
+  const std::int64_t end = (std::min(time, latest_second) / one_second + 1) * one_second;
+  if (end <= second_end_) return;
+  needs_close_ = second_end_ != 1;
+  for (std::size_t count = 0; needs_close_ && second_end_ < end && count != most_empty_seconds; ++count) {
+    needs_close_ = close_second();
+    table_.age_timelines(std::exchange(second_end_, second_end_ + one_second));
+  }
+  if (std::exchange(second_end_, end) != end) table_.age_timelines(end - one_second);
+}
+
+bool Pipeline::close_second() {
+  table_.settle();
+  collect_anomalies();
+  std::vector<explain::Fault> faults;
+  bool needs_next = rates_.close_second(second_end_, table_);
+  for (const Attachment& builtin : builtins_)
+    needs_next |= builtin.handler->close_second(second_end_, faults);
+  table_.settle();  // the rates
+  collect_anomalies();
+  needs_next |= limits_.close_second(second_end_, faults);
+  needs_next |= explainer_.close_second(faults);
+  for (Watch& watch : watches_) {
+    if (watch.stalled && !watch.stalls.has_raised())
+      faults.push_back(explain::Fault::over(*std::exchange(watch.stalled, std::nullopt), "stall"));
+  }
+  // An incident goes on if one of its faults begins as another ends.
+  std::ranges::stable_sort(faults, {}, &explain::Fault::is_over);
+  for (explain::Fault& fault : faults) tell(std::move(fault), second_end_);
+  return needs_next;
 }
 
 // The full ring's last records come a drain later, so the handlers are told again for a while.
@@ -97,14 +192,19 @@ void Pipeline::note_drops(const core::Record& tick) {
 
 void Pipeline::end(domains::Ending ending) {
   table_.settle();
+  limits_.end();
   const bool had_events = has_new_events_ || last_event_ != 0;
   const auto time = had_events ? std::optional{Time{std::chrono::nanoseconds{last_record_}}} : std::nullopt;
   for (const Attachment& builtin : builtins_) builtin.handler->end(ending, time);
   feed({});
 }
 
-// A process has one stall at a time, whichever watch finds it first.
 bool Pipeline::is_stall_due(std::int64_t time) const {
+  return (needs_close_ && second_end_ != 1 && time - late_event_nanoseconds >= second_end_) ||
+         has_stall_due(time);
+}
+
+bool Pipeline::has_stall_due(std::int64_t time) const {
   return std::ranges::none_of(watches_, [](const Watch& each) { return each.stalls.is_stalled(); }) &&
          std::ranges::any_of(watches_, [&](const Watch& each) { return is_due(each, time); });
 }
@@ -118,17 +218,42 @@ bool Pipeline::is_active(const Watch& watch) const {
          dispatcher_.is_attached(watch.builtin.id);
 }
 
-// A series is analysed when its own column fills, so anomalies of different series are found out of
-// order. The history puts them back, which makes it the same however the batches were cut.
+// A series is analysed when its own column fills, so anomalies of different series are found out of order.
+// Those of witnesses are put in order before they are explained, and the history puts back the rest. So the
+// results are the same however the batches were cut.
 void Pipeline::collect_anomalies() {
   if (!table_.has_anomalies()) return;
-  for (analysis::FoundAnomaly& found : table_.take_anomalies()) {
-    undelivered_.push_back(found.anomaly);
-    ++anomaly_counts_[static_cast<std::size_t>(found.anomaly.kind)]
-                     [static_cast<std::size_t>(found.anomaly.severity)];
-    if (anomaly_tap_) anomaly_tap_(found.anomaly);
-    anomalies_.add(std::move(found.anomaly), found.order);
+  table_.settle_witnesses();
+  for (auto& [order, anomaly, origin] : table_.take_anomalies()) {
+    if (!origin) {
+      tell(std::move(anomaly), order);
+      continue;
+    }
+    explain::Fault fault{std::move(anomaly)};
+    bool is_news = true;
+    for (const Attachment& builtin : builtins_)
+      is_news = is_news && builtin.handler->review(fault, order, *origin);
+    if (auto told = is_news ? explainer_.add(std::move(fault), order, *origin) : std::nullopt)
+      tell(std::move(*told), order);
   }
+}
+
+void Pipeline::tell(explain::Fault fault, std::int64_t time) {
+  if (!fault.is_over) {
+    const std::uint64_t order = table_.take_order();
+    if (auto told = explainer_.add(std::move(fault), order)) tell(std::move(*told), order);
+  } else if (auto ended = explainer_.remove(fault, time)) {
+    for (const std::uint64_t order : ended->orders) anomalies_.set_ended(order, ended->anomaly.ended);
+    if (recovery_tap_) recovery_tap_(ended->anomaly);
+    undelivered_.push_back(std::move(ended->anomaly));
+  }
+}
+
+void Pipeline::tell(Anomaly anomaly, std::uint64_t order) {
+  undelivered_.push_back(anomaly);
+  ++anomaly_counts_[static_cast<std::size_t>(anomaly.kind)][static_cast<std::size_t>(anomaly.severity)];
+  if (anomaly_tap_) anomaly_tap_(anomaly);
+  anomalies_.add(std::move(anomaly), order);
 }
 
 // Only between events, never from within the analysis: a callback may ask for a snapshot.
@@ -136,16 +261,8 @@ void Pipeline::deliver_anomalies() {
   while (!undelivered_.empty()) {
     const Anomaly anomaly = std::move(undelivered_.front());
     undelivered_.pop_front();
-    const std::string series = core::display_name(anomaly.series, anomaly.labels);
-    const self::AnomalyRaised event{series,
-                                    to_string(anomaly.kind),
-                                    to_string(anomaly.severity),
-                                    anomaly.step ? Int{*anomaly.step} : Int{},
-                                    anomaly.value,
-                                    anomaly.message};
-    auto encoded = core::EncodedEvent::of(core::anomaly_event, event);
-    encoded.front().time =
-        anomaly.time ? static_cast<std::uint64_t>(anomaly.time->time_since_epoch().count()) : 0;
+    core::EncodedEvent encoded = event_of(anomaly);
+    encoded.front().time = stamp_of(anomaly.ended ? anomaly.ended : anomaly.time);
     dispatcher_.raise(encoded.front(), &anomaly);
   }
 }
@@ -217,6 +334,7 @@ Metrics Pipeline::metrics(bool with_every_sketch) {
   summarise(metrics.summaries);
   metrics.summaries.operators.clear();  // shapes would be a label with no end of values
   metrics.anomalies = anomaly_counts_;
+  for (const auto& builtin : builtins_) builtin.handler->add_exemplars(metrics.exemplars);
   router_.count_events(metrics.events);
   table_.for_each([&](const analysis::SeriesData& data) {
     const bool has_sketch = with_every_sketch || is_timing(data.unit, data.preset);

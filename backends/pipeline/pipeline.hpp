@@ -2,6 +2,9 @@
 //
 // It has no clock and no thread: time reaches it as ticks. The live consumer feeds it from the rings,
 // and ringtap::analyze() from a file. Not thread-safe, but handlers may call anything here except feed().
+//
+// What is judged by the clock is judged as each whole second closes. The first event of a later second closes
+// it, or else a tick. So the verdicts depend on the events' times, and not on where the ticks fall.
 #pragma once
 
 #include <deque>
@@ -11,9 +14,11 @@
 #include <ringtap/snapshot.hpp>
 
 #include "analysis/by_severity.hpp"
+#include "analysis/count_rates.hpp"
 #include "analysis/router.hpp"
 #include "consumer/dispatcher.hpp"
 #include "domains/builtin.hpp"
+#include "pipeline/explainer.hpp"
 #include "pipeline/metrics.hpp"
 
 namespace ringtap::pipeline {
@@ -54,6 +59,8 @@ class Pipeline {
     table_.restart_steps();
   }
   void add_sample(analysis::SeriesIndex series, double value, std::int64_t step, std::int64_t time) {
+    // A table has no live twin to agree with, and closing a second at each row would undo its batches.
+    if (time >= second_end_ && (has_limits_ || explainer_.has_slowdowns())) close_seconds(time);
     table_.append(series, value, step, time);
     if (table_.has_anomalies()) feed({});
   }
@@ -78,8 +85,9 @@ class Pipeline {
   }
 
   // A tap is shown every sample or every anomaly, from within the analysis, and must not call back.
-  void tap_samples(std::function<void(const analysis::Batch&)> tap) { table_.set_tap(std::move(tap)); }
+  void tap_samples(std::function<void(const analysis::Batch&)> tap) { sample_tap_ = std::move(tap); }
   void tap_anomalies(std::function<void(const Anomaly&)> tap) { anomaly_tap_ = std::move(tap); }
+  void tap_recoveries(std::function<void(const Anomaly&)> tap) { recovery_tap_ = std::move(tap); }
 
   // Of some categories, or of all. Both throw std::invalid_argument for a category that has none.
   // attach_builtins() returns the categories.
@@ -95,7 +103,7 @@ class Pipeline {
     disabled_categories_ = std::move(categories);
   }
 
-  // Whether a tick at this time would raise an anomaly, though no event has come.
+  // Whether a tick at this time could raise an anomaly or end one, though no event has come.
   bool is_stall_due(std::int64_t time) const;
 
   // Covers all that was fed. `events` is left for the feeder to fill.
@@ -113,23 +121,38 @@ class Pipeline {
   struct Watch {
     const Attachment& builtin;
     analysis::StallWatch& stalls;
+    std::optional<core::SeriesKey> stalled{};  // of the stall that has been told, until it is over
   };
 
   std::vector<const Attachment*> builtins_of(const std::vector<std::string>& categories) const;
   void tick(const core::Record& record);
+  void watch_stalls(std::int64_t time);
+  void close_seconds(std::int64_t time);
+  bool close_second();
   void detach(const Attachment& builtin);
   void note_drops(const core::Record& tick);
+  bool has_stall_due(std::int64_t time) const;
   bool is_due(const Watch& watch, std::int64_t time) const;
   bool is_active(const Watch& watch) const;
   void summarise(Snapshot& snapshot);
   void collect_anomalies();
+  void tell(explain::Fault fault, std::int64_t time);
+  void tell(Anomaly anomaly, std::uint64_t order);
   void deliver_anomalies();
 
   const core::Catalogue& catalogue_;
   const simd::Kernels& kernels_;
   analysis::SeriesTable table_;
   analysis::Router router_;
+  analysis::TimedLimits limits_;
+  analysis::CountRates rates_;
+  Explainer explainer_{table_};
+  std::function<void(const analysis::Batch&)> sample_tap_;
   std::vector<Attachment> builtins_;
+
+  std::int64_t second_end_ = 1;  // of the open second; 1 until there is a time
+  bool needs_close_ = false;     // that second has had events, or a watch is waiting for its end
+  const bool has_limits_;
 
   std::vector<Watch> watches_;
   std::vector<std::string> disabled_categories_;
@@ -144,7 +167,8 @@ class Pipeline {
   analysis::AnomalyHistory anomalies_;
   AnomalyCounts anomaly_counts_{};
   std::function<void(const Anomaly&)> anomaly_tap_;
-  std::deque<Anomaly> undelivered_;
+  std::function<void(const Anomaly&)> recovery_tap_;
+  std::deque<Anomaly> undelivered_;  // with `ended`, a recovery
 
   core::Dispatcher dispatcher_;  // last: its handlers refer to all of the above
 };

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <ringtap/event.hpp>
 
@@ -39,6 +41,30 @@ struct Incident {
   std::uint64_t of_ranks = 0;  ///< that have the series
 };
 
+enum class EvidenceKind : std::uint8_t {
+  reason,   ///< why requests fail
+  tag,      ///< one tenant, worker or route has the trouble, and the others do not
+  series,   ///< another series moved at the same time
+  scope,    ///< a scope took the time that was lost
+  request,  ///< one of the worst requests, to look up
+  rank,
+  layer,
+  stack,
+};
+
+/// Something that stood out when an anomaly was raised. It came with the anomaly, which is no proof of a
+/// cause.
+struct Evidence {
+  EvidenceKind kind = EvidenceKind::series;
+  std::string text{};  ///< safe to print
+  std::string
+      name{};       ///< the reason, the tag's key, the series' name or the request's id, as the user gave it
+  Labels labels{};  ///< of the series; or the tag itself
+  std::map<std::string, double> figures{};  ///< such as `before` and `now`; docs/serving.md lists them
+
+  bool operator==(const Evidence&) const = default;
+};
+
 struct Anomaly {
   std::string series;
   Labels labels;
@@ -52,6 +78,9 @@ struct Anomaly {
   double confidence = 0;               ///< in [0, 1]
   std::string message;                 ///< what happened, and what to look at; safe to print
   std::optional<Incident> incident{};  ///< never set live, where a process knows only itself
+  std::vector<Evidence> evidence{};    ///< at most five, the most telling first
+  std::optional<Time> began{};         ///< of a fault that lasts: an estimate
+  std::optional<Time> ended{};         ///< set once such a fault is over
 };
 
 enum class PatternType : std::uint8_t { trend, periodic, threshold, correlation, anomaly };
@@ -75,6 +104,7 @@ struct Pattern {
 
 /// The name of the enumerator, as in the JSON report. The text is static.
 RINGTAP_API std::string_view to_string(AnomalyKind kind) noexcept;
+RINGTAP_API std::string_view to_string(EvidenceKind kind) noexcept;
 RINGTAP_API std::string_view to_string(Severity severity) noexcept;
 RINGTAP_API std::string_view to_string(PatternType type) noexcept;
 RINGTAP_API std::string_view to_string(Direction direction) noexcept;

@@ -85,6 +85,12 @@ struct TrainingSummary {
   }
 };
 
+/// Reasons that differ only in their numbers are one, with `#` for each number.
+struct FailureReason {
+  std::string reason;  ///< "(other)" for all past a model's first 16
+  std::uint64_t count = 0;
+};
+
 struct InferenceSummary {
   std::string experiment;
   std::string model;
@@ -108,6 +114,8 @@ struct InferenceSummary {
   bool is_cached = false;
   std::uint64_t cache_hits = 0;
   std::uint64_t loads = 0;
+
+  std::vector<FailureReason> failure_reasons;  ///< the commonest first
 };
 
 struct ModelCacheSummary {

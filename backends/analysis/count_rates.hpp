@@ -1,0 +1,30 @@
+// The rate of each count: `cache_miss.rate` from the increments in `cache_miss.count`.
+#pragma once
+
+#include <map>
+
+#include "analysis/series_table.hpp"
+
+namespace ringtap::analysis {
+
+class CountRates {
+ public:
+  // Of a series whose samples are increments.
+  void add(const Batch& batch);
+
+  // The second that ends at `time` is over. Returns whether there are counts, whose rates need every second.
+  bool close_second(std::int64_t time, SeriesTable& table);
+
+ private:
+  struct Count {
+    core::SeriesKey rate_key;
+    std::optional<SeriesIndex> rate{};
+    std::optional<std::int64_t> since{};
+    double sum = 0;
+    std::uint64_t increments = 0;
+  };
+
+  std::map<SeriesIndex, Count> counts_;
+};
+
+}  // namespace ringtap::analysis

@@ -1,0 +1,183 @@
+#include "pipeline/explainer.hpp"
+
+#include <algorithm>
+
+#include "detect/numbers.hpp"
+#include "detect/parameters.hpp"
+#include "explain/explain.hpp"
+
+namespace ringtap::pipeline {
+namespace {
+
+using detect::Finding;
+using explain::Trouble;
+
+// Gathering reads every timeline. In a storm, only the first anomalies of each second get evidence; or of
+// each so many samples, where there are no times.
+constexpr std::size_t most_gathered = 32;
+constexpr std::uint64_t samples_per_allowance = 65'536;
+
+// A slowdown is over when the mean of so many samples, in so many cells, is in the normal range again.
+constexpr double recovered_samples = 32;
+constexpr std::size_t recovered_cells = 8;
+
+explain::Witness witness_of(const analysis::SeriesState& series) {
+  const analysis::SeriesData& data = series.data();
+  return {data.key, data.unit, data.role, series.watcher().watch().seconds_per_unit, *series.timeline()};
+}
+
+bool is_slowdown(const detect::Alarm& alarm, SeriesRole role) noexcept {
+  const bool is_timing =
+      role == SeriesRole::duration || role == SeriesRole::latency || role == SeriesRole::throughput;
+  return is_timing && (alarm.finding == Finding::slowed || alarm.finding == Finding::recurring_stall ||
+                       alarm.finding == Finding::tail_grew || alarm.finding == Finding::past_limit);
+}
+
+// How many of its series' last samples show the fault.
+double extent_of(const detect::Alarm& alarm) noexcept {
+  switch (alarm.finding) {
+    case Finding::recurring_stall: return detect::stall::count * alarm.samples;
+    case Finding::slowed:
+    case Finding::tail_grew:
+    case Finding::drift:
+    case Finding::overfit:
+    case Finding::stuck: return alarm.samples;
+    case Finding::nonfinite:
+    case Finding::nonfinite_run: return 0;  // a timeline has only finite ones
+    default: return 1;
+  }
+}
+
+explain::Mark mark_of(const Anomaly& anomaly, std::uint64_t order) {
+  return {order, anomaly.time ? anomaly.time->time_since_epoch().count() : detect::no_time};
+}
+
+}  // namespace
+
+std::optional<Anomaly> Explainer::add(explain::Fault fault, std::uint64_t order,
+                                      const analysis::Origin& origin) {
+  analysis::Origin effect = origin;
+  if (retell_as_step(fault, order, effect)) fault.watch = "part";
+  const std::optional<explain::Episode> episode = gather(fault.anomaly, order, effect);
+  Anomaly& anomaly = fault.anomaly;
+  // Only a level that has moved can be seen to come back.
+  if (!episode || !anomaly.time || effect.alarm.finding != Finding::slowed) return std::move(anomaly);
+
+  if (episode->began != detect::no_time) anomaly.began = Time{std::chrono::nanoseconds{episode->began}};
+  if (fault.trouble == Trouble::other) fault.trouble = Trouble::timing;
+  const auto is_same = [&](const Slowdown& each) {
+    return each.series == effect.series && each.watch == fault.watch;
+  };
+  std::erase_if(slowdowns_, is_same);
+  // A mean is above a median, so half the way back will do.
+  const double halfway = (effect.alarm.before + effect.alarm.now) / 2;
+  const Range normal = effect.alarm.now > effect.alarm.before ? Range{-detect::infinity, halfway}
+                                                              : Range{halfway, detect::infinity};
+  slowdowns_.push_back({effect.series, fault.watch, normal, order});
+  return incidents_.add(fault, order) ? std::optional{std::move(anomaly)} : std::nullopt;
+}
+
+std::optional<Anomaly> Explainer::add(explain::Fault fault, std::uint64_t order) {
+  Anomaly& anomaly = fault.anomaly;
+  const std::int64_t now = mark_of(anomaly, order).time;
+  const std::int64_t began = anomaly.began ? anomaly.began->time_since_epoch().count() : now;
+  // What few requests suffer is not explained by what all of them share.
+  const bool is_shared = fault.trouble != Trouble::few && may_gather(order);
+  explain::add_evidence(
+      anomaly,
+      is_shared ? std::optional{explain::episode_between(began, now, fault.trouble != Trouble::failures)}
+                : std::nullopt,
+      witnesses());
+  return incidents_.add(fault, order) ? std::optional{std::move(anomaly)} : std::nullopt;
+}
+
+std::optional<explain::Episode> Explainer::gather(Anomaly& anomaly, std::uint64_t order,
+                                                  const analysis::Origin& origin) {
+  const analysis::SeriesState& series = table_.series(origin.series);
+  const detect::Alarm& alarm = origin.alarm;
+  std::optional<explain::Episode> episode;
+  // Outliers are one sample in twenty, and what is judged in hindsight has no past to compare with.
+  if (series.timeline() != nullptr && alarm.finding != Finding::outlier && alarm.hindsight == 0 &&
+      may_gather(order)) {
+    episode = explain::episode_of(witness_of(series), extent_of(alarm), mark_of(anomaly, order),
+                                  is_slowdown(alarm, series.data().role));
+  }
+  explain::add_evidence(anomaly, episode, episode ? witnesses() : std::vector<explain::Witness>{});
+  return episode;
+}
+
+// A part shows a slowdown some samples before its step does. It is the step that users care for, so if that
+// has slowed as well, the fault becomes the step's, and the part will be its evidence.
+bool Explainer::retell_as_step(explain::Fault& fault, std::uint64_t order, analysis::Origin& origin) const {
+  const analysis::SeriesState& part = table_.series(origin.series);
+  const analysis::Watch& watch = part.watcher().watch();
+  const std::optional<analysis::SeriesIndex> whole = table_.whole_step_of(origin.series, order);
+  if (origin.alarm.finding != Finding::slowed || watch.role != SeriesRole::duration || !whole ||
+      part.timeline() == nullptr || !fault.anomaly.time)
+    return false;
+  const explain::Mark now = mark_of(fault.anomaly, order);
+  const auto episode = explain::episode_of(witness_of(part), origin.alarm.samples, now, true);
+  if (!episode) return false;
+  const analysis::SeriesState& step = table_.series(*whole);
+  const auto cells = step.timeline()->cells_until(now.order, now.time);
+  const explain::Stretch usual = explain::stretch_of(cells, episode->usual_from, episode->usual_to);
+  const explain::Stretch during = explain::stretch_of(cells, episode->onset, explain::the_end);
+  if (usual.count == 0 || during.count < 2) return false;
+  const double before = explain::figure(usual.mean());
+  const double level = explain::figure(during.mean());
+  const double harm = (level - before) / before / detect::timing::medium_rise;
+  const double lost = (level - before) * during.count * step.watcher().watch().seconds_per_unit.value_or(0);
+  if (harm < 1 || lost < episode->lost / 2 || lost > 2 * episode->lost) return false;
+
+  origin = {*whole,
+            {Finding::slowed,
+             harm,
+             {0, (before + level) / 2},
+             origin.alarm.confidence,
+             before,
+             level,
+             during.count}};
+  Anomaly& anomaly = fault.anomaly;
+  anomaly.series = step.data().key.name;
+  anomaly.labels = step.data().key.labels;
+  anomaly.severity = std::max(anomaly.severity, detect::severity_of(harm));
+  anomaly.row = static_cast<std::uint64_t>(cells.back().earlier + cells.back().count) - 1;
+  anomaly.value = level;
+  anomaly.expected = origin.alarm.expected;
+  anomaly.message = explain::message_for(anomaly, origin.alarm, step.data().role, step.data().unit);
+  return true;
+}
+
+bool Explainer::close_second(std::vector<explain::Fault>& faults) {
+  gathered_ = 0;
+  bool has_recent_samples = false;
+  std::erase_if(slowdowns_, [&](const Slowdown& slowdown) {
+    const analysis::SeriesState& series = table_.series(slowdown.series);
+    const detect::Timeline& timeline = *series.timeline();
+    has_recent_samples = has_recent_samples || !timeline.fine_cells().empty();
+    const std::optional<double> mean = timeline.last_mean(recovered_samples, recovered_cells, slowdown.order);
+    if (!mean || *mean < slowdown.normal.low || *mean > slowdown.normal.high) return false;
+    faults.push_back(explain::Fault::over(series.data().key, slowdown.watch));
+    return true;
+  });
+  return has_recent_samples;
+}
+
+std::vector<explain::Witness> Explainer::witnesses() const {
+  std::vector<explain::Witness> witnesses;
+  table_.for_each_witness([&](const analysis::SeriesState& series) {
+    // Of requests, their own handler knows better.
+    if (!series.data().key.name.starts_with("inference.")) witnesses.push_back(witness_of(series));
+  });
+  return witnesses;
+}
+
+bool Explainer::may_gather(std::uint64_t order) noexcept {
+  if (order >= gathered_since_ + samples_per_allowance) {
+    gathered_since_ = order;
+    gathered_ = 0;
+  }
+  return gathered_++ < most_gathered;
+}
+
+}  // namespace ringtap::pipeline

@@ -24,6 +24,8 @@ STATEMENTS = [
     "series.record(0.3)",
     "with ringtap.scope('train_step'): pass",
     "with ringtap.inference.span('small'): pass",
+    "with ringtap.inference.span('small', request_id='req-1', tags={'tenant': 'acme'}): pass",
+    "ringtap.count('cache_miss')",
 ]
 STEPS = 5_000_000
 # The peak is that of the whole process, with the interpreter and pandas.

@@ -11,10 +11,12 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ringtap
   native/event_builder.cpp
   native/events.cpp
   native/files.cpp
+  native/gc.cpp
   native/module.cpp
   native/monitor.cpp
   native/options.cpp
   native/sending.cpp
+  native/tags.cpp
   native/threads.cpp
   native/values.cpp)
 ringtap_configure(_native)

@@ -11,16 +11,17 @@ ROOT = Path(__file__).parents[1]
 HEADING = ["# Written by tools/write_stubs.py.", "# fmt: off", "# ruff: noqa"]
 TABLE_HEADING = "| Option | Variable | Default | Allowed | Meaning |"
 ANALYZER_OPTIONS = ("rules", "limits", "window", "history", "max_series")
+ALIASES = {"label": "Text", "tags": "TagSet"}  # any other type of field has an alias of its own name
 
 
 def parameters(kinds: Iterable[_native.EventKind], leave_out: str = "") -> str:
-    types = {keyword: name.replace("label", "text") for kind in kinds for keyword, name in kind.types.items()}
-    each = [f"{keyword}: {type_.title()} = None" for keyword, type_ in types.items() if keyword != leave_out]
+    types = {key: ALIASES.get(name, name.title()) for kind in kinds for key, name in kind.types.items()}
+    each = [f"{keyword}: {type_} = None" for keyword, type_ in types.items() if keyword != leave_out]
     return ", ".join([each[0], "*", *each[1:]] if len(each) > 1 else each)
 
 
 def category_stub(events: dict[str, _native.EventKind]) -> Iterator[str]:
-    yield "from ._native import Duration, Flag, Integer, Real, Text"
+    yield "from ._native import Duration, Flag, Integer, Real, TagSet, Text"
     yield "from ._spans import Computation, Request, Span\n"
     for kind in events.values():
         yield f"def {_events.function_for(kind).__name__}({parameters([kind])}) -> None: ..."
@@ -37,6 +38,7 @@ def keywords() -> Iterator[str]:
             choices = option.allowed.split(", ") if option.type == "Literal" else ""
             if (keyword in ANALYZER_OPTIONS) == (name == "AnalysisOptions"):
                 yield f"    {keyword}: {'Path' if option.is_path else option.type}{choices} | None"
+    yield "    time_gc: bool | None"  # Python's own
 
 
 def options_page() -> Iterator[str]:

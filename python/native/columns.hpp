@@ -98,9 +98,11 @@ class Columns {
     event_.set(rows_, event.name());
     for (const auto& [key, value] : EventAccess::series_labels(event))
       named("label." + key).set(rows_, std::string_view{value});
+    for (const auto& [key, value] : event.tags()) named("tag." + key).set(rows_, std::string_view{value});
 
     auto& plan = plans_[&event.schema()];
     for (std::size_t index = 0; index != event.schema().field_count; ++index) {
+      if (event.schema().fields[index].type == FieldType::tags) continue;
       const FieldValue value = event.field(index);
       if (std::holds_alternative<std::monostate>(value)) continue;
       if (plan[index] == nullptr)

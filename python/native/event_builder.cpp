@@ -17,13 +17,7 @@ constexpr Py_ssize_t most_cached_names = 65'536;
 
 // By FieldType.
 constexpr std::array wanted{"an integer", "a number", "a number of seconds or a timedelta", "a bool", "a str",
-                            "a str",      "a str"};
-
-// A file's name may have come with lone surrogates, which UTF-8 cannot hold.
-nb::bytes encoded(PyObject* text) {
-  return nb::steal<nb::bytes>(
-      checked(PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace")).release());
-}
+                            "a str",      "a str",    "a dict of str, or a ringtap.Tags"};
 
 // As in `async_`.
 PyObject* keyword_for(std::string_view name) {
@@ -138,6 +132,11 @@ bool EventBuilder::convert_builtin(std::size_t index, PyObject* value) {
       if (!PyUnicode_Check(value)) return false;
       type == FieldType::text ? put_text(index, value) : put(index, name_id(type, value));
       return true;
+    case FieldType::tags: {
+      const std::optional<detail::NameId> tags = tags_id(value);
+      if (tags.value_or(0) != 0) put(index, *tags);
+      return tags.has_value();
+    }
   }
   return false;
 }

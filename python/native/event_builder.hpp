@@ -42,6 +42,10 @@ struct Promise {
 // The id of a Label's or a Series' name, which is a str. It is interned on first sight.
 detail::NameId name_id(FieldType type, PyObject* text);
 
+// The id of a ringtap.Tags, or of a mapping, which is interned. None for any other object. Raises TypeError
+// or ValueError for a mapping that cannot be tags.
+std::optional<detail::NameId> tags_id(nb::handle tags);
+
 class EventBuilder {
  public:
   // With `event` 0 the event is off, and its fields are only checked.

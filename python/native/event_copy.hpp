@@ -22,6 +22,12 @@ inline nb::object to_python(const FieldValue& value) {
   return nb::cast(value);
 }
 
+inline nb::dict to_python(const Labels& labels) {
+  nb::dict pairs;
+  for (const auto& [key, value] : labels) pairs[to_str(key)] = to_str(value);
+  return pairs;
+}
+
 // The catalogue and the process stay those of the event's Monitor or reader.
 struct EventCopy {
   explicit EventCopy(const Event& event)
@@ -33,15 +39,15 @@ struct EventCopy {
   nb::tuple arguments() const {
     const Event event = EventAccess::view(records.front(), *catalogue);
     nb::dict fields;
-    nb::dict labels;
+    const nb::dict tags = to_python(event.tags());
     for (std::size_t index = 0; const FieldSchema& field : event.schema()) {
       if (const nb::object value = to_python(event.field(index++)); !value.is_none())
-        fields[to_str(field.name)] = value;
+        fields[to_str(field.name)] = field.type == FieldType::tags ? tags : value;
     }
-    for (const auto& [key, value] : EventAccess::series_labels(event)) labels[to_str(key)] = to_str(value);
-    return nb::make_tuple(to_str(event.name()), core::seconds_of(event.time()), fields, labels,
-                          to_str(event.experiment()), to_python(property(*process, config::key::rank)),
-                          to_python(property(*process, config::key::stream)));
+    return nb::make_tuple(to_str(event.name()), core::seconds_of(event.time()), fields,
+                          to_python(EventAccess::series_labels(event)), to_str(event.experiment()),
+                          to_python(property(*process, config::key::rank)),
+                          to_python(property(*process, config::key::stream)), tags);
   }
 
   std::vector<detail::Record> records;

@@ -61,6 +61,8 @@ void check(const Schema& schema) {
   require(detail::has_good_wording(schema), "a {name} in the wording is no field of the event");
   require(count(FieldRole::step) <= 1, "an event has one step at most");
   require(count(FieldRole::label) <= detail::max_label_fields, "an event has four labels at most");
+  require(detail::count_fields(schema, &FieldSchema::type, FieldType::tags) <= 1,
+          "an event has one field of tags at most");
   for (const FieldSchema& field : schema) {
     require(field.type != FieldType::series, "the type series is ringtap's own");
     require(field.role != FieldRole::measurement || detail::width_of(field.type) == 8,

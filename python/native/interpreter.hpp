@@ -69,6 +69,12 @@ inline nb::object to_str(std::string_view text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
 }
 
+// A file's name may have come with lone surrogates, which UTF-8 cannot hold.
+inline nb::bytes encoded(PyObject* text) {
+  return nb::steal<nb::bytes>(
+      checked(PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace")).release());
+}
+
 inline std::chrono::nanoseconds from_seconds(double seconds) {
   return std::chrono::nanoseconds{Duration{std::chrono::duration<double>{seconds}}.value()};
 }
@@ -105,6 +111,8 @@ inline Hooks hooks;
 // Each adds its part to the module.
 void bind_events(nb::module_& module);
 void bind_values(nb::module_& module);
+void bind_tags(nb::module_& module);
+void bind_gc(nb::module_& module);
 void bind_sending(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_monitor(nb::module_& module);

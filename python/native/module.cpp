@@ -107,6 +107,8 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_sending(module);
   bind_events(module);
   bind_values(module);
+  bind_tags(module);
+  bind_gc(module);
   bind_options(module);
   bind_monitor(module);
   bind_files(module);

@@ -24,13 +24,20 @@ std::string keep_attached(Subscription subscription, const char* if_taken) {
   return subscription.id();
 }
 
-// With no `events`, the handler is for anomalies.
-std::string attach_queue(Monitor& monitor, const std::optional<EventPatterns>& events, const std::string& id,
+constexpr const char* id_is_taken = "ringtap: another handler has this id";
+
+auto enqueuer(const SharedQueue& shared, std::uint64_t handler) {
+  return [queue = shared.queue, handler](const auto& each) { queue->put(handler, each); };
+}
+
+std::string attach_queue(Monitor& monitor, const EventPatterns& events, const std::string& id,
                          const SharedQueue& shared, std::uint64_t handler) {
-  const auto enqueue = [queue = shared.queue, handler](const auto& each) { queue->put(handler, each); };
-  return keep_attached(
-      events ? monitor.attach(*events, enqueue, id) : detail::MonitorAccess::tap_anomalies(monitor, enqueue),
-      "ringtap: another handler has this id");
+  return keep_attached(monitor.attach(events, enqueuer(shared, handler), id), id_is_taken);
+}
+
+template <auto tap>
+std::string tap_into_queue(Monitor& monitor, const SharedQueue& shared, std::uint64_t handler) {
+  return keep_attached(tap(monitor, enqueuer(shared, handler)), id_is_taken);
 }
 
 std::string attach_logger(Monitor& monitor, const std::string& name, const EventPatterns& events) {
@@ -60,9 +67,11 @@ void bind_hedger(nb::module_& module) {
     new (self) Hedger{monitor, strategy, {quantile, from_seconds(delay), budget}};
   };
   const auto delay = [](const Hedger& hedger) { return core::seconds_of(hedger.delay()); };
-  const auto begin = [](Hedger& hedger) { in_context([&] { hedger.begin(); }); };
-  const auto hedge = [](Hedger& hedger, int number) {
-    return in_context([&] { return hedger.try_hedge(number); });
+  const auto begin = [](Hedger& hedger, double cost) {
+    in_context([&] { hedger.begin(Hedger::Cost{cost}); });
+  };
+  const auto hedge = [](Hedger& hedger, int number, double cost) {
+    return in_context([&] { return hedger.try_hedge(Hedger::Cost{cost}, number); });
   };
   const auto finish = [](const Hedger& hedger, int winner, double elapsed) {
     in_context([&] { hedger.finish(winner, from_seconds(elapsed)); });
@@ -71,10 +80,14 @@ void bind_hedger(nb::module_& module) {
       .def("__init__", make, "monitor"_a, "strategy"_a, nb::kw_only(), "quantile"_a.none() = 0.95,
            "delay"_a = 0.1, "budget"_a = 0.1,
            "The delay is `quantile` of the primary's last 1,000 latencies; with None, it stays fixed. "
-           "`budget` is the backups, as a share of the requests. Raises ValueError if one is out of range.")
+           "`budget` is what backups may cost, as a share of what the requests have. Raises ValueError if "
+           "one is out of range.")
       .def("delay", delay, "How long to wait for the primary before a backup.")
-      .def("begin", begin, "Call it as a request's primary attempt is sent.")
-      .def("try_hedge", hedge, "attempt"_a = 1, "Whether the budget allows a backup. If so it is counted.")
+      .def("begin", begin, nb::kw_only(), "cost"_a = 1.0,
+           "Call it as a request's primary attempt is sent. `cost` is its work, in any one unit, such as "
+           "tokens.")
+      .def("try_hedge", hedge, "attempt"_a = 1, nb::kw_only(), "cost"_a = 1.0,
+           "Whether the budget allows a backup of this cost. If so it is spent.")
       .def("finish", finish, "winner"_a, "elapsed"_a,
            "Attempt number `winner` has answered, `elapsed` after the primary was sent.");
 }
@@ -123,6 +136,8 @@ void bind_monitor(nb::module_& module) {
       .def("_stop", with_timeout<&Monitor::stop>, Unlocked{})
       .def("_snapshot", snapshot_json, Unlocked{})
       .def("_attach", attach_queue, Unlocked{})
+      .def("_tap_anomalies", tap_into_queue<detail::MonitorAccess::tap_anomalies>, Unlocked{})
+      .def("_tap_recoveries", tap_into_queue<detail::MonitorAccess::tap_recoveries>, Unlocked{})
       .def("_attach_logger", attach_logger, Unlocked{})
       .def(
           "_detach", [](Monitor& monitor, std::string_view id) { return monitor.detach(id) == Status::ok; },

@@ -1,4 +1,4 @@
-// value(), sample(), Series and scope(): what the macros and handles are in C++.
+// value(), sample(), count(), Series and scope(): what the macros and handles are in C++.
 
 #include <algorithm>
 #include <array>
@@ -10,11 +10,12 @@
 namespace ringtap::python {
 namespace {
 
-// The fields of user::Value and user::Scope.
+// The fields of user::Value, user::Scope and user::Count.
 enum : std::uint8_t { series_field, number_field, step_field };
 
 EventKind* value_kind = nullptr;
 EventKind* scope_kind = nullptr;
+EventKind* count_kind = nullptr;
 
 using Arguments = std::array<PyObject*, 3>;  // by field
 
@@ -61,6 +62,14 @@ PyObject* value(PyObject* /*self*/, PyObject* const* given, Py_ssize_t positiona
                                           : match_arguments(given, positional, keywords);
     send_value(series_named(name), number, step, stamp);
   });
+}
+
+// None counts nothing.
+void send_count(detail::NameId series, nb::handle amount) {
+  EventBuilder builder{*count_kind, admit(*count_kind)};
+  builder.put(series_field, series);
+  builder.set(number_field, amount.ptr());
+  if (!amount.is_none()) send(builder);
 }
 
 // With its texts, so that it can be pickled for a worker.
@@ -149,6 +158,7 @@ void bind_values(nb::module_& module) {
   using detail::stamp_now;
   value_kind = &EventKind::named("user.value");
   scope_kind = &EventKind::named("user.scope");
+  count_kind = &EventKind::named("user.count");
 
   module.attr("value") = make_function(value<stamp_now>, "value",
                                        "value(name, value, step=None)\n--\n\nAdds a number, or a tensor's, "
@@ -157,6 +167,11 @@ void bind_values(nb::module_& module) {
   module.attr("sample") =
       make_function(value<no_stamp>, "sample",
                     "sample(name, value, step=None)\n--\n\nAs value(), without reading the clock.", module);
+  module.def(
+      "count", [](nb::handle name, nb::handle amount) { send_count(series_named(name.ptr()), amount); },
+      "name"_a.none(), "amount"_a.none() = 1,
+      "Says that something happened `amount` more times. The amounts are the series `name.count`, and their "
+      "sum for each second is watched as `name.rate`.");
 
   nb::class_<NamedSeries>(module, "Series", "A series with up to eight labels. Make it once, and keep it.")
       .def(nb::init<std::string, std::optional<Labels>, const std::string&>(), "name"_a,
@@ -169,7 +184,10 @@ void bind_values(nb::module_& module) {
       .def("record", record<stamp_now>, "value"_a.none(), "step"_a = nb::none(),
            "As value(), for this series.")
       .def("sample", record<no_stamp>, "value"_a.none(), "step"_a = nb::none(),
-           "As sample(), for this series.");
+           "As sample(), for this series.")
+      .def(
+          "count", [](const NamedSeries& series, nb::handle amount) { send_count(series.id, amount); },
+          "amount"_a.none() = 1, "As count(), for this series.");
 
   nb::class_<Scope>(module, "Scope")
       .def("__enter__", &Scope::enter)

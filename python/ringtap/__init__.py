@@ -8,6 +8,7 @@ with ringtap.Monitor(directory="runs/exp1") as monitor:
         ringtap.training.step(step=step, loss=loss)
 """
 
+import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,13 +18,22 @@ from ._callbacks import Subscription
 from ._contexts import experiment
 from ._events import Field, declare_event, known_events
 from ._monitor import Counts, Monitor
-from ._native import Hedger, LossGuard, Series, Verdict, sample, scope, value
+from ._native import Hedger, LossGuard, Series, Tags, Verdict, count, sample, scope, value
 from ._recording import Recording, read
-from ._results import Anomaly, Event, Forecast, Pattern, Result, SeriesSummary, Snapshot
+from ._results import Anomaly, Event, Evidence, Forecast, Pattern, Result, SeriesSummary, Snapshot
 from ._spans import Request, Span, declare_span
 
 if TYPE_CHECKING:
+    from . import asgi as asgi
     from ._category_stubs import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        """`ringtap.asgi` is imported at its first use, as it needs asyncio."""
+        if name == "asgi":
+            return importlib.import_module("ringtap.asgi")
+        raise AttributeError(f"module 'ringtap' has no attribute {name!r}")
+
 
 #: The installed C++ package, with bin/, include/ and lib/: for CMAKE_PREFIX_PATH.
 prefix = Path(_native.__file__).parent
@@ -33,6 +43,7 @@ __all__ = [
     "Anomaly",
     "Counts",
     "Event",
+    "Evidence",
     "Field",
     "Forecast",
     "Hedger",
@@ -47,8 +58,10 @@ __all__ = [
     "Snapshot",
     "Span",
     "Subscription",
+    "Tags",
     "Verdict",
     "analyze",
+    "count",
     "declare_event",
     "declare_span",
     "experiment",

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 from . import _native
 from ._spans import Computation, Request, Span, span_maker
 
-FieldType = Literal["integer", "real", "duration", "flag", "text", "label"]
+FieldType = Literal["integer", "real", "duration", "flag", "text", "label", "tags"]
 
-# Their events are emitted by value(), scope() and the library.
+# Their events are emitted by value(), scope(), count() and the library.
 INTERNAL = ("user", "ringtap")
 SPECIAL_SPANS: dict[str, type[Span]] = {"inference.": Request, "regularizer.compute.": Computation}
 
@@ -40,7 +40,9 @@ def _role_of(name: str, field: Field) -> str:
         return field.role
     if field.type == "integer" and name in ("step", "span"):
         return "step" if name == "step" else "attribute"
-    return {"label": "label", "flag": "attribute", "text": "attribute"}.get(field.type, "measurement")
+    if field.type in ("flag", "text", "tags"):
+        return "attribute"
+    return "label" if field.type == "label" else "measurement"
 
 
 def declare_event(

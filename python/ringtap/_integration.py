@@ -56,6 +56,7 @@ class SharedMonitor:
         self._monitor = current or Monitor(**defaults | self.options)
         if current is None:
             self._monitor.on_anomaly(lambda anomaly: log.warning("ringtap: %s", anomaly))
+            self._monitor.on_recovery(lambda anomaly: log.info("ringtap: %s", anomaly))
             SharedMonitor._made, SharedMonitor._options_of_made = self._monitor, self.options
             SharedMonitor._users, SharedMonitor._process = 0, os.getpid()
         if self._monitor is SharedMonitor._made:

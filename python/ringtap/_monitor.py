@@ -6,10 +6,10 @@ import atexit
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from . import _failures, _native, _tensors, _workers
+from . import _failures, _gc, _native, _tensors, _workers
 from ._callbacks import Callbacks, Subscription
 from ._diagnostics import log
 from ._options import Options
@@ -38,6 +38,13 @@ def as_list(texts: str | Sequence[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts)
 
 
+def parse_options(keywords: Mapping[str, Any]) -> tuple[_native.Options, bool]:
+    """The library's options, and whether to time garbage collections. Raises TypeError or ValueError."""
+    librarys = dict(keywords)
+    times_gc = _gc.is_wanted(librarys.pop("time_gc", None))
+    return _native.Options(librarys), times_gc
+
+
 class Deadline:
     def __init__(self, timeout: float) -> None:
         self.time = time.monotonic() + min(timeout, threading.TIMEOUT_MAX / 2)
@@ -60,7 +67,7 @@ class Monitor(_native.Monitor):
         self._begin(dict(options), is_inherited=False)
 
     def _begin(self, keywords: dict[str, Any], is_inherited: bool) -> None:
-        options = _native.Options(keywords)
+        options, times_gc = parse_options(keywords)
         if is_inherited:
             options.keep_to_child()
         if (previous := Monitor._current) is not None:
@@ -73,6 +80,8 @@ class Monitor(_native.Monitor):
         self._is_inherited = is_inherited
         self._forget_handlers()
         Monitor._current = self
+        if times_gc:
+            _gc.start_timing()
         port = {"prometheus_port": self.prometheus_port()} if keywords.get("prometheus_port") == 0 else {}
         _workers.share_options(keywords | self._paths | port)
         if is_inherited and not options.has_output():
@@ -125,6 +134,7 @@ class Monitor(_native.Monitor):
         if Monitor._current is not self:
             return self._stop(deadline.left)
         try:
+            _gc.stop_timing()
             if error is not None and not _failures.is_normal_end(error):
                 self._flush(min(deadline.left / 2, 1))  # so that there is room in the ring
                 _failures.emit_abort(error)
@@ -156,26 +166,31 @@ class Monitor(_native.Monitor):
         _tensors.release_all(Deadline(TIMEOUT).time)
         return snapshot_from(self._snapshot(series))
 
-    def _subscribe(self, function: Callable[..., object], events: list[str] | None, id: str) -> Subscription:
+    def _subscribe(self, function: Callable[..., object], attach: Callable[..., str]) -> Subscription:
         if Monitor._current is not self:
             raise RuntimeError("ringtap: this Monitor has ended")
         with _lock:
             callbacks = self._callbacks = self._callbacks or Callbacks(self._report_failure)
-        id, number = callbacks.add(function, lambda *to: self._attach(events, id, *to))
+        id, number = callbacks.add(function, attach)
         self._numbers[id] = number
         return Subscription(id, lambda own: self._numbers.get(own) == number and self.detach(own))
 
     def on_anomaly(self, callback: Callable[[Anomaly], object]) -> Subscription:
         """Calls it with each anomaly from now on. Callbacks and handlers share a thread. One that raises
         stays attached; its 1st, 10th, 100th... failure is logged, and is a `ringtap.handler_failure`."""
-        return self._subscribe(callback, None, "")
+        return self._subscribe(callback, self._tap_anomalies)
+
+    def on_recovery(self, callback: Callable[[Anomaly], object]) -> Subscription:
+        """Calls it, as on_anomaly() does, with the end of each incident: its anomaly once more, with `ended`
+        set and a message that says so."""
+        return self._subscribe(callback, self._tap_recoveries)
 
     def attach(
         self, events: str | Sequence[str], handler: Callable[[Event], object], id: str = ""
     ) -> Subscription:
         """Calls it, as on_anomaly() does, with each event that `events` select: names, categories, or
         patterns with * for any text. Raises ValueError if another handler has this id."""
-        return self._subscribe(handler, as_list(events), id)
+        return self._subscribe(handler, lambda *to: self._attach(as_list(events), id, *to))
 
     def attach_logger(self, level: LogLevel = "info", events: str | Sequence[str] = "*") -> Subscription:
         """Prints a line to standard error for each event of at least this level. A second is a ValueError."""
@@ -219,6 +234,7 @@ def _current_or_idle() -> Monitor:
 
 def first_emit() -> bool:
     """Of this process. Returns whether to be called again at the next."""
+    _gc.time_this_process()
     if not _workers.is_worker():
         return _workers.is_still_importing()
     with _lock:

@@ -35,6 +35,7 @@ class Options(AnalysisOptions, total=False):
     otlp_is_enabled: bool | None
     otlp_headers: Mapping[str, str] | None
     otlp_interval: float | None
+    otlp_log_level: Literal['off', 'debug', 'info', 'warning', 'error'] | None
     otlp_max_request_bytes: int | None
     otlp_gen_ai_operation: str | None
     otlp_gen_ai_provider: str | None
@@ -47,3 +48,4 @@ class Options(AnalysisOptions, total=False):
     rank: int | None
     operator_table: Path | None
     consumer_cpu: int | None
+    time_gc: bool | None

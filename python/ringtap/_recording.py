@@ -73,7 +73,8 @@ class Recording:
 
     def to_numpy(self) -> dict[str, numpy.typing.NDArray[Any]]:
         """A row for each event. The columns are time, stream, rank, experiment, event, `label.KEY` for each
-        label, and the fields (`field.time` if the name is taken). A missing number is NaN, and all else None.
+        label, `tag.KEY` for each tag, and the fields (`field.time` if the name is taken). A missing number is
+        NaN, and all else None.
         """
         return self._columns(lambda texts: texts)
 

@@ -28,6 +28,16 @@ class Finding(Result):
         return self.message
 
 
+class Evidence(Result):
+    """Something that stood out when an anomaly was raised. `print` gives its text."""
+
+    kind: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
 class Anomaly(Finding):
     """One incident of one series. `print` gives its sentence."""
 
@@ -39,6 +49,9 @@ class Anomaly(Finding):
     value: float | None
     expected: list[float | None]
     incident: Result | None
+    evidence: list[Evidence]  #: at most five, the most telling first
+    began: float | None  #: of a fault that lasts, an estimate
+    ended: float | None  #: once such a fault is over
 
 
 class Pattern(Finding):
@@ -115,13 +128,17 @@ class Forecast(Result):
         return self.text
 
 
+def _as_anomaly(parts: Result) -> Anomaly:
+    return Anomaly(parts, evidence=[Evidence(each) for each in parts.get("evidence", [])])
+
+
 def anomaly_from(text: str) -> Anomaly:
-    return Anomaly(json.loads(text, object_hook=Result))
+    return _as_anomaly(json.loads(text, object_hook=Result))
 
 
 def snapshot_from(text: str) -> Snapshot:
     snapshot = Snapshot(json.loads(text, object_hook=Result))
-    for key, kind in (("series", SeriesSummary), ("anomalies", Anomaly), ("patterns", Pattern)):
+    for key, kind in (("series", SeriesSummary), ("anomalies", _as_anomaly), ("patterns", Pattern)):
         snapshot[key] = [kind(each) for each in snapshot[key]]
     return snapshot
 
@@ -137,3 +154,4 @@ class Event:
     experiment: str = ""
     rank: str | None = None  #: in a recording
     stream: str | None = None  #: in a recording: one for each process
+    tags: dict[str, str] = field(default_factory=dict)  #: of a request, only its start has them

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from . import _native
 from ._contexts import Function, decorate
@@ -12,6 +13,14 @@ from ._native import EventKind
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+
+def describe(error: BaseException) -> str:
+    """As the reason of a failure. It never raises, so that it hides no exception."""
+    try:
+        return f"{type(error).__name__}: {error}".removesuffix(": ")
+    except Exception:
+        return type(error).__name__
 
 
 class Span:
@@ -58,7 +67,7 @@ class Span:
         was_open, self._is_open = self._is_open, False
         if was_open:
             now = _native.now()
-            self._emit(part, now, ticks | {"duration": max(now - self._began, 0)}, **further)
+            self._emit(part, now, {"duration": max(now - self._began, 0)} | ticks, **further)
 
     def stop(self) -> None:
         """Emits the stop, with the duration. Once it has ended, this and fail() do nothing."""
@@ -77,10 +86,10 @@ class Span:
         return self.start()
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
-        if kind is None or kind is GeneratorExit:
+        if error is None or kind is GeneratorExit:
             self.stop()
         else:
-            self.fail(f"{kind.__name__}: {error}".removesuffix(": "))
+            self.fail(describe(error))
 
     def __call__(self, function: Function) -> Function:
         return decorate(lambda: type(self)(self._start, self._stop, self._failure, self._fields), function)
@@ -89,8 +98,14 @@ class Span:
 class Request(Span):
     """One request to a model. If its task is cancelled, or its generator is closed, so is the request."""
 
-    __slots__ = ()
+    __slots__ = ("_tokens_added",)
     _first_token = _native.kind_named("inference.first_token")
+    _tokens = _native.kind_named("inference.tokens")
+
+    def start(self) -> Self:
+        super().start()
+        self._tokens_added = 0
+        return self
 
     def first_token(self) -> None:
         """Gives the stop its `time_to_first_token`. Only the first call counts."""
@@ -98,6 +113,35 @@ class Request(Span):
             now = _native.now()
             self._ticks["time_to_first_token"] = elapsed = max(now - self._began, 0)
             self._emit(self._first_token, now, {"elapsed": elapsed})
+
+    def add_tokens(self, count: SupportsIndex) -> None:
+        """Reports `count` more tokens, as they are made. The first call is also first_token(). The stop's
+        `tokens` is their sum, unless you set it. A count below 1 does nothing."""
+        count = operator.index(count)
+        if self._is_open and count > 0 and "duration" not in self._ticks:
+            self.first_token()
+            self._emit_tokens(count)
+            self._tokens_added += count
+
+    def _emit_tokens(self, count: int) -> None:
+        span, experiment = self._identity
+        fields = {"model": self._fields.get("model"), "count": count, "span": span}
+        self._tokens.emit_at(fields, {}, _native.now(), experiment)
+
+    def _show_progress(self) -> None:
+        if self._is_open:
+            self._emit_tokens(0)
+
+    def _stop_clock(self) -> None:
+        """For a request that is over, while it is not yet known how it has ended."""
+        self._ticks["duration"] = max(_native.now() - self._began, 0)
+
+    def _end(self, part: EventKind, ticks: dict[str, int], **further: Any) -> None:
+        if self._is_open and self._tokens_added:
+            self._fields.setdefault("tokens", self._tokens_added)
+        if "duration" in self._ticks:
+            ticks = ticks | {"duration": self._ticks["duration"]}
+        super()._end(part, ticks, **further)
 
     def cancel(self) -> None:
         """Ends it as cancelled: its client has left, or it is a hedge that lost."""

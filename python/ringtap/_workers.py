@@ -21,8 +21,8 @@ def _settings() -> dict[str, Any]:
 
 def share_options(keywords: dict[str, Any] | None) -> None:
     """With the workers that start from now on. None: they get no Monitor."""
-    table = _native.option_table
-    _settings()["ringtap"] = keywords and {k: v for k, v in keywords.items() if not table[k].is_parents_own}
+    own = {keyword for keyword, option in _native.option_table.items() if option.is_parents_own}
+    _settings()["ringtap"] = keywords and {key: value for key, value in keywords.items() if key not in own}
 
 
 def shared_options() -> dict[str, Any] | None:

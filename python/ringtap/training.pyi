@@ -1,7 +1,7 @@
 # Written by tools/write_stubs.py.
 # fmt: off
 # ruff: noqa
-from ._native import Duration, Flag, Integer, Real, Text
+from ._native import Duration, Flag, Integer, Real, TagSet, Text
 from ._spans import Computation, Request, Span
 
 def abort(reason: Text = None, *, interrupted: Flag = None) -> None: ...

@@ -28,6 +28,7 @@ def own_place(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RINGTAP_SHM_DIR", str(tmp_path / "shm"))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("RINGTAP_GC", "off")  # tests count events, and a collection may come at any time
     yield
     if monitor := ringtap.Monitor.current():
         monitor.stop()

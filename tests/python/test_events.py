@@ -19,6 +19,7 @@ MAKERS = {
     "flag": lambda noise: noise.random() < 0.5,
     "text": lambda noise: "ü\n" * noise.randrange(100),
     "label": lambda noise: f"größe{noise.randrange(5)}",
+    "tags": lambda noise: {f"key{key}": str(noise.randrange(5)) for key in range(noise.randint(1, 8))},
 }
 
 

@@ -15,6 +15,7 @@ RENAMED = {
     "StageSummary.seconds": "duration",
 }
 EXAMPLES = {"integer": 1, "real": 0.5, "duration": 0.5, "flag": False, "text": "a", "label": "a"}
+EXAMPLES["tags"] = {"tenant": "a"}
 
 
 def structs_in_headers():

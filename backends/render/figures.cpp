@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <date/date.h>
+
 #include "core/format.hpp"
 #include "core/text.hpp"
 
@@ -132,6 +134,8 @@ Figures figures_of(const CheckpointSummary& s) {
           {"val_loss", if_any(s.val_loss)}};
 }
 
+Figures figures_of(const FailureReason& s) { return {{"reason", s.reason}, {"count", s.count}}; }
+
 template <class Item>
 std::vector<Figures> list_of(const std::vector<Item>& items, std::vector<Figures> list = {}) {
   for (const Item& item : items) list.push_back(figures_of(item));
@@ -189,6 +193,24 @@ std::vector<std::string> series_cells(const SeriesSummary& series, const char* n
   return cells;
 }
 
+std::span<const Figures> SummaryFigures::list(std::string_view key) const noexcept {
+  const auto found = std::ranges::find_if(lists, [&](const auto& each) { return each.first == key; });
+  return found != lists.end() ? std::span{found->second} : std::span<const Figures>{};
+}
+
+std::string extent_of(const Anomaly& anomaly) {
+  if (!anomaly.began && !anomaly.ended) return "";
+  const auto clock = [](Time time, const char* format) {
+    return date::format(std::locale::classic(), format, std::chrono::floor<std::chrono::seconds>(time)) +
+           " UTC";
+  };
+  const Time began = anomaly.began.value_or(anomaly.time.value_or(anomaly.ended.value_or(Time{})));
+  const std::string start = "Began at about " + clock(began, "%F %T");
+  if (!anomaly.ended) return start + ", and was not seen to end.";
+  return start + ", and ended " + core::format_seconds(core::seconds_of(*anomaly.ended - began)) +
+         " later, at " + clock(*anomaly.ended, "%T") + '.';
+}
+
 std::vector<SummaryGroup> summary_groups(const Snapshot& s, bool is_whole) {
   std::vector groups{
       group_of("training", "Training", s.training),
@@ -206,6 +228,8 @@ std::vector<SummaryGroup> summary_groups(const Snapshot& s, bool is_whole) {
     groups[0].summaries[i].lists = {{"recent_steps", list_of(s.training[i].recent_steps)},
                                     {"recent_checkpoints", list_of(s.training[i].recent_checkpoints)}};
   }
+  for (std::size_t i = 0; i != s.inference.size(); ++i)
+    groups[5].summaries[i].lists = {{"failure_reasons", list_of(s.inference[i].failure_reasons)}};
   for (std::size_t i = 0; i != s.experiments.size(); ++i) {
     const ExperimentSummary& each = s.experiments[i];
     auto& lists = groups[1].summaries[i].lists;

@@ -1,6 +1,7 @@
 // The handlers' summaries as named figures, from which the report and the JSON are both written.
 #pragma once
 
+#include <span>
 #include <variant>
 
 #include <ringtap/snapshot.hpp>
@@ -30,7 +31,11 @@ struct SummaryFigures {
   const char* subject_key;  // "model"; null if it is of the whole experiment
   std::string subject;
   Figures figures;
-  std::vector<std::pair<const char*, std::vector<Figures>>> lists{};  // "stages", or what `is_whole` adds
+  // "stages", "failure_reasons", or what `is_whole` adds.
+  std::vector<std::pair<const char*, std::vector<Figures>>> lists{};
+
+  // Empty if it has no such list.
+  std::span<const Figures> list(std::string_view key) const noexcept;
 };
 
 // All the summaries of one kind.
@@ -42,6 +47,9 @@ struct SummaryGroup {
 
 // Its count, min, mean, p50, p99 and max, and what it has done lately. `none` stands for a missing one.
 std::vector<std::string> series_cells(const SeriesSummary& series, const char* none);
+
+// When its incident began and ended, as a sentence. Empty for one that does not last.
+std::string extent_of(const Anomaly& anomaly);
 
 // One for each kind, also if it has no summaries. The reports leave out the long lists that `is_whole` adds.
 std::vector<SummaryGroup> summary_groups(const Snapshot& snapshot, bool is_whole = false);

@@ -81,6 +81,15 @@ Json json_of(const ProcessSummary& process) {
             {"deleted", process.deleted}}}};
 }
 
+Json json_of(const Evidence& evidence) {
+  Json json{{"kind", to_string(evidence.kind)}, {"text", evidence.text}, {"name", evidence.name}};
+  if (!evidence.labels.empty()) json["labels"] = evidence.labels;
+  for (const auto& [key, figure] : evidence.figures) json.emplace(key, figure);
+  return json;
+}
+
+Json seconds_or_null(std::optional<Time> time) { return time ? Json(core::seconds_of(*time)) : Json(); }
+
 // An item a line, and one at a time: a million anomalies as one Json would take gigabytes.
 template <class T, class... More>
 void write_list(std::string_view key, const std::vector<T>& items, std::ostream& out, More... more) {
@@ -96,17 +105,22 @@ Json json_of(const Anomaly& anomaly) {
   Json incident;
   if (const auto& of = anomaly.incident)
     incident = {{"id", of->id}, {"ranks", of->ranks}, {"of_ranks", of->of_ranks}};
+  Json evidence = Json::array();
+  for (const Evidence& each : anomaly.evidence) evidence.push_back(json_of(each));
   return {{"series", anomaly.series},
           {"labels", anomaly.labels},
           {"kind", to_string(anomaly.kind)},
           {"severity", to_string(anomaly.severity)},
           {"row", anomaly.row},
           {"step", or_null(anomaly.step)},
-          {"time", anomaly.time ? Json(core::seconds_of(*anomaly.time)) : Json()},
+          {"time", seconds_or_null(anomaly.time)},
+          {"began", seconds_or_null(anomaly.began)},
+          {"ended", seconds_or_null(anomaly.ended)},
           {"value", anomaly.value},
           {"expected", {anomaly.expected.low, anomaly.expected.high}},
           {"confidence", anomaly.confidence},
           {"message", anomaly.message},
+          {"evidence", std::move(evidence)},
           {"incident", incident}};
 }
 

@@ -23,6 +23,7 @@ using core::format_number;
 // Of each list. A report is for reading, and the snapshot has the rest.
 constexpr std::size_t most_anomalies = 20;
 constexpr std::size_t most_runs = 20;
+constexpr std::size_t most_reasons = 5;  // for which a model's requests failed
 constexpr std::size_t most_series = 100;
 constexpr std::size_t most_patterns = 5;  // of each type
 
@@ -46,9 +47,12 @@ std::string anomalies_section(const Snapshot& snapshot) {
   for (const Anomaly* anomaly : worst) {
     rows.push_back(
         {std::string{to_string(anomaly->severity)}, std::string{to_string(anomaly->kind)}, anomaly->message});
+    for (const Evidence& evidence : anomaly->evidence) rows.push_back({"", "", "- " + evidence.text});
+    if (std::string extent = extent_of(*anomaly); !extent.empty())
+      rows.push_back({"", "", std::move(extent)});
   }
   return count_of(distinct, "anomaly", "anomalies, the worst first") + '\n' + in_columns(rows, "<<<") +
-         and_more(distinct, rows.size());
+         and_more(distinct, worst.size());
 }
 
 std::string training_section(const TrainingSummary& run) {
@@ -106,6 +110,18 @@ std::string lines_of(const Figures& figures) {
   return out;
 }
 
+std::string reasons_lines(std::span<const Figures> reasons) {
+  constexpr std::size_t longest = 200;  // bytes
+  std::string out;
+  for (const Figures& each : reasons.first(std::min(reasons.size(), most_reasons))) {
+    const auto& reason = std::get<std::string>(each[0].value);
+    out += "  " + format_count(std::get<std::uint64_t>(each[1].value)) + " failed" +
+           (reason.empty() ? " with no reason" : ": " + core::printable(core::shorten(reason, longest))) +
+           '\n';
+  }
+  return out + and_more(reasons.size(), most_reasons);
+}
+
 std::string summaries_section(const SummaryGroup& group) {
   std::string out;
   for (const SummaryFigures& summary :
@@ -116,10 +132,9 @@ std::string summaries_section(const SummaryGroup& group) {
     if (!summary.experiment.empty())
       out.append(summary.subject.empty() ? " " : " in ").append(core::quote(summary.experiment));
     out += lines_of(summary.figures);
-    for (const auto& [key, list] : summary.lists) {
-      for (const auto& item : std::span{list}.last(std::min(list.size(), most_runs))) out += lines_of(item);
-    }
-    out += '\n';
+    const std::span<const Figures> stages = summary.list("stages");
+    for (const Figures& stage : stages.last(std::min(stages.size(), most_runs))) out += lines_of(stage);
+    out += '\n' + reasons_lines(summary.list("failure_reasons"));
   }
   return out + and_more(group.summaries.size(), most_runs);
 }

@@ -77,8 +77,14 @@ function drawMarks(context, graph, marks) {
   for (const mark of [...marks].reverse()) {
     const x = graph.toDomXCoord(mark.x);
     context.strokeStyle = context.fillStyle = themed(mark.severity);
-    context.globalAlpha = 0.2;
+    if (mark.extent) {
+      const [from, to] = mark.extent.map((each) => Math.min(Math.max(graph.toDomXCoord(each), area.x), area.x + area.w));
+      context.globalAlpha = 0.09;
+      context.fillRect(from, area.y, to - from, area.h);
+    }
+    context.globalAlpha = mark.y === undefined ? 0.6 : 0.2;
     context.fillRect(x - 0.75, area.y, 1.5, area.h);
+    if (mark.y === undefined) continue;
     context.globalAlpha = 1;
     context.lineWidth = 2;
     context.beginPath();
@@ -88,11 +94,12 @@ function drawMarks(context, graph, marks) {
   context.restore();
 }
 
-// A card with a plot. Each is drawn in a task of its own, as a page may have a hundred.
+// A card with a plot. Each is drawn in a task of its own, as a page may have a hundred. One with a fixed
+// `stretch` of x does not zoom, so that it stays in line with those beside it.
 class Plot {
-  constructor({ chart, strokes, describeX, xAxis, marks = [], remark = "", isLogarithmic = false }) {
-    Object.assign(this, { chart, strokes, describeX, xAxis, marks, isLogarithmic });
-    const isByRun = new Set(chart.lines.map((line) => line.run)).size === chart.lines.length;
+  constructor({ chart, strokes, describeX, xAxis, marks = [], remark = "", isLogarithmic = false, stretch }) {
+    Object.assign(this, { chart, strokes, describeX, xAxis, marks, isLogarithmic, stretch });
+    const isByRun = !stretch && new Set(chart.lines.map((line) => line.run)).size === chart.lines.length;
     this.colours = chart.lines.map((line, index) => palette[(isByRun ? line.run : index) % palette.length]);
     this.area = element("div", "plot");
     this.legend = element("div", "legend");
@@ -146,7 +153,8 @@ class Plot {
       plugins: [{ activate: () => ({ didDrawChart: (event) => drawMarks(event.drawingContext, event.dygraph, this.marks) }) }],
       highlightCallback: (event, x, points) => this.describe(x, points),
       unhighlightCallback: () => this.describe(),
-      drawCallback: (graph) => { this.reset.hidden = !graph.isZoomed(); },
+      drawCallback: (graph) => { this.reset.hidden = Boolean(this.stretch) || !graph.isZoomed(); },
+      ...(this.stretch && { dateWindow: this.stretch, interactionModel: {} }),
     });
     return this.graph;
   }
@@ -160,30 +168,48 @@ class Plot {
     const mark = this.marks.find((each) => each.id === id);
     const [low, high] = this.draw().xAxisExtremes();
     const reach = Math.max((high - low) / 25, this.chart.axis === "time" ? 0 : 20);
-    if (mark) this.zoom([Math.max(low, mark.x - reach), Math.min(high, mark.x + reach)]);
+    const [from, to] = mark?.extent ?? [mark?.x, mark?.x];
+    const margin = Math.max(reach, (to - from) / 2);
+    if (mark) this.zoom([Math.max(low, from - margin), Math.min(high, to + margin)]);
     this.card.scrollIntoView({ behavior: "smooth", block: "center" });
   }
 }
 
+function axisOf(chart) {
+  const isTime = chart.axis === "time";
+  return {
+    describeX: (x) => (isTime ? `at ${formatSeconds(x, 6)}` : `${chart.axis} ${count(x)}`),
+    xAxis: { axisLabelFormatter: (x) => (isTime ? formatSeconds(x, 5) : Number.isInteger(x) ? count(x) : "") },
+  };
+}
+
+const remarksOnAxes = (chart) => [
+  chart.axis === "time" ? "by time from the start" : `by ${chart.axis}`,
+  chart.unit && !["s", "ratio"].includes(chart.unit) && `in ${chart.unit}`,
+];
+
+// One of those that show an anomaly's series and its evidence's, side by side.
+function closeUpPlot(chart) {
+  return new Plot({
+    chart,
+    strokes: chart.lines.flatMap(strokesOf),
+    marks: chart.marks,
+    stretch: chart.window,
+    remark: [chart.is_effect ? "the anomaly" : "evidence", ...remarksOnAxes(chart)].filter(Boolean).join(" · "),
+    ...axisOf(chart),
+  });
+}
+
 function seriesPlot(chart) {
   const strokes = chart.lines.flatMap(strokesOf);
-  const isTime = chart.axis === "time";
   const remarks = [
-    isTime ? "by time from the start" : `by ${chart.axis}`,
-    chart.unit && !["s", "ratio"].includes(chart.unit) && `in ${chart.unit}`,
+    ...remarksOnAxes(chart),
     chart.is_thinned && "lows and highs of each stretch",
     strokes.some((stroke) => stroke.isUndone) && "faint: undone by a rollback",
     chart.anomalies > chart.marks.length && `the worst ${count(chart.marks.length)} anomalies marked`,
     chart.lines_left_out > 0 && `${count(chart.lines_left_out)} more lines left out`,
   ];
-  return new Plot({
-    chart,
-    strokes,
-    marks: chart.marks,
-    remark: remarks.filter(Boolean).join(" · "),
-    describeX: (x) => (isTime ? `at ${formatSeconds(x, 6)}` : `${chart.axis} ${count(x)}`),
-    xAxis: { axisLabelFormatter: (x) => (isTime ? formatSeconds(x, 5) : Number.isInteger(x) ? count(x) : "") },
-  });
+  return new Plot({ chart, strokes, marks: chart.marks, remark: remarks.filter(Boolean).join(" · "), ...axisOf(chart) });
 }
 
 // Each further nine of the quantile takes as much room as the last, which spreads the tail out.

@@ -29,20 +29,6 @@ std::string label(const Labels& labels, const char* key) {
   return found != labels.end() ? found->second : "";
 }
 
-// With fewer digits it is shorter as text.
-double rounded(double value, int digits) {
-  std::array<char, 32> text;
-  const char* const end =
-      std::to_chars(text.begin(), text.end(), value, std::chars_format::general, digits).ptr;
-  std::from_chars(text.data(), end, value);
-  return value;
-}
-
-// To the microsecond.
-double seconds_since(std::int64_t start, std::int64_t time) {
-  return std::round((static_cast<double>(time) - static_cast<double>(start)) / 1e3) / 1e6;
-}
-
 // Pairs of a quantile's nines (2 is p99) and its value, ten for each nine, as far as there are samples.
 Json quantiles_of(const analysis::Sketch& sketch) {
   constexpr int per_nine = 10;
@@ -58,6 +44,11 @@ Json quantiles_of(const analysis::Sketch& sketch) {
 
 }  // namespace
 
+bool Charts::Line::has(std::size_t its_run, const Anomaly& anomaly) const {
+  return run == its_run && trace->rank == label(anomaly.labels, "rank") &&
+         label(trace->key.labels, "run") == label(anomaly.labels, "run");
+}
+
 Charts::Charts(std::span<Run> runs) : runs_{runs} {
   gather();
   choose();
@@ -65,13 +56,12 @@ Charts::Charts(std::span<Run> runs) : runs_{runs} {
 
 void Charts::gather() {
   for (std::size_t run = 0; run != runs_.size(); ++run) {
-    std::int64_t& start = starts_.emplace_back(std::numeric_limits<std::int64_t>::max());
+    starts_.push_back(runs_[run].traces.first_time().value_or(0));
     for (Trace& trace : runs_[run].traces.all) {
       const auto [place, is_new] =
           places_.try_emplace(chart_key(trace.key.name, trace.key.labels), charts_.size());
       if (is_new) charts_.push_back({{place->first.first, place->first.second}});
       charts_[place->second].lines.push_back({run, &trace});
-      if (trace.first_time() != unknown) start = std::min(start, trace.first_time());
     }
     for (const Anomaly& anomaly : runs_[run].snapshot.anomalies) {
       const std::optional<std::size_t> place = find(anomaly.series, anomaly.labels);
@@ -81,9 +71,7 @@ void Charts::gather() {
       chart.alarm_level = std::max(chart.alarm_level, alarm_level);
       chart.anomalies.emplace_back(run, &anomaly);
       for (Line& line : chart.lines) {
-        const bool is_its = line.run == run && line.trace->rank == label(anomaly.labels, "rank") &&
-                            label(line.trace->key.labels, "run") == label(anomaly.labels, "run");
-        if (is_its) line.alarm_level = std::max(line.alarm_level, alarm_level);
+        if (line.has(run, anomaly)) line.alarm_level = std::max(line.alarm_level, alarm_level);
       }
     }
   }
@@ -145,7 +133,7 @@ Charts::Axis Charts::axis_of(const std::vector<Point>& points) {
 }
 
 Json Charts::json_of(Chart& chart, std::size_t stretches) const {
-  std::vector<std::vector<Point>> points;
+  Points points;
   std::optional<Axis> shared;
   bool is_thinned = false;
   for (const Line& line : chart.lines) {
@@ -181,10 +169,33 @@ Json Charts::json_of(Chart& chart, std::size_t stretches) const {
           {"lines_left_out", chart.lines_left_out},
           {"lines", std::move(lines)},
           {"anomalies", chart.anomalies.size()},
-          {"marks", marks_of(chart, axis)}};
+          {"marks", marks_of(chart, axis, points)}};
 }
 
-Json Charts::marks_of(Chart& chart, Axis axis) const {
+// From where its incident began to where it ended, or else to the end of its line. Null if that is not known.
+Json Charts::extent_on(const Chart& chart, Axis axis, const Points& points, std::size_t run,
+                       const Anomaly& anomaly) const {
+  const std::int64_t began = anomaly.began.value_or(Time::max()).time_since_epoch().count();
+  const std::int64_t ended = anomaly.ended.value_or(Time::max()).time_since_epoch().count();
+  const auto is_within = [&](const Point& point) {
+    return point.time >= began && point.time <= ended && (axis != Axis::step || point.step != unknown);
+  };
+  const auto place = [&](const Point& point) {
+    return axis == Axis::step ? Json(point.step) : Json(point.row);
+  };
+  for (std::size_t i = 0; anomaly.began && i != points.size(); ++i) {
+    if (!chart.lines[i].has(run, anomaly) || points[i].back().time < began) continue;
+    if (axis == Axis::time) {
+      return {seconds_since(starts_[run], began),
+              seconds_since(starts_[run], anomaly.ended ? ended : points[i].back().time)};
+    }
+    if (const auto first = std::ranges::find_if(points[i], is_within); first != points[i].end())
+      return {place(*first), place(*std::find_if(points[i].rbegin(), points[i].rend(), is_within))};
+  }
+  return {};
+}
+
+Json Charts::marks_of(Chart& chart, Axis axis, const Points& points) const {
   std::ranges::stable_sort(chart.anomalies, std::greater{},
                            [](const auto& each) { return each.second->severity; });
   const auto with_anomalies =
@@ -200,6 +211,8 @@ Json Charts::marks_of(Chart& chart, Axis axis) const {
                      {"y", rounded(anomaly->value, 6)},
                      {"severity", to_string(anomaly->severity)},
                      {"id", id_of(runs_, run, *anomaly)}});
+    if (Json extent = extent_on(chart, axis, points, run, *anomaly); !extent.is_null())
+      marks.back()["extent"] = std::move(extent);
   }
   return marks;
 }
@@ -217,6 +230,18 @@ std::string Charts::name_of(const Chart& chart, const Line& line) const {
     if (!part.empty()) name.append(name.empty() ? "" : ", ").append(core::shorten(part, 80));
   }
   return name;
+}
+
+double rounded(double value, int digits) {
+  std::array<char, 32> text;
+  const char* const end =
+      std::to_chars(text.begin(), text.end(), value, std::chars_format::general, digits).ptr;
+  std::from_chars(text.data(), end, value);
+  return value;
+}
+
+double seconds_since(std::int64_t start, std::int64_t time) {
+  return std::round((static_cast<double>(time) - static_cast<double>(start)) / 1e3) / 1e6;
 }
 
 std::string id_of(std::span<const Run> runs, std::size_t run, const Anomaly& anomaly) {

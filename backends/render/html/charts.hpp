@@ -11,6 +11,12 @@ namespace ringtap::render {
 // The id that links a chart's mark to its entry in the list of anomalies.
 std::string id_of(std::span<const Run> runs, std::size_t run, const Anomaly& anomaly);
 
+// With fewer digits it is shorter as text.
+double rounded(double value, int digits);
+
+// Of Unix nanoseconds, to the microsecond.
+double seconds_since(std::int64_t start, std::int64_t time);
+
 class Charts {
  public:
   // Those with the worst anomalies come first, and there are only so many.
@@ -31,6 +37,8 @@ class Charts {
     std::size_t run;
     Trace* trace;
     int alarm_level = 0;  // 1 + its worst severity, or 0 with no anomaly
+
+    bool has(std::size_t its_run, const Anomaly& anomaly) const;
   };
 
   struct Chart {
@@ -41,11 +49,15 @@ class Charts {
     std::size_t lines_left_out = 0;
   };
 
+  using Points = std::vector<std::vector<Point>>;  // of each line
+
   static Axis axis_of(const std::vector<Point>& points);
   void gather();
   void choose();
   Json json_of(Chart& chart, std::size_t stretches) const;
-  Json marks_of(Chart& chart, Axis axis) const;
+  Json marks_of(Chart& chart, Axis axis, const Points& points) const;
+  Json extent_on(const Chart& chart, Axis axis, const Points& points, std::size_t run,
+                 const Anomaly& anomaly) const;
   std::string name_of(const Chart& chart, const Line& line) const;
 
   std::span<Run> runs_;

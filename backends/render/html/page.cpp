@@ -13,6 +13,7 @@
 #include "pipeline/metrics.hpp"
 #include "render/figures.hpp"
 #include "render/html/charts.hpp"
+#include "render/html/close_ups.hpp"
 
 namespace ringtap::render {
 namespace {
@@ -21,10 +22,12 @@ using core::printable;
 
 // Of each list, shared among the runs. `ringtap analyze --json` has the rest.
 constexpr std::size_t most_anomalies = 400;
+constexpr std::size_t most_with_close_ups = 16;  // anomalies, at up to 25 kB each
 constexpr std::size_t most_series = 1000;
 constexpr std::size_t most_patterns = 48;
 constexpr std::size_t most_summaries = 48;  // of each kind
 constexpr std::size_t most_stages = 100;    // of each summary
+constexpr std::size_t most_reasons = 8;     // likewise
 constexpr std::size_t most_notes = 160;
 constexpr std::size_t longest_text = 500;  // bytes
 
@@ -66,16 +69,16 @@ Json json_of(const Figures& figures) {
 }
 
 Json summaries_of(const Snapshot& snapshot, std::size_t runs) {
+  const auto describe = [](const Figures& figures) { return json_of(figures); };
   Json groups = Json::array();
   for (const SummaryGroup& group : summary_groups(snapshot)) {
     Json& listed = groups.emplace_back(
         list_of(group.summaries, most_summaries / runs, [&](const SummaryFigures& summary) {
-          return Json{
-              {"subject", shown(summary.subject)},
-              {"experiment", shown(summary.experiment)},
-              {"figures", json_of(summary.figures)},
-              {"stages", list_of(summary.lists.empty() ? std::vector<Figures>{} : summary.lists[0].second,
-                                 most_stages, [](const auto& stage) { return json_of(stage); })}};
+          return Json{{"subject", shown(summary.subject)},
+                      {"experiment", shown(summary.experiment)},
+                      {"figures", json_of(summary.figures)},
+                      {"stages", list_of(summary.list("stages"), most_stages, describe)},
+                      {"reasons", list_of(summary.list("failure_reasons"), most_reasons, describe)}};
         }));
     listed["title"] = group.title;
   }
@@ -87,11 +90,21 @@ Json anomalies_of(std::span<const Run> runs, std::size_t run, const Charts& char
   const std::vector<const Anomaly*> worst = explain::worst_first(snapshot.anomalies);
   std::array<std::uint64_t, pipeline::severities> counts{};
   for (const Anomaly* anomaly : worst) ++counts[static_cast<std::size_t>(anomaly->severity)];
+  std::size_t close_ups_left = most_with_close_ups / runs.size();
   Json list = list_of(worst, most_anomalies / runs.size(), [&](const Anomaly* anomaly) {
+    Json evidence = Json::array();
+    for (const Evidence& each : anomaly->evidence)
+      evidence.push_back(
+          {{"kind", to_string(each.kind)}, {"text", core::shorten(each.text, longest_text / 2)}});
+    Json close_ups = close_ups_left != 0 ? close_ups_of(runs[run], *anomaly) : Json::array();
+    if (!close_ups.empty()) --close_ups_left;
     return Json{{"id", id_of(runs, run, *anomaly)},
                 {"severity", to_string(anomaly->severity)},
                 {"kind", to_string(anomaly->kind)},
                 {"message", core::shorten(anomaly->message, 2 * longest_text)},
+                {"evidence", std::move(evidence)},
+                {"extent", extent_of(*anomaly)},
+                {"close_ups", std::move(close_ups)},
                 {"chart", or_null(charts.find(anomaly->series, anomaly->labels))}};
   });
   list["more"] = list["more"].get<std::uint64_t>() + snapshot.earlier_anomalies;
@@ -154,8 +167,9 @@ std::string short_name(const std::string& path, const std::vector<std::string>& 
 
 void write_page(std::span<Run> runs, std::ostream& out) {
   Charts charts{runs};
-  Json data{{"runs", Json::array()}, {"charts", charts.json()}, {"charts_left_out", charts.left_out()}};
+  Json data{{"runs", Json::array()}, {"charts_left_out", charts.left_out()}};
   for (std::size_t run = 0; run != runs.size(); ++run) data["runs"].push_back(json_of(runs, run, charts));
+  data["charts"] = charts.json();  // last, as it thins the traces
   // With no "<" in it, no text can end its element. In JSON that character occurs only in strings.
   out << page_before_data << boost::replace_all_copy(text_of(data), "<", "\\u003c") << page_after_data;
 }

@@ -3,6 +3,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const severities = ["low", "medium", "high", "critical"];
 const plots = data.charts.map(seriesPlot);
+const closeUps = [];
 const hasSeveralRuns = data.runs.length > 1;
 
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
@@ -42,17 +43,30 @@ function header() {
     data.runs.map((run) => element("p", "", runLabel(run), element("span", "quiet", ` · ${facts(run)}`), loss(run))));
 }
 
+function evidenceOf({ evidence = [], extent }) {
+  const items = evidence.map(({ kind, text }) => element("li", "", element("span", "quiet", kind), element("span", "", text)));
+  return [items.length > 0 && element("ul", "evidence", items), extent && element("p", "extent quiet", extent)];
+}
+
+function closeUpsOf({ close_ups: charts = [] }) {
+  const own = charts.map(closeUpPlot);
+  closeUps.push(...own);
+  return own.length > 0 && element("div", "close-ups grid", own.map((plot) => plot.card));
+}
+
 // The first few, and a button for the rest.
 function findings(listOf, describe, shownAtFirst, compare = () => 0) {
   const items = data.runs.flatMap((run) => listOf(run).items.map((item) => ({ ...item, run }))).sort(compare);
   const rows = items.map((item) => element("div", `finding ${item.severity ?? ""}`,
     element("span", "tag", describe(item)),
-    element("div", "", item.message, fromRun(item.run)),
-    item.chart !== null && button("show", () => plots[item.chart].show(item.id))));
+    element("div", "", item.message, evidenceOf(item), fromRun(item.run)),
+    item.chart !== null && button("show", () => plots[item.chart].show(item.id)),
+    closeUpsOf(item)));
   const folded = rows.slice(shownAtFirst);
   for (const row of folded) row.hidden = true;
   const unfold = folded.length > 0 && button(`Show ${count(folded.length)} more`, (node) => {
     for (const row of folded) row.hidden = false;
+    for (const plot of closeUps) plot.draw().resize();
     node.remove();
   });
   return rows.length > 0 && element("div", "card", rows, unfold, andMore(sum(data.runs.map((run) => listOf(run).more))));
@@ -70,7 +84,9 @@ function summaryCard(title, summary, run) {
   const spread = figures.filter(([, value]) => Array.isArray(value));
   return element("div", "card", summaryHeading(title, summary, run),
     element("dl", "", single.map(([key, value]) => element("div", "", element("dt", "", words(key)), element("dd", "", value)))),
-    table(["", "mean", "p50", "p95", "p99", "p99.9", "max"], spread.map(([key, values]) => [words(key), ...values])));
+    table(["", "mean", "p50", "p95", "p99", "p99.9", "max"], spread.map(([key, values]) => [words(key), ...values])),
+    table(["reason for failing", "requests"], summary.reasons.items.map(({ reason, count: requests }) => [reason ?? "none given", requests])),
+    andMore(summary.reasons.more));
 }
 
 function timelineCard(title, summary, run) {
@@ -112,7 +128,7 @@ function lossCard(run) {
 
 const bySeverity = (a, b) => severities.indexOf(b.severity) - severities.indexOf(a.severity);
 const timings = data.charts.filter((chart) => chart.lines.some((line) => line.quantiles.length > 10));
-const hint = `Drag across a chart to zoom, and double-click to go back. Rings mark anomalies.${
+const hint = `Drag across a chart to zoom, and double-click to go back. Rings mark anomalies, and shading how long they lasted.${
   data.charts_left_out > 0 ? ` ${countOf(data.charts_left_out, "further series has", "further series have")} no chart.` : ""}`;
 
 document.title = `ringtap: ${data.runs.map((run) => run.name).join(", ")}`;

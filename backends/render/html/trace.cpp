@@ -33,7 +33,7 @@ void Trace::add(const SeriesSample& sample) {
   if (stretches_.empty()) first_ = last_;
   const bool is_finite = std::isfinite(sample.value);
   const Stretch one{last_, last_, is_finite ? std::nullopt : std::optional{last_}};
-  if (last_.row / rows_per_stretch_ < stretches_.size()) {
+  if (samples_++ / rows_per_stretch_ < stretches_.size()) {
     stretches_.back().join(one);
   } else {
     stretches_.push_back(one);
@@ -71,6 +71,15 @@ void Traces::open(const Properties& process) {
   process_ =
       rank_.empty() ? "pid " + std::string{config::text_of(process, config::key::pid)} : "rank " + rank_;
   of_process_.clear();
+}
+
+std::optional<std::int64_t> Traces::first_time() const {
+  std::optional<std::int64_t> first;
+  for (const Trace& trace : all) {
+    if (trace.first_time() != analysis::unknown)
+      first = std::min(trace.first_time(), first.value_or(trace.first_time()));
+  }
+  return first;
 }
 
 void Traces::on_sample(const SeriesSample& sample) {

@@ -47,6 +47,7 @@ class Trace {
   };
 
   std::vector<Stretch> stretches_;
+  std::uint64_t samples_ = 0;
   std::uint64_t rows_per_stretch_ = 1;
   Point first_{};
   Point last_{};
@@ -58,6 +59,9 @@ class Traces final : public Sink {
 
   void open(const Properties& process) override;
   void on_sample(const SeriesSample& sample) override;
+
+  // From which charts count their time.
+  std::optional<std::int64_t> first_time() const;
 
   std::deque<Trace> all;
 

@@ -88,6 +88,26 @@ std::optional<ParsedDate> parse_date(std::string_view cell, DateOrder order) {
   return std::nullopt;
 }
 
+std::optional<std::int64_t> TimeReader::read(std::string_view text) {
+  constexpr std::size_t point = std::string_view{"2026-03-02T09:15:04"}.size();
+  std::string_view second = text;
+  std::string_view zone;
+  std::int64_t fraction = 0;
+  if (text.size() > point && text[point] == '.' && text[point - 3] == ':' && text[point - 6] == ':') {
+    second = text.substr(0, point);
+    zone = text.substr(point + 1);
+    for (std::int64_t unit = 100'000'000; !zone.empty() && is_digit(zone.front()); unit /= 10) {
+      fraction += unit * (zone.front() - '0');
+      zone.remove_prefix(1);
+    }
+  }
+  if (!second_.starts_with(second) || std::string_view{second_}.substr(second.size()) != zone) {
+    const auto date = parse_date(second_.assign(second).append(zone), DateOrder::unknown);
+    time_ = date && !date->is_ambiguous ? std::optional{date->time} : std::nullopt;
+  }
+  return time_ ? std::optional{*time_ + fraction} : std::nullopt;
+}
+
 std::optional<std::int64_t> time_from_serial_date(double days) noexcept {
   constexpr double year_1970 = 25'569;  // days since 30 December 1899
   constexpr double year_2100 = 73'051;

@@ -17,6 +17,18 @@ struct ParsedDate {
 // A date, with or without a time of day. An ambiguous one is read in `order`.
 std::optional<ParsedDate> parse_date(std::string_view cell, DateOrder order);
 
+// Reads many dates that are close to each other. Parsing one is slow, so for ISO 8601 that is done once for
+// each second.
+class TimeReader {
+ public:
+  // Unix nanoseconds. Nothing for a date that is ambiguous.
+  std::optional<std::int64_t> read(std::string_view text);
+
+ private:
+  std::string second_;  // the last, without its fraction
+  std::optional<std::int64_t> time_;
+};
+
 // Unix nanoseconds from a spreadsheet's serial date, in days, if that falls in the years 1970 to 2099.
 std::optional<std::int64_t> time_from_serial_date(double days) noexcept;
 

@@ -5,25 +5,32 @@
 #include "analysis/rules.hpp"
 #include "analysis/series_names.hpp"
 #include "config/options.hpp"
+#include "job/event_reader.hpp"
 #include "job/paths.hpp"
+#include "job/period.hpp"
 #include "opmodel/rows.hpp"
 #include "sinks/sample_queue.hpp"
 
 namespace ringtap {
 namespace {
 
-void connect(Sink& sink, pipeline::Pipeline& pipeline) {
+void connect(Sink& sink, pipeline::Pipeline& pipeline, const job::Period& period) {
   if (sink.options().samples_per_second > 0) {
-    pipeline.tap_samples(
-        [&sink, known = std::map<analysis::SeriesIndex, SeriesInfo>{}](const analysis::Batch& batch) mutable {
-          if (!known.contains(batch.index)) known.emplace(batch.index, sinks::info_of(batch));
-          const SeriesInfo& series = known.at(batch.index);
-          for (std::uint64_t row = batch.first_row(); const analysis::Sample& sample : batch.samples)
-            sink.on_sample(sinks::sample_of(series, sample, row++));
-        });
+    pipeline.tap_samples([&sink, period, known = std::map<analysis::SeriesIndex, SeriesInfo>{}](
+                             const analysis::Batch& batch) mutable {
+      if (!known.contains(batch.index)) known.emplace(batch.index, sinks::info_of(batch));
+      const SeriesInfo& series = known.at(batch.index);
+      for (std::uint64_t row = batch.first_row(); const analysis::Sample& sample : batch.samples) {
+        if (period.covers(sample.known_time().value_or(Time{})))
+          sink.on_sample(sinks::sample_of(series, sample, row));
+        ++row;
+      }
+    });
   }
-  pipeline.tap_anomalies([&sink](const Anomaly& anomaly) {
-    if (sink.options().anomalies && anomaly.severity >= sink.options().anomalies) sink.on_anomaly(anomaly);
+  pipeline.tap_anomalies([&sink, period](const Anomaly& anomaly) {
+    if (sink.options().anomalies && anomaly.severity >= sink.options().anomalies &&
+        period.overlaps(anomaly, Time::min()))
+      sink.on_anomaly(anomaly);
   });
 }
 
@@ -38,6 +45,24 @@ void note_unmatched(const std::vector<Setting>& settings, const std::string& wha
   }
 }
 
+Snapshot analyze_path(const std::string& path, AnalyzeOptions options) {
+  const job::Source source{path, options.last.has_value()};
+  const ReadOptions period{{},           options.since,        options.until,
+                           options.last, options.decimal_mark, options.progress};
+  options.since = job::anchored(period, source).since;
+  const auto operators = [&] {
+    const domains::OperatorSource table =
+        job::read_operator_table(options.operator_table, options.decimal_mark);
+    return table ? std::optional{table} : std::nullopt;
+  };
+  if (source.recording) return job::analyze_recording(*source.recording, options, operators());
+  job::UserFile file{source.path, [&](std::uint64_t done, std::uint64_t total) {
+                       if (options.progress) options.progress({done, total, "bytes"});
+                     }};
+  return file.has_event_lines() ? job::analyze_lines(std::move(file), options, operators())
+                                : job::analyze_table(std::move(file), options);
+}
+
 }  // namespace
 
 std::unique_ptr<pipeline::Pipeline> job::make_pipeline(const core::Catalogue& catalogue,
@@ -50,6 +75,8 @@ std::unique_ptr<pipeline::Pipeline> job::make_pipeline(const core::Catalogue& ca
     const auto is_same = [&](const Limit& each) { return analysis::spell(each) == analysis::spell(limit); };
     if (std::ranges::none_of(own.limits, is_same)) own.limits.push_back(limit);
   }
+  if (!process.contains(config::key::id) && !process.contains("stall_floor_ms"))  // another program's
+    own.stall_floor = Options::defaults().stall_floor;
   own.window = options.window.value_or(own.window);
   auto pipeline =
       std::make_unique<pipeline::Pipeline>(catalogue, config::resolve(own), simd::kernels(), operators);
@@ -57,7 +84,7 @@ std::unique_ptr<pipeline::Pipeline> job::make_pipeline(const core::Catalogue& ca
   if (process.contains(config::key::rank)) pipeline->mark_as_rank();
   if (options.sink != nullptr) {
     options.sink->open(process);
-    connect(*options.sink, *pipeline);
+    connect(*options.sink, *pipeline, {options.since, options.until});
   }
   return pipeline;
 }
@@ -82,12 +109,9 @@ Snapshot analyze(const std::string& path, const AnalyzeOptions& options) {
   if (!own.window && !core::variable("RINGTAP_WINDOW").empty()) own.window = resolved.window;
   if (own.operator_table.empty()) own.operator_table = resolved.operator_table;
 
-  Snapshot snapshot = job::naming(path, [&] {
-    const auto run = job::find_recording(path);
-    if (!run) return job::analyze_table(path, own);
-    const domains::OperatorSource table = job::read_operator_table(own.operator_table, own.decimal_mark);
-    return job::analyze_recording(*run, own, table ? std::optional{table} : std::nullopt);
-  });
+  Snapshot snapshot = job::naming(path, [&] { return analyze_path(path, own); });
+  if ((own.since || own.until || own.last) && snapshot.events.delivered == 0)
+    snapshot.notes.emplace_back("it has no event in the time that was asked for");
   if (own.sink != nullptr) {
     own.sink->flush();
     own.sink->close();

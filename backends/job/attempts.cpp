@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "job/analysis.hpp"
 #include "job/feeding.hpp"
+#include "recording/stream_reader.hpp"
 
 namespace ringtap::job {
 namespace {
@@ -26,10 +26,11 @@ analysis::LossTraces read_traces(recording::StoredStream stream, recording::Bloc
 
   core::Catalogue catalogue;
   recording::StreamReader reader{stream, catalogue, decoder};
-  const auto pipeline = make_pipeline(catalogue, stream.properties, {});
-  pipeline->keep_anomalies(1);
-  feed_stream(reader, stream.properties, catalogue, *pipeline, [] {});
-  return pipeline->loss_traces();
+  PeriodPipelines pipelines{catalogue, stream.properties, {}};
+  pipelines.whole().keep_anomalies(1);
+  ProcessFeeder feeder{catalogue, stream.properties, pipelines};
+  for (auto records = reader.next(); !records.empty(); records = reader.next()) feeder.feed(records);
+  return pipelines.whole().loss_traces();
 }
 
 }  // namespace

@@ -3,7 +3,8 @@
 
 #include <ringtap/reader.hpp>
 
-#include "recording/run_directory.hpp"
+#include "job/paths.hpp"
+#include "job/user_file.hpp"
 
 namespace ringtap::job {
 
@@ -20,14 +21,18 @@ class EventSource {
 // The events of all processes, in time order.
 std::unique_ptr<EventSource> merge_streams(recording::StoredRun run);
 
-// Each number of a user's file, as a `user.value`.
-std::unique_ptr<EventSource> table_events(const std::filesystem::path& path,
-                                          std::optional<char> decimal_mark);
+// Each good line of a file that has event lines, in the file's order.
+std::unique_ptr<EventSource> line_events(UserFile file);
 
-// With `last` turned into a `since`, which takes a pass over the recording.
-ReadOptions anchored(ReadOptions filter, const std::optional<recording::StoredRun>& run);
+// Each number of any other file, as a `user.value`.
+std::unique_ptr<EventSource> table_events(UserFile file, std::optional<char> decimal_mark);
 
+// With `last` turned into a `since`, which takes a pass over the source.
+ReadOptions anchored(ReadOptions filter, const Source& source);
+
+// By a name, by a time, and by both.
 bool selects(const ReadOptions& filter, std::string_view name) noexcept;
 bool covers(const ReadOptions& filter, Time time) noexcept;
+bool passes(const Event& event, const ReadOptions& filter);
 
 }  // namespace ringtap::job

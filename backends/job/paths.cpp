@@ -25,6 +25,14 @@ recording::StoredRun require_recording(const fs::path& path) {
                              : "this is no recording: name a run's directory, or one of its *.ringtap files"};
 }
 
+Source::Source(const fs::path& named, bool is_read_twice) : recording{find_recording(named)}, path{named} {
+  if (recording || !is_read_twice || (named != "-" && !fs::is_other(named))) return;
+  importing::Input input{named, {}};
+  TemporaryFile& file = copy.emplace();
+  for (std::string_view piece = input.next(); !piece.empty(); piece = input.next()) file.append(piece);
+  path = file.path();
+}
+
 std::vector<std::string> notes_on_spools(const recording::StoredRun& run) {
   std::vector<std::string> notes;
   if (!run.dead_spools.empty()) {

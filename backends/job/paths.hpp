@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "core/text.hpp"
+#include "job/temporary_file.hpp"
 #include "recording/run_directory.hpp"
 
 namespace ringtap::job {
@@ -13,6 +14,17 @@ namespace ringtap::job {
 // Nothing for a user's file, or a directory with no recording in it. Throws if there is no such path.
 std::optional<recording::StoredRun> find_recording(const std::filesystem::path& path);
 recording::StoredRun require_recording(const std::filesystem::path& path);
+
+// What a path names.
+struct Source {
+  // A pipe that is to be read twice is first copied to a file.
+  Source(const std::filesystem::path& named, bool is_read_twice);
+  explicit Source(recording::StoredRun run) : recording{std::move(run)} {}
+
+  std::optional<recording::StoredRun> recording;
+  std::filesystem::path path;  // of any other file, or of its copy
+  std::optional<TemporaryFile> copy;
+};
 
 // What a reader of the run should know of processes that live, or that wait to be recovered.
 std::vector<std::string> notes_on_spools(const recording::StoredRun& run);

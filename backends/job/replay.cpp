@@ -1,22 +1,19 @@
-// Replaying a recording: each process through a pipeline of its own, and the results merged.
+#include "job/replay.hpp"
+
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 
 #include <ringtap/events/training.hpp>
 #include <ringtap/operator_model.hpp>
 
 #include "core/text.hpp"
-#include "explain/explain.hpp"
 #include "job/analysis.hpp"
 #include "job/attempts.hpp"
-#include "job/feeding.hpp"
+#include "job/merger.hpp"
 #include "job/paths.hpp"
 #include "job/stragglers.hpp"
-#include "recording/format.hpp"
-#include "recording/stream_reader.hpp"
 
 namespace ringtap::job {
 namespace {
@@ -76,14 +73,6 @@ class Attempts {
   std::map<std::pair<std::string, std::string>, std::size_t> starts_;
 };
 
-pipeline::RawSnapshot replay(recording::StreamReader& reader, const Properties& properties,
-                             const core::Catalogue& catalogue, pipeline::Pipeline& pipeline,
-                             const std::function<void()>& on_block) {
-  feed_stream(reader, properties, catalogue, pipeline, on_block);
-  if (const auto ending = ending_of(reader.account().ending, properties)) pipeline.end(*ending);
-  return pipeline.snapshot();
-}
-
 ProcessSummary summary_of(const Properties& properties, const recording::StreamAccount& account) {
   const auto [dropped, unrecorded, damaged, deleted] = account.lost;
   return {properties,   recording::ending_names[static_cast<std::size_t>(account.ending)],
@@ -116,151 +105,115 @@ std::optional<std::string> note_on_missing_ranks(const std::vector<ProcessSummar
          " ranks; the first that is missing is rank " + std::to_string(missing);
 }
 
-// Says whose its findings are. A rank is also a label, and keeps its series apart. Its anomalies are
-// attributed once all ranks' are known.
-void attribute(const Properties& properties, bool is_alone, pipeline::RawSnapshot& process) {
-  const std::string rank{config::text_of(properties, key::rank)};
-  if (rank.empty() && is_alone) return;
-  const std::string who = core::printable(
-      rank.empty() ? "pid " + std::string{config::text_of(properties, key::pid)} : "rank " + rank);
-  for (Anomaly& anomaly : process.partial.anomalies) {
-    if (rank.empty()) anomaly.message.insert(0, "On " + who + ", ");
-  }
-  domains::for_each_summary_list([&](auto list) {
-    for (auto& summary : process.partial.*list)
-      summary.experiment += summary.experiment.empty() ? who : ", " + who;
-  });
-  if (rank.empty()) return;
-  for (analysis::SeriesData& series : process.series) series.key.labels.emplace(key::rank, rank);
-}
+}  // namespace
 
-// In time that is linear in the processes, and in the anomalies but for their sorting.
-class Merger {
- public:
-  // In the order in which they began.
-  void add(pipeline::RawSnapshot process, const Properties& properties, std::string its_attempt) {
-    for (analysis::SeriesData& series : process.series) {
-      const auto [place, is_new] = places_.emplace(series.key, all_.series.size());
-      if (is_new) {
-        all_.series.push_back(std::move(series));
-      } else {
-        all_.series[place->second].append(series);
-      }
-    }
-    domains::for_each_summary_list(
-        [&](auto list) { std::ranges::move(process.partial.*list, std::back_inserter(all_.partial.*list)); });
-    all_.partial.earlier_anomalies += process.partial.earlier_anomalies;
-    all_.partial.worst = std::max(all_.partial.worst, process.partial.worst);
+struct Replay::State {
+  struct Process {
+    Process(const Properties& own, const core::Catalogue& catalogue, const AnalyzeOptions& options,
+            const domains::OperatorSource& operators)
+        : properties{own}, pipelines{catalogue, own, options, operators}, feeder{catalogue, own, pipelines} {}
 
-    const std::string rank{config::text_of(properties, key::rank)};
-    const std::string* attempt = &*attempts_.insert(std::move(its_attempt)).first;
-    std::optional<Time> order;
-    for (Anomaly& anomaly : process.partial.anomalies) {
-      order = std::max(order, anomaly.time);
-      const bool is_of_rank = !rank.empty() && anomaly.labels.emplace(key::rank, rank).second;
-      anomalies_.push_back({std::move(anomaly), order, is_of_rank ? attempt : nullptr});
-    }
-    if (anomalies_.size() > most_anomalies + most_anomalies / 4) keep_worst();
-  }
-
-  void add(Anomaly anomaly) {
-    all_.partial.worst = std::max(all_.partial.worst, std::optional{anomaly.severity});
-    const std::optional<Time> order = anomaly.time;
-    anomalies_.push_back({std::move(anomaly), order, nullptr});
-  }
-
-  Snapshot finish() && {
-    keep_worst();
-    Snapshot snapshot = std::move(all_).finish();
-    std::vector<explain::RankAnomaly> of_ranks;
-    for (Kept& kept : anomalies_) {
-      if (kept.attempt != nullptr) of_ranks.push_back({&kept.anomaly, *kept.attempt});
-    }
-    explain::find_incidents(of_ranks, snapshot.series);
-    for (Kept& kept : anomalies_) snapshot.anomalies.push_back(std::move(kept.anomaly));
-    return snapshot;
-  }
-
- private:
-  struct Kept {
-    Anomaly anomaly;
-    std::optional<Time> order;   // by time, and those of one process in its order, whatever their times
-    const std::string* attempt;  // null unless its rank is still to be named
+    const Properties& properties;
+    PeriodPipelines pipelines;
+    ProcessFeeder feeder;
+    std::optional<std::int64_t> first_step;
   };
 
-  void keep_worst() {
-    std::ranges::stable_sort(anomalies_, {}, &Kept::order);
-    if (anomalies_.size() <= most_anomalies) return;
-    std::ranges::stable_sort(anomalies_, {}, [](const Kept& kept) { return kept.anomaly.severity; });
-    const std::size_t excess = anomalies_.size() - most_anomalies;
-    anomalies_.erase(anomalies_.begin(), anomalies_.begin() + static_cast<std::ptrdiff_t>(excess));
-    all_.partial.earlier_anomalies += excess;
-    std::ranges::stable_sort(anomalies_, {}, &Kept::order);
-  }
-
-  pipeline::RawSnapshot all_{{}, {}, &simd::kernels()};
-  std::unordered_map<core::SeriesKey, std::size_t, core::SeriesKeyHash> places_;
-  std::vector<Kept> anomalies_;
-  std::set<std::string> attempts_;
+  const AnalyzeOptions& options;
+  const std::optional<domains::OperatorSource> operators;
+  std::vector<std::string> notes;
+  OperatorTables tables{notes};
+  std::vector<ProcessSummary> processes{};
+  Counts events{};
+  bool has_gaps = false;
+  Merger merger{};
+  Attempts attempts{};
+  AttemptMemory memory{};
+  Stragglers stragglers{};
+  std::unique_ptr<Process> process{};
 };
 
-}  // namespace
+Replay::Replay(const AnalyzeOptions& options, std::optional<domains::OperatorSource> operators,
+               std::vector<std::string> notes)
+    : state_{new State{options, std::move(operators), std::move(notes)}} {}
+
+Replay::~Replay() = default;
+
+ProcessFeeder& Replay::begin(const Properties& properties, const core::Catalogue& catalogue) {
+  State& job = *state_;
+  job.process = std::make_unique<State::Process>(properties, catalogue, job.options,
+                                                 job.operators ? *job.operators : job.tables.of(properties));
+  State::Process& process = *job.process;
+  pipeline::Pipeline& whole = process.pipelines.whole();
+  whole.set_earlier_attempts(job.memory.before(properties));
+  if (const std::string rank{config::text_of(properties, key::rank)}; !rank.empty()) {
+    core::HandlerSpec steps{.events = Stragglers::events()};
+    steps.handler = [&process,
+                     pace = job.stragglers.handler_for(
+                         {rank, std::string{config::text_of(properties, key::host)}})](const Event& event) {
+      if (const auto step = process.first_step ? std::nullopt : event.as<training::Step>())
+        process.first_step = step->step.value();
+      if (process.pipelines.period().covers(event.time())) pace(event);
+    };
+    whole.dispatcher().attach(std::move(steps));
+  }
+  return process.feeder;
+}
+
+bool Replay::is_stall_due(std::int64_t time) const {
+  return state_->process->pipelines.whole().is_stall_due(time);
+}
+
+void Replay::end(const recording::StreamAccount& account, bool is_only_process) {
+  State& job = *state_;
+  const std::unique_ptr<State::Process> process = std::move(job.process);
+  const Properties& properties = process->properties;
+  if (const auto ending = ending_of(account.ending, properties)) process->feeder.end(*ending);
+  job.merger.add(process->pipelines.snapshot(), properties, job.attempts.of(properties, process->first_step),
+                 is_only_process);
+  job.memory.add(properties, process->pipelines.whole().loss_traces());
+
+  const bool is_whole = process->pipelines.period().is_whole();
+  job.events.delivered += is_whole ? account.read : process->feeder.read_in_period();
+  job.events.dropped += is_whole ? account.all_lost() : process->feeder.lost_in_period();
+  job.has_gaps = job.has_gaps || account.has_gaps();
+  job.notes.insert(job.notes.end(), account.notes.begin(), account.notes.end());
+  job.processes.push_back(summary_of(properties, account));
+}
+
+Snapshot Replay::finish() && {
+  State& job = *state_;
+  if (auto note = note_on_missing_ranks(job.processes)) {
+    job.notes.push_back(std::move(*note));
+    job.has_gaps = true;
+  }
+  for (Anomaly& straggler : std::move(job.stragglers).find()) job.merger.add(std::move(straggler));
+  Snapshot snapshot = std::move(job.merger).finish();
+  snapshot.events = {job.events.delivered + job.events.dropped, job.events.delivered, job.events.dropped};
+  snapshot.processes = std::move(job.processes);
+  snapshot.notes = std::move(job.notes);
+  snapshot.has_gaps = job.has_gaps;
+  return snapshot;
+}
 
 Snapshot analyze_recording(const recording::StoredRun& run, const AnalyzeOptions& options,
                            const std::optional<domains::OperatorSource>& operators) {
-  std::vector<std::string> notes = notes_on_spools(run);
-  std::vector<ProcessSummary> processes;
-  Counts events;
-  bool has_gaps = !run.dead_spools.empty();
-  Merger merger;
-  Attempts attempts;
-  AttemptMemory memory;
-  Stragglers stragglers;
-  OperatorTables tables{notes};
+  Replay replay{options, operators, notes_on_spools(run)};
   recording::BlockDecoder decoder;
+  std::uint64_t read_before = 0;
   for (const recording::StoredStream& stream : run.streams) {
-    const Properties& properties = stream.properties;
     core::Catalogue catalogue;
     recording::StreamReader reader{stream, catalogue, decoder};
-    const recording::StreamAccount& account = reader.account();
-    const auto pipeline =
-        make_pipeline(catalogue, properties, options, operators ? *operators : tables.of(properties));
-    pipeline->set_earlier_attempts(memory.before(properties));
-    std::optional<std::int64_t> first_step;
-    if (const std::string rank{config::text_of(properties, key::rank)}; !rank.empty()) {
-      core::HandlerSpec steps{.events = Stragglers::events()};
-      steps.handler =
-          [&, pace = stragglers.handler_for({rank, std::string{config::text_of(properties, key::host)}})](
-              const Event& event) {
-            if (const auto step = first_step ? std::nullopt : event.as<training::Step>())
-              first_step = step->step.value();
-            pace(event);
-          };
-      pipeline->dispatcher().attach(std::move(steps));
+    ProcessFeeder& feeder = replay.begin(stream.properties, catalogue);
+    for (auto records = reader.next(); !records.empty(); records = reader.next()) {
+      feeder.feed(records);
+      if (options.progress) options.progress({read_before + reader.account().read, 0, "events"});
     }
-    pipeline::RawSnapshot process = replay(reader, properties, catalogue, *pipeline, [&] {
-      if (options.progress) options.progress({events.delivered + account.read, 0, "events"});
-    });
-    memory.add(properties, pipeline->loss_traces());
-    attribute(properties, run.streams.size() == 1, process);
-    merger.add(std::move(process), properties, attempts.of(properties, first_step));
-
-    events.delivered += account.read;
-    events.dropped += account.all_lost();
-    has_gaps = has_gaps || account.has_gaps();
-    notes.insert(notes.end(), account.notes.begin(), account.notes.end());
-    processes.push_back(summary_of(properties, account));
+    replay.end(reader.account(), run.streams.size() == 1);
+    read_before += reader.account().read;
   }
-  if (auto note = note_on_missing_ranks(processes)) {
-    notes.push_back(std::move(*note));
-    has_gaps = true;
-  }
-  for (Anomaly& straggler : std::move(stragglers).find()) merger.add(std::move(straggler));
-  Snapshot snapshot = std::move(merger).finish();
-  snapshot.events = {events.delivered + events.dropped, events.delivered, events.dropped};
-  snapshot.processes = std::move(processes);
-  snapshot.notes = std::move(notes);
-  snapshot.has_gaps = has_gaps;
+  Snapshot snapshot = std::move(replay).finish();
+  snapshot.has_gaps = snapshot.has_gaps || !run.dead_spools.empty();
   return snapshot;
 }
 

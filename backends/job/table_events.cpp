@@ -15,9 +15,11 @@ namespace {
 
 class TableEvents final : public EventSource, importing::SampleReceiver {
  public:
-  TableEvents(const std::filesystem::path& path, const AnalyzeOptions& options)
-      : thread_{core::start_thread("ringtap-read", [this, path, options] { import(path, options); })} {
-    await(Turn::reader);  // so that a file that cannot be opened is refused at once
+  TableEvents(UserFile file, std::optional<char> decimal_mark)
+      : file_{std::move(file)}, thread_{core::start_thread("ringtap-read", [this, decimal_mark] {
+          import(decimal_mark);
+        })} {
+    await(Turn::reader);  // so that a file that is no table is refused at once
     if (error_ && batch_.empty()) {
       thread_.join();
       std::rethrow_exception(error_);
@@ -48,9 +50,9 @@ class TableEvents final : public EventSource, importing::SampleReceiver {
 
   static constexpr std::size_t batch_records = 16'384;
 
-  void import(const std::filesystem::path& path, const AnalyzeOptions& options) noexcept {
+  void import(std::optional<char> decimal_mark) noexcept {
     try {
-      notes = import_table(path, options, *this);
+      notes = import_table(file_, decimal_mark, *this);
     } catch (...) {
       error_ = std::current_exception();
     }
@@ -98,6 +100,7 @@ class TableEvents final : public EventSource, importing::SampleReceiver {
   Turn turn_ = Turn::importer;
 
   // For whoever has the turn.
+  UserFile file_;
   core::Catalogue catalogue_;
   detail::StoredProcess process_{};
   std::vector<core::Record> batch_;
@@ -111,9 +114,8 @@ class TableEvents final : public EventSource, importing::SampleReceiver {
 
 }  // namespace
 
-std::unique_ptr<EventSource> table_events(const std::filesystem::path& path,
-                                          std::optional<char> decimal_mark) {
-  return std::make_unique<TableEvents>(path, AnalyzeOptions{.decimal_mark = decimal_mark});
+std::unique_ptr<EventSource> table_events(UserFile file, std::optional<char> decimal_mark) {
+  return std::make_unique<TableEvents>(std::move(file), decimal_mark);
 }
 
 }  // namespace ringtap::job

@@ -4,14 +4,15 @@
 #include "import/input.hpp"
 #include "import/table_reader.hpp"
 #include "job/analysis.hpp"
+#include "job/period.hpp"
 
 namespace ringtap::job {
 namespace {
 
-class PipelineFeeder final : public importing::SampleReceiver {
+class TableFeeder final : public importing::SampleReceiver {
  public:
-  PipelineFeeder(pipeline::Pipeline& pipeline, std::string file_name)
-      : pipeline_{pipeline}, file_name_{std::move(file_name)} {}
+  TableFeeder(PeriodPipelines& pipelines, std::string file_name)
+      : pipelines_{pipelines}, file_name_{std::move(file_name)} {}
 
   // TensorBoard calls every series "Value", and puts its tag in the name of the file.
   std::size_t add_series(core::SeriesKey key, const analysis::Declared& declared) override {
@@ -19,26 +20,51 @@ class PipelineFeeder final : public importing::SampleReceiver {
     const std::size_t tag = file_name_.rfind("tag-");
     if (key.name == "Value")
       named.alias = std::string_view{file_name_}.substr(tag != std::string::npos ? tag + 4 : 0);
-    return pipeline_.add_series(std::move(key), named);
+    pipeline::Pipeline* const part = pipelines_.part();
+    const analysis::SeriesIndex in_part = part != nullptr ? part->add_series(key, named) : 0;
+    series_.push_back({pipelines_.whole().add_series(std::move(key), named), in_part});
+    return series_.size() - 1;
   }
 
   void add_sample(std::size_t series, double value, std::optional<std::int64_t> step,
                   std::optional<std::int64_t> time, bool is_derived) override {
-    pipeline_.add_sample(static_cast<analysis::SeriesIndex>(series), value, step.value_or(analysis::unknown),
-                         time.value_or(analysis::unknown));
+    const auto add_to = [&](pipeline::Pipeline& pipeline, analysis::SeriesIndex index) {
+      pipeline.add_sample(index, value, step.value_or(analysis::unknown), time.value_or(analysis::unknown));
+    };
+    add_to(pipelines_.whole(), series_[series].in_whole);
+    has_samples_ = has_samples_ || !is_derived;
+    has_times_ = has_times_ || time;
+    if (pipeline::Pipeline* const part = pipelines_.part()) {
+      if (!time || !pipelines_.reach(Time{std::chrono::nanoseconds{*time}})) return;
+      add_to(*part, series_[series].in_part);
+    }
     events_ += is_derived ? 0 : 1;
   }
 
-  void restart_steps() override { pipeline_.restart_steps(); }
+  void restart_steps() override {
+    pipelines_.whole().restart_steps();
+    if (pipelines_.part() != nullptr) pipelines_.part()->restart_steps();
+  }
+
   void note_gap() override { has_gaps_ = true; }
 
-  std::uint64_t events() const noexcept { return events_; }
+  std::uint64_t events() const noexcept { return events_; }  // in the period
+  bool has_samples() const noexcept { return has_samples_; }
+  bool has_times() const noexcept { return has_times_; }
   bool has_gaps() const noexcept { return has_gaps_; }
 
  private:
-  pipeline::Pipeline& pipeline_;
+  struct Indices {
+    analysis::SeriesIndex in_whole;
+    analysis::SeriesIndex in_part;
+  };
+
+  PeriodPipelines& pipelines_;
   std::string file_name_;
+  std::vector<Indices> series_;
   std::uint64_t events_ = 0;
+  bool has_samples_ = false;
+  bool has_times_ = false;
   bool has_gaps_ = false;
 };
 
@@ -66,33 +92,29 @@ std::vector<std::string> read_directory(const std::filesystem::path& directory,
 
 }  // namespace
 
-std::vector<std::string> import_table(const std::filesystem::path& path, const AnalyzeOptions& options,
+std::vector<std::string> import_table(UserFile& file, std::optional<char> decimal_mark,
                                       importing::SampleReceiver& receiver) {
-  const auto report = [&](std::uint64_t done, std::uint64_t total) {
-    if (options.progress) options.progress({done, total, "bytes"});
-  };
-  std::error_code ignored;
-  if (path != "-" && std::filesystem::is_directory(path, ignored))
-    return read_directory(path, report, receiver);
-  importing::Input input{path, report};
-  return importing::is_event_file(input.start())
-             ? importing::EventFileReader{receiver, {}}.read(input)
-             : importing::read_table(input, options.decimal_mark, receiver);
+  if (!file.input) return read_directory(file.path, file.report, receiver);
+  return importing::is_event_file(file.input->start())
+             ? importing::EventFileReader{receiver, {}}.read(*file.input)
+             : importing::read_table(*file.input, decimal_mark, receiver);
 }
 
-Snapshot analyze_table(const std::filesystem::path& path, const AnalyzeOptions& options) {
+Snapshot analyze_table(UserFile file, const AnalyzeOptions& options) {
   const core::Catalogue catalogue;
-  const auto pipeline = make_pipeline(catalogue, {}, options);
-  PipelineFeeder feeder{*pipeline, path.stem()};
-  std::vector<std::string> notes = import_table(path, options, feeder);
-  if (feeder.events() == 0) {
+  PeriodPipelines pipelines{catalogue, {}, options};
+  TableFeeder feeder{pipelines, file.path.stem()};
+  std::vector<std::string> notes = import_table(file, options.decimal_mark, feeder);
+  if (!feeder.has_samples()) {
     constexpr std::size_t most_reasons = 3;
     std::string message = "there is no column of numbers, apart from the step and the time";
     for (const std::string& note : std::span{notes}.first(std::min(notes.size(), most_reasons)))
       message += "; " + note;
     throw importing::InputError{message};
   }
-  Snapshot snapshot = pipeline->snapshot().finish();
+  if (!pipelines.period().is_whole() && !feeder.has_times())
+    throw importing::InputError{"it has no times, so no period of it can be chosen"};
+  Snapshot snapshot = pipelines.snapshot().finish();
   snapshot.events = {feeder.events(), feeder.events(), 0};
   snapshot.notes = std::move(notes);
   snapshot.has_gaps = feeder.has_gaps();

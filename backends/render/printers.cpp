@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <unordered_set>
 
 #include <date/date.h>
@@ -24,19 +23,8 @@ class LinePrinter : public Printer {
   explicit LinePrinter(std::ostream& out) : out_{out} {}
 
  protected:
-  // ISO 8601 in UTC. Formatting a date is slow, so it is done once for each second.
-  std::string format_time(Time time) {
-    const auto second = std::chrono::floor<std::chrono::seconds>(time);
-    if (std::exchange(second_, second) != second) prefix_ = date::format("%FT%T.", second);
-    const auto padded = std::chrono::seconds{1} + (time - second);
-    return prefix_ + std::to_string(padded.count()).substr(1) + 'Z';
-  }
-
   std::ostream& out_;
-
- private:
-  std::optional<std::chrono::sys_seconds> second_;
-  std::string prefix_;
+  TimeFormatter times_;
 };
 
 class TextPrinter final : public LinePrinter {
@@ -45,7 +33,7 @@ class TextPrinter final : public LinePrinter {
 
   void print(const Event& event) override {
     const Properties& process = event.process();
-    std::string line = format_time(event.time()).append("  ").append(config::text_of(process, key::pid));
+    std::string line = times_.format(event.time()).append("  ").append(config::text_of(process, key::pid));
     if (process.contains(key::rank)) line.append(" rank ").append(config::text_of(process, key::rank));
     line.append("  ");
     if (!event.schema().wording.empty()) line.append(event.name()).append(": ");
@@ -79,7 +67,7 @@ class CsvPrinter final : public LinePrinter {
     std::string labels;
     for (const auto& [name, value] : core::EventAccess::series_labels(event))
       labels.append(labels.empty() ? "" : ", ").append(name).append("=").append(value);
-    std::string line = format_time(event.time());
+    std::string line = times_.format(event.time());
     for (const std::string_view text :
          {config::text_of(process, key::stream), config::text_of(process, key::rank), event.experiment(),
           event.name(), std::string_view{labels}})
@@ -103,44 +91,18 @@ class CsvPrinter final : public LinePrinter {
   std::vector<std::string> fields_;
 };
 
-class JsonPrinter final : public LinePrinter {
- public:
-  using LinePrinter::LinePrinter;
-
-  void print(const Event& event) override {
-    const Properties& process = event.process();
-    Json line{{"time", format_time(event.time())}, {"stream", config::text_of(process, key::stream)}};
-    if (process.contains(key::rank)) line["rank"] = config::text_of(process, key::rank);
-    if (!event.experiment().empty()) line["experiment"] = event.experiment();
-    line["event"] = event.name();
-    if (const Labels labels = core::EventAccess::series_labels(event); !labels.empty())
-      line["labels"] = labels;
-
-    Json fields = Json::object();
-    Json nonfinite;
-    for (const FieldSchema& field : event.schema()) {
-      const std::string name{field.name};
-      const FieldValue value = event.field(field.name);
-      std::visit(
-          Overloaded{[](std::monostate) {},
-                     [&](std::chrono::nanoseconds duration) { fields[name] = core::seconds_of(duration); },
-                     [&](auto other) { fields[name] = other; }},
-          value);
-      if (const auto* number = std::get_if<double>(&value); number != nullptr && !std::isfinite(*number))
-        nonfinite[name] = core::format_exactly(*number);
-    }
-    line["fields"] = std::move(fields);
-    if (!nonfinite.is_null()) line["nonfinite"] = std::move(nonfinite);
-    out_ << text_of(line) << '\n';
-  }
-};
-
 }  // namespace
+
+std::string TimeFormatter::format(Time time) {
+  const auto second = std::chrono::floor<std::chrono::seconds>(time);
+  if (std::exchange(second_, second) != second) prefix_ = date::format("%FT%T.", second);
+  const auto padded = std::chrono::seconds{1} + (time - second);
+  return prefix_ + std::to_string(padded.count()).substr(1) + 'Z';
+}
 
 std::unique_ptr<Printer> make_printer(Format format, std::ostream& out) {
   switch (format) {
     case Format::csv: return std::make_unique<CsvPrinter>(out);
-    case Format::jsonl: return std::make_unique<JsonPrinter>(out);
     case Format::perfetto: return make_perfetto_printer(out);
     case Format::text: break;
   }

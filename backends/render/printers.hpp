@@ -1,4 +1,4 @@
-// Events as lines of text, of CSV or of JSON, or as a Perfetto trace. docs/command.md specifies them.
+// Events as lines of text or of CSV, or as a Perfetto trace. docs/command.md specifies them.
 #pragma once
 
 #include <memory>
@@ -8,7 +8,17 @@
 
 namespace ringtap::render {
 
-enum class Format : std::uint8_t { text, csv, jsonl, perfetto };
+enum class Format : std::uint8_t { text, csv, perfetto };
+
+// ISO 8601 in UTC, to the nanosecond. Formatting a date is slow, so it is done once for each second.
+class TimeFormatter {
+ public:
+  std::string format(Time time);
+
+ private:
+  std::optional<std::chrono::sys_seconds> second_;
+  std::string prefix_;
+};
 
 class Printer {
  public:

@@ -9,6 +9,8 @@
 
 #include "job/analysis.hpp"
 #include "job/event_reader.hpp"
+#include "job/line_export.hpp"
+#include "render/line_writer.hpp"
 #include "render/printers.hpp"
 
 namespace ringtap::fuzz {
@@ -36,13 +38,18 @@ inline void write_file(const std::filesystem::path& path, std::string_view conte
 inline void replay(const std::filesystem::path& directory, std::size_t choice) try {
   const recording::StoredRun run = recording::open_run(directory, {});
   std::ostringstream out;
-  const auto printer = render::make_printer(static_cast<render::Format>(choice % 4), out);
+  const auto printer = render::make_printer(static_cast<render::Format>(choice % 3), out);
   for (const auto events = job::merge_streams(run); const auto event = events->next();)
     printer->survey(event->schema());
   printer->begin();
   const auto events = job::merge_streams(run);
   while (const auto event = events->next()) printer->print(*event);
   printer->finish();
+  render::LineWriter lines{out};
+  job::export_lines(run, {}, [&](const Event& event, const config::LineContext& context) {
+    lines.write(event, context);
+    return true;
+  });
   const Snapshot snapshot = job::analyze_recording(run);
   out << to_json(snapshot) << to_string(snapshot);
 } catch (const recording::FormatError&) {

@@ -14,10 +14,12 @@
 #include "import/event_files.hpp"
 #include "import/times.hpp"
 #include "job/event_reader.hpp"
+#include "job/line_export.hpp"
 #include "job/operators.hpp"
 #include "job/paths.hpp"
 #include "recording/recovery.hpp"
 #include "render/html/page.hpp"
+#include "render/line_writer.hpp"
 #include "render/printers.hpp"
 #include "render/reports.hpp"
 
@@ -41,10 +43,24 @@ std::optional<char> decimal_mark_of(const Arguments& arguments) {
   return arguments.decimal_mark.empty() ? std::nullopt : std::optional{arguments.decimal_mark[0]};
 }
 
+ReadOptions filter_of(const Arguments& arguments) {
+  ReadOptions filter{arguments.names};
+  if (!arguments.since.empty()) filter.since = importing::parse_time(arguments.since);
+  if (!arguments.until.empty()) filter.until = importing::parse_time(arguments.until);
+  if (!arguments.last.empty()) filter.last = importing::parse_duration(arguments.last);
+  if (filter.until && filter.until < filter.since) throw std::invalid_argument{"--until is before --since"};
+  return filter;
+}
+
 // Says its notes too.
 Snapshot analyze_path(const std::string& path, const Arguments& arguments, Sink* sink = nullptr) {
-  AnalyzeOptions options{
-      .operator_table = arguments.table, .decimal_mark = decimal_mark_of(arguments), .sink = sink};
+  const ReadOptions period = filter_of(arguments);
+  AnalyzeOptions options{.operator_table = arguments.table,
+                         .decimal_mark = decimal_mark_of(arguments),
+                         .sink = sink,
+                         .since = period.since,
+                         .until = period.until,
+                         .last = period.last};
   for (const std::string& rule : arguments.presets)
     options.rules.push_back(analysis::parse_rule(rule.find('=') != std::string::npos ? rule : "*=" + rule));
   for (const std::string& limit : arguments.limits) options.limits.push_back(analysis::parse_limit(limit));
@@ -56,29 +72,19 @@ Snapshot analyze_path(const std::string& path, const Arguments& arguments, Sink*
   return snapshot;
 }
 
-ReadOptions filter_of(const Arguments& arguments) {
-  ReadOptions filter{arguments.names};
-  if (!arguments.since.empty()) filter.since = importing::parse_time(arguments.since);
-  if (!arguments.until.empty()) filter.until = importing::parse_time(arguments.until);
-  if (!arguments.last.empty()) filter.last = importing::parse_duration(arguments.last);
-  if (filter.until && filter.until < filter.since) throw std::invalid_argument{"--until is before --since"};
-  return filter;
-}
-
 void export_to_tensorboard(const Arguments& arguments, const ReadOptions& filter) {
   const auto run = job::find_recording(arguments.path);
-  if (filter.last && !run) throw std::runtime_error{"--last is for recordings; use --since"};
   if (fs::is_directory(arguments.output) && !importing::find_event_files(arguments.output).empty())
     throw std::runtime_error{
         core::quote(arguments.output) +
         " already has TensorBoard files, which ours would mix with; name a new directory"};
-  TensorBoardExport files{arguments.output, job::anchored(filter, run), run && run->streams.size() > 1};
+  TensorBoardExport files{arguments.output, filter.names, run && run->streams.size() > 1};
   analyze_path(arguments.path, arguments, &files);
   if (files.scalars() == 0) say(arguments.path, {"no sample matches"});
 }
 
 void export_events(const Arguments& arguments, const ReadOptions& filter, render::Format format) {
-  const ReadOptions anchored = job::anchored(filter, job::require_recording(arguments.path));
+  const ReadOptions anchored = job::anchored(filter, job::Source{job::require_recording(arguments.path)});
   write_output(arguments.output, {}, [&](std::ostream& out) {
     const std::unique_ptr<render::Printer> printer = render::make_printer(format, out);
     if (printer->needs_survey()) {
@@ -92,6 +98,24 @@ void export_events(const Arguments& arguments, const ReadOptions& filter, render
     printer->finish();
     out.flush();
     say(arguments.path, events.notes());
+    if (!has_any) say(arguments.path, {"no event matches"});
+  });
+}
+
+void export_event_lines(const Arguments& arguments, const ReadOptions& filter) {
+  const recording::StoredRun run = job::require_recording(arguments.path);
+  const ReadOptions anchored = job::anchored(filter, job::Source{run});
+  write_output(arguments.output, {}, [&](std::ostream& out) {
+    render::LineWriter writer{out};
+    bool has_any = false;
+    const auto notes =
+        job::export_lines(run, anchored, [&](const Event& event, const config::LineContext& context) {
+          writer.write(event, context);
+          has_any = true;
+          return out.good();
+        });
+    out.flush();
+    say(arguments.path, notes);
     if (!has_any) say(arguments.path, {"no event matches"});
   });
 }
@@ -126,7 +150,6 @@ int export_command(const Arguments& arguments) {
   const ReadOptions filter = filter_of(arguments);
   const bool is_tensorboard = arguments.format == "tensorboard";
   const Format format = arguments.format == "csv"        ? Format::csv
-                        : arguments.format == "jsonl"    ? Format::jsonl
                         : arguments.format == "perfetto" ? Format::perfetto
                                                          : Format::text;
   if ((arguments.output.empty() || arguments.output == "-") && is_tensorboard)
@@ -134,7 +157,9 @@ int export_command(const Arguments& arguments) {
   if (arguments.output.empty() && format == Format::perfetto && isatty(STDOUT_FILENO) != 0)
     throw std::invalid_argument{"a trace is no text: name a file, as in -o run.pftrace"};
   job::naming(arguments.path, [&] {
-    is_tensorboard ? export_to_tensorboard(arguments, filter) : export_events(arguments, filter, format);
+    if (is_tensorboard) return export_to_tensorboard(arguments, filter);
+    arguments.format == "jsonl" ? export_event_lines(arguments, filter)
+                                : export_events(arguments, filter, format);
   });
   return 0;
 }

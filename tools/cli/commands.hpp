@@ -25,6 +25,7 @@ struct Arguments {
   // export
   std::string format = "text";
   std::vector<std::string> names;
+  // export, analyze and report
   std::string since;
   std::string until;
   std::string last;

@@ -47,7 +47,8 @@ class Parser {
 
  private:
   void declare_reports() {
-    subcommand("analyze", analyze_command, "Report on a recording, or on CSV, JSON or TensorBoard files");
+    subcommand("analyze", analyze_command,
+               "Report on a recording or its export, or on CSV, JSON or TensorBoard files");
     add("path", "PATH", args_.path, "A run's directory, a file, or - for standard input");
     add_json(true);
     add("--fail-on", "SEVERITY", args_.fail_on,
@@ -70,9 +71,7 @@ class Parser {
         "A file in place of standard output; for tensorboard, a directory");
     add("--name", "PATTERN", args_.names,
         "Only this event, category or series; * is any text. May be repeated");
-    add("--since", "TIME", args_.since, "From this time on: 2026-03-02T09:15:04 in UTC, or Unix seconds");
-    add("--until", "TIME", args_.until, "Before this time");
-    add("--last", "DURATION", args_.last, "Only the end of the run: 500ms, 10s, 5min");
+    add_period();
   }
 
   void declare_operators() {
@@ -104,6 +103,13 @@ class Parser {
         "Raise an anomaly past this, as in 'latency:p99>200ms' or 'accuracy<0.5'");
     add("--table", "FILE", args_.table, "Find a recording's slow operators by this table");
     add_decimal_mark();
+    add_period();
+  }
+
+  void add_period() {
+    add("--since", "TIME", args_.since, "From this time on: 2026-03-02T09:15:04 in UTC, or Unix seconds");
+    add("--until", "TIME", args_.until, "Before this time");
+    add("--last", "DURATION", args_.last, "Only the end of the run: 500ms, 10s, 5min");
   }
 
   void add_decimal_mark() {

@@ -10,10 +10,10 @@ namespace ringtap::cli {
 class TensorBoardExport final : public Sink {
  public:
   // With several processes, each gets a folder: that of its rank, or else of its id.
-  TensorBoardExport(std::filesystem::path directory, ReadOptions filter, bool has_several_processes)
+  TensorBoardExport(std::filesystem::path directory, EventPatterns names, bool has_several_processes)
       : Sink{{.name = "tensorboard", .samples_per_second = 1}},
         directory_{std::move(directory)},
-        filter_{std::move(filter)},
+        filter_{std::move(names)},
         has_several_processes_{has_several_processes} {}
 
   void open(const Properties& process) override {
@@ -42,8 +42,7 @@ class TensorBoardExport final : public Sink {
 
  private:
   void add(std::string_view series, const sinks::Scalar& scalar) {
-    if (!job::selects(filter_, series) || !job::covers(filter_, Time{std::chrono::nanoseconds{scalar.time}}))
-      return;
+    if (!job::selects(filter_, series)) return;
     file_->add(scalar);
     ++scalars_;
     if (file_->waiting() == sinks::EventFileWriter::scalars_per_write) flush();

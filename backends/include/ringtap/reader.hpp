@@ -1,8 +1,10 @@
-// Reading what a job has left: a recording of any number of ranks, or a file of CSV, JSON or TensorBoard's.
+// Reading what a job has left: a recording of any number of ranks, the event lines of `ringtap export --to
+// jsonl`, or a file of CSV, JSON or TensorBoard's.
 //
 // A path is a run's directory, one of its *.ringtap files, a user's file, a directory with TensorBoard's
 // files, or "-" for standard input. What cannot be read throws std::runtime_error, whose message has the path
-// and the cause. Damage to a recording is no error: what it cost is counted, and is among the notes.
+// and the cause. Damage to a recording, or a bad event line, is no error: what it cost is counted, and is
+// among the notes.
 #pragma once
 
 #include <iterator>
@@ -33,6 +35,12 @@ struct AnalyzeOptions {
   /// it gets flush() and close(). Events come from read().
   Sink* sink = nullptr;
   std::function<void(const ReadProgress&)> progress{};  ///< called every few thousand events
+
+  /// The period to report on. Its statistics are of its own events, and its anomalies are those of the whole
+  /// run that reach into it: they are judged by what came before. A file with no times is refused.
+  std::optional<Time> since{};
+  std::optional<Time> until{};                     ///< exclusive
+  std::optional<std::chrono::nanoseconds> last{};  ///< only this long before the last event
 };
 
 /// What `ringtap analyze` finds, with up to a million anomalies. It needs no Monitor, and disturbs none.
@@ -43,14 +51,14 @@ struct ReadOptions {
   EventPatterns names{};  ///< of events, or of the series that they feed; none selects all
   std::optional<Time> since{};
   std::optional<Time> until{};                     ///< exclusive
-  std::optional<std::chrono::nanoseconds> last{};  ///< only this much of a recording's end
+  std::optional<std::chrono::nanoseconds> last{};  ///< only this long before the last event
   std::optional<char> decimal_mark{};              ///< as in AnalyzeOptions
   /// Called every few thousand events, selected or not. What it throws passes out of read() or next().
   std::function<void(const ReadProgress&)> progress{};
 };
 
-/// The events of all processes in time order, in bounded memory. Each number of a user's file is a
-/// `user.value` event, in the file's order. For one thread and one pass.
+/// The events of all processes in time order, in bounded memory. A user's file keeps its own order, and each
+/// number of a table is a `user.value` event. For one thread and one pass.
 class RINGTAP_API EventReader {
  public:
   struct Iterator : std::iterator_traits<std::istream_iterator<Event>> {

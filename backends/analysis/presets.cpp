@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/rules.hpp"
 #include "detect/presets.hpp"
 #include "detect/zscore_detector.hpp"
 
@@ -18,12 +19,9 @@ bool is_overflow(const core::SeriesKey& key) {
 
 void add_bounds(const Limit& limit, std::optional<double> seconds_per_unit,
                 std::vector<detect::Bound>& bounds) {
-  const std::optional<double> seconds = seconds_in(limit.unit);
-  const auto in_its_unit = [&](double bound) {
-    return seconds && seconds != seconds_per_unit ? bound * *seconds / seconds_per_unit.value_or(1) : bound;
-  };
-  if (limit.above) bounds.push_back({in_its_unit(*limit.above), true, limit.quantile, limit.severity});
-  if (limit.below) bounds.push_back({in_its_unit(*limit.below), false, limit.quantile, limit.severity});
+  const auto converted = [&](double bound) { return in_unit_of_series(bound, limit.unit, seconds_per_unit); };
+  if (limit.above) bounds.push_back({converted(*limit.above), true, limit.quantile, limit.severity});
+  if (limit.below) bounds.push_back({converted(*limit.below), false, limit.quantile, limit.severity});
 }
 
 // A preset alone keeps the role, if that is one of its own.
@@ -44,6 +42,12 @@ void apply(Preset preset, SeriesRole role, Watch& watch) noexcept {
 }
 
 }  // namespace
+
+double in_unit_of_series(double bound, std::string_view unit,
+                         std::optional<double> seconds_per_unit) noexcept {
+  const std::optional<double> seconds = seconds_in(unit);
+  return seconds && seconds != seconds_per_unit ? bound * *seconds / seconds_per_unit.value_or(1) : bound;
+}
 
 Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const Options& options) {
   const SeriesName name{declared.alias.empty() ? key.name : declared.alias};
@@ -66,8 +70,8 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
     if (rule.ratio_limit) watch.ratio_limit = rule.ratio_limit;
   }
   for (const Limit& limit : options.limits) {
-    if (!covers(limit.series, key.name)) continue;
-    add_bounds(limit, watch.seconds_per_unit, watch.bounds);
+    if (is_on_requests(limit) || limit.measure == Measure::rate || !covers(limit.series, key.name)) continue;
+    if (!is_timed(limit)) add_bounds(limit, watch.seconds_per_unit, watch.bounds);
     if (limit.above > 0) watch.memory_limit = std::min(watch.memory_limit, limit.above.value_or(0));
   }
   watch.may_overflow = role == SeriesRole::gradient_norm || watch.role == SeriesRole::gradient_norm;

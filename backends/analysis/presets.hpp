@@ -47,6 +47,11 @@ struct Watch {
   }
 };
 
+// Converts a limit's bound from its `unit`. A series that is not known to be a time is taken to be in
+// seconds.
+double in_unit_of_series(double bound, std::string_view unit,
+                         std::optional<double> seconds_per_unit) noexcept;
+
 // The user's rules come first, then what is declared, then the name.
 Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const Options& options);
 

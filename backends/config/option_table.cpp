@@ -45,7 +45,7 @@ constexpr config::Option table[]{
   {"rules", at<&Options::rules>, "RINGTAP_PRESETS", "",
    "How series are watched, as in `reward=zscore:3,*.duration=none`", {.property = "rule."}},
   {"limits", at<&Options::limits>, "RINGTAP_LIMITS", "",
-   "Bounds, as in `request.duration:p99>200ms,accuracy<0.5`", {.property = "limit."}},
+   "Bounds, as in `request.duration:p99>200ms for 5min,*:failures>1%,accuracy<0.5`", {.property = "limit."}},
   {"stall_floor", at<&Options::stall_floor>, "RINGTAP_STALL_SECONDS", "120",
    "No shorter silence is a stall. 0 raises none",
    {.range = {0, 1e6}, .unit = "s", .property = "stall_floor_ms"}},

@@ -17,15 +17,23 @@ std::size_t whole_above(double number) noexcept {
 
 }  // namespace
 
+Range Bound::allowed() const noexcept { return is_upper ? Range{-infinity, value} : Range{value, infinity}; }
+
+std::size_t Bound::needed_of(std::size_t count) const noexcept {
+  const std::size_t rank = whole_above(quantile.value_or(0) * static_cast<double>(count));
+  return is_upper ? count - rank + 1 : rank;
+}
+
 void LimitWatch::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
   for (std::size_t i = 0; i != values.size(); ++i) {
     const bool is_beyond = is_past(values[i]);
     if (!(bound_.quantile ? add_to_quantile(is_beyond) : add_value(is_beyond))) continue;
-    const Range expected = bound_.is_upper ? Range{-infinity, bound_.value} : Range{bound_.value, infinity};
     const double share =
         bound_.quantile ? static_cast<double>(past_) / static_cast<double>(is_past_.size()) : 1;
     const double quantile = bound_.quantile.value_or(0);
-    alarms.emplace_back(Alarm{Finding::past_limit, harm_of(bound_.severity), expected, 1, quantile, share})
+    alarms
+        .emplace_back(
+            Alarm{Finding::past_limit, harm_of(bound_.severity), bound_.allowed(), 1, quantile, share})
         .index = i;
   }
 }
@@ -48,8 +56,7 @@ bool LimitWatch::add_to_quantile(bool is_past) {
   const double quantile = bound_.quantile.value_or(0);
   const std::size_t fewest = std::max(incident_gap, whole_above(2 / std::min(quantile, 1 - quantile)));
   const std::size_t count = std::max(is_past_.size(), std::min(window_, fewest));
-  const std::size_t rank = whole_above(quantile * static_cast<double>(count));
-  const std::size_t needed = bound_.is_upper ? count - rank + 1 : rank;
+  const std::size_t needed = bound_.needed_of(count);
   if (2 * past_ <= needed && past_ < needed) quiet_ = 0;
   return past_ >= needed && std::exchange(quiet_, 1) == 0;
 }

@@ -14,6 +14,12 @@ struct Bound {
   bool is_upper = true;
   std::optional<double> quantile{};
   Severity severity = Severity::high;
+
+  bool is_past(double sample) const noexcept { return is_upper ? sample > value : sample < value; }
+  Range allowed() const noexcept;
+
+  // How many of `count` samples must be past it for their quantile to be.
+  std::size_t needed_of(std::size_t count) const noexcept;
 };
 
 class LimitWatch {
@@ -23,9 +29,7 @@ class LimitWatch {
   // As Detector::scan().
   void scan(std::span<const double> values, std::vector<Alarm>& alarms);
 
-  bool is_past(double value) const noexcept {
-    return bound_.is_upper ? value > bound_.value : value < bound_.value;
-  }
+  bool is_past(double value) const noexcept { return bound_.is_past(value); }
   bool is_on_single_values() const noexcept { return !bound_.quantile; }
 
  private:

@@ -7,8 +7,8 @@
 
 #include "consumer/dispatcher.hpp"
 #include "core/thread.hpp"
-#include "sinks/anomaly_queue.hpp"
 #include "sinks/printing.hpp"
+#include "sinks/told_anomalies.hpp"
 
 namespace ringtap::monitor {
 namespace {
@@ -20,7 +20,8 @@ thread_local const void* callbacks_of_this_thread = nullptr;
 }  // namespace
 
 std::string event_of(Topic topic) {
-  return std::string{topic == Topic::anomalies ? self::AnomalyRaised::schema().name : "ringtap.recovery"};
+  return std::string{topic == Topic::anomalies ? self::AnomalyRaised::schema().name
+                                               : self::Recovered::schema().name};
 }
 
 struct CallbackThread::Callback {
@@ -61,10 +62,11 @@ struct CallbackThread::Shared {
       if (queue.empty()) return;
       const Call call = queue.pop();
       std::shared_ptr<Callback> callback = is_silenced ? nullptr : call.callback.lock();
+      const bool is_due = callback && note_call(callback->topic, call.anomaly);
       calling = callback ? callback->id : "";
       ++begun;
       lock.unlock();
-      if (callback) callback->call(call.anomaly);
+      if (is_due) callback->call(call.anomaly);
       callback.reset();
       lock.lock();
       calling.clear();
@@ -73,10 +75,21 @@ struct CallbackThread::Shared {
     }
   }
 
+  // Returns whether to make it. Without anomaly callbacks, an end is all that the program asks to hear.
+  bool note_call(Topic topic, const Anomaly& anomaly) noexcept try {
+    if (topic == Topic::anomalies) told.add(anomaly);
+    return topic == Topic::anomalies || told.contains(anomaly) ||
+           std::ranges::none_of(by_id,
+                                [](const auto& each) { return each.second->topic == Topic::anomalies; });
+  } catch (const std::exception&) {  // out of memory
+    return true;
+  }
+
   std::mutex mutex;
   std::condition_variable changed;
   sinks::AnomalyQueue<Call> queue{most_calls_waiting};
   std::map<std::string, std::shared_ptr<Callback>, std::less<>> by_id;
+  sinks::ToldAnomalies told;
   std::string calling;  // its id
   std::uint64_t begun = 0;
   std::uint64_t ended = 0;
@@ -141,9 +154,10 @@ void CallbackThread::wait_for_call(std::string_view id) const {
 void CallbackThread::silence() {
   std::unique_lock lock{shared_->mutex};
   shared_->is_silenced = true;
-  const std::vector<Shared::Call> unheard = shared_->queue.take_in_order();
+  std::vector<Shared::Call> unheard = shared_->queue.take_in_order();
   shared_->changed.notify_all();
   lock.unlock();
+  std::erase_if(unheard, [](const Shared::Call& call) { return call.anomaly.ended.has_value(); });
   for (const Shared::Call& call : unheard) {
     if (call.callback.lock() == unheard.front().callback.lock()) sinks::print_if_grave(call.anomaly);
   }

@@ -8,10 +8,11 @@
 
 #include <ringtap/anomaly.hpp>
 
+#include "sinks/anomaly_queue.hpp"
+
 namespace ringtap::monitor {
 
-// What a callback is called for.
-enum class Topic : std::uint8_t { anomalies, recoveries };
+using sinks::Topic;
 
 // The name of the event that stands for it.
 std::string event_of(Topic topic);

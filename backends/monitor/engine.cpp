@@ -7,6 +7,7 @@
 
 #include <boost/algorithm/string/join.hpp>
 
+#include "config/properties.hpp"
 #include "core/diagnostics.hpp"
 #include "core/encode.hpp"
 #include "core/thread.hpp"
@@ -34,6 +35,11 @@ void pin_consumer(std::uint32_t cpu) noexcept {
     core::warn("this process may not use Options::consumer_cpu, so the consumer is not pinned");
 }
 
+bool is_worker(const Inheritance& inherited, const Properties& process) {
+  const bool has_parent = inherited.is_child || !inherited.recording.id.empty();
+  return has_parent || config::number_of(process, config::key::rank).value_or(0) != 0;
+}
+
 }  // namespace
 
 Engine::Engine(const Options& options, const domains::OperatorSource& operators,
@@ -46,6 +52,7 @@ Engine::Engine(const Options& options, const domains::OperatorSource& operators,
                     ? nullptr
                     : std::make_unique<Recorder>(options, rings, experiment, inherited.recording)},
       pool_{recorder_ ? new core::RingPool{rings, recorder_->memory()} : new core::RingPool{rings}},
+      limit_check_{options.limits, is_worker(inherited, sinks_.process())},
       pipeline_{Runtime::instance().catalogue(), options, simd::kernels(), operators},
       consumer_{pool_,
                 {experiment, options.max_nap},
@@ -115,6 +122,7 @@ Inheritance Engine::as_parent() const {
 
 void Engine::end_pipeline() noexcept try {
   pipeline_.end(domains::Ending::closed);
+  limit_check_.end(pipeline_);
 } catch (const std::exception&) {  // out of memory
 }
 
@@ -224,6 +232,7 @@ void Engine::feed(std::span<const core::Record> records) {
   pipeline_.feed(records);
   if (!is_tick) return;
   if (recorder_) resumption_.poll(pipeline_, *recorder_, core::tick_settles(records.front()));
+  limit_check_.tick(consumer_.drain().time(), pipeline_);
   sinks_.tick(consumer_.drain().time());
 }
 
@@ -260,11 +269,11 @@ Subscription Engine::attach_callback(monitor::CallbackThread::Function function,
   const auto callback = callbacks_.make(std::move(function), topic,
                                         [weak = weak_from_this(), topic](const auto& id, const auto& reason) {
                                           if (const auto alive = weak.lock())
-                                            alive->report_failure(id, event_of(topic), reason);
+                                            alive->report_failure(id, monitor::event_of(topic), reason);
                                         });
   return call([&](pipeline::Pipeline& /*pipeline*/) {
     Subscription subscription =
-        attach({.events = {event_of(topic)},
+        attach({.events = {monitor::event_of(topic)},
                 .on_anomaly = [this, weak = std::weak_ptr{callback}](const Anomaly& anomaly) {
                   callbacks_.put(weak, anomaly);
                 }});

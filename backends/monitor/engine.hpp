@@ -10,6 +10,7 @@
 
 #include "consumer/consumer.hpp"
 #include "monitor/callback_thread.hpp"
+#include "monitor/limit_check.hpp"
 #include "monitor/resumption.hpp"
 #include "monitor/sink_set.hpp"
 #include "pipeline/pipeline.hpp"
@@ -128,6 +129,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   // The consumer's own.
   monitor::Resumption resumption_;
+  monitor::LimitCheck limit_check_;
   Settings recorded_settings_;
   std::optional<unsigned> noted_switches_;  // Runtime::switches() for those
   bool exits_from_handler_ = false;

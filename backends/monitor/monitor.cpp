@@ -120,14 +120,14 @@ Subscription Monitor::on_recovery(std::function<void(const Anomaly&)> callback) 
 Subscription detail::MonitorAccess::tap_anomalies(Monitor& monitor, std::function<void(const Anomaly&)> tap) {
   if (!prepare_to_attach(monitor.engine(), tap)) return {};
   return monitor.engine()->attach(
-      {.events = {event_of(monitor::Topic::anomalies)}, .on_anomaly = std::move(tap)});
+      {.events = {monitor::event_of(monitor::Topic::anomalies)}, .on_anomaly = std::move(tap)});
 }
 
 Subscription detail::MonitorAccess::tap_recoveries(Monitor& monitor,
                                                    std::function<void(const Anomaly&)> tap) {
   if (!prepare_to_attach(monitor.engine(), tap)) return {};
   return monitor.engine()->attach(
-      {.events = {event_of(monitor::Topic::recoveries)}, .on_anomaly = std::move(tap)});
+      {.events = {monitor::event_of(monitor::Topic::recoveries)}, .on_anomaly = std::move(tap)});
 }
 
 void detail::MonitorAccess::raise(Monitor& monitor, Anomaly anomaly, const std::string& run) {

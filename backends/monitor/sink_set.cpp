@@ -101,9 +101,17 @@ void SinkSet::start(pipeline::Pipeline& pipeline, pipeline::MetricsSource source
   pipeline_ = &pipeline;
   if (process_.contains(config::key::rank)) pipeline.mark_as_rank();
   pipeline.tap_anomalies([this](const Anomaly& anomaly) { pass_on(anomaly); });
+  pipeline.tap_recoveries([this](const Anomaly& anomaly) { pass_on_end(anomaly); });
   source_->emitted = std::move(emitted);
   source_->set(std::move(source));
-  for (std::shared_ptr<Sink>& sink : std::exchange(unstarted_, {})) run(std::move(sink), false);
+  for (std::shared_ptr<Sink>& sink : std::exchange(unstarted_, {})) {
+    sinks::SinkThread& thread = run(std::move(sink), false);
+    const SinkOptions& wanted = thread.sink().options();
+    if (wanted.events.empty()) continue;
+    pipeline.dispatcher().attach({"ringtap." + wanted.name, wanted.events,
+                                  [&thread](const Event& event) { thread.take(event); },
+                                  core::HandlerRank::builtin});
+  }
 }
 
 sinks::SinkThread& SinkSet::run(std::shared_ptr<Sink> sink, bool is_users) {
@@ -121,16 +129,22 @@ sinks::SinkThread& SinkSet::run(std::shared_ptr<Sink> sink, bool is_users) {
 
 // A grave one that nothing would get is printed. A recording does not count: nobody may ever read it.
 void SinkSet::pass_on(const Anomaly& anomaly) {
-  for (const Running& each : running_) each.thread->take(anomaly);
+  for (const Running& each : running_) each.thread->take(anomaly, sinks::Topic::anomalies);
   const auto wants_it = [&](const Running& each) { return each.thread->wants(anomaly); };
   if (anomaly.severity < Severity::high || std::ranges::any_of(running_, wants_it) ||
       pipeline_->dispatcher().has_user_for(core::anomaly_event))
     return;
   if (print_limit_.allows(anomaly)) {
     sinks::print_if_grave(anomaly);
+    printed_.add(anomaly);
   } else if (!std::exchange(has_held_back_, true)) {
     core::warn("anomalies come too fast to be printed; a snapshot, or a callback, has them all");
   }
+}
+
+void SinkSet::pass_on_end(const Anomaly& anomaly) {
+  for (const Running& each : running_) each.thread->take(anomaly, sinks::Topic::recoveries);
+  if (printed_.take(anomaly)) core::warn("resolved: " + anomaly.message);
 }
 
 core::HandlerSpec SinkSet::add(std::shared_ptr<Sink> sink, bool is_users) {

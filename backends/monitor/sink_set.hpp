@@ -7,6 +7,7 @@
 #include "sinks/printing.hpp"
 #include "sinks/prometheus/prometheus.hpp"
 #include "sinks/sink_thread.hpp"
+#include "sinks/told_anomalies.hpp"
 
 namespace ringtap::monitor {
 
@@ -44,6 +45,7 @@ class SinkSet {
   std::map<std::string, std::uint64_t> lost() const;
   const sinks::Endpoint* endpoint() const noexcept { return endpoint_.get(); }  // null with no port
   std::string prometheus_text(const pipeline::Reading& reading) const;
+  const Properties& process() const noexcept { return process_; }
   bool wants_every_sketch() const noexcept { return has_otlp_; }
 
  private:
@@ -62,6 +64,7 @@ class SinkSet {
 
   sinks::SinkThread& run(std::shared_ptr<Sink> sink, bool is_users);
   void pass_on(const Anomaly& anomaly);
+  void pass_on_end(const Anomaly& anomaly);
   void remove(const sinks::SinkThread* thread);
 
   const Properties process_;
@@ -76,6 +79,7 @@ class SinkSet {
   std::vector<Running> running_;
   std::vector<Closing> closing_;
   sinks::PrintLimit print_limit_;
+  sinks::ToldAnomalies printed_;
   bool has_held_back_ = false;
   bool is_finished_ = false;
 };

@@ -9,6 +9,9 @@
 
 namespace ringtap::sinks {
 
+// Whether an anomaly is on its way because it was raised, or because its incident is over.
+enum class Topic : std::uint8_t { anomalies, recoveries };
+
 // Not thread-safe.
 template <class Item = Anomaly>
 class AnomalyQueue {

@@ -10,12 +10,17 @@
 
 namespace ringtap::sinks {
 
+// Evidence shares its anomaly's line, so that grep and log shippers keep the two together.
+inline constexpr std::string_view evidence_heading = " Evidence: ";
+
 // For one that nobody else will hear of: prints it if it is high or critical. It never waits.
 inline void print_if_grave(const Anomaly& anomaly) {
   if (anomaly.severity < Severity::high) return;
-  core::warn(std::string{to_string(anomaly.severity)}.append(" ").append(to_string(anomaly.kind)) + ": " +
-                 anomaly.message,
-             anomaly.severity == Severity::critical ? LogLevel::error : LogLevel::warning);
+  std::string line = std::string{to_string(anomaly.severity)}.append(" ").append(to_string(anomaly.kind));
+  line.append(": ").append(anomaly.message);
+  for (const Evidence& each : anomaly.evidence)
+    line.append(&each == &anomaly.evidence.front() ? evidence_heading : "; ").append(each.text);
+  core::warn(line, anomaly.severity == Severity::critical ? LogLevel::error : LogLevel::warning);
 }
 
 // `zscore` can raise thousands a second, which would hide everything else.

@@ -11,7 +11,7 @@
 #include "core/encode.hpp"
 #include "core/text.hpp"
 #include "core/thread.hpp"
-#include "sinks/anomaly_queue.hpp"
+#include "sinks/told_anomalies.hpp"
 
 namespace ringtap {
 
@@ -31,14 +31,11 @@ constexpr std::uint64_t last_mark = std::numeric_limits<std::uint64_t>::max();
 
 thread_local bool is_sink_thread = false;
 
-// Nothing unless it is the event of an anomaly.
+// Nothing unless it is the event of an anomaly, or of its end.
 std::optional<Severity> severity_of(const Event& event) {
-  const auto anomaly = event.as<self::AnomalyRaised>();
-  if (!anomaly) return std::nullopt;
-  for (const Severity severity : {Severity::critical, Severity::high, Severity::medium}) {
-    if (anomaly->severity.value() == to_string(severity)) return severity;
-  }
-  return Severity::low;
+  if (const auto anomaly = event.as<self::AnomalyRaised>()) return severity_named(anomaly->severity.value());
+  if (const auto end = event.as<self::Recovered>()) return severity_named(end->severity.value());
+  return std::nullopt;
 }
 
 }  // namespace
@@ -50,6 +47,11 @@ struct SinkThread::Block {
 
 struct SinkThread::Shared {
   using Blocks = boost::lockfree::spsc_queue<Block*, boost::lockfree::capacity<max_blocks>>;
+
+  struct Notice {
+    Anomaly anomaly;
+    Topic topic;
+  };
 
   Shared(Sink& given, const core::Catalogue& of_events) : sink{&given}, catalogue{of_events} {
     if (sink->options().samples_per_second > 0) samples.emplace(sink->options());
@@ -78,7 +80,7 @@ struct SinkThread::Shared {
   // Only what is there now, so that a consumer that keeps a queue filled starves no mark.
   void deliver() noexcept {
     Losses losses{lost_after_blocks.exchange(0)};
-    losses.anomalies = deliver(anomalies, [&](const Anomaly& anomaly) { sink->on_anomaly(anomaly); });
+    losses.anomalies = deliver(anomalies, [&](const Notice& notice) { tell(notice); });
     for (std::size_t left = full.read_available(); left != 0; --left) {
       Block* block = nullptr;
       full.pop(block);
@@ -95,6 +97,16 @@ struct SinkThread::Shared {
           samples->drain([&](const SeriesSample& sample) { attempt(1, [&] { sink->on_sample(sample); }); });
     }
     report(losses);
+  }
+
+  // An end has its anomaly's severity, so it cannot overtake that in the queue.
+  void tell(const Notice& notice) {
+    if (notice.topic == Topic::anomalies) {
+      sink->on_anomaly(notice.anomaly);
+      told.add(notice.anomaly);
+    } else if (told.take(notice.anomaly)) {
+      sink->on_recovery(notice.anomaly);
+    }
   }
 
   // Returns how many have found no room.
@@ -155,14 +167,15 @@ struct SinkThread::Shared {
 
   Sink* const sink;  // the thread and the handle both own it
   const core::Catalogue& catalogue;
-  bool has_warned = false;  // the thread's own
+  bool has_warned = false;  // these two are the thread's own
+  ToldAnomalies told;
 
   std::vector<std::unique_ptr<Block>> blocks;  // the consumer makes them as they are needed
   Blocks full;
   Blocks empty;
   std::atomic<std::uint64_t> lost_after_blocks{0};  // written after the blocks that it follows
   std::mutex queues_mutex;  // for these two, and never held for longer than a copy takes
-  AnomalyQueue<> anomalies{max_anomalies};
+  AnomalyQueue<Notice> anomalies{max_anomalies};
   AnomalyQueue<std::vector<core::Record>> overflow{max_anomalies};  // anomalies' events that found no block
   std::optional<SampleQueue> samples;
 
@@ -241,10 +254,10 @@ void SinkThread::take(const Event& event) {
   filling_->records.insert(filling_->records.end(), records.begin(), records.end());
 }
 
-void SinkThread::take(const Anomaly& anomaly) {
+void SinkThread::take(const Anomaly& anomaly, Topic topic) {
   const std::optional<Severity>& mildest = sink().options().anomalies;
   if (mildest && anomaly.severity >= *mildest && !shared_->is_finishing)
-    shared_->put(shared_->anomalies, anomaly, anomaly.severity);
+    shared_->put(shared_->anomalies, {anomaly, topic}, anomaly.severity);
 }
 
 void SinkThread::take(const analysis::Batch& batch) {

@@ -8,6 +8,7 @@
 
 #include <ringtap/sink.hpp>
 
+#include "sinks/anomaly_queue.hpp"
 #include "sinks/sample_queue.hpp"
 
 namespace ringtap::sinks {
@@ -57,7 +58,7 @@ class SinkThread {
 
   bool wants(const Anomaly& anomaly) const noexcept;  // itself, or its event
   void take(const Event& event);
-  void take(const Anomaly& anomaly);
+  void take(const Anomaly& anomaly, Topic topic);
   void take(const analysis::Batch& batch);
   void tick(std::int64_t time);
   Mark flush();

@@ -100,6 +100,24 @@ TEST(Log, LimitsTheRateOfAnomaliesAndSaysSo) {
   EXPECT_THAT(text, EndsWith("odd\n"));
 }
 
+TEST(Log, GivesEvidenceAsTextAndTheEndOnlyOfWhatItHasLogged) {
+  const core::Catalogue catalogue;
+  const auto log = sinks::make_log(LogLevel::info, {"*"});
+  const auto give = [&](core::EventId id, const auto& event) {
+    auto encoded = core::EncodedEvent::of(id, event);
+    log->on_event(core::EventAccess::view(encoded.front(), catalogue));
+  };
+  testing::internal::CaptureStderr();
+  give(core::anomaly_event,
+       self::AnomalyRaised{"a", "shift", "high", {}, {}, "a is slow.", "tenant\n\x1b[31m"});
+  for (const char* series : {"b", "a", "a"})
+    give(core::recovery_event, self::Recovered{series, "shift", "high", 1s, std::string_view{series}});
+  const std::string text = testing::internal::GetCapturedStderr();
+  EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 2);
+  EXPECT_THAT(text, HasSubstr("high shift: a is slow. Evidence: tenant\\x0a\\x1b[31m\n"));
+  EXPECT_THAT(text, EndsWith("resolved: a\n"));
+}
+
 TEST(Log, AFloodOfMildAnomaliesHidesNoCriticalOne) {
   const auto flood = [] {
     for (int queue = 0; queue != 300; ++queue) Series{"queue" + std::to_string(queue)}.record(9);

@@ -106,6 +106,33 @@ TEST_F(Sinks, OneThatBlocksDelaysNoHandlerAndIsToldWhatItMissed) {
                                                     std::to_string(sink->losses.events) + '\n'));
 }
 
+TEST(SinkQueue, GivesNoEndOfAnAnomalyThatFoundNoRoom) {
+  struct Ends : Recorder {
+    using Recorder::Recorder;
+    void on_recovery(const Anomaly& anomaly) override { rows.push_back(anomaly.row); }
+    std::vector<std::uint64_t> rows;
+  };
+  const core::Catalogue catalogue;
+  const auto sink = std::make_shared<Ends>(SinkOptions{.name = "ends"});
+  std::promise<void> resume;
+  sink->gate = resume.get_future().share();
+  SinkThread thread{sink, {{"pid", "1"}}, catalogue};
+  const auto give = [&](std::uint64_t row, sinks::Topic topic) {
+    Anomaly anomaly;
+    anomaly.row = row;
+    thread.take(anomaly, topic);
+  };
+  for (std::uint64_t row = 0; row <= SinkThread::max_anomalies; ++row) give(row, sinks::Topic::anomalies);
+  resume.set_value();
+  ASSERT_TRUE(thread.flush().wait_until(sinks::Clock::now() + 1min));
+  for (const std::uint64_t row : {SinkThread::max_anomalies, std::size_t{7}})
+    give(row, sinks::Topic::recoveries);
+  thread.finish();
+  ASSERT_TRUE(thread.ask().wait_until(sinks::Clock::now() + 1min));
+  EXPECT_THAT(sink->rows, ElementsAre(7));
+  EXPECT_EQ(sink->anomalies.size(), SinkThread::max_anomalies);
+}
+
 TEST_F(Sinks, InAStormTheWorstAnomalyGetsThrough) {
   const auto sink = sink_of({});
   std::promise<void> resume;

@@ -37,6 +37,24 @@ class Webhook(ExportCase):
         self.assertEqual(message["anomalies"], [anomaly])
         self.assertEqual([message["source"][key] for key in ("pid", "rank")], [host.process.pid, "3"])
 
+    def test_an_end_is_posted_as_resolved_if_its_anomaly_arrived(self):
+        limit = {"RINGTAP_LIMITS": "*:rate>0 over 1s"}
+        chat = self.posting(**limit)
+        whole = self.posting(RINGTAP_WEBHOOK_FORMAT="json", **limit)
+        refused = self.posting(Answer(400), Answer(200), RINGTAP_LOG="info", **limit)
+        for host, _ in (chat, whole, refused):
+            host.values("<!here>", [1])
+        _, end = (json.loads(chat[1].next().body)["text"] for _ in range(2))
+        self.assertRegex(
+            end, "^ringtap: 1 incident resolved in .*\n• resolved, high limit: &lt;!here&gt; is within"
+        )
+        alarm, end = (json.loads(whole[1].next().body) for _ in range(2))
+        self.assertEqual((alarm["resolved"], end["anomalies"], end["more_resolved"]), ([], [], 0))
+        self.assertEqual(end["resolved"][0]["time"], alarm["anomalies"][0]["time"])
+        self.assertGreater(end["resolved"][0]["ended"], end["resolved"][0]["time"])
+        wait_for(lambda: "resolved" in refused[0].stderr())
+        self.assertEqual((refused[0].end(), len(refused[1].rest())), (0, 1))
+
     def test_milder_anomalies_are_not_posted(self):
         host, receiver = self.posting(RINGTAP_WEBHOOK_SEVERITY="critical", RINGTAP_LIMITS="depth>1")
         host.values("depth", [2])

@@ -5,13 +5,14 @@
 
 #include "config/properties.hpp"
 #include "core/diagnostics.hpp"
-#include "core/format.hpp"
 #include "core/text.hpp"
 #include "render/json.hpp"
 #include "sinks/anomaly_queue.hpp"
 #include "sinks/net/retrying_client.hpp"
 #include "sinks/printing.hpp"
+#include "sinks/told_anomalies.hpp"
 #include "sinks/webhook/chat.hpp"
+#include "sinks/webhook/digest.hpp"
 
 namespace ringtap::sinks {
 namespace {
@@ -19,9 +20,8 @@ namespace {
 namespace key = config::key;
 using render::Json;
 
-constexpr std::size_t anomalies_per_message = 10;
-constexpr std::size_t longest_line = 360;  // bytes
 constexpr double burst_of_messages = 3;
+constexpr std::size_t most_ends_waiting = 256;  // more than the messages of some minutes can have listed
 
 // A refusal often says why, and may quote the URL as it does.
 std::string without_secrets(std::string reply, std::string url) {
@@ -30,7 +30,7 @@ std::string without_secrets(std::string reply, std::string url) {
   for (const std::string& part : core::split_list(url, '/')) {
     if (part.size() >= shortest_secret) boost::replace_all(reply, part, core::ellipsis);
   }
-  return core::printable(core::shorten(core::trim(reply), longest_line / 2));
+  return core::printable(core::shorten(core::trim(reply), Digest::longest_line / 2));
 }
 
 class WebhookSink final : public Sink {
@@ -47,26 +47,31 @@ class WebhookSink final : public Sink {
 
   void open(const Properties& process) override { process_ = process; }
   void on_anomaly(const Anomaly& anomaly) override { waiting_.put(anomaly, anomaly.severity); }
+  void on_recovery(const Anomaly& anomaly) override {
+    if (ends_.size() == most_ends_waiting) return count_lost(1);
+    ends_.push_back(anomaly);
+  }
   void on_lost(const Losses& losses) override { lost_before_ += losses.anomalies; }
   void close() override {
-    send();
+    send_all();
     client_.disconnect();
   }
 
   // What the rate limit holds back goes into the next message. A message counts against the allowance of its
-  // worst anomaly's severity, so milder ones never hold it up. Once the run is ending nothing is held back,
-  // also if a handler keeps the consumer from finishing.
+  // worst anomaly's severity, so milder ones never hold it up, and nor do ends. Once the run is ending
+  // nothing is held back, also if a handler keeps the consumer from finishing.
   std::chrono::nanoseconds poll() override {
     const std::chrono::duration<double> gap{60 / options_.messages_per_minute};
     const Clock::time_point now = Clock::now();
     const double earned = (now - std::exchange(refilled_, now)) / gap;
     for (double& allowance : allowances_) allowance = std::min(allowance + earned, burst_of_messages);
-    if (waiting_.empty()) return until_woken;
-    double& allowance = allowances_.at(static_cast<std::size_t>(waiting_.worst()));
+    if (waiting_.empty() && ends_.empty()) return until_woken;
+    double& allowance =
+        waiting_.empty() ? allowances_.back() : allowances_.at(static_cast<std::size_t>(waiting_.worst()));
     if (allowance < 1 && !is_ending_)
       return std::chrono::ceil<std::chrono::nanoseconds>((1 - allowance) * gap);
     allowance -= 1;
-    send();
+    send_all();
     return until_woken;
   }
 
@@ -94,6 +99,8 @@ class WebhookSink final : public Sink {
                 {"rank", process_.contains(key::rank) ? Json(property(key::rank)) : Json(nullptr)}}},
               {"anomalies", Json::array()},
               {"more_anomalies", 0},
+              {"resolved", Json::array()},
+              {"more_resolved", 0},
               {"death", nullptr}};
       body.update(details);
     }
@@ -105,35 +112,50 @@ class WebhookSink final : public Sink {
  private:
   std::string_view property(const char* name) const noexcept { return config::text_of(process_, name); }
 
-  std::string text_of(const std::vector<Anomaly>& listed, std::uint64_t more) const {
-    std::string text =
-        "ringtap: " + core::count_of(listed.size() + more, "anomaly", "anomalies") + " in " + source();
-    for (const Anomaly& anomaly : listed) {
-      text.append("\n• ").append(to_string(anomaly.severity)).append(" ").append(to_string(anomaly.kind));
-      text.append(": ").append(core::shorten(anomaly.message, longest_line));
-    }
-    return more != 0 ? text + "\n… and " + core::format_count(more) + " more, none of them worse" : text;
+  // An earlier incident's end goes before the next alarm, which it would seem to call off if it came after.
+  void send_all() {
+    send_ends();
+    send_anomalies();
+    send_ends();
+    ends_.clear();  // their anomalies were only counted, or did not arrive
   }
 
-  void send() {
-    std::vector<Anomaly> listed = waiting_.take_in_order();
-    if (listed.empty()) return;
-    const std::uint64_t at_stake = listed.size() + waiting_.take_lost();
-    const std::uint64_t all = at_stake + std::exchange(lost_before_, 0);
-    const auto text = [&] { return text_of(listed, all - listed.size()); };
-    while (options_.format != WebhookFormat::json && listed.size() > 1 && !chat_.takes(text()))
-      listed.erase(
-          std::next(std::ranges::min_element(listed.rbegin(), listed.rend(), {}, &Anomaly::severity)).base());
-    Json details = Json::array();
-    for (const Anomaly& anomaly : listed) details.push_back(render::json_of(anomaly));
-    const std::string problem =
-        post(text(), {{"anomalies", details}, {"more_anomalies", all - listed.size()}});
+  void send_anomalies() {
+    Digest digest{Topic::anomalies, waiting_.take_in_order(), waiting_.take_lost()};
+    if (digest.listed.empty()) return;
+    const std::uint64_t at_stake = digest.listed.size() + digest.more;
+    digest.more += std::exchange(lost_before_, 0);
+    if (!send(digest, at_stake))
+      return print_if_grave(*std::ranges::max_element(digest.listed, {}, &Anomaly::severity));
+    for (const Anomaly& anomaly : digest.listed) posted_.add(anomaly);
+  }
+
+  // Those whose anomalies have been posted.
+  void send_ends() {
+    AnomalyQueue<> worst{Digest::most_listed};
+    for (Anomaly& end : std::exchange(ends_, {})) {
+      const Severity severity = end.severity;
+      posted_.take(end) ? worst.put(std::move(end), severity) : ends_.push_back(std::move(end));
+    }
+    Digest digest{Topic::recoveries, worst.take_in_order(), worst.take_lost()};
+    if (!digest.listed.empty()) send(digest, digest.listed.size() + digest.more);
+  }
+
+  // Returns whether it arrived.
+  bool send(Digest& digest, std::uint64_t at_stake) {
+    while (options_.format != WebhookFormat::json && !chat_.takes(digest.text(source())) &&
+           digest.shorten()) {
+    }
+    Json listed = Json::array();
+    for (const Anomaly& anomaly : digest.listed) listed.push_back(render::json_of(anomaly));
+    const std::string name = digest.topic == Topic::anomalies ? "anomalies" : "resolved";
+    const std::string problem = post(digest.text(source()), {{name, listed}, {"more_" + name, digest.more}});
     set_failing(!problem.empty());
-    if (problem.empty()) return;
+    if (problem.empty()) return true;
     count_lost(at_stake);
     if (!std::exchange(has_warned_, true))
       core::warn("the webhook did not get an alarm (" + problem + "); further failures are only counted");
-    print_if_grave(*std::ranges::max_element(listed, {}, &Anomaly::severity));
+    return false;
   }
 
   const WebhookOptions options_;
@@ -142,9 +164,11 @@ class WebhookSink final : public Sink {
   RetryingClient client_;
   std::atomic<bool> is_ending_{false};
   Properties process_;
-  AnomalyQueue<> waiting_{anomalies_per_message};
+  AnomalyQueue<> waiting_{Digest::most_listed};
+  std::vector<Anomaly> ends_;
+  ToldAnomalies posted_;
   std::uint64_t lost_before_ = 0;  // anomalies that found no room while a post was under way
-  std::array<double, analysis::severities> allowances_{};
+  std::array<double, analysis::severities + 1> allowances_{};  // the last is for ends
   Clock::time_point refilled_ = Clock::now();
   bool has_warned_ = false;
 };

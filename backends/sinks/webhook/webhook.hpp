@@ -1,4 +1,4 @@
-// Telling a person of anomalies, and of a death, through a webhook.
+// Telling a person of anomalies, of their ends, and of a death, through a webhook.
 #pragma once
 
 #include <memory>

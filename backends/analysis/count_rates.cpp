@@ -15,9 +15,7 @@ void CountRates::add(const Batch& batch) {
   auto found = counts_.find(batch.index);
   if (found == counts_.end()) {
     const core::SeriesKey& key = batch.series.key;
-    found =
-        counts_.emplace(batch.index, Count{{key.name.substr(0, key.name.rfind('.')) + ".rate", key.labels}})
-            .first;
+    found = counts_.emplace(batch.index, Count{key.name.substr(0, key.name.rfind('.')), key.labels}).first;
   }
   Count& count = found->second;
   for (const Sample& sample : batch.samples) count.sum += std::isfinite(sample.value) ? sample.value : 0;
@@ -29,7 +27,8 @@ bool CountRates::close_second(std::int64_t time, SeriesTable& table) {
     if (count.since) {  // its first second is only a part of one
       if (count.increments < increments_per_rate && time - *count.since < longest_rate) continue;
       if (!count.rate)
-        count.rate = table.find_or_add(count.rate_key, {.unit = "1/s", .role = SeriesRole::gauge});
+        count.rate = table.find_or_add({count.name + ".rate", count.labels},
+                                       {.unit = "1/s", .preset = Preset::general});
       table.append(*count.rate, count.sum * detect::one_second / static_cast<double>(time - *count.since),
                    unknown, time - 1);
     }

@@ -17,7 +17,8 @@ class CountRates {
 
  private:
   struct Count {
-    core::SeriesKey rate_key;
+    std::string name;
+    Labels labels;
     std::optional<SeriesIndex> rate{};
     std::optional<std::int64_t> since{};
     double sum = 0;

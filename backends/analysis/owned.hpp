@@ -11,6 +11,7 @@ class Owned : public std::unique_ptr<T> {
   explicit Owned(std::unique_ptr<T> object) noexcept : std::unique_ptr<T>{std::move(object)} {}
   Owned(const Owned& other) : std::unique_ptr<T>{other ? other->clone() : nullptr} {}
   Owned(Owned&&) noexcept = default;
+  Owned& operator=(Owned&&) noexcept = default;
 };
 
 }  // namespace ringtap::analysis

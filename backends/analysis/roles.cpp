@@ -154,6 +154,13 @@ bool is_whole_step(const SeriesName& name) {
   return leaf.is("time") || leaf.is("dt") || has_any(leaf, "step batch iter iteration");
 }
 
+bool is_load(const SeriesName& name) {
+  return has_any(
+      name,
+      "queue queued backlog waiting pending running active in_flight inflight concurrency connections batch "
+      "requests qps rps tps usage util utilization cpu threads power temperature");
+}
+
 Preset preset_of(SeriesRole role) noexcept {
   switch (role) {
     case SeriesRole::loss:

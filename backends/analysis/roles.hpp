@@ -25,6 +25,9 @@ RoleChoice guess_role(const SeriesName& name, std::string_view unit = {});
 // Of a duration: whether it is that of a step, of which the others are parts.
 bool is_whole_step(const SeriesName& name);
 
+// Whether a gauge of this name, in a server, shows how busy that is.
+bool is_load(const SeriesName& name);
+
 // A preset is a family of roles. Its usual role is that of a series which has only the preset.
 Preset preset_of(SeriesRole role) noexcept;
 SeriesRole usual_role_of(Preset preset) noexcept;

@@ -19,11 +19,11 @@ double number_in(const core::Record& record, std::size_t offset, FieldType type)
   return type == FieldType::duration ? number / 1e9 : number;
 }
 
-// Its event, its experiment, which fields it has and how long it is.
+// Its event, its experiment, which fields it has and how long it is; but not its thread.
 std::uint64_t header_of(const core::Record& record) noexcept {
   std::uint64_t header = 0;
   std::memcpy(&header, reinterpret_cast<const char*>(&record) + offsetof(core::Record, event), sizeof header);
-  return header;
+  return header << 8U;
 }
 
 // Its Series, if it has one.

@@ -98,14 +98,15 @@ class SeriesState {
                     std::vector<FoundAnomaly>& found);
   void excuse_next() noexcept { watcher_.excuse_next(); }
 
+  SeriesIndex index() const noexcept { return index_; }
   const SeriesData& data() const noexcept { return data_; }
   const Watcher& watcher() const noexcept { return watcher_; }
 
   void mark_as_increments() noexcept { data_.is_increment = true; }
 
   // Null unless it was asked for before the first sample.
-  void keep_timeline() { timeline_.emplace(); }
-  const detect::Timeline* timeline() const noexcept { return timeline_ ? &*timeline_ : nullptr; }
+  void keep_timeline() { timeline_ = Owned{std::make_unique<detect::Timeline>()}; }
+  const detect::Timeline* timeline() const noexcept { return timeline_.get(); }
   void age_timeline(std::int64_t time) {
     if (timeline_) timeline_->age(time);
   }
@@ -118,7 +119,7 @@ class SeriesState {
 
   const simd::Kernels& kernels_;
   SeriesIndex index_;
-  std::optional<detect::Timeline> timeline_;
+  Owned<detect::Timeline> timeline_{nullptr};
   SeriesData data_;
   Watcher watcher_;
 };

@@ -98,6 +98,12 @@ class SeriesTable {
 
   const SeriesState& series(SeriesIndex index) const noexcept { return entries_[index].state; }
 
+  // How a series would be watched, by the user's rules.
+  Watch watch_for(const core::SeriesKey& key, const Declared& declared) const {
+    return choose_watch(key, declared, options_);
+  }
+  bool is_training(std::uint64_t order) const noexcept { return company_.is_training(order); }
+
   // The witness that is the time of a whole step, if `part` may be a part of that at this order.
   std::optional<SeriesIndex> whole_step_of(SeriesIndex part, std::uint64_t order) const;
 

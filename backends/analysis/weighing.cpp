@@ -39,8 +39,12 @@ bool Company::makes_minor(const Watch& watch, std::uint64_t order) const noexcep
   if (watch.role == SeriesRole::loss && is_reinforced) return true;  // it is a policy's
   if (watch.certainty == Certainty::named) return false;
   if (watch.role != SeriesRole::gauge && watch.role != SeriesRole::error) return has(watch.role, order);
-  return is_reinforced || has(SeriesRole::loss, order) || has(SeriesRole::validation_loss, order) ||
-         has(SeriesRole::auxiliary_loss, order);
+  return is_training(order);
+}
+
+bool Company::is_training(std::uint64_t order) const noexcept {
+  return has(SeriesRole::reward, order) || has(SeriesRole::loss, order) ||
+         has(SeriesRole::validation_loss, order) || has(SeriesRole::auxiliary_loss, order);
 }
 
 // Of a minor series only a gross spike is told: for a curve, one that an auxiliary loss would have.

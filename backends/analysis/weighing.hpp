@@ -20,6 +20,9 @@ class Company {
   // Whether it is a part of a step, whose own duration is watched.
   bool has_whole_of(const Watch& watch, std::uint64_t order) const noexcept;
 
+  // Whether the run has a loss or a reward.
+  bool is_training(std::uint64_t order) const noexcept;
+
  private:
   bool has(SeriesRole role, std::uint64_t order) const noexcept;
 

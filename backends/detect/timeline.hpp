@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -28,6 +29,8 @@ class Timeline {
 
     double mean() const noexcept { return sum / count; }
   };
+
+  std::unique_ptr<Timeline> clone() const { return std::make_unique<Timeline>(*this); }
 
   // Whether samples at these two times would share a cell.
   static bool are_together(std::int64_t first, std::int64_t last) noexcept {

@@ -25,7 +25,7 @@ struct Context {
   const core::Catalogue& catalogue;
   analysis::SeriesTable& table;  // for series of its own
   analysis::Router& router;
-  analysis::TimedLimits& limits;
+  analysis::TimedLimits* limits;  // null if the user has none
   std::size_t history;
   std::size_t max_series;
   std::chrono::nanoseconds stall_floor;
@@ -70,6 +70,9 @@ class Builtin {
                       const analysis::Origin& /*origin*/) {
     return true;
   }
+
+  // It may add evidence to the anomaly of a limit that is judged by the clock.
+  virtual void explain_limit(Anomaly& /*anomaly*/) const {}
 
   virtual void add_exemplars(std::vector<analysis::Exemplar>& /*exemplars*/) const {}
 

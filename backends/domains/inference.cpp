@@ -1,12 +1,17 @@
-// The handler of `inference`: each model's requests, the series derived from them, and the cache of models.
+// The handler of `inference`: each model's requests, in summaries and for the watches of a server, and
+// the cache of models.
 #include <ringtap/events/inference.hpp>
 
 #include <algorithm>
 
+#include "domains/request_timings.hpp"
+#include "domains/server.hpp"
 #include "domains/state_table.hpp"
 
 namespace ringtap::domains {
 namespace {
+
+constexpr std::size_t most_reasons = 16;  // of one model: each is a label in Prometheus
 
 struct Cache {
   std::uint64_t clears = 0;
@@ -22,6 +27,10 @@ struct Model {
   // Starts and ends are only counted, so it does not matter which of a request's is drained first.
   std::uint64_t starts = 0;
   std::uint64_t stops_with_tokens = 0;
+  std::uint64_t stopped_tokens = 0;
+  std::int64_t streamed_nanoseconds = 0;  // in which requests that have not stopped made their tokens
+  Server::Model* watched = nullptr;
+  bool has_requests = false;
   double first_start = std::numeric_limits<double>::infinity();  // in seconds since the handler's first event
   double last_end = -std::numeric_limits<double>::infinity();
   Distribution latency;
@@ -37,71 +46,15 @@ std::uint64_t count_of(Int tokens) noexcept {
   return static_cast<std::uint64_t>(std::max<std::int64_t>(tokens.value(), 0));
 }
 
-using analysis::Feed;
-using analysis::FieldPlace;
+std::int64_t nanoseconds_of(const Event& event) noexcept { return event.time().time_since_epoch().count(); }
 
-enum class Timing : std::uint8_t { whole, per_token, per_input_token };
-
-FieldPlace place_of(const Schema& schema, std::string_view name, FieldType type) {
-  const auto* found = std::ranges::find_if(
-      schema, [&](const FieldSchema& each) { return each.name == name && each.type == type; });
-  if (found == schema.end()) return {};
-  return {found->offset, static_cast<std::uint16_t>(1U << (found - schema.begin()))};
-}
-
-struct RequestFields {
-  FieldPlace tokens;
-  FieldPlace input_tokens;
-  FieldPlace first_token;
-  FieldPlace cancelled;
-
-  // A cancelled request gives no sample. The first token's time is the prompt's, and is left out. A request
-  // with no token after that is all prompt.
-  template <Timing timing>
-  bool adjust(const core::Record& record, double& seconds) const noexcept {
-    const auto number = [&](FieldPlace field) {
-      return field.is_in(record) ? static_cast<double>(detail::load<std::int64_t>(record, field.offset)) : 0;
-    };
-    if (cancelled.is_in(record) && detail::load<std::uint8_t>(record, cancelled.offset) != 0) return false;
-    if (timing == Timing::whole || !tokens.is_in(record)) return timing == Timing::whole;
-
-    const double later_tokens = number(tokens) - (first_token.is_in(record) ? 1 : 0);
-    if (later_tokens <= 0 && number(input_tokens) > 0) {
-      seconds /= number(input_tokens);
-      return timing == Timing::per_input_token;
-    }
-    if (later_tokens > 0 && first_token.is_in(record))
-      seconds = std::max(0.0, seconds - number(first_token) / 1e9);
-    seconds /= std::max(later_tokens, 1.0);
-    return timing == Timing::per_token;
+void count_reason(std::string reason, std::vector<FailureReason>& reasons) {
+  auto found = std::ranges::find(reasons, reason, &FailureReason::reason);
+  if (found == reasons.end() && reasons.size() >= most_reasons) {
+    reason = core::other_name;
+    found = std::ranges::find(reasons, reason, &FailureReason::reason);
   }
-};
-
-// Derives the series of a request's time for each token.
-// Requests differ in size, and a change in their mix is no slowdown. So where the tokens are known, it is
-// the time for each that is watched. Any event whose fields have these names is a request.
-void derive_request_series(const Schema& schema, std::vector<Feed>& feeds) {
-  const RequestFields request{place_of(schema, "tokens", FieldType::integer),
-                              place_of(schema, "input_tokens", FieldType::integer),
-                              place_of(schema, "time_to_first_token", FieldType::duration),
-                              place_of(schema, "cancelled", FieldType::flag)};
-  if (const auto first = std::ranges::find(feeds, request.first_token.bit, &Feed::bit); first != feeds.end())
-    first->size = request.input_tokens;
-  const auto whole =
-      std::ranges::find(feeds, place_of(schema, "duration", FieldType::duration).bit, &Feed::bit);
-  if (whole == feeds.end() || (request.tokens.bit | request.cancelled.bit) == 0) return;
-
-  whole->role = SeriesRole::latency;
-  Feed derived = *whole;
-  derived.resolution = 1e-9;  // or the rounding of a simulated, constant speed would be a jump
-  whole->adjust = std::bind_front(&RequestFields::adjust<Timing::whole>, request);
-  whole->size = request.tokens;
-  if (request.tokens.bit == 0) return;
-  derived.adjust = std::bind_front(&RequestFields::adjust<Timing::per_token>, request);
-  feeds.emplace_back(derived).suffix = "_per_token";
-  if (request.input_tokens.bit == 0) return;
-  derived.adjust = std::bind_front(&RequestFields::adjust<Timing::per_input_token>, request);
-  feeds.emplace_back(derived).suffix = "_per_input_token";
+  ++(found != reasons.end() ? *found : reasons.emplace_back(FailureReason{std::move(reason)})).count;
 }
 
 class InferenceHandler final : public Builtin {
@@ -109,6 +62,8 @@ class InferenceHandler final : public Builtin {
   explicit InferenceHandler(const Context& context)
       : models_{context, "model"},
         caches_{context, "experiment"},
+        limits_{context.limits},
+        server_{context},
         stalls_{context.stall_floor, "inference.stop",
                 "Requests are in flight: look for a deadlock, or a device that hangs."} {
     context.router.add_derivation(derive_request_series);
@@ -117,22 +72,40 @@ class InferenceHandler final : public Builtin {
   analysis::StallWatch* stall_watch() noexcept override { return &stalls_; }
 
   // What was dropped may have been the end of the last request.
-  void note_dropped(std::uint64_t work, std::int64_t /*time*/) noexcept override {
-    if ((work & core::dropped_work::requests) != 0) stalls_.disarm();
+  void note_dropped(std::uint64_t work, std::int64_t time) noexcept override {
+    if ((work & core::dropped_work::requests) == 0) return;
+    stalls_.disarm();
+    server_.doubt(time);
+  }
+
+  void note_blind(std::int64_t time) noexcept override { server_.doubt(time); }
+
+  bool close_second(std::int64_t time, std::vector<explain::Fault>& faults) override {
+    return server_.close_second(time, faults);
+  }
+
+  bool review(explain::Fault& fault, std::uint64_t order, const analysis::Origin& origin) override {
+    return server_.review(fault, order, origin);
+  }
+
+  void explain_limit(Anomaly& anomaly) const override { server_.explain_limit(anomaly); }
+  void add_exemplars(std::vector<analysis::Exemplar>& exemplars) const override {
+    server_.add_exemplars(exemplars);
   }
 
   void handle(const Event& event) override {
+    if (const auto tokens = event.as<inference::Tokens>()) return on_tokens(*tokens, event);
     if (const auto start = event.as<inference::Start>()) return on_start(*start, event);
     if (const auto stop = event.as<inference::Stop>()) return on_stop(*stop, event);
-    if (event.as<inference::FirstToken>()) return note_progress(event);
+    if (const auto first = event.as<inference::FirstToken>()) {
+      server_.add_first_token(serving(event, first->model).watched, first->span, nanoseconds_of(event));
+      return note_progress(event);
+    }
     if (const auto hit = event.as<inference::ModelHit>()) {
       ++models_.of(event, hit->model).totals.cache_hits;
       ++caches_.of(event).hits;
     } else if (const auto failure = event.as<inference::Exception>()) {
-      InferenceSummary& totals = models_.of(event, failure->model).totals;
-      ++totals.requests;
-      ++totals.failures;
-      note_end(failure->span, event);
+      on_failure(*failure, event);
     } else if (const auto load = event.as<inference::ModelLoad>()) {
       on_load(*load, models_.of(event, load->model), caches_.of(event));
     } else if (const auto evict = event.as<inference::ModelEvict>()) {
@@ -152,11 +125,13 @@ class InferenceHandler final : public Builtin {
       summary.in_flight = model.starts - std::min(model.starts, summary.requests);
       summary.latency = model.latency.statistics();
       summary.mean_seconds = summary.latency.count != 0 ? summary.latency.mean : 0;
-      summary.mean_tokens = ratio(summary.tokens, model.stops_with_tokens);
-      summary.tokens_per_second = ratio(tokens, summary.total_seconds);
+      summary.mean_tokens = ratio(model.stopped_tokens, model.stops_with_tokens);
+      summary.tokens_per_second =
+          ratio(tokens, summary.total_seconds + static_cast<double>(model.streamed_nanoseconds) / 1e9);
       summary.wall_tokens_per_second = ratio(tokens, std::max(0.0, model.last_end - model.first_start));
       summary.time_to_first_token = model.first_token.statistics();
       summary.time_per_output_token = model.output_token.statistics();
+      std::ranges::stable_sort(summary.failure_reasons, std::greater{}, &FailureReason::count);
       summary.is_cached = model.is_cached();
     });
     caches_.for_each([&](std::string experiment, const std::string& /*label*/, const Cache& cache) {
@@ -171,8 +146,42 @@ class InferenceHandler final : public Builtin {
   // the latest to start is unfinished, as it is in a server that hangs.
   bool is_busy() const noexcept { return is_anonymous_ ? in_flight_ > 0 : awaited_ != 0; }
 
+  Model& serving(const Event& event, Label name) {
+    Model& model = models_.of(event, name);
+    if (!std::exchange(model.has_requests, true)) model.watched = server_.add_model(event.labels());
+    return model;
+  }
+
+  // The model has been at work for so many seconds, until this event.
+  void note_work(Model& model, const Event& event, double seconds) {
+    if (!epoch_) epoch_ = event.time();
+    const double end = seconds_of(event.time() - *epoch_);
+    model.first_start = std::min(model.first_start, end - seconds);
+    model.last_end = std::max(model.last_end, end);
+  }
+
+  void on_tokens(const inference::Tokens& tokens, const Event& event) {
+    Model& model = serving(event, tokens.model);
+    const Server::Streamed more =
+        server_.add_tokens(model.watched, tokens.span, count_of(tokens.count), nanoseconds_of(event));
+    model.totals.tokens += more.tokens;
+    model.streamed_nanoseconds += more.nanoseconds;
+    if (more.tokens != 0) note_work(model, event, static_cast<double>(more.nanoseconds) / 1e9);
+    note_progress(event);
+  }
+
+  void on_failure(const inference::Exception& failure, const Event& event) {
+    Model& model = serving(event, failure.model);
+    ++model.totals.failures;
+    count_reason(explain::general_reason(failure.reason.value()), model.totals.failure_reasons);
+    server_.add_failure(model.watched, failure, nanoseconds_of(event));
+    note_end(model, failure.span, explain::Outcome::failed, event);
+  }
+
   void on_start(const inference::Start& start, const Event& event) {
-    ++models_.of(event, start.model).starts;
+    Model& model = serving(event, start.model);
+    ++model.starts;
+    server_.add_start(model.watched, start, nanoseconds_of(event));
     const bool was_busy = is_busy();
     ++in_flight_;
     awaited_ = start.span.value() != last_ended_ ? start.span.value() : 0;
@@ -180,7 +189,11 @@ class InferenceHandler final : public Builtin {
     if (!was_busy || !is_busy()) note_progress(event);
   }
 
-  void note_end(Int span, const Event& event) {
+  void note_end(Model& model, Int span, explain::Outcome outcome, const Event& event) {
+    ++model.totals.requests;
+    if (limits_ != nullptr)
+      limits_->add_request(model.watched != nullptr ? model.watched->watch.labels() : event.labels(),
+                           outcome);
     --in_flight_;
     last_ended_ = span.value();
     if (awaited_ == last_ended_) awaited_ = 0;
@@ -188,22 +201,22 @@ class InferenceHandler final : public Builtin {
   }
 
   void note_progress(const Event& event) {
-    stalls_.advance(event.time().time_since_epoch().count(), {experiment_of(event)});
+    stalls_.advance(nanoseconds_of(event), {experiment_of(event)});
     if (!is_busy()) stalls_.disarm();
   }
 
   void on_stop(const inference::Stop& stop, const Event& event) {
-    Model& model = models_.of(event, stop.model);
-    ++model.totals.requests;
-    note_end(stop.span, event);
-    model.totals.tokens += count_of(stop.tokens);
+    Model& model = serving(event, stop.model);
+    const Server::Streamed counted = server_.add_stop(model.watched, stop, nanoseconds_of(event));
+    note_end(model, stop.span,
+             stop.cancelled.value() ? explain::Outcome::cancelled : explain::Outcome::completed, event);
+    model.totals.tokens += count_of(stop.tokens) - std::min(count_of(stop.tokens), counted.tokens);
+    model.stopped_tokens += count_of(stop.tokens);
+    model.streamed_nanoseconds -= counted.nanoseconds;
     model.totals.input_tokens += count_of(stop.input_tokens);
     model.stops_with_tokens += stop.tokens.has_value() ? 1U : 0U;
     model.totals.total_seconds += seconds_of(stop.duration);
-    if (!epoch_) epoch_ = event.time();
-    const double end = seconds_of(event.time() - *epoch_);
-    model.first_start = std::min(model.first_start, end - seconds_of(stop.duration));
-    model.last_end = std::max(model.last_end, end);
+    note_work(model, event, seconds_of(stop.duration));
     model.first_token.add_seconds(stop.time_to_first_token);
     if (stop.cancelled.value()) {
       ++model.totals.cancellations;
@@ -235,6 +248,10 @@ class InferenceHandler final : public Builtin {
   StateTable<Cache> caches_;
   std::optional<Time> epoch_;
 
+  analysis::TimedLimits* limits_;
+  Server server_;
+
+  // For too few requests to show the watches of a server that they hang.
   analysis::StallWatch stalls_;
   std::int64_t in_flight_ = 0;
   std::int64_t awaited_ = 0;  // the id of the latest request to start, until it ends

@@ -166,8 +166,10 @@ bool Explainer::close_second(std::vector<explain::Fault>& faults) {
 std::vector<explain::Witness> Explainer::witnesses() const {
   std::vector<explain::Witness> witnesses;
   table_.for_each_witness([&](const analysis::SeriesState& series) {
-    // Of requests, their own handler knows better.
-    if (!series.data().key.name.starts_with("inference.")) witnesses.push_back(witness_of(series));
+    // The other series of requests are the effect over again.
+    const std::string& name = series.data().key.name;
+    if (!name.starts_with("inference.") || name.ends_with(".queue_time") || name.ends_with("tokens"))
+      witnesses.push_back(witness_of(series));
   });
   return witnesses;
 }

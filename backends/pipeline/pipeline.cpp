@@ -66,8 +66,14 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
       anomalies_{options.history},
       dispatcher_{catalogue} {
   using namespace domains;
-  Context context{catalogue,           table_,   router_, limits_, options.history, options.max_series,
-                  options.stall_floor, operators};
+  Context context{catalogue,
+                  table_,
+                  router_,
+                  has_limits_ ? &limits_ : nullptr,
+                  options.history,
+                  options.max_series,
+                  options.stall_floor,
+                  operators};
   for (const auto& [category, make] :
        {training_domain, inference_domain, ensemble_domain, harness_domain, hedging_domain,
         custom_loss_domain, regularizer_domain, tinkex_domain, operator_domain}) {
@@ -136,6 +142,8 @@ void Pipeline::watch_stalls(std::int64_t time) {
   table_.settle();
   collect_anomalies();
   explain::Fault stall{due.stalls.raise(time, catalogue_), "stall"};
+  if (due.builtin.category == domains::inference_domain.category)
+    stall.trouble = explain::Trouble::congestion;
   due.stalled = {stall.anomaly.series, stall.anomaly.labels};
   needs_close_ = true;
   tell(std::move(stall), time);
@@ -240,6 +248,9 @@ void Pipeline::collect_anomalies() {
 
 void Pipeline::tell(explain::Fault fault, std::int64_t time) {
   if (!fault.is_over) {
+    for (const Attachment& builtin : builtins_) {
+      if (fault.anomaly.kind == AnomalyKind::limit) builtin.handler->explain_limit(fault.anomaly);
+    }
     const std::uint64_t order = table_.take_order();
     if (auto told = explainer_.add(std::move(fault), order)) tell(std::move(*told), order);
   } else if (auto ended = explainer_.remove(fault, time)) {

@@ -78,6 +78,7 @@ Figures figures_of(const HedgingSummary& s) {
           {"win_rate", s.win_rate, share},
           {"effectiveness", s.effectiveness, share},
           {"extra_load", s.extra_load, share},
+          {"extra_cost", s.extra_cost, share},
           {"latency", s.latency, seconds}};
 }
 

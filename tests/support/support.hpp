@@ -68,6 +68,9 @@ class Replay {
   }
 
   Label label(std::string_view text) { return detail::Codec<Label>::from_id(catalogue_.add_label(text)); }
+  Tags tags(std::initializer_list<detail::LabelText> pairs) {
+    return detail::Codec<Tags>::from_id(catalogue_.add_tags(pairs));
+  }
   void value(std::string_view name, double value, Int step = {});
   void values(std::string_view name, const std::vector<double>& values);
   void tick(std::int64_t time, bool settles);

@@ -139,6 +139,7 @@ struct HedgingSummary {
   double win_rate = 0;       ///< backup wins / hedged
   double effectiveness = 0;  ///< backup wins / requests
   double extra_load = 0;     ///< (attempts - requests) / requests
+  double extra_cost = 0;     ///< the cost of backups / that of primaries; with no costs, as `extra_load`
   Statistics latency;
 };
 

@@ -1,0 +1,274 @@
+#include "domains/model_watch.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/format.hpp"
+#include "domains/request_timings.hpp"
+#include "explain/evidence.hpp"
+#include "explain/server_wording.hpp"
+
+namespace ringtap::domains {
+namespace {
+
+using detect::Verdict;
+using explain::EndedRequest;
+using explain::Fault;
+using explain::Outcome;
+using explain::Timing;
+
+constexpr std::string_view failure_series = "inference.exception";
+constexpr std::string_view cancellation_series = "inference.stop.cancelled";
+constexpr std::string_view arrival_series = "inference.arrival_rate";
+
+// Half of all attempts are cancelled where requests are hedged, so at first that is taken as usual.
+constexpr detect::ShareWatch::Settings failure_settings{
+    .assumed = 0.05, .least_share = 0.01, .least_count = 4, .medium_share = 0.025};
+constexpr detect::ShareWatch::Settings cancellation_settings{
+    .assumed = 0.5, .least_share = 0.1, .least_count = 10, .medium_share = 0.2};
+
+constexpr double least_request_seconds = 1e-9;  // a logarithm needs more than 0
+constexpr double classes_per_doubling = 2;      // of a size
+
+// Until a timing has its baseline, its series' own detector speaks for it. That knows nothing of the load, so
+// it is heard only if no more requests overlap than before.
+constexpr std::ptrdiff_t present_requests = 16;
+constexpr double most_overlap_growth = 1.15;
+constexpr double most_swing_for_tail = 0.4;
+
+constexpr std::size_t most_exemplars = 8;  // of a timing: one for each doubling
+
+std::optional<Timing> timing_of(std::string_view series) {
+  for (std::size_t index = 0; index != explain::timings; ++index) {
+    if (explain::series_of(static_cast<Timing>(index)) == series) return static_cast<Timing>(index);
+  }
+  return std::nullopt;
+}
+
+double seconds_in(const EndedRequest& request, Timing timing) noexcept {
+  return request[timing].value_or(EndedRequest::Time{}).seconds;
+}
+
+bool has_more_overlap(const std::vector<const EndedRequest*>& requests) {
+  const auto present = requests.end() - std::min(present_requests, std::ssize(requests) / 2);
+  const auto mean = [](auto first, auto last) {
+    double sum = 0;
+    for (auto each = first; each != last; ++each) sum += (*each)->in_flight;
+    return sum / std::max(1.0, static_cast<double>(last - first));
+  };
+  return mean(present, requests.end()) > most_overlap_growth * mean(requests.begin(), present) + 0.5;
+}
+
+}  // namespace
+
+ModelWatch::ModelWatch(Labels labels, analysis::SeriesTable& table)
+    : labels_{std::move(labels)},
+      table_{table},
+      shares_{make_share(failure_series, Outcome::failed, failure_settings),
+              make_share(cancellation_series, Outcome::cancelled, cancellation_settings)} {}
+
+std::optional<double> ModelWatch::threshold_of(const std::string& series) const {
+  const analysis::Watch watch = table_.watch_for({series, labels_}, {.role = SeriesRole::latency});
+  return watch.has_role_detector() ? std::optional{watch.threshold.value_or(1)} : std::nullopt;
+}
+
+auto ModelWatch::make_share(std::string_view series, Outcome outcome,
+                            const detect::ShareWatch::Settings& settings) const -> Share {
+  const std::optional<double> threshold = threshold_of(std::string{series});
+  return {series, outcome, threshold, {settings, threshold.value_or(1)}};
+}
+
+void ModelWatch::add_start() noexcept {
+  arrivals_.add();
+  ++in_flight_;
+  has_starts_ = is_new_second_busy_ = true;
+}
+
+void ModelWatch::add_end(EndedRequest request, core::NameId tags, const RequestFigures& figures) {
+  is_new_second_busy_ = true;
+  ++ended_;
+  request.in_flight = std::exchange(in_flight_, std::max(0.0, in_flight_ - 1));
+  for (Share& share : shares_) share.watch.add(request.outcome == share.outcome, request.time);
+  const TagWatch::Set& set = tags_.set_of(tags, *request.tags);
+  if (const auto threshold = shares_[0].threshold)
+    tags_.add_outcome(set, request.outcome == Outcome::failed, request.time, *threshold);
+
+  if (figures.input_tokens) arrivals_.add_prompt(*figures.input_tokens);
+  if (figures.first_token)
+    add_time(request, set, Timing::first_token, *figures.first_token, figures.input_tokens);
+  if (request.outcome == Outcome::completed && figures.duration) {
+    const Pace pace =
+        pace_of(*figures.duration, figures.tokens, figures.input_tokens.value_or(0), figures.first_token);
+    add_time(request, set, pace.timing, pace.seconds,
+             pace.timing == Timing::per_token ? figures.tokens : figures.input_tokens);
+    // A wait matters in proportion to the rest of the time to an answer.
+    const double rest = figures.first_token.value_or(*figures.duration) - figures.queue.value_or(0);
+    if (figures.queue)
+      add_time(request, set, Timing::queue, *figures.queue, figures.input_tokens,
+               rest > 0 ? rest : *figures.duration);
+  }
+  log_.add(std::move(request));
+}
+
+void ModelWatch::add_time(EndedRequest& request, const TagWatch::Set& tags, Timing timing, double seconds,
+                          std::optional<double> size, double floor) {
+  auto& time = request.times[static_cast<std::size_t>(timing)].emplace(EndedRequest::Time{seconds});
+  std::unique_ptr<Speed>& speed = speeds_[static_cast<std::size_t>(timing)];
+  if (!speed) {
+    const std::optional<double> threshold = threshold_of(explain::series_of(timing));
+    speed = std::make_unique<Speed>(Speed{threshold, {}, detect::SpeedWatch{threshold.value_or(1)}});
+  }
+  const std::optional<double> threshold = speed->threshold;
+  if (!threshold || !has_starts_) return;
+  const auto size_class =
+      static_cast<std::uint64_t>(classes_per_doubling * std::log2(std::max(size.value_or(1), 1.0)));
+  const double scaled = floor > 0 ? 1 + seconds / floor : std::max(seconds, least_request_seconds);
+  const auto score = speed->peers.add(scaled, tags.route + size_class, request.time, !has_faults_);
+  if (!score) return;
+  time.score = score->value;
+  speed->watch.add(score->value, std::max(seconds, least_request_seconds));
+  if (timing != Timing::queue) tags_.add_time(tags, timing, *score, request.time, *threshold);
+}
+
+bool ModelWatch::close_second(std::int64_t time, std::vector<Fault>& faults) {
+  idle_seconds_ = std::exchange(is_new_second_busy_, false) ? 0 : idle_seconds_ + 1;
+  if (!is_serving() && !has_faults_) return false;
+  const double arrivals = arrivals_.close_second();
+  if (has_starts_ && !arrival_series_)
+    arrival_series_ = table_.find_or_add({std::string{arrival_series}, labels_}, {"1/s", Preset::none});
+  if (arrival_series_) table_.append(*arrival_series_, arrivals, analysis::unknown, time - 1);
+
+  // The narrowest finding first: a more general one that has its cause is then no news.
+  for (const TagWatch::Finding& finding : tags_.close_second(time)) faults.push_back(fault_of(finding, time));
+  for (Share& share : shares_) {
+    if (const auto verdict = share.threshold ? share.watch.close_second(time) : std::nullopt)
+      faults.push_back(fault_of(share, *verdict, time));
+  }
+  bool is_slow = false;
+  for (std::size_t index = 0; index != speeds_.size(); ++index) {
+    if (!speeds_[index]) continue;
+    if (const auto verdict = speeds_[index]->watch.close_second(time, arrivals_.load()))
+      faults.push_back(fault_of(static_cast<Timing>(index), *speeds_[index], *verdict, time));
+    is_slow = is_slow || speeds_[index]->watch.is_open();
+  }
+  tags_.set_excused(is_slow, shares_[0].watch.is_open());
+  has_faults_ = is_slow || tags_.has_faults() || shares_[0].watch.is_open() || shares_[1].watch.is_open();
+  return true;
+}
+
+void ModelWatch::add_surge(std::vector<Evidence>& evidence) const {
+  const std::optional<Range> surge = arrivals_.surge();
+  if (!surge) return;
+  const auto text = [](double rate) { return core::format_number(std::round(10 * rate) / 10); };
+  evidence.insert(std::ranges::find(evidence, EvidenceKind::request, &Evidence::kind),
+                  {EvidenceKind::series,
+                   "arrivals rose to " + text(surge->high) + " a second, from " + text(surge->low),
+                   std::string{arrival_series},
+                   labels_,
+                   {{"before", explain::figure(surge->low)}, {"now", explain::figure(surge->high)}}});
+}
+
+Fault ModelWatch::fault_of(Timing timing, const Speed& speed, const Verdict& verdict,
+                           std::int64_t time) const {
+  Fault fault = explain::server_fault({explain::series_of(timing), labels_}, "speed", verdict, time, ended_);
+  if (fault.is_over) return fault;
+  fault.trouble = explain::Trouble::congestion;
+  explain::word_slowdown(fault.anomaly, timing, verdict);
+  const double halfway = speed.watch.usual_score() + std::log(verdict.ratio) / 2;
+  const auto is_slow = [&](const EndedRequest& request) {
+    return request[timing].value_or(EndedRequest::Time{}).score > halfway;
+  };
+  log_.add_evidence({.since = verdict.began, .is_bad = is_slow, .timing = timing}, fault.anomaly.evidence);
+  add_surge(fault.anomaly.evidence);
+  return fault;
+}
+
+Fault ModelWatch::fault_of(const Share& share, const Verdict& verdict, std::int64_t time) const {
+  Fault fault = explain::server_fault({std::string{share.series}, labels_}, "share", verdict, time, ended_);
+  if (fault.is_over) return fault;
+  // Clients leave when they have waited too long.
+  fault.trouble =
+      share.outcome == Outcome::failed ? explain::Trouble::failures : explain::Trouble::congestion;
+  explain::word_share(fault.anomaly, share.outcome, verdict);
+  const auto is_bad = [&](const EndedRequest& request) { return request.outcome == share.outcome; };
+  log_.add_evidence({.since = verdict.began, .is_bad = is_bad}, fault.anomaly.evidence);
+  add_surge(fault.anomaly.evidence);
+  return fault;
+}
+
+Fault ModelWatch::fault_of(const TagWatch::Finding& finding, std::int64_t time) const {
+  const auto& [tag, timing, verdict] = finding;
+  Fault fault =
+      explain::server_fault({timing ? explain::series_of(*timing) : std::string{failure_series}, labels_},
+                            explain::tag_text(tag), verdict, time, ended_);
+  if (fault.is_over) return fault;
+  fault.trouble = explain::Trouble::few;
+  explain::word_tag(fault.anomaly, tag, timing, verdict, log_);
+  const auto is_bad = [&](const EndedRequest& request) {
+    return std::ranges::includes(*request.tags, finding.tag) &&
+           (finding.timing || request.outcome == Outcome::failed);
+  };
+  log_.add_evidence({.since = verdict.began, .is_bad = is_bad, .timing = timing}, fault.anomaly.evidence);
+  return fault;
+}
+
+bool ModelWatch::review(Fault& fault, std::uint64_t order, const detect::Alarm& alarm) const {
+  const std::optional<Timing> timing = timing_of(fault.anomaly.series);
+  if (alarm.finding == detect::Finding::past_limit) explain_limit(fault.anomaly, order);
+  const bool is_tail = alarm.finding == detect::Finding::tail_grew;
+  if (!timing ||
+      (!is_tail && alarm.finding != detect::Finding::slowed && alarm.finding != detect::Finding::crept))
+    return true;
+  const std::unique_ptr<Speed>& speed = speeds_[static_cast<std::size_t>(*timing)];
+  const std::vector<const EndedRequest*> requests = log_.until(order);
+  // A SpeedWatch judges the median, and leaves the tail to the series' detector.
+  if (speed && speed->watch.has_baseline() &&
+      (!is_tail || timing == Timing::queue || has_faults_ || load_swing() > most_swing_for_tail))
+    return false;
+  if (requests.empty()) return true;
+  if (has_more_overlap(requests)) return false;
+
+  fault.trouble = explain::Trouble::congestion;
+  const double slow = is_tail ? alarm.expected.high : (alarm.before + alarm.now) / 2;
+  const std::size_t extent = std::min(static_cast<std::size_t>(alarm.samples) + 1, requests.size());
+  const auto is_slow = [&](const EndedRequest& request) { return seconds_in(request, *timing) > slow; };
+  log_.add_evidence({requests[requests.size() - extent]->time, order, is_slow, timing},
+                    fault.anomaly.evidence);
+  return true;
+}
+
+void ModelWatch::explain_limit(Anomaly& anomaly, std::uint64_t order) const {
+  const std::optional<Timing> timing = timing_of(anomaly.series);
+  const double bound = anomaly.expected.high;
+  const auto is_bad = [&](const EndedRequest& request) {
+    if (timing == Timing::whole) return request.outcome == Outcome::completed && request.duration > bound;
+    if (timing) return seconds_in(request, *timing) > bound;
+    return std::ranges::any_of(shares_, [&](const Share& share) {
+      return share.series == anomaly.series && share.outcome == request.outcome;
+    });
+  };
+  const std::optional<Time> since = anomaly.began ? anomaly.began : anomaly.time;
+  log_.add_evidence({since.value_or(Time{}).time_since_epoch().count(), order, is_bad,
+                     timing == Timing::whole ? std::nullopt : timing},
+                    anomaly.evidence);
+  add_surge(anomaly.evidence);
+}
+
+void ModelWatch::add_exemplars(std::vector<analysis::Exemplar>& exemplars) const {
+  const std::vector<const EndedRequest*> requests = log_.until();
+  for (std::size_t index = 0; index != explain::timings; ++index) {
+    const auto timing = static_cast<Timing>(index);
+    std::map<int, std::pair<const EndedRequest*, double>> latest;  // by the power of two
+    for (const EndedRequest* request : requests) {
+      const bool is_whole = timing == Timing::whole && request->outcome == Outcome::completed;
+      const double seconds = is_whole ? request->duration : seconds_in(*request, timing);
+      if (!request->id.empty() && seconds > 0) latest[std::ilogb(seconds)] = {request, seconds};
+      if (latest.size() > most_exemplars) latest.erase(latest.begin());
+    }
+    for (const auto& [power, each] : latest)
+      exemplars.push_back(
+          {{explain::series_of(timing), labels_}, each.first->id, each.second, each.first->time});
+  }
+}
+
+}  // namespace ringtap::domains

@@ -1,0 +1,79 @@
+#include "domains/tag_watch.hpp"
+
+#include <algorithm>
+
+namespace ringtap::domains {
+namespace {
+
+constexpr std::size_t most_watched_tags = 2048;  // of one model: each takes some 500 bytes
+constexpr std::size_t most_cached_sets = 4096;
+constexpr std::size_t most_tag_faults = 8;  // at once: with more, it is no trouble of a few
+constexpr double failing_memory_requests = 400;
+constexpr std::int64_t gone_after = 600 * detect::one_second;  // with no request, a tag's fault is over
+
+}  // namespace
+
+const TagWatch::Set& TagWatch::set_of(core::NameId id, const Labels& tags) {
+  if (const auto found = sets_.find(id); found != sets_.end()) return found->second;
+  Set& set = sets_.size() < most_cached_sets ? sets_[id] : (uncached_ = {});
+  for (const auto& [key, value] : tags) {
+    if (key == "route" || key == "method") set.route = detail::mix(set.route, value, 0);
+    Labels pair{{key, value}};
+    if (value == core::other_name || (tags_.size() == most_watched_tags && !indices_.contains(pair)))
+      continue;
+    const auto [place, is_new] = indices_.try_emplace(pair, static_cast<std::uint32_t>(tags_.size()));
+    if (is_new) tags_.push_back({std::move(pair)});
+    set.tags.push_back(place->second);
+  }
+  return set;
+}
+
+void TagWatch::add_time(const Set& set, explain::Timing timing, const detect::Score& score, std::int64_t time,
+                        double threshold) {
+  const Test test = timing == explain::Timing::first_token ? first_token : pace;
+  for (const std::uint32_t index : set.tags) {
+    detect::SlowerThanPeers& slower = tags_[index].slower[test];
+    if (are_times_excused_ || (faults_.size() >= most_tag_faults && !slower.lifecycle().is_open())) {
+      slower.forget();
+    } else if (const auto verdict = slower.add(score, time, threshold)) {
+      note({index, test, timing}, *verdict);
+    }
+  }
+}
+
+void TagWatch::add_outcome(const Set& set, bool has_failed, std::int64_t time, double threshold) {
+  for (const std::uint32_t index : set.tags) {
+    Tag& tag = tags_[index];
+    tag.last = time;
+    if (are_failures_excused_ || (faults_.size() >= most_tag_faults && !tag.fails.lifecycle().is_open())) {
+      tag.fails.forget();
+    } else if (const auto verdict = tag.fails.add(has_failed, failing_share_, time, threshold)) {
+      note({index, failures, std::nullopt}, *verdict);
+    }
+  }
+  failing_share_ += ((has_failed ? 1 : 0) - failing_share_) / std::min(++outcomes_, failing_memory_requests);
+}
+
+void TagWatch::set_excused(bool are_times, bool are_failures) noexcept {
+  are_times_excused_ = are_times;
+  are_failures_excused_ = are_failures;
+}
+
+// A fault keeps the timing that it began with.
+void TagWatch::note(const Open& fault, const detect::Verdict& verdict) {
+  auto open = std::ranges::find_if(
+      faults_, [&](const Open& each) { return each.tag == fault.tag && each.test == fault.test; });
+  if (open == faults_.end()) open = faults_.insert(open, fault);
+  found_.push_back({tags_[fault.tag].pair, open->timing, verdict});
+  if (verdict.kind != detect::Verdict::found) faults_.erase(open);
+}
+
+std::vector<TagWatch::Finding> TagWatch::close_second(std::int64_t time) {
+  for (const Open& fault : std::vector{faults_}) {
+    Tag& tag = tags_[fault.tag];
+    if (time - tag.last > gone_after) note(fault, tag.lifecycle(fault.test).end(detect::Verdict::gone));
+  }
+  return std::exchange(found_, {});
+}
+
+}  // namespace ringtap::domains

@@ -11,10 +11,12 @@ ringtap_add_layer(ringtap_sdk
   core/event.cpp
   core/file.cpp
   core/format.cpp
+  core/origin.cpp
   core/tag_table.cpp
   core/text.cpp
   core/thread.cpp
   producer/call_site.cpp
+  producer/introduction.cpp
   producer/reserves.cpp
   producer/ring_pool.cpp
   producer/run_memory.cpp

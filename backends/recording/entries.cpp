@@ -51,6 +51,8 @@ void add_series(const core::NamedSeries& series, Entry& entry) {
   entry.number<std::uint8_t>(series.role);
 }
 
+void add_thread(ThreadInfo thread, Entry& entry) { entry.number<std::uint32_t>(thread.id).text(thread.name); }
+
 }  // namespace
 
 void add_property(std::string_view key, std::string_view value, std::string& out) {
@@ -66,6 +68,9 @@ void add_definition(EntryKind kind, std::uint32_t id, const core::Catalogue& cat
     case EntryKind::series: add_series(catalogue.series(id), entry); break;
     case EntryKind::experiment: entry.text(catalogue.experiment(static_cast<core::ExperimentId>(id))); break;
     case EntryKind::tags: add_pairs(catalogue.tags(id), entry); break;
+    case EntryKind::thread:
+      add_thread(catalogue.threads()[static_cast<core::Origin>(id)].info(), entry);
+      break;
     case EntryKind::property: return;
   }
   entry.append_as(kind, out);

@@ -68,12 +68,13 @@ enum class EntryKind : std::uint8_t {
   label = 3,
   series = 4,
   experiment = 5,
-  tags = 6
+  tags = 6,
+  thread = 7
 };
 
-// The drain has cleared `tick_slots`, so a stored record uses that byte to mark ringtap's own events.
-inline bool is_own(const Record& record) noexcept { return record.tick_slots != 0; }
-inline void mark_as_own(Record& record) noexcept { record.tick_slots = 1; }
+// Whether ringtap raised it, and not the application.
+inline bool is_own(const Record& record) noexcept { return core::origin_of(record) == core::own_origin; }
+inline void mark_as_own(Record& record) noexcept { core::set_origin(record, core::own_origin); }
 
 inline bool is_applications(const Record& record) noexcept {
   return record.event != detail::tick_event && !is_own(record);
@@ -106,7 +107,7 @@ struct FormatError : std::runtime_error {
 // These two append one to `out`.
 void add_property(std::string_view key, std::string_view value, std::string& out);
 
-// Of a schema, a label, a series, an experiment or a set of tags.
+// Of a schema, a label, a series, an experiment, a set of tags or a thread.
 void add_definition(EntryKind kind, std::uint32_t id, const core::Catalogue& catalogue, std::string& out);
 
 // Two events that only a recording has.

@@ -66,9 +66,15 @@ void Recorder::record(std::span<const Record> records, std::size_t events,
   if (has_room && state_.shortfall.unrecorded != ticked_shortfall_.unrecorded)  // marks the end of a gap
     push_tick(core::make_tick(static_cast<std::int64_t>(records.front().time), false));
 
+  spool_->save_threads(drain.threads());
   const std::uint64_t commit = spool_->header().drained.next_commit();
-  drain.for_each_new_tail([&](core::Ring& ring, std::uint64_t tail) {
+  drain.for_each_new_tail([&](core::Ring& ring, std::uint64_t tail, const detail::RingWriter& writer) {
+    // Recovery reads one tail and its writer, by the commit's number. Each changes while the other counts.
+    ring.tail_writer = ring.next_tail_writer;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     ring.next_tail_commit.store(commit, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    ring.next_tail_writer = writer;
     // Release: for recovery, which must not find the new tail beside the number of an earlier commit.
     ring.next_tail.store(tail, std::memory_order_release);
   });

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/clock.hpp"
 #include "core/diagnostics.hpp"
@@ -66,7 +67,9 @@ Spool::Spool(const SpoolSettings& settings, Properties& properties)
   const core::ClockReading began = core::read_clocks();
   const std::size_t slots = settings.max_rings + most_names_extents;
   rings_.resize(slots);
-  const std::size_t outbox_offset = whole_pages(sizeof(SpoolHeader) + slots * sizeof(Extent));
+  const std::size_t threads_offset = sizeof(SpoolHeader) + slots * sizeof(Extent);
+  const std::size_t outbox_offset =
+      whole_pages(threads_offset + core::ThreadTable::capacity * sizeof(core::StoredThread));
   const std::size_t outbox_records =
       std::clamp(rings_per_outbox * settings.ring_records, least_outbox_records, most_outbox_records);
   const std::size_t fixed_bytes = outbox_offset + outbox_records * sizeof(Record);
@@ -81,6 +84,7 @@ Spool::Spool(const SpoolSettings& settings, Properties& properties)
   made.version = spool_version;
   made.experiment = settings.experiment;
   made.slots = slots;
+  made.threads_offset = threads_offset;
   made.outbox_offset = outbox_offset;
   made.outbox_records = outbox_records;
   made.ring_records = settings.ring_records;
@@ -200,6 +204,11 @@ void Spool::save_names(const core::Catalogue& catalogue) noexcept {
     }
     add_entries(entries);
   });
+}
+
+void Spool::save_threads(const core::ThreadTable& threads) noexcept {
+  for (const core::StoredThread& thread : threads.all().subspan(threads_saved_))
+    std::memcpy(&fixed_[header().threads_offset + threads_saved_++ * sizeof thread], &thread, sizeof thread);
 }
 
 void Spool::add_entries(std::string_view entries) {

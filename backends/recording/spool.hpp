@@ -32,6 +32,9 @@ class Spool final : public core::RunMemory {
     return {reinterpret_cast<Record*>(&fixed_[header().outbox_offset]), header().outbox_records};
   }
 
+  // For the consumer, before it moves events to the outbox.
+  void save_threads(const core::ThreadTable& threads) noexcept;
+
   bool has_warned() const noexcept { return has_warned_; }
 
   // For when nothing is left to recover. The memory is freed once the last ring is unmapped.
@@ -55,7 +58,8 @@ class Spool final : public core::RunMemory {
   void warn_once(const std::system_error& error);
 
   std::filesystem::path path_;
-  std::span<char> fixed_;  // the header, the table of extents and the outbox
+  std::span<char> fixed_;          // the header, the table of extents, the threads and the outbox
+  std::size_t threads_saved_ = 0;  // the consumer's own
 
   // Guarded by the runtime's lock.
   std::optional<File> file_;

@@ -1,11 +1,11 @@
 // The layout of a spool: the file in shared memory that holds all that a process has not yet written to
 // its recording. The process maps it, and whoever finds it after the process has died reads it.
 //
-//   +-------------+----------------+----------------------+--------------+--------+--------+-- ... --+
-//   | SpoolHeader | Extent[slots]  | outbox, a Ring's     | names, which | a Ring | a Ring |         |
-//   |             |                | worth of records     | are entries  |        |        |         |
-//   +-------------+----------------+----------------------+--------------+--------+--------+-- ... --+
-//                                                          extents, in the order of their making
+//   +-------------+---------------+----------+------------------+--------------+--------+--------+-- ... --+
+//   | SpoolHeader | Extent[slots] | numbered | outbox, a Ring's | names, which | a Ring | a Ring |         |
+//   |             |               | threads  | worth of records | are entries  |        |        |         |
+//   +-------------+---------------+----------+------------------+--------------+--------+--------+-- ... --+
+//                                                                extents, in the order of their making
 //
 // An event goes from its thread's ring to the outbox, and from there to the disk. Each of the two moves
 // takes effect by one store, that of a Committed value. So wherever the process stops, each event is in
@@ -94,6 +94,7 @@ struct SpoolHeader {
   std::uint64_t outbox_records;              // a power of two
   std::uint64_t ring_records;                // likewise
   std::atomic<std::uint64_t> is_incomplete;  // a ring or a name did not fit, and is in private memory
+  std::uint64_t threads_offset;  // of a StoredThread for each numbered origin; 0 in version 1, which has none
 
   alignas(detail::false_sharing_bytes) Committed<Drained> drained;
   alignas(detail::false_sharing_bytes) Committed<Written> written;

@@ -7,6 +7,7 @@
 
 #include "core/clock.hpp"
 #include "core/encode.hpp"
+#include "producer/introduction.hpp"
 
 namespace ringtap::recording {
 namespace {
@@ -49,6 +50,7 @@ SpoolReader::SpoolReader(const File& file) : file_{file}, size_{file.size()} {
                     drained.shortfall.unrecorded, static_cast<std::uint64_t>(drained.time)}) < number_limit &&
           std::isfinite(drained.nanoseconds_per_tick));
   read_extents();
+  read_threads();
   for (const Span& extent : extents_) {
     if (extent.kind == Extent::Kind::names)
       translator_.read_entries(file.read(extent.offset, extent.bytes), properties_);
@@ -72,6 +74,16 @@ void SpoolReader::read_extents() {
       extents_.push_back(extent);
       end = extent.offset + extent.bytes;
     }
+  }
+}
+
+void SpoolReader::read_threads() {
+  if (header_.threads_offset == 0 || header_.threads_offset > size_) return;
+  core::StoredThread thread;
+  const std::string table = file_.read(header_.threads_offset, core::ThreadTable::capacity * sizeof thread);
+  for (std::size_t index = 0; index != table.size() / sizeof thread; ++index) {
+    table.copy(reinterpret_cast<char*>(&thread), sizeof thread, index * sizeof thread);
+    translator_.define_thread(static_cast<core::Origin>(core::first_numbered_origin + index), thread);
   }
 }
 
@@ -105,7 +117,10 @@ bool SpoolReader::read_ring(const Span& extent, std::vector<Record>& records, st
   read_into(ring, file_, extent.offset);
   // A reserve dies with its process.
   dropped += ring.dropped + (ring.spilled - std::min<std::uint64_t>(ring.spilled, ring.refilled));
-  const std::uint64_t tail = ring.next_tail_commit <= header_.drained.commits ? ring.next_tail : ring.tail;
+  const bool is_committed = ring.next_tail_commit <= header_.drained.commits;
+  const std::uint64_t tail = is_committed ? ring.next_tail : ring.tail;
+  detail::RingWriter writer = is_committed ? ring.next_tail_writer : ring.tail_writer;
+  if (ring.writer_since == tail) writer = ring.writer;
   std::size_t at = records.size();
   const bool is_whole =
       read_queue(extent.offset + sizeof ring, header_.ring_records, tail, ring.head, records);
@@ -115,6 +130,10 @@ bool SpoolReader::read_ring(const Span& extent, std::vector<Record>& records, st
     return core::to_nanoseconds(static_cast<std::int64_t>(ticks), clock.nanoseconds_per_tick);
   };
   for (std::int64_t time = 0; at != records.size(); at += records[at].continuations + std::size_t{1}) {
+    if (records[at].event == detail::new_writer_event && records[at].continuations != 0) {
+      if (records[at].continuations != records[at + 1].continuations + 1) return false;
+      writer = core::writer_in(records[at++]);
+    }
     Record& record = records[at];
     const std::uint64_t stamp = record.time != detail::no_stamp ? record.time : clock.ticks;
     time = std::max(time, clock.time + nanoseconds(stamp - clock.ticks) - nanoseconds(clock.ticks - stamp));
@@ -125,7 +144,7 @@ bool SpoolReader::read_ring(const Span& extent, std::vector<Record>& records, st
       if ((tick_slots >> slot & 1U) != 0)
         record.slots[slot] = static_cast<std::uint64_t>(nanoseconds(record.slots[slot]));
     }
-    events.push_back({time, at});
+    events.push_back({time, at, writer});
   }
   return is_whole;
 }
@@ -154,7 +173,15 @@ SpoolReader::Remainder SpoolReader::read(const std::function<void(std::span<Reco
     if (extent.kind == Extent::Kind::ring) is_whole &= read_ring(extent, records, events, dropped);
   }
   std::ranges::stable_sort(events, {}, &RingEvent::time);
-  for (const RingEvent& event : events) add(records[event.first]);
+  std::vector<Record> with_thread;
+  for (const RingEvent& event : events) {
+    const Record* first = &records[event.first];
+    with_thread.assign(first, first + first->continuations + 1);
+    with_thread.emplace_back();
+    if (event.writer.id != 0 && first->continuations <= detail::max_payload_continuations)
+      core::set_thread(with_thread.front(), core::origin_in_trailer, core::StoredThread::of(event.writer));
+    add(with_thread.front());
+  }
   if (!block.empty()) write(block);
 
   remainder.shortfall.dropped = std::max(remainder.shortfall.dropped, dropped);

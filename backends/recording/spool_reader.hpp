@@ -40,9 +40,11 @@ class SpoolReader {
   struct RingEvent {
     std::int64_t time;
     std::size_t first;
+    detail::RingWriter writer;
   };
 
   void read_extents();
+  void read_threads();
   bool read_queue(std::uint64_t offset, std::uint64_t capacity, std::uint64_t from, std::uint64_t to,
                   std::vector<Record>& out) const;
   bool read_ring(const Span& extent, std::vector<Record>& records, std::vector<RingEvent>& events,

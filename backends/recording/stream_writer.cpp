@@ -91,6 +91,7 @@ std::uint32_t StreamWriter::define_names(std::span<const Record> records) {
     if (record.event == detail::tick_event) return;
     ensure(EntryKind::schema, record.event);
     ensure(EntryKind::experiment, record.experiment);
+    if (core::is_numbered(core::origin_of(record))) ensure(EntryKind::thread, core::origin_of(record));
     for (const NameField& field : name_fields_[record.event])
       ensure(field.kind, detail::load<core::NameId>(record, field.offset));
     if (!is_own(record)) {

@@ -74,7 +74,7 @@ class StreamWriter {
   std::deque<Segment> earlier_;
   std::uint64_t earlier_bytes_ = 0;
 
-  std::array<std::vector<bool>, 7> is_defined_;      // in this segment: by EntryKind, then by id
+  std::array<std::vector<bool>, 8> is_defined_;      // in this segment: by EntryKind, then by id
   std::vector<std::vector<NameField>> name_fields_;  // by event, for those that are defined
 
   // The call in progress.

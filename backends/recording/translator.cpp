@@ -150,7 +150,18 @@ void Translator::read_entry(EntryKind kind, Cursor body, Properties& properties)
       const std::uint32_t id = body.id(core::most_tags.sets);
       return tags_.define(id, catalogue_->add_tags(body.pairs()));
     }
+    case EntryKind::thread: {
+      const auto number = body.number<std::uint32_t>();
+      require_entry(core::is_numbered(number));
+      const ThreadInfo thread{body.number<std::uint32_t>(), body.text()};
+      return define_thread(static_cast<core::Origin>(number), core::StoredThread::of(thread));
+    }
   }
+}
+
+void Translator::define_thread(core::Origin number, const core::StoredThread& thread) {
+  if (number >= threads_.size()) threads_.resize(number + std::size_t{1});
+  threads_[number] = {catalogue_->threads().add(thread), thread};
 }
 
 void Translator::read_series(Cursor& body) {
@@ -193,7 +204,10 @@ void Translator::read_schema(Cursor& body) {
 
 bool Translator::translate(std::span<const Record> event, std::vector<Record>& out) const {
   const Record& stored = event.front();
-  if (stored.time >= number_limit || stored.continuations > detail::max_continuations) return false;
+  const std::size_t trailers = core::origin_of(stored) == core::origin_in_trailer ? 1 : 0;
+  const std::span<const Record> body = event.first(event.size() - trailers);
+  if (stored.time >= number_limit || body.empty() || body.size() > 1 + detail::max_payload_continuations)
+    return false;
   if (stored.event == detail::tick_event) {
     if (event.size() != 1 || std::ranges::max(stored.slots) >= number_limit) return false;
     out.push_back(stored);
@@ -204,13 +218,33 @@ bool Translator::translate(std::span<const Record> event, std::vector<Record>& o
 
   const StoredSchema& schema = schemas_[stored.event];
   const std::size_t first = out.size();
-  for (const Record& record : event) out.push_back(record);
+  for (const Record& record : body) out.push_back(record);
+  out[first].continuations = static_cast<std::uint8_t>(body.size() - 1);
   if (!translate_fields(schema, out[first])) {
     out.resize(first);
     return false;
   }
   if (schema.has_gained_fields) repack(schema, first, out);
+  translate_origin(event, first, out);
   return true;
+}
+
+// The event is the last in `out`, from `first` on, and has no trailer yet. A thread that is not defined is no
+// reason to lose it.
+void Translator::translate_origin(std::span<const Record> event, std::size_t first,
+                                  std::vector<Record>& out) const {
+  const auto give = [&](core::Origin origin, const core::StoredThread& thread) {
+    if (origin == core::origin_in_trailer) out.emplace_back();
+    core::set_thread(out[first], origin, thread);
+  };
+  const core::Origin stored = core::origin_of(event.front());
+  if (stored == core::origin_in_trailer) {
+    give(stored, core::StoredThread::in_trailer(event.back()));
+  } else if (core::is_numbered(stored) && stored < threads_.size()) {
+    give(threads_[stored].origin, threads_[stored].stored);
+  } else {
+    core::set_origin(out[first], is_own(event.front()) ? core::own_origin : core::unknown_origin);
+  }
 }
 
 const Translator::IdMap& Translator::ids_of(FieldType type) const noexcept {
@@ -263,7 +297,6 @@ void Translator::repack(const StoredSchema& stored, std::size_t first, std::vect
   core::EncodedEvent encoded{stored.id, contents};
   encoded.front().time = old.time;
   encoded.front().experiment = old.experiment;
-  encoded.front().tick_slots = old.tick_slots;
   out.resize(first);
   out.insert(out.end(), encoded.records().begin(), encoded.records().end());
 }

@@ -18,6 +18,9 @@ class Translator {
   // Takes in definitions, and puts properties into `properties`. Returns false if any entry is malformed.
   bool read_entries(std::string_view entries, Properties& properties);
 
+  // As an entry does. `number` is a numbered origin.
+  void define_thread(core::Origin number, const core::StoredThread& thread);
+
   // Appends one event or tick to `out`. Returns false, and appends nothing, if it is malformed or uses an
   // id that is not defined. A built-in event that has gained fields since gets its present layout.
   bool translate(std::span<const Record> event, std::vector<Record>& out) const;
@@ -30,6 +33,11 @@ class Translator {
     std::vector<FieldSchema> fields;                // without their texts
     std::size_t fixed_bytes = 0;
     bool has_gained_fields = false;
+  };
+
+  struct Thread {
+    core::Origin origin = core::unknown_origin;  // ours
+    core::StoredThread stored{};
   };
 
   // Our id for each stored one. 0 stands for itself.
@@ -45,6 +53,7 @@ class Translator {
   void read_entry(EntryKind kind, Cursor body, Properties& properties);
   void read_schema(Cursor& body);
   void read_series(Cursor& body);
+  void translate_origin(std::span<const Record> event, std::size_t first, std::vector<Record>& out) const;
   const IdMap& ids_of(FieldType type) const noexcept;
   bool translate_fields(const StoredSchema& schema, Record& first) const noexcept;
   void repack(const StoredSchema& stored, std::size_t first, std::vector<Record>& out) const;
@@ -55,6 +64,7 @@ class Translator {
   IdMap series_;
   IdMap experiments_;
   IdMap tags_;
+  std::vector<Thread> threads_;  // by stored number
 };
 
 }  // namespace ringtap::recording

@@ -1,7 +1,7 @@
 // Laying spans out in lanes, so that in each lane any two are apart, or one is inside the other.
 //
-// Records do not say which thread they came from, and a span is known only when it ends. So spans come in
-// the order of their ends, and each takes a lane that it fits.
+// A span is known only when it ends. So spans come in the order of their ends, and each takes a lane that it
+// fits.
 #pragma once
 
 #include <cstdint>
@@ -25,13 +25,24 @@ class SideBySide {
   std::multimap<std::int64_t, std::size_t> by_end_;
 };
 
-// For scopes. It may move a start by a few nanoseconds, which is the rounding of ticks.
+// For the scopes of one thread.
+class NestedLane {
+ public:
+  // Returns false if it overlaps another. It may move the start by a few nanoseconds, which is the rounding
+  // of ticks.
+  bool place(Stretch& span);
+
+ private:
+  std::deque<Stretch> outermost_;  // in order
+};
+
+// For scopes whose threads are not known.
 class Nesting {
  public:
   std::size_t place(Stretch& span);
 
  private:
-  std::vector<std::deque<Stretch>> lanes_;  // the outermost spans of each, in order
+  std::vector<NestedLane> lanes_;
 };
 
 }  // namespace ringtap::render

@@ -38,6 +38,7 @@ Consumer::Consumer(boost::intrusive_ptr<RingPool> pool, const ConsumerSettings& 
       feed_{std::move(feed)},
       earlier_stray_drops_{stray_drops()},
       drain_{*pool_,
+             Runtime::instance().threads(),
              read_clocks(),
              unix_offset(),
              settings.experiment,
@@ -145,7 +146,8 @@ std::uint64_t Consumer::take_dropped_work() noexcept {
   };
   note(dropped_work::training_progress, {"training.step", "training.skip", "training.heartbeat"});
   note(dropped_work::training_end, {"training.stop", "training.exception", "training.abort"});
-  note(dropped_work::requests, {"inference.first_token", "inference.stop", "inference.exception"});
+  note(dropped_work::requests,
+       {"inference.first_token", "inference.tokens", "inference.stop", "inference.exception"});
   return work;
 }
 

@@ -3,15 +3,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "producer/introduction.hpp"
+
 namespace ringtap::core {
 
 // The lines are in the producer's cache, a long way off, so they are asked for early. But not beyond a
 // cursor's `end`: the producer is still writing there, and a prefetch would take its line away.
 constexpr std::uint64_t records_ahead = 32;
 
-Drain::Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment,
-             BatchHandler deliver, BatchHandler persist)
+// Half of the threads' numbers go to whichever come first. The rest are kept for busy ones, whose trailers
+// would slow all that follows the drain, so that no crowd of short-lived threads can take them.
+constexpr std::size_t numbers_for_any_thread = ThreadTable::capacity / 2;
+constexpr std::uint64_t events_of_a_busy_thread = 10'000;
+
+Drain::Drain(RingPool& pool, ThreadTable& threads, ClockReading start, std::int64_t unix_offset,
+             ExperimentId experiment, BatchHandler deliver, BatchHandler persist)
     : pool_{pool},
+      threads_{threads},
       deliver_{std::move(deliver)},
       persist_{std::move(persist)},
       window_{Calibration{start}, unix_offset, experiment},
@@ -65,6 +73,7 @@ std::uint64_t Drain::open_cursors() {
     if (waiting == 0) return;
     fullest = std::max(fullest, waiting);
     cursor.ring = &ring;
+    if (ring.writer_since == cursor.position) set_writer(cursor, ring.writer);
     // Unstamped samples all share one time. Interleaving the rings in proportion to their backlogs keeps two
     // threads' samples mixed: as two runs, a detector would take them for a shift.
     cursor.stride = (std::uint64_t{1} << 62U) / waiting;
@@ -73,6 +82,18 @@ std::uint64_t Drain::open_cursors() {
     if (peek(cursor)) heap_.push_back(&cursor);
   });
   return fullest;
+}
+
+[[gnu::noinline]] void Drain::set_writer(Cursor& cursor, const detail::RingWriter& writer) noexcept {
+  cursor.writer = writer;
+  cursor.origin = threads_.add(StoredThread::of(writer), numbers_for_any_thread);
+  cursor.trailers = 0;
+}
+
+[[gnu::noinline]] void Drain::add_trailer(Cursor& cursor, Record& copy) noexcept {
+  const StoredThread thread = StoredThread::of(cursor.writer);
+  if (++cursor.trailers == events_of_a_busy_thread) cursor.origin = threads_.add(thread);
+  set_thread(copy, cursor.origin, thread);
 }
 
 // Returns whether the event at the cursor, stamped `ticks`, is for this run, and if so sets its time.
@@ -96,18 +117,18 @@ RINGTAP_INLINE void Drain::Window::convert_durations(Record& copy, std::uint64_t
 }
 
 // Turns a copy of the record at the cursor into what the stream carries, and moves the cursor past its
-// event. Returns the number of records in that.
-RINGTAP_INLINE std::size_t Drain::Window::convert(Cursor& cursor, Record& copy) const noexcept {
+// event.
+RINGTAP_INLINE void Drain::Window::convert(Cursor& cursor, Record& copy) const noexcept {
   const std::uint64_t stamp = std::exchange(copy.time, static_cast<std::uint64_t>(cursor.time));
   if (copy.experiment == 0) copy.experiment = experiment;
   if (copy.tick_slots != 0) convert_durations(copy, stamp);
+  set_origin(copy, cursor.origin);
   std::size_t records = 1;
   if (RINGTAP_UNLIKELY(copy.continuations != 0)) {
     for (; records <= copy.continuations; ++records)
       (&copy)[records] = cursor.ring->at(cursor.position + records);
   }
   cursor.position += records;
-  return records;
 }
 
 RINGTAP_INLINE bool Drain::peek(Cursor& cursor) const noexcept {
@@ -126,10 +147,15 @@ bool Drain::refill(Cursor& cursor) {
 RINGTAP_INLINE void Drain::take(Cursor& cursor) {
   if (cursor.end - cursor.position > records_ahead)
     __builtin_prefetch(&cursor.ring->at(cursor.position + records_ahead));
-  const std::size_t records = window_.convert(cursor, batch_[batch_size_] = cursor.ring->at(cursor.position));
-  cursor.progress += cursor.stride * records;
+  const std::uint64_t start = cursor.position;
+  if (RINGTAP_UNLIKELY(cursor.ring->at(start).event == detail::new_writer_event))
+    set_writer(cursor, writer_in(cursor.ring->at(cursor.position++)));
+  Record& copy = batch_[batch_size_] = cursor.ring->at(cursor.position);
+  window_.convert(cursor, copy);
+  if (RINGTAP_UNLIKELY(cursor.origin == origin_in_trailer)) add_trailer(cursor, copy);
+  cursor.progress += cursor.stride * (cursor.position - start);
   ++batch_events_;
-  batch_size_ += records;
+  batch_size_ += copy.continuations + std::size_t{1};
   if (batch_size_ >= batch_records) hand_over();
 }
 
@@ -140,7 +166,7 @@ void Drain::take_rest(Cursor& cursor) {
     const std::size_t before_wrap = capacity - (cursor.position & (capacity - 1));
     const std::size_t most =
         std::min({cursor.end - cursor.position, batch_records - batch_size_, before_wrap});
-    if (take_plain(cursor, most) != most) {
+    if (cursor.origin == origin_in_trailer || take_plain(cursor, most) != most) {
       if (!peek(cursor)) return;
       take(cursor);
     } else if (batch_size_ == batch_records) {
@@ -161,6 +187,7 @@ std::size_t Drain::take_plain(Cursor& cursor, std::size_t most) noexcept {
   const std::int64_t now = time_;
   const std::int64_t unstamped = window_.previous_time;
   const ExperimentId experiment = window_.experiment;
+  const Origin origin = cursor.origin;
   const std::size_t ahead = cursor.end - cursor.position > most + records_ahead ? records_ahead : 0;
 
   std::int64_t time = cursor.time;
@@ -181,6 +208,7 @@ std::size_t Drain::take_plain(Cursor& cursor, std::size_t most) noexcept {
     copy.time = static_cast<std::uint64_t>(time);
     if (from[count].experiment == 0) copy.experiment = experiment;
     if (RINGTAP_UNLIKELY(from[count].tick_slots != 0)) window_.convert_durations(copy, stamp);
+    set_origin(copy, origin);
   }
   cursor.time = time;
   cursor.position += count;
@@ -195,7 +223,9 @@ void Drain::hand_over() {
   if (persist_) persist_(batch, events);
   // Release: pairs with the acquire in write_beyond_limit(). These slots have been read, and may be
   // overwritten.
-  for_each_new_tail([](Ring& ring, std::uint64_t tail) { ring.tail.store(tail, std::memory_order_release); });
+  for_each_new_tail([](Ring& ring, std::uint64_t tail, const detail::RingWriter& /*writer*/) {
+    ring.tail.store(tail, std::memory_order_release);
+  });
   deliver_(batch, events);
 }
 

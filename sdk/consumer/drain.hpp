@@ -1,4 +1,4 @@
-// Draining: from many rings in ticks to one stream in time order, in nanoseconds.
+// Draining: from many rings in ticks to one stream in time order, in nanoseconds, with threads.
 #pragma once
 
 #include <array>
@@ -21,8 +21,8 @@ class Drain {
 
   // `unix_offset` is added to all times. Events of experiment 0 are given `experiment`. Each batch goes to
   // `persist` before the rings' slots are released, and to `deliver` after.
-  Drain(RingPool& pool, ClockReading start, std::int64_t unix_offset, ExperimentId experiment,
-        BatchHandler deliver, BatchHandler persist = {});
+  Drain(RingPool& pool, ThreadTable& threads, ClockReading start, std::int64_t unix_offset,
+        ExperimentId experiment, BatchHandler deliver, BatchHandler persist = {});
 
   // Hands over the records stamped up to `now`, which was read just before this call, and those that
   // the last call left. So two calls take all that was published before the first, whatever its stamp.
@@ -36,12 +36,15 @@ class Drain {
   std::uint64_t ticks() const noexcept { return window_.cutoff; }
   double nanoseconds_per_tick() const noexcept { return window_.calibration.nanoseconds_per_tick(); }
 
-  // For `persist`: calls visit(ring, tail) with the tail that each ring gets for this batch.
+  const ThreadTable& threads() const noexcept { return threads_; }
+
+  // For `persist`: calls visit(ring, tail, writer) with the tail that each ring gets for this batch, and the
+  // writer of the last record before that.
   template <class Visit>
   void for_each_new_tail(Visit&& visit) const {
     for (const Cursor* cursor : open_) {
       if (cursor->ring->tail.load(std::memory_order_relaxed) != cursor->position)
-        visit(*cursor->ring, cursor->position);
+        visit(*cursor->ring, cursor->position, cursor->writer);
     }
   }
 
@@ -59,6 +62,10 @@ class Drain {
     std::uint64_t progress = 0;  // through [start, end), in fixed point: breaks ties in time
     std::uint64_t stride = 0;
 
+    detail::RingWriter writer{};
+    Origin origin = unknown_origin;  // of its events
+    std::uint64_t trailers = 0;      // that they have needed
+
     bool precedes(const Cursor& other) const noexcept {
       return time != other.time ? time < other.time : progress < other.progress;
     }
@@ -73,11 +80,13 @@ class Drain {
     std::int64_t previous_time = 0;  // of the run before
 
     bool admit(Cursor& cursor, std::uint64_t ticks) const noexcept;
-    std::size_t convert(Cursor& cursor, Record& copy) const noexcept;
+    void convert(Cursor& cursor, Record& copy) const noexcept;
     void convert_durations(Record& copy, std::uint64_t stamp) const noexcept;
   };
 
   std::uint64_t open_cursors();
+  void set_writer(Cursor& cursor, const detail::RingWriter& writer) noexcept;
+  void add_trailer(Cursor& cursor, Record& copy) noexcept;
   bool peek(Cursor& cursor) const noexcept;
   bool refill(Cursor& cursor);
   void take(Cursor& cursor);
@@ -86,6 +95,7 @@ class Drain {
   void hand_over();
 
   RingPool& pool_;
+  ThreadTable& threads_;
   const BatchHandler deliver_;
   const BatchHandler persist_;
   Window window_;

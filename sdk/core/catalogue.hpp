@@ -1,4 +1,4 @@
-// The catalogue gives ids their meaning: event schemas, labels, series, experiments and tags.
+// The catalogue gives ids their meaning: event schemas, labels, series, experiments, tags and threads.
 //
 // It owns all of its text, so it outlives the plugin or the file that a name came from. A process has
 // one for its live events, and each file that is analysed gets its own.
@@ -16,6 +16,7 @@
 
 #include <ringtap/event.hpp>
 
+#include "core/origin.hpp"
 #include "core/stable_vector.hpp"
 #include "core/tag_table.hpp"
 
@@ -86,6 +87,10 @@ class Catalogue {
   // Past a cap, values become other_name: see TagTable. Throws std::invalid_argument for a bad set.
   NameId add_tags(std::span<const LabelText> pairs);
 
+  // Unlike the rest, these may be added to without taking turns.
+  core::ThreadTable& threads() noexcept { return threads_; }
+  const core::ThreadTable& threads() const noexcept { return threads_; }
+
   // One past the highest id. Not for use while another thread adds.
   std::size_t event_count() const noexcept { return events_.size(); }
   std::size_t label_count() const noexcept { return labels_.keys.size(); }
@@ -130,6 +135,7 @@ class Catalogue {
   std::size_t plain_series_ = 0;
   Table<std::string, core::most_experiments> experiments_;
   core::TagTable tags_;
+  core::ThreadTable threads_;
 
   core::StableVector<Schema, max_event_types, 64> events_;
   std::unordered_map<std::uint64_t, EventId> events_by_fingerprint_;

@@ -6,6 +6,8 @@
 
 #include <ringtap/detail/codec.hpp>
 
+#include "core/origin.hpp"
+
 namespace ringtap::core {
 
 // One event, encoded. Its time and experiment are the caller's to set, in front().
@@ -18,6 +20,12 @@ class EncodedEvent {
     detail::LongContents contents;
     detail::pack(event, contents);
     return {id, contents};
+  }
+
+  // Once at most. `threads` are those of the event's catalogue. The name is copied, and cut to 60 bytes.
+  void set_thread(ThreadTable& threads, ThreadInfo thread) noexcept {
+    const StoredThread stored = StoredThread::of(thread);
+    core::set_thread(front(), threads.add(stored), stored);
   }
 
   detail::Record& front() noexcept { return records_[0]; }

@@ -15,6 +15,10 @@ using detail::Record;
 
 std::string_view Event::experiment() const noexcept { return catalogue_->experiment(record_->experiment); }
 
+// The drain gives live events their thread. For an event from a file, call EncodedEvent::set_thread(), and
+// keep all of its records(): there may be one more. core/origin.hpp says how a record carries it.
+ThreadInfo Event::thread() const noexcept { return core::thread_of(*record_, catalogue_->threads()); }
+
 const Properties& Event::process() const noexcept {
   alignas(Properties) static std::byte storage[sizeof(Properties)];
   static const Properties& none = *new (storage) Properties;  // never destroyed: a sink may still run at exit

@@ -23,6 +23,7 @@ class Runtime {
 
   // For looking up ids, which needs no lock.
   const Catalogue& catalogue() const noexcept { return catalogue_; }
+  ThreadTable& threads() noexcept { return catalogue_.threads(); }
 
   // Calls `use` under the runtime's lock, which unlike others is safe across a fork(). Calls may nest.
   template <class Use>

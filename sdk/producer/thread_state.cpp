@@ -13,6 +13,7 @@
 #include <ringtap/emit.hpp>
 
 #include "core/encode.hpp"
+#include "producer/introduction.hpp"
 #include "producer/runtime.hpp"
 
 namespace ringtap {
@@ -33,6 +34,7 @@ struct ThreadState {
   RingPool* pool;  // holds a reference
   Ring* ring;      // acquired from it, or null
   RingIndex index;
+  Introduction introduction;
   bool never_wakes;
   bool is_consumer;
   std::int64_t last_span;
@@ -82,6 +84,7 @@ bool join_run() noexcept {  // NOLINT(bugprone-exception-escape): the runtime is
     if (const auto index = self.pool->acquire()) {
       self.index = *index;
       self.ring = &self.pool->ring(*index);
+      self.introduction.begin(*self.ring);
       if (detail::use_cpu_counter.load(std::memory_order_relaxed)) producer.ring = self.ring;
     }
   }
@@ -156,26 +159,28 @@ bool try_write(std::span<const Record> event) noexcept {
 // Raises the limit of the thread's ring, or spills, or waits, or counts a drop.
 __attribute__((noinline)) void write_beyond_limit(std::span<const Record> event) noexcept {
   const ErrnoKept errno_kept;
+  Introduction& introduction = self.introduction;
+  Introduction::Wrapped room;
   while (join_run()) {
     if (self.ring == nullptr) return count_drop(event.front());
     Ring& ring = *self.ring;
     RingPool& pool = *self.pool;
-    if (const Reserves::Spill spill = pool.reserves().continue_spill(ring, event);
-        spill != Reserves::Spill::ended) {
-      if (spill == Reserves::Spill::full) count_drop(event.front());
-      return;
-    }
+    if (!self.never_wakes) introduction.look_for_new_name(ring);
+    const std::span<const Record> records = introduction.introduce(ring, event, room);
+    if (const Reserves::Spill spill = pool.reserves().continue_spill(ring, records);
+        spill != Reserves::Spill::ended)
+      return spill == Reserves::Spill::written ? introduction.done() : count_drop(event.front());
     const std::uint64_t capacity = ring.capacity();
-    const std::uint64_t end = ring.head.load(std::memory_order_relaxed) + event.size();
+    const std::uint64_t end = ring.head.load(std::memory_order_relaxed) + records.size();
     // Acquire: pairs with the release in Drain::hand_over(). The consumer has read all before the tail.
     const std::uint64_t tail = ring.tail.load(std::memory_order_acquire);
     if (end - tail > capacity / 4 && !self.never_wakes) pool.doorbell().nudge();
 
     if (end - tail <= capacity) {
-      if (pool.set_limit(ring, next_limit(tail, end, capacity)) && try_write(event)) return;
+      const std::uint64_t limit = std::clamp(introduction.next_look(), end, next_limit(tail, end, capacity));
+      if (pool.set_limit(ring, limit) && try_write(records)) return introduction.done();
     } else if (pool.settings().overflow == Overflow::drop || self.is_consumer) {
-      if (!pool.reserves().begin_spill(ring, event)) count_drop(event.front());
-      return;
+      return pool.reserves().begin_spill(ring, records) ? introduction.done() : count_drop(event.front());
     } else if (!wait_for_room(pool, ring, end - capacity)) {
       return count_drop(event.front());
     }
@@ -264,8 +269,11 @@ std::int64_t detail::next_span_id() noexcept {
 
 void detail::prepare_producer(const ThreadOptions& options) noexcept {
   if (is_busy()) return;
+  const core::ErrnoKept errno_kept;
+  set_busy(true);
   core::self.never_wakes = !options.wakes_consumer;
-  get_ring();
+  if (core::join_run() && core::self.ring != nullptr) core::self.introduction.read_name(*core::self.ring);
+  set_busy(false);
 }
 
 }  // namespace ringtap

@@ -7,7 +7,8 @@ if(has_asan)
 endif()
 
 set(spool_arguments -max_len=30)
-set(recording_arguments -max_len=2000 "${PROJECT_SOURCE_DIR}/tests/recording/format1/run")
+set(recording_arguments -max_len=2000 "${PROJECT_SOURCE_DIR}/tests/recording/format1/run"
+                        "${PROJECT_SOURCE_DIR}/tests/recording/format2/run")
 set(table_arguments -max_len=400 "${CMAKE_CURRENT_SOURCE_DIR}/tables")
 foreach(name recording spool table)
   ringtap_add_program(${name}_fuzzer SOURCES ${name}_fuzzer.cpp LIBRARIES ringtap_internal)

@@ -2,6 +2,7 @@
 // of offset and a new value for each, and a last odd byte to cut it short.
 #include <cstring>
 
+#include <ringtap/events/inference.hpp>
 #include <ringtap/events/self.hpp>
 #include <ringtap/events/user.hpp>
 
@@ -15,11 +16,12 @@ namespace {
 using namespace ringtap;
 using namespace ringtap::recording;
 
-constexpr std::size_t queue_records = 4;
+constexpr std::size_t queue_records = 8;
 
 struct TinySpool {
   SpoolHeader header;
   std::array<Extent, 2> extents;
+  core::StoredThread thread;
   std::array<Record, queue_records> outbox;
   std::array<char, 1024> names;
   detail::Ring ring;
@@ -30,11 +32,15 @@ std::string make_spool() {
   core::Catalogue catalogue;
   const core::EventId failure = catalogue.add_event(detail::EventType<self::HandlerFailure>::schema);
   const core::NameId series = catalogue.add_series("loss");
+  const core::EventId start = catalogue.add_event(detail::EventType<inference::Start>::schema);
+  const core::NameId tags = catalogue.add_tags(std::array{detail::LabelText{"worker", "3"}});
   std::string names;
   add_property(key::stream, "a-1", names);
   add_definition(EntryKind::schema, detail::value_event, catalogue, names);
   add_definition(EntryKind::schema, failure, catalogue, names);
   add_definition(EntryKind::series, series, catalogue, names);
+  add_definition(EntryKind::schema, start, catalogue, names);
+  add_definition(EntryKind::tags, tags, catalogue, names);
 
   TinySpool spool{
       {spool_magic,
@@ -45,10 +51,12 @@ std::string make_spool() {
        queue_records,
        queue_records,
        {},
+       offsetof(TinySpool, thread),
        {},
        {}},
       {{{Extent::Kind::names, offsetof(TinySpool, names), names.size()},
         {Extent::Kind::ring, offsetof(TinySpool, ring), sizeof(TinySpool) - offsetof(TinySpool, ring)}}},
+      core::StoredThread::of(ThreadInfo{7, "numbered"}),
       {},
       {},
       {},
@@ -58,11 +66,27 @@ std::string make_spool() {
       core::EncodedEvent::of(detail::value_event, user::Value{detail::Codec<Series>::from_id(series), 1, 2});
   const auto text =
       core::EncodedEvent::of(failure, self::HandlerFailure{"handler", "event", std::string(50, 'r')});
-  spool.outbox = {value.front(), text.records()[0], text.records()[1], core::make_tick(5, true)};
-  spool.ring_records = {text.records()[1], value.front(), value.front(), text.records()[0]};
+  auto request =
+      core::EncodedEvent::of(start, inference::Start{{}, 1, "id", detail::Codec<Tags>::from_id(tags)});
+  const Record plain = request.front();
+  const Record wrapper{0, detail::new_writer_event, 0, 0, 1, 0, {9}};
+  core::set_thread(request.front(), core::origin_in_trailer,
+                   core::StoredThread::of(ThreadInfo{8, "trailer"}));
+  Record numbered = value.front();
+  core::set_origin(numbered, core::first_numbered_origin);
+  spool.outbox = {numbered,
+                  text.records()[0],
+                  text.records()[1],
+                  core::make_tick(5, true),
+                  request.records()[0],
+                  request.records()[1],
+                  plain,
+                  value.front()};
+  spool.ring_records = {text.records()[1], value.front(), wrapper,       plain,
+                        value.front(),     wrapper,       value.front(), text.records()[0]};
   spool.ring.tail = spool.ring.next_tail = 1;
   spool.ring.head = 1 + queue_records;
-  spool.header.drained.commit({queue_records, 2, {}, 0, 100, 100, 0.5});
+  spool.header.drained.commit({queue_records, 5, {}, 0, 100, 100, 0.5});
   spool.header.written.commit({});
   return std::string{bytes_of(spool)};
 }
@@ -95,6 +119,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     fuzz::replay(directory, size / 3);
   } catch (const FormatError&) {
   }
-  if (size == 0 && events != 5) std::abort();  // the spool to start from is no longer sound
+  if (size == 0 && events != 10) std::abort();  // the spool to start from is no longer sound
   return 0;
 }

@@ -1,4 +1,5 @@
-/* A Spin model of the rings: their protocol, their passing from thread to thread, and the consumer's wake-up.
+/* A Spin model of the rings: their protocol, their passing from thread to thread, whose each event is, and the
+ * consumer's wake-up.
  *
  * Each statement is one access to shared memory, and the names are those of the code. Spin assumes sequential
  * consistency, so the memory orders rest on ThreadSanitizer and on their comments.
@@ -14,13 +15,16 @@
 #endif
 #define CAPACITY (2 / RINGS)   /* which keeps the search to seconds */
 #define EVENTS (CAPACITY + 1)  /* of each thread */
+#define WRITERS (RINGS == 1)   /* whose each event is matters where a ring is inherited */
 
 #define EMPTY 0     /* a slot of a ring whose pages were given back */
 #define EVENT(thread, number) (1 + (thread) * EVENTS + (number))
+#define WRAPPED 128 /* added to an event that names its thread; a wrapper and its event are published as one */
 #define SLOT(ring, position) slots[(ring) * CAPACITY + (position) % CAPACITY]
 
 byte slots[RINGS * CAPACITY];
 byte head[RINGS], tail[RINGS], limit[RINGS];
+byte writer[RINGS], writer_since[RINGS];
 
 /* RingPool */
 chan free = [RINGS] of { byte };
@@ -84,6 +88,19 @@ inline acquire(ring) {
   fi
 }
 
+/* Introduction::introduce() */
+inline introduce(ring) {
+  if
+#ifndef BREAK_WRITER_SET_OVER_A_BACKLOG
+  :: is_new && tail[ring] == head[ring] ->
+#else
+  :: is_new ->
+#endif
+    writer[ring] = thread; writer_since[ring] = head[ring]; is_new = false
+  :: else
+  fi
+}
+
 inline publish(ring, event) {
 #ifdef BREAK_HEAD_BEFORE_RECORD
   atomic { head[ring]++; published[thread]++ };
@@ -98,9 +115,12 @@ inline publish(ring, event) {
 active [THREADS] proctype producer() {
   byte thread = _pid, ring, tried, seen_tail;
   mtype before;
-  bool is_late;
+  bool is_late, is_new = WRITERS, wraps;
 
   acquire(ring);
+#if WRITERS && !defined(BREAK_THE_LIMIT_IS_INHERITED)
+  limit[ring] = 0;
+#endif
   do
   :: tried == EVENTS -> break
   :: else ->
@@ -108,11 +128,17 @@ active [THREADS] proctype producer() {
     do
     :: head[ring] < limit[ring] ->  /* write(), the hot path */
       assert(!is_late);
-      publish(ring, EVENT(thread, published[thread]));
+      publish(ring, EVENT(thread, published[thread]) + (wraps -> WRAPPED : 0));
+#if WRITERS
+      atomic { is_new = is_new && !wraps; wraps = false };
+#endif
       break
     :: else ->                      /* make_room() */
       if :: closed -> break :: else fi;
-      seen_tail = tail[ring];
+#if WRITERS
+      introduce(ring);
+#endif
+      atomic { wraps = is_new; seen_tail = tail[ring] };
       if :: nudge() :: skip fi;     /* a thread may opt out */
       if
       :: head[ring] - seen_tail < CAPACITY ->
@@ -141,6 +167,12 @@ inline drain() {
     if
     :: warm[ring] ->
       atomic { end = head[ring]; position = tail[ring] };
+#if WRITERS
+      if
+      :: position < end && writer_since[ring] == position -> cursors_writer[ring] = writer[ring]
+      :: else
+      fi;
+#endif
 #ifdef BREAK_TAIL_BEFORE_READING
       tail[ring] = end;
 #endif
@@ -149,6 +181,13 @@ inline drain() {
         d_step {
           event = SLOT(ring, position);
           assert(event != EMPTY);
+#if WRITERS
+          if
+          :: event > WRAPPED -> event = event - WRAPPED; cursors_writer[ring] = (event - 1) / EVENTS
+          :: else
+          fi;
+          assert(cursors_writer[ring] == (event - 1) / EVENTS);
+#endif
           assert(event == EVENT((event - 1) / EVENTS, delivered[(event - 1) / EVENTS]));  /* in order, once */
           delivered[(event - 1) / EVENTS]++;
           position++;
@@ -178,7 +217,7 @@ inline trim() {
 }
 
 active proctype consumer() {
-  byte ring, position, end, event;
+  byte ring, position, end, event, cursors_writer[RINGS];
   mtype before;
   bool has_request, is_last;
 

@@ -9,6 +9,14 @@ struct Loaded {
   }
 };
 
+// Only compiled: under RINGTAP_DISABLE these need no library either.
+extern "C" __attribute__((visibility("default"))) void serve(const char* tenant, const char* id) {
+  const ringtap::Tags tags{{"tenant", tenant}};
+  ringtap::inference::Span request{{{}, {}, id, tags}};
+  request.add_tokens(1);
+  RINGTAP_COUNT("served", tags.value_of("tenant").size());
+}
+
 extern "C" __attribute__((visibility("default"))) void work() {
   RINGTAP_EMIT(Loaded{3});
   RINGTAP_VALUE("from_the_plugin", 4);

@@ -91,7 +91,7 @@ TEST(Crash, LikewiseAtTwoHundredRandomPoints) {
 }
 
 // The window in which a wrong order of stores would show is a few instructions wide.
-TEST(Crash, AtEachInstructionOfADrainEveryEventIsInOnePlace) {
+TEST(Crash, AtEachInstructionOfADrainEveryEventIsInOnePlaceAndHasItsThread) {
   if (test::is_sanitized) GTEST_SKIP() << "most instructions would be the sanitizer's";
   const Scratch scratch;
   constexpr int cannot_be_traced = 77;
@@ -102,7 +102,9 @@ TEST(Crash, AtEachInstructionOfADrainEveryEventIsInOnePlace) {
     Recorder recorder{scratch.options(), rings, 0, {}};
     core::RingPool pool{rings, recorder.memory()};
     pool.memory().save_names(core::Catalogue{});
+    core::ThreadTable numbers;
     core::Drain drain{pool,
+                      numbers,
                       core::read_clocks(),
                       0,
                       0,
@@ -111,12 +113,17 @@ TEST(Crash, AtEachInstructionOfADrainEveryEventIsInOnePlace) {
     const std::array both{&pool.ring(pool.acquire().value()), &pool.ring(pool.acquire().value())};
     const auto write = [&](std::uint64_t number) {
       core::Ring& ring = *both.at(number % 2);
+      if (number == 1 || number == 4) {  // from a thread that is new to the ring, whose id is that number
+        ring.at(ring.head) = {detail::no_stamp, detail::new_writer_event, 0, 0, 1, 0, {number}};
+        ++ring.head;
+      }
       ring.at(ring.head) = {detail::no_stamp, detail::value_event, 0, 0, 0, 0, {number}};
       ++ring.head;
     };
+    both[0]->writer.id = 9;
     for (const unsigned number : {0U, 1U}) write(number);
     drain.run(core::read_clocks());
-    for (const unsigned number : {2U, 3U}) write(number);
+    for (const unsigned number : {2U, 3U, 4U}) write(number);
     const core::ClockReading now = core::read_clocks();
     if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(cannot_be_traced);
     raise(SIGSTOP);
@@ -130,11 +137,17 @@ TEST(Crash, AtEachInstructionOfADrainEveryEventIsInOnePlace) {
   };
   int instructions = 0;
   for (; is_stopped(); ++instructions, ptrace(PTRACE_SINGLESTEP, child.pid(), nullptr, nullptr)) {
-    std::vector<std::uint64_t> numbers;
-    Leftover::open(test::files_in(scratch.shm()).at(0))->reader().read([&](std::span<Record> records) {
-      for (const Record& record : records) numbers.push_back(record.slots[0]);
+    using Writers = std::multimap<std::uint64_t, std::uint32_t>;  // by the event's number
+    Writers writers;
+    const auto leftover = Leftover::open(test::files_in(scratch.shm()).at(0));
+    const SpoolReader& spool = leftover->reader();
+    spool.read([&](std::span<Record> records) {
+      core::for_each_event(records, [&](const Record& record) {
+        writers.emplace(record.slots[0], core::thread_of(record, spool.catalogue().threads()).id);
+      });
     });
-    ASSERT_THAT(numbers, testing::UnorderedElementsAre(0, 1, 2, 3)) << "at instruction " << instructions;
+    ASSERT_EQ(writers, (Writers{{0, 9}, {1, 1}, {2, 9}, {3, 1}, {4, 4}}))
+        << "at instruction " << instructions;
   }
   const int status = child.wait();
   if (status == cannot_be_traced) GTEST_SKIP() << "ptrace is not allowed here";

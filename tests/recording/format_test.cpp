@@ -26,19 +26,22 @@ struct Mixed {
   Series series{};
   Duration duration{};
   Int number{};
+  Tags tags{};
 
   static constexpr auto schema() {
     return describe("test.mixed", field::attribute<&Mixed::flag>("flag"),
                     field::attribute<&Mixed::text>("text"), field::label<&Mixed::label>("label"),
                     field::measurement<&Mixed::real>("real"), field::label<&Mixed::series>("series"),
-                    field::attribute<&Mixed::duration>("duration"), field::step<&Mixed::number>("number"));
+                    field::attribute<&Mixed::duration>("duration"), field::step<&Mixed::number>("number"),
+                    field::attribute<&Mixed::tags>("tags"));
   }
 };
 
 // All that a program can learn from an event.
 std::string spell_out(const Event& event) {
   std::string text = testing::PrintToString(
-      std::tuple{event.time().time_since_epoch().count(), std::string{event.name()}, event.labels()});
+      std::tuple{event.time().time_since_epoch().count(), std::string{event.name()}, event.labels(),
+                 event.tags(), event.thread().id, std::string{event.thread().name}});
   for (const FieldSchema& field : event.schema()) {
     std::visit(
         [&]<class Value>(const Value& value) {
@@ -64,6 +67,9 @@ class Stream {
     auto encoded = core::EncodedEvent::of(catalogue_.add_event(detail::EventType<E>::schema), event);
     encoded.front().time = time;
     encoded.front().experiment = catalogue_.add_experiment(experiment);
+    // More threads than there are numbers for, and some events with none.
+    const auto thread = static_cast<std::uint32_t>(written.size() * 7 % 400);
+    if (thread != 0) encoded.set_thread(catalogue_.threads(), {thread, "thread " + std::to_string(thread)});
     block_.insert(block_.end(), encoded.records().begin(), encoded.records().end());
     written.push_back(spell_out(core::EventAccess::view(encoded.front(), catalogue_)));
   }
@@ -80,7 +86,8 @@ class Stream {
               maybe(Real{std::bit_cast<double>(random())}),
               detail::Codec<Series>::from_id(catalogue_.add_series(name("series"), labels)),
               maybe(Duration{std::chrono::nanoseconds{random() >> 1U}}),
-              maybe(Int{static_cast<std::int64_t>(random())})},
+              maybe(Int{static_cast<std::int64_t>(random())}),
+              maybe(detail::Codec<Tags>::from_id(catalogue_.add_tags(labels)))},
         random() % number_limit, name("experiment"));
   }
 
@@ -210,7 +217,7 @@ TEST_F(Damage, ANewerFormatIsRefusedByName) {
   whole_[offsetof(Preamble, version)] = format_version + 1;
   test::write_file(stream_.file(), whole_);
   EXPECT_THAT([&] { stream_.read(); }, testing::ThrowsMessage<FormatError>(
-                                           HasSubstr("format version 2, and this ringtap reads up to")));
+                                           HasSubstr("format version 3, and this ringtap reads up to")));
 }
 
 TEST_F(Damage, KindsOfBlockAndOfEntryThatALaterReleaseAddsArePassedOver) {
@@ -285,15 +292,17 @@ struct EarlierAnomaly {
 TEST(Format, ABuiltInEventThatHasGainedFieldsReadsAsTodays) {
   Stream stream;
   stream.add(EarlierAnomaly{"loss", "spike", "critical", 7});
+  stream.add(EarlierAnomaly{"loss", "spike", "critical", 7});
   stream.end_block();
   std::vector<std::string> read;
   stream.scratch.read([&](const Event& event) {
     const self::AnomalyRaised anomaly = event.as<self::AnomalyRaised>().value();
     EXPECT_EQ(anomaly.step.value(), 7);
+    EXPECT_EQ(event.thread().name, read.empty() ? "" : "thread 7");
     EXPECT_FALSE(anomaly.value.has_value() || anomaly.message.has_value());
     for (const Text& text : {anomaly.series, anomaly.kind, anomaly.severity}) read.emplace_back(text.value());
   });
-  EXPECT_THAT(read, ElementsAre("loss", "spike", "critical"));
+  EXPECT_THAT(read, ElementsAre("loss", "spike", "critical", "loss", "spike", "critical"));
 }
 
 }  // namespace

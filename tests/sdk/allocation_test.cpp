@@ -1,4 +1,6 @@
 // A warm emit allocates nothing. This program replaces malloc to see that.
+#include <array>
+#include <charconv>
 #include <chrono>
 #include <string>
 
@@ -54,8 +56,13 @@ TEST_P(Allocation, NoneInAWarmEmitOfAnyKindEvenWhenTheRingIsFull) {
     RINGTAP_VALUE("value", i);
     RINGTAP_SAMPLE("sample", i);
     depth.record(i);
-    inference::Span request{{}};
+    RINGTAP_COUNT("count", 1);
+    depth.count(2);
+    const Tags tags{{"tenant", "a name too long for a short string"}, {"worker", "3"}};
+    inference::Span request{
+        {.request_id = std::string_view{reason}.substr(0, i % 2 == 0 ? 8 : 80), .tags = tags}};
     request.first_token();
+    request.add_tokens(1);
     hedger.begin();
     hedger.try_hedge();
     hedger.finish(1, hedger.delay());
@@ -65,7 +72,19 @@ TEST_P(Allocation, NoneInAWarmEmitOfAnyKindEvenWhenTheRingIsFull) {
   constexpr int rounds = 5000;
   for (int i = 1; i != rounds; ++i) emit_each_kind(i);
   EXPECT_EQ(allocations, when_warm);
-  EXPECT_EQ(monitor.counts().emitted, 12 * rounds);
+  EXPECT_EQ(monitor.counts().emitted, 15 * rounds);
+}
+
+TEST(Tags, NoneIsAllocatedForValuesPastTheCap) {
+  const auto make = [](int user) {
+    std::array<char, 16> digits{};
+    std::to_chars(digits.begin(), digits.end(), user);
+    return Tags{{"user", digits.data()}, {"shard", user % 2 == 0 ? "even" : "odd"}};
+  };
+  for (int user = 0; user != 2000; ++user) make(user);
+  const std::size_t when_full = allocations;
+  for (int user = 2000; user != 100'000; ++user) make(user);
+  EXPECT_EQ(allocations, when_full);
 }
 
 TEST(LossGuard, NeverAllocates) {

@@ -36,7 +36,8 @@ class Draining : public testing::Test {
   std::vector<Ring*> rings_;
   std::vector<std::uint64_t> tags_;
   std::vector<std::uint64_t> times_;
-  Drain drain_{pool_, {0, 0}, 0, 0, [this](std::span<const Record> records, std::size_t) {
+  ThreadTable threads_;
+  Drain drain_{pool_, threads_, {0, 0}, 0, 0, [this](std::span<const Record> records, std::size_t) {
                  for (const Record& record : records) {
                    tags_.push_back(record.slots[0]);
                    times_.push_back(record.time);

@@ -73,6 +73,27 @@ class Events : public testing::Test {
   Capture capture_{monitor_, {"test", "training", "user"}};
 };
 
+TEST(Counts, AreEvaluatedOnceIfTheyAreOnAndAddUpInTheirSeries) {
+  int evaluated = 0;
+  const auto count = [&] { RINGTAP_COUNT("cache_miss", ++evaluated); };
+  count();
+  Monitor monitor;
+  const Capture capture{monitor, {"user.count"}};
+  count();
+  Series{"cache_miss"}.count(0.5);
+  monitor.set_enabled("user", false);
+  count();
+  Series{"cache_miss"}.count(9);
+
+  std::vector<std::pair<std::string_view, double>> seen;
+  for (const user::Count& each : capture.all<user::Count>())
+    seen.emplace_back(each.series.name(), each.count.value());
+  EXPECT_THAT(seen, ElementsAre(testing::Pair("cache_miss", 1), testing::Pair("cache_miss", 0.5)));
+  EXPECT_EQ(evaluated, 1);
+  const Snapshot snapshot = monitor.snapshot();
+  EXPECT_EQ(snapshot.find("cache_miss.count")->total.mean, 0.75);
+}
+
 TEST_F(Events, EveryFieldTypeArrivesAsItWasSent) {
   const Label label{"gpt"};
   RINGTAP_EMIT(
@@ -289,6 +310,8 @@ TEST(Catalogue, TheFixedIdsAreWhatTheHeadersSay) {
   const core::Catalogue catalogue;
   EXPECT_EQ(catalogue.event(detail::value_event).name, "user.value");
   EXPECT_EQ(catalogue.event(detail::scope_event).name, "user.scope");
+  EXPECT_EQ(catalogue.event(detail::count_event).name, "user.count");
+  EXPECT_EQ(catalogue.event(core::recovery_event).name, "ringtap.recovery");
   EXPECT_EQ(catalogue.event(core::handler_failure_event).name, "ringtap.handler_failure");
   EXPECT_EQ(catalogue.event(core::anomaly_event).name, "ringtap.anomaly");
 }

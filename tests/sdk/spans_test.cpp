@@ -26,6 +26,55 @@ class Spans : public testing::Test {
   Capture capture_{monitor_, {"*"}};
 };
 
+TEST_F(Spans, CountTheirTokensAsTheyAreMade) {
+  {
+    inference::Span request{{model_}};
+    request.add_tokens(0);
+    request.add_tokens(3);
+    inference::Span moved = std::move(request);
+    moved.add_tokens(4);
+    moved.cancel();
+    moved.add_tokens(5);
+  }
+  EXPECT_THAT(names(), ElementsAre("inference.start", "inference.first_token", "inference.tokens",
+                                   "inference.tokens", "inference.stop"));
+  const inference::Stop stop = capture_.all<inference::Stop>().at(0);
+  EXPECT_EQ(stop.tokens.value(), 7);
+  EXPECT_TRUE(stop.time_to_first_token.has_value());
+  const inference::Tokens last = capture_.all<inference::Tokens>().at(1);
+  EXPECT_EQ(std::tuple(last.model, last.count.value(), last.span.value()),
+            std::tuple(model_, 4, stop.span.value()));
+}
+
+TEST_F(Spans, KeepATotalOfTokensThatTheProgramSets) {
+  inference::Span request{{model_}};
+  request->tokens = 100;
+  request.add_tokens(1);
+  request = inference::Span{{model_}};
+  request.stop();
+  EXPECT_EQ(capture_.all<inference::Stop>().at(0).tokens.value(), 100);
+  EXPECT_FALSE(capture_.all<inference::Stop>().at(1).tokens.has_value());
+}
+
+TEST_F(Spans, CopyARequestsIdOfAnyLengthAndOnlyALongOneTakesMoreRecords) {
+  constexpr std::size_t longest_inline = 28;
+  const Tags tags{{"worker", "3"}};
+  const std::string letters = "0123456789abcdefghijklmnopqrstuvwxyz";
+  for (std::size_t size = 0; size != letters.size(); ++size)
+    const inference::Span request{{.model = model_, .request_id = letters.substr(0, size), .tags = tags}};
+  std::size_t size = 0;
+  for (const Event& event : capture_.events()) {
+    const auto start = event.as<inference::Start>();
+    if (!start) continue;
+    EXPECT_EQ(start->request_id.value(), letters.substr(0, size));
+    EXPECT_TRUE(start->tags == tags && start->model == model_);
+    const std::size_t trailers =
+        core::origin_of(core::EventAccess::records(event)[0]) == core::origin_in_trailer ? 1 : 0;
+    EXPECT_EQ(core::EventAccess::records(event).size() - trailers, size++ <= longest_inline ? 1 : 2);
+  }
+  EXPECT_EQ(size, letters.size());
+}
+
 TEST_F(Spans, EndOnceWithAStopAFailureOrACancellation) {
   { const inference::Span span{{model_}}; }
   EXPECT_THAT(names(), ElementsAre("inference.start", "inference.stop"));

@@ -96,8 +96,8 @@ inline namespace RINGTAP_ABI {
 
 struct ThreadOptions {
   /// A thread that has filled a quarter of its ring wakes a consumer in a long nap, which can cost it
-  /// some 30 µs. A thread that opts out never makes that system call under Overflow::drop, and needs a
-  /// ring that holds all it emits in Options::max_nap.
+  /// some 30 µs. A thread that opts out never makes a system call under Overflow::drop, not even to
+  /// notice its own new name, and needs a ring that holds all it emits in Options::max_nap.
   bool wakes_consumer = true;
 };
 
@@ -106,7 +106,8 @@ RINGTAP_API void prepare_producer(const ThreadOptions& options) noexcept;
 }
 
 /// Applies `options` to the calling thread, and gets it its ring now and not at its first emit, which may
-/// lock and map memory. With no Monitor it only applies the options.
+/// lock and map memory. With no Monitor it only applies the options. Call it again after renaming the
+/// thread, and the very next event has the new name.
 RINGTAP_INLINE void prepare_thread(const ThreadOptions& options = {}) noexcept {
   if (RINGTAP_ENABLED) detail::prepare_producer(options);
 }

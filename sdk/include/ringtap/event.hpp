@@ -32,6 +32,12 @@ using Time = std::chrono::time_point<std::chrono::system_clock, std::chrono::nan
 using FieldValue =
     std::variant<std::monostate, std::int64_t, double, std::chrono::nanoseconds, bool, std::string_view>;
 
+/// The thread that emitted an event.
+struct ThreadInfo {
+  std::uint32_t id = 0;     ///< the kernel's, as gettid() and `top -H` give it; 0 if it is not known
+  std::string_view name{};  ///< as pthread_setname_np() set it; it lasts as long as the Event does
+};
+
 /// A view of one event. It, and the Text fields read from it, last until the handler returns, or
 /// until the reader moves on. Use it on the thread that it was given to.
 class RINGTAP_API Event {
@@ -44,6 +50,9 @@ class RINGTAP_API Event {
     return Time{std::chrono::nanoseconds{static_cast<std::int64_t>(record_->time)}};
   }
   std::string_view experiment() const noexcept;  ///< empty outside any
+
+  /// Not known for ringtap's own events, nor for those that release 0.1.0 recorded.
+  ThreadInfo thread() const noexcept;
 
   /// Of the process that recorded it. Empty for a live event, and for one from a user's file.
   const Properties& process() const noexcept;

@@ -130,7 +130,7 @@ class RINGTAP_SWITCHED BasicSpan {
   RINGTAP_INLINE void end(E event, std::uint8_t tick_slots) noexcept {
     constexpr std::uint8_t duration_slot = detail::tick_slot<E>("duration");
     static_assert(duration_slot != 0, "a span's last event has a duration among its first six numbers");
-    if (!is_open()) return;
+    if (!RINGTAP_ENABLED || !is_open()) return;
     const std::uint64_t now = detail::read_clock();
     event.duration = ticks_until(now);
     emit(event, now, tick_slots | duration_slot);

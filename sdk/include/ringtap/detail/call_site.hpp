@@ -42,7 +42,7 @@ template <class E>
 RINGTAP_INLINE void emit(EventId id, const E& event, std::uint64_t stamp = stamp_now,
                          std::uint8_t tick_slots = 0) noexcept {
   using Type = EventType<E>;
-  if constexpr (Type::description.fixed_bytes <= record_payload_bytes) {
+  if constexpr (Type::may_fit_one_record) {
     // A constant, unless the event has a text whose length is known only at run time.
     if (text_bytes(event, &Type::description) <= record_payload_bytes - Type::description.fixed_bytes) {
       Contents contents{};

@@ -55,8 +55,9 @@ template <class E>
 struct RINGTAP_LOCAL EventType {
   static constexpr auto description = E::schema();
   static constexpr Schema schema = description.view();
-  static constexpr bool fits_one_record = description.fixed_bytes <= record_payload_bytes &&
-                                          count_fields(schema, &FieldSchema::type, FieldType::text) == 0;
+  static constexpr std::size_t texts = count_fields(schema, &FieldSchema::type, FieldType::text);
+  static constexpr bool may_fit_one_record = description.fixed_bytes <= record_payload_bytes && texts <= 1;
+  static constexpr bool fits_one_record = may_fit_one_record && texts == 0;
   static inline std::atomic<EventId> id{unregistered_event};
 
   static_assert(is_name(schema.name, true), "an event's name is dotted words, as in \"data.batch_loaded\"");
@@ -173,9 +174,8 @@ RINGTAP_INLINE std::size_t text_bytes([[maybe_unused]] const E& event,
   return (text_bytes(event.*members) + ... + std::size_t{0});
 }
 
-// `end` is where the next text goes.
 template <class E, std::size_t index, class T, class Out>
-RINGTAP_INLINE void pack_field(const T& field, Out& out, [[maybe_unused]] std::size_t& end) noexcept {
+RINGTAP_INLINE void pack_field(const T& field, Out& out) noexcept {
   constexpr std::size_t offset = EventType<E>::schema.fields[index].offset;
   out.present = static_cast<std::uint16_t>(out.present | (field.has_value() ? 1U << index : 0U));
   if constexpr (!std::is_same_v<T, Text>) {
@@ -183,10 +183,10 @@ RINGTAP_INLINE void pack_field(const T& field, Out& out, [[maybe_unused]] std::s
   } else if constexpr (std::is_same_v<Out, LongContents>) {
     out.texts[out.text_count++] = {field.value().data(), field.value().size(), offset};
   } else {
+    constexpr std::size_t start = EventType<E>::description.fixed_bytes;
     const std::string_view text = field.value();
-    out.slots[offset / 8] |= (end | text.size() << 16U) << offset % 8 * 8;
-    if (!text.empty()) __builtin_memcpy(reinterpret_cast<char*>(out.slots) + end, text.data(), text.size());
-    end += text.size();
+    out.slots[offset / 8] |= (start | text.size() << 16U) << offset % 8 * 8;
+    if (!text.empty()) __builtin_memcpy(reinterpret_cast<char*>(out.slots) + start, text.data(), text.size());
   }
 }
 
@@ -194,11 +194,10 @@ template <class E, class Out, auto... members, std::size_t... index>
 RINGTAP_INLINE void pack_fields([[maybe_unused]] const E& event, [[maybe_unused]] Out& out,
                                 const Description<members...>* /*for deduction*/,
                                 std::index_sequence<index...> /*for deduction*/) noexcept {
-  [[maybe_unused]] std::size_t end = EventType<E>::description.fixed_bytes;
-  (pack_field<E, index>(event.*members, out, end), ...);
+  (pack_field<E, index>(event.*members, out), ...);
 }
 
-// `out` is a zeroed LongContents, or a zeroed Contents that has room for the texts too.
+// `out` is a zeroed LongContents, or a zeroed Contents that has room for the event's one text, if it has one.
 template <class E, class Out>
 RINGTAP_INLINE void pack(const E& event, Out& out) noexcept {
   using Type = EventType<E>;

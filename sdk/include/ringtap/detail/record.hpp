@@ -8,6 +8,7 @@
 // The slots begin the event's payload: its fields, widest first (see schema.hpp), then the bytes of
 // its texts. A longer payload runs on through `continuations` further records, which have no header
 // and are published together with the first. A record holds no pointer, and unused bytes are zero.
+// Once it is drained, `tick_slots` says which thread it came from: see core/origin.hpp.
 #pragma once
 
 #include <cstddef>
@@ -39,8 +40,10 @@ inline constexpr std::size_t record_header_bytes = offsetof(Record, slots);
 inline constexpr std::size_t record_payload_bytes = sizeof(Record) - record_header_bytes;
 
 // A good kilobyte holds an exception's reason, and still fits the smallest ring several times.
-inline constexpr std::size_t max_continuations = 16;
-inline constexpr std::size_t max_payload_bytes = record_payload_bytes + max_continuations * sizeof(Record);
+inline constexpr std::size_t max_payload_continuations = 16;
+inline constexpr std::size_t max_payload_bytes =
+    record_payload_bytes + max_payload_continuations * sizeof(Record);
+inline constexpr std::size_t max_continuations = max_payload_continuations + 1;  // one may name the thread
 
 // Ids that are the same in every catalogue. All others are handed out on first use.
 inline constexpr EventId unregistered_event = 0;  // a call site before its first emit
@@ -50,6 +53,7 @@ inline constexpr EventId value_event = 3;
 inline constexpr EventId scope_event = 4;
 inline constexpr EventId count_event = 5;
 inline constexpr std::size_t max_event_types = 4096;
+inline constexpr EventId new_writer_event = max_event_types;  // only in a ring: see ring.hpp
 
 static_assert(sizeof(Record) == 64 && record_header_bytes == 16);
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "fields are packed into slots by shifting");

@@ -4,7 +4,7 @@
 //   +------------------------------+-------------+----------+----------+-- ... --+
 //   | head limit byte_mask dropped | tail        | record 0 | record 1 |         |  `capacity` records
 //   | continuations spill spilled  | next_tail   |          |          |         |
-//   | refilled          (producer) |  (consumer) |          |          |         |
+//   | refilled writer   (producer) |  (consumer) |          |          |         |
 //   +------------------------------+-------------+----------+----------+-- ... --+
 //
 // Positions count records for ever, and `position % capacity` is the place. Records in [tail, head) belong
@@ -14,6 +14,10 @@
 //
 // `limit` is the producer's cached view of how far it may write, and the only test on the hot path.
 // Whatever else needs the producer's attention (waking the consumer, the end of the Monitor) lowers it.
+//
+// Records do not name their thread. A thread that takes a ring, or has a new name, says so once. If the ring
+// is drained, it sets `writer` and `writer_since`. Otherwise it wraps its first event: it writes a record of
+// `new_writer_event`, with a RingWriter as its payload and that event as its continuations.
 //
 // A ring holds no pointer, so it can live in memory that other processes map. Zeroed, it is empty.
 #pragma once
@@ -29,6 +33,11 @@ namespace detail {
 // Two cache lines, because Intel's spatial prefetcher fetches them in pairs.
 inline constexpr std::size_t false_sharing_bytes = 128;
 
+struct RingWriter {
+  std::uint32_t id;  // the kernel's
+  char name[16];     // likewise; padded with zeros
+};
+
 struct Ring {
   alignas(false_sharing_bytes) std::atomic<std::uint64_t> head;
   std::atomic<std::uint64_t> limit;          // RingPool::close() also writes it, to 0
@@ -41,10 +50,16 @@ struct Ring {
   std::atomic<std::uint64_t> spilled;   // events that went to a reserve
   std::atomic<std::uint64_t> refilled;  // those of them that have since been moved here
 
+  // Written only while the ring is drained, and read only while it is not.
+  std::uint64_t writer_since;  // a position
+  RingWriter writer;
+
   alignas(false_sharing_bytes) std::atomic<std::uint64_t> tail;
   // For recovery after a crash: the tail counts as `next_tail` once the recording has made this commit.
   std::atomic<std::uint64_t> next_tail;
   std::atomic<std::uint64_t> next_tail_commit;
+  RingWriter tail_writer;  // of the last record before each of the two tails
+  RingWriter next_tail_writer;
 
   std::uint64_t capacity() const noexcept { return byte_mask / sizeof(Record) + 1; }
 
@@ -54,7 +69,8 @@ struct Ring {
   }
 };
 
-static_assert(sizeof(Ring) == 256 && offsetof(Ring, tail) == 128);
+static_assert(sizeof(Ring) == 256 && offsetof(Ring, writer) == 72 && offsetof(Ring, tail) == 128 &&
+              offsetof(Ring, tail_writer) == 152);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 }  // namespace detail

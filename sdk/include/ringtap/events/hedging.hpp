@@ -10,10 +10,12 @@ namespace hedging {
 struct Dispatch {
   Label strategy{};
   Int attempt{};  ///< 0 is the primary, and 1 the first backup
+  Real cost{};    ///< of this attempt, in the caller's unit; with none, 1
 
   static constexpr auto schema() {
     return describe("hedging.dispatch", field::label<&Dispatch::strategy>("strategy"),
-                    field::attribute<&Dispatch::attempt>("attempt"))
+                    field::attribute<&Dispatch::attempt>("attempt"),
+                    field::attribute<&Dispatch::cost>("cost"))
         .logged(LogLevel::debug, "[{strategy}: ]sent attempt[ {attempt}]");
   }
 };

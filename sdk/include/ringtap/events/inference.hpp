@@ -154,13 +154,13 @@ class RINGTAP_SWITCHED Span : public BasicSpan<Request> {
 
   /// Emits FirstToken, and gives the stop its `time_to_first_token`. Only the first call counts.
   RINGTAP_INLINE void first_token() noexcept {
-    if (is_open() && lap().field == nullptr) first_token_at(detail::read_clock());
+    if (RINGTAP_ENABLED && is_open() && lap().field == nullptr) first_token_at(detail::read_clock());
   }
 
   /// Emits Tokens, for `count` more that were just made. The first call is also first_token(). The stop's
   /// `tokens` is their sum, unless you set it. A count below 1 does nothing.
   RINGTAP_INLINE void add_tokens(Int count) noexcept {
-    if (!is_open() || count.value() < 1) return;
+    if (!RINGTAP_ENABLED || !is_open() || count.value() < 1) return;
     const std::uint64_t now = detail::read_clock();
     if (lap().field == nullptr) first_token_at(now);
     add_to_tally(&Stop::tokens, count.value());

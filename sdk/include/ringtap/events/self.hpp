@@ -57,7 +57,7 @@ struct Recovered {
                     field::attribute<&Recovered::severity>("severity"),
                     field::attribute<&Recovered::duration>("duration"),
                     field::attribute<&Recovered::message>("message"))
-        .logged(LogLevel::info, "{message}");
+        .logged(LogLevel::warning, "resolved: {message}");
   }
 };
 

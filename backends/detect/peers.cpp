@@ -14,12 +14,14 @@ constexpr double offset_clip = 0.5;            // the most that one request teac
 constexpr double offset_memory_seconds = 900;  // in time, or a busy route would learn its own slowdown
 constexpr double offset_memory_requests = 50;  // at least
 constexpr std::uint64_t requests_per_median = 8;
-constexpr double least_peer_spread = 0.02;
+constexpr double drift_memory_requests = 24;
+constexpr double most_above_median = 0.75;  // with more, all are getting slower
 
-// A request adds at most 2 to a tag's CUSUM, so it takes eight. Slow requests come in heavy tails, and a
-// server with many tags has many chances.
-constexpr double most_spreads = 3;
-constexpr double peer_limit = 14;
+// The ranks of a slow tag are taken to be those of the slowest of so many peers, but for a few.
+constexpr std::array<double, 2> slowest_of{3, 10};
+constexpr double unaffected_share = 0.05;
+constexpr double peer_limit =
+    15;  // a log-likelihood: a server with many tags has many chances. It takes 8 requests.
 constexpr double least_run_seconds = 10;  // a client's requests come in a burst, and share its luck
 constexpr double least_excess = 0.14;     // 15% slower
 
@@ -27,17 +29,21 @@ constexpr double least_excess = 0.14;     // 15% slower
 constexpr double most_own_excess = 0.26;
 constexpr double fewest_own_requests = 12;
 constexpr double own_memory_requests = 2000;
+constexpr double least_own_clip = 0.1;
 constexpr double level_memory_requests = 8;
 constexpr double medium_excess = 1;  // twice as slow, for a few; five times is `high`
 
 constexpr double least_peers_share = 0.005;
 constexpr double peer_odds = 20;
-constexpr double failing_limit = 16;  // six failures in a row
+constexpr double failing_limit = 16;       // six failures in a row
+constexpr double least_failing_ratio = 5;  // to the others, over the same time
+constexpr double recovery_failures = 8;    // that have not come
 
 }  // namespace
 
 std::optional<Score> Peers::add(double seconds, std::uint64_t kind, std::int64_t time, bool learns) {
   if (kinds_.size() == most_kinds && !kinds_.contains(kind)) return std::nullopt;
+  if (newest_) take(*std::exchange(newest_, std::nullopt));
   Kind& own = kinds_[kind];
   const double value = std::log(seconds) - own.offset;
   const double excess = value - median_;
@@ -48,88 +54,97 @@ std::optional<Score> Peers::add(double seconds, std::uint64_t kind, std::int64_t
                   std::max(1 / ++own.count, std::min(aging, 1 / offset_memory_requests));
   }
   if (!is_known) return std::nullopt;
-  const Score score{value, excess, count_ < latest_.size() ? infinity : std::max(spread_, usual_spread_)};
-  take(value);
-  return score;
+  newest_ = value;
+  const bool is_steady = count_ >= latest_.size() && above_median_ < most_above_median;
+  return Score{value, excess, spread_,
+               is_steady ? std::span<const double>{latest_} : std::span<const double>{}};
 }
 
 void Peers::take(double score) noexcept {
+  above_median_ += ((score > median_ ? 1 : 0) - above_median_) / drift_memory_requests;
   latest_[count_++ % latest_.size()] = score;
   if (count_ % requests_per_median != 0) return;
   std::array values = latest_;
   const std::span known{values.data(), std::min<std::size_t>(count_, values.size())};
   median_ = median_of(known);
   for (double& value : known) value = std::abs(value - median_);
-  spread_ = std::max(sigma_per_median_deviation * median_of(known), least_peer_spread);
-  usual_spread_ +=
-      (spread_ - usual_spread_) / std::min(static_cast<double>(count_ / requests_per_median), 32.0);
+  spread_ = sigma_per_median_deviation * median_of(known);
 }
 
 std::optional<Verdict> SlowerThanPeers::add(const Score& score, std::int64_t time,
                                             double threshold) noexcept {
-  if (std::isinf(score.spread)) return std::nullopt;
-  const double usual =
-      accepted_ + (count_ < fewest_own_requests ? most_own_excess : std::min(own_, most_own_excess));
+  if (score.peers.empty()) return std::nullopt;
+  const bool is_new = count_ < fewest_own_requests;
+  const double usual = accepted_ + (is_new ? most_own_excess : std::clamp(own_, 0.0, most_own_excess));
   const double excess = score.excess - usual;
-  const auto verdict = [&](double level) {
-    const double ratio = std::exp(level + usual);
-    return lifecycle_.add({Verdict::found, std::expm1(level) / medium_excess, 0, 0, ratio, run_.since});
-  };
-  if (lifecycle_.is_open()) {
-    level_ += (std::clamp(excess, -told_, 4 * told_) - level_) / level_memory_requests;
-    if (lifecycle_.is_old(time)) {
-      accepted_ += level_;
-      return lifecycle_.end(Verdict::now_usual);
-    }
-    return level_ < told_ / 4 ? lifecycle_.end(Verdict::over) : verdict(level_);
-  }
+  if (lifecycle_.is_open()) return follow(excess, time);
 
-  const double slack = std::max(1.0, least_excess / 2 / score.spread);
-  const double step = std::clamp(excess / score.spread / slack, -most_spreads, most_spreads) - 1;
-  if (run_.sum + step <= 0) {
-    run_ = {};
-  } else {
-    run_ = {std::min(run_.sum + step, 2 * threshold * peer_limit), run_.count + 1, run_.excess + excess,
-            run_.count == 0 ? time : run_.since};
+  const double bar = score.value - usual - least_excess / 2;
+  const auto faster = std::ranges::count_if(score.peers, [bar](double peer) { return peer < bar; });
+  const double rank = (static_cast<double>(faster) + 0.5) / static_cast<double>(score.peers.size() + 1);
+  for (std::size_t i = 0; i != runs_.size(); ++i) {
+    Run& run = runs_[i];
+    const double likelihood = slowest_of[i] * std::pow(rank, slowest_of[i] - 1);
+    const double sum = run.sum + std::log(unaffected_share + (1 - unaffected_share) * likelihood);
+    run = sum <= 0 ? Run{}
+                   : Run{std::min(sum, 2 * threshold * peer_limit), run.count + 1, run.excess + excess,
+                         run.count == 0 ? time : run.since};
   }
-  if (run_.sum < peer_limit / 3 || count_ < fewest_own_requests) {
-    const double clip = count_ < fewest_own_requests ? infinity : most_spreads * score.spread;
+  const Run run = std::ranges::max(runs_, {}, &Run::sum);
+  if (run.sum < peer_limit / 4 || is_new) {
+    const double clip = std::max(score.spread, is_new ? most_own_excess : least_own_clip);
     own_ +=
         std::clamp(score.excess - accepted_ - own_, -clip, clip) / std::min(++count_, own_memory_requests);
   }
-  if (run_.sum <= threshold * peer_limit || seconds_between(run_.since, time) < least_run_seconds ||
-      run_.excess < least_excess * run_.count)
+  if (run.sum <= threshold * peer_limit || seconds_between(run.since, time) < least_run_seconds ||
+      run.excess < least_excess * run.count)
     return std::nullopt;
-  level_ = told_ = run_.excess / run_.count;
-  const std::optional<Verdict> found = verdict(told_);
-  run_ = {};
-  return found;
+  runs_ = {};
+  level_ = told_ = run.excess / run.count;
+  return lifecycle_.add(
+      {Verdict::found, std::expm1(told_) / medium_excess, 0, 0, std::exp(told_ + usual), run.since});
 }
 
-std::optional<Verdict> FailsMoreThanPeers::add(bool has_failed, double peers_share, std::int64_t time,
-                                               double threshold) noexcept {
+std::optional<Verdict> SlowerThanPeers::follow(double excess, std::int64_t time) noexcept {
+  level_ += (std::clamp(excess, -told_, 4 * told_) - level_) / level_memory_requests;
+  if (lifecycle_.is_old(time)) {
+    accepted_ += level_;
+    return lifecycle_.end(Verdict::now_usual);
+  }
+  if (level_ < told_ / 8) return lifecycle_.end(Verdict::over);
+  return lifecycle_.add({Verdict::found, std::expm1(level_) / medium_excess, 0, 0, std::exp(level_)});
+}
+
+std::optional<Verdict> FailsMoreThanPeers::add(bool has_failed, double recent_share, const Outcomes& totals,
+                                               std::int64_t time, double threshold) noexcept {
   if (sum_ == 0 && !lifecycle_.is_open()) {
     if (!has_failed) return std::nullopt;
-    all_ = failed_ = 0;
+    own_ = {};
+    totals_then_ = totals;
     since_ = time;
   }
-  ++all_;
-  failed_ += has_failed ? 1 : 0;
+  const Outcomes others{totals.all - totals_then_.all - own_.all,
+                        totals.failed - totals_then_.failed - own_.failed};
+  own_ = {own_.all + 1, own_.failed + (has_failed ? 1 : 0)};
   successes_ = has_failed ? 0 : successes_ + 1;
-  const double share = failed_ / all_;
+  const double share = own_.failed / own_.all;
   if (lifecycle_.is_open()) {
     if (lifecycle_.is_old(time)) {
       accepted_ = share;
       return lifecycle_.end(Verdict::now_usual);
     }
-    const bool is_over = successes_ * failed_ >= most_spreads * most_spreads * (all_ - successes_);
+    const bool is_over = successes_ * own_.failed >= recovery_failures * (own_.all - successes_);
     return is_over ? std::optional{lifecycle_.end(Verdict::over)} : std::nullopt;
   }
+  // The recent share has the tag's own failures in it.
+  const double peers_share = std::min(recent_share, (others.failed + 1) / (others.all + 1));
   const OddsTest test{std::max({peers_share, accepted_, least_peers_share}), peer_odds};
-  sum_ = std::max(0.0, sum_ + (has_failed ? test.bad : test.good));
-  if (sum_ <= threshold * failing_limit) return std::nullopt;
+  sum_ = std::clamp(sum_ + (has_failed ? test.bad : test.good), 0.0, 2 * threshold * failing_limit);
+  if (sum_ <= threshold * failing_limit || share * others.all < least_failing_ratio * (others.failed + 2))
+    return std::nullopt;
   sum_ = 0;
-  return lifecycle_.add({Verdict::found, 2 * harm_per_severity * share, peers_share, share, 0, since_});
+  return lifecycle_.add(
+      {Verdict::found, 2 * harm_per_severity * share, others.failed / others.all, share, 0, since_});
 }
 
 }  // namespace ringtap::detect

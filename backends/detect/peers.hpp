@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <unordered_map>
 
 #include "detect/verdict.hpp"
@@ -15,12 +16,16 @@ namespace ringtap::detect {
 struct Score {
   double value;
   double excess;  // over the median of its peers, which cancels the load
-  double spread;  // of theirs, as a standard deviation; infinite while they are too few
+  double spread;  // of theirs, as a standard deviation
+
+  // The scores of the requests just before it. Empty while they are too few, or all are getting slower.
+  std::span<const double> peers;
 };
 
 class Peers {
  public:
-  // Nothing for the first few of a kind. While `learns` is false, kinds keep their offsets.
+  // Nothing for the first few of a kind. A score lasts until the next call. While `learns` is false, kinds
+  // keep their offsets.
   std::optional<Score> add(double seconds, std::uint64_t kind, std::int64_t time, bool learns);
 
  private:
@@ -33,20 +38,22 @@ class Peers {
   void take(double score) noexcept;
 
   std::unordered_map<std::uint64_t, Kind> kinds_;
-  std::array<double, 32> latest_{};  // circular
+  std::array<double, 64> latest_{};  // circular
+  std::optional<double> newest_;     // joins them at the next call
   std::uint64_t count_ = 0;
   double median_ = 0;
   double spread_ = 0;
-  double usual_spread_ = 0;
+  double above_median_ = 0.5;  // the share of the last few
 };
 
-// Whether the requests of one tag are slower than their peers: a CUSUM of their excess.
+// Whether the requests of one tag are slower than their peers. Times have long tails and several
+// modes, so the CUSUMs are of their ranks among those: by chance, each rank is as likely as any other.
 class SlowerThanPeers {
  public:
   std::optional<Verdict> add(const Score& score, std::int64_t time, double threshold) noexcept;
 
   // What it has gathered is not to be trusted.
-  void forget() noexcept { run_ = {}; }
+  void forget() noexcept { runs_ = {}; }
   Lifecycle& lifecycle() noexcept { return lifecycle_; }
 
  private:
@@ -57,8 +64,10 @@ class SlowerThanPeers {
     std::int64_t since = 0;
   };
 
-  Run run_;
-  double own_ = 0;  // its usual excess
+  std::optional<Verdict> follow(double excess, std::int64_t time) noexcept;
+
+  std::array<Run, 2> runs_{};  // for a modest slowdown, and for a gross one
+  double own_ = 0;             // its usual excess
   double count_ = 0;
   double accepted_ = 0;  // a difference that has lasted, and is no news
   double told_ = 0;
@@ -66,10 +75,16 @@ class SlowerThanPeers {
   Lifecycle lifecycle_;
 };
 
-// Whether they fail more: a Bernoulli CUSUM against the share of all requests.
+struct Outcomes {
+  double all = 0;
+  double failed = 0;
+};
+
+// Whether they fail more: a Bernoulli CUSUM against the recent share of all requests.
 class FailsMoreThanPeers {
  public:
-  std::optional<Verdict> add(bool has_failed, double peers_share, std::int64_t time,
+  // `totals` are of all requests before this one.
+  std::optional<Verdict> add(bool has_failed, double recent_share, const Outcomes& totals, std::int64_t time,
                              double threshold) noexcept;
 
   void forget() noexcept { sum_ = 0; }
@@ -77,11 +92,11 @@ class FailsMoreThanPeers {
 
  private:
   double sum_ = 0;
-  double all_ = 0;
-  double failed_ = 0;
+  Outcomes own_;  // since that was 0
+  Outcomes totals_then_;
+  std::int64_t since_ = 0;
   double accepted_ = 0;
   double successes_ = 0;  // in a row
-  std::int64_t since_ = 0;
   Lifecycle lifecycle_;
 };
 

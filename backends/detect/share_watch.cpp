@@ -18,7 +18,7 @@ constexpr double longest_doubt_seconds = 300;  // then a rise that has raised no
 
 constexpr double recent_seconds = 10;  // a burst must matter over this long
 constexpr double review_seconds = 20;  // an open fault is looked at again this seldom,
-constexpr double review_count = 5;     // and only when so many more would have ended badly
+constexpr double review_count = 10;    // and only when so many more would have ended badly
 
 double odds_of(double share) noexcept { return share / (1 - share); }
 
@@ -89,8 +89,8 @@ std::optional<Verdict> ShareWatch::follow(std::int64_t time) noexcept {
   if (latest.all * told_share_ < review_count || seconds_between(latest.since, time) < review_seconds)
     return std::nullopt;
   start_again();
-  return latest.share() <= usual() + (told_share_ - usual()) / 8 ? lifecycle_.end(Verdict::over)
-                                                                 : tell(latest);
+  if (latest.share() <= 1.5 * usual() + told_share_ / 12) return lifecycle_.end(Verdict::over);
+  return tell(latest);
 }
 
 // A run begins with a bad request, so a short one overstates the share.

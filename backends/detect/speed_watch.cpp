@@ -22,11 +22,11 @@ constexpr double young_slices = 30;  // at which limits are twice as wide
 constexpr double assumed_slope = 1;
 constexpr double assumed_load_variance = 0.002;  // the weight of that
 constexpr double steepest_slope = 3;
-constexpr double bend = 1;  // more slope, above the usual load
+constexpr double bend = 1;     // more slope, above the usual load
+constexpr double burst = 0.7;  // twice that
 
 constexpr double least_slowdown = 0.18;  // 20%
 constexpr double speed_sigmas = 4.5;
-constexpr double sure_seconds = 3;  // at twice the limit; just past it, it takes longer
 
 constexpr double least_overload = 0.4;  // half as much again
 constexpr double overload_sigmas = 3;
@@ -74,7 +74,7 @@ void SpeedWatch::add(double score, double seconds) noexcept {
 
 std::optional<Verdict> SpeedWatch::close_second(std::int64_t time, double load) {
   if (lifecycle_.is_old(time)) {
-    *this = SpeedWatch{threshold_};
+    *this = SpeedWatch{settings_};
     return Verdict{Verdict::now_usual};
   }
   if (count_ != 0 && !slice_start_) slice_start_ = time - one_second;
@@ -96,10 +96,11 @@ std::optional<Verdict> SpeedWatch::close_second(std::int64_t time, double load) 
 // Returns the window that it ends: the slice's own times, the medians of all, and their highest load.
 SpeedWatch::Slice SpeedWatch::close_slice(std::int64_t time, double load) {
   const std::size_t count = std::min(std::exchange(count_, 0), scores_.size());
+  double* const chosen = &scores_[static_cast<std::size_t>(settings_.quantile * static_cast<double>(count))];
+  std::nth_element(scores_.data(), chosen, scores_.data() + count);
   if (slices_.size() == window_slices) slices_.pop_front();
   Slice window = slices_.emplace_back(Slice{std::exchange(slice_start_, std::nullopt).value_or(time), time,
-                                            median_of({scores_.data(), count}),
-                                            median_of({seconds_.data(), count}), load});
+                                            *chosen, median_of({seconds_.data(), count}), load});
   const auto median = [&](double Slice::*member) {
     std::array<double, window_slices> values{};
     std::ranges::transform(slices_, values.begin(), member);
@@ -112,7 +113,7 @@ SpeedWatch::Slice SpeedWatch::close_slice(std::int64_t time, double load) {
 }
 
 std::optional<Verdict> SpeedWatch::judge(const Slice& window) {
-  const double caution = threshold_ * (1 + young_slices / usual_.count);
+  const double caution = settings_.threshold * (1 + young_slices / usual_.count);
   const auto limit_for = [&](double deviation) {
     return caution * std::max(least_slowdown, speed_sigmas * sigma_per_mean_deviation * deviation);
   };
@@ -120,13 +121,16 @@ std::optional<Verdict> SpeedWatch::judge(const Slice& window) {
   const double excess = window.score - usual_.score;
   const double overload = window.load - usual_.load;
   const double limit = limit_for(usual_.unexplained);
-  const double unexplained = excess - (usual_.slope() + bend) * std::max(overload, 0.0);
+  // A burst can fill any queue, and no slope says how far.
+  const double unexplained =
+      overload > burst ? 0 : excess - (usual_.slope() + bend) * std::max(overload, 0.0);
 
   const bool is_overloaded =
       excess > limit &&
       overload > caution * std::max(least_overload, overload_sigmas * std::sqrt(usual_.load_variance));
   const bool is_gross = excess > std::max(gross_slowdown, limit_for(usual_.deviation));
-  evidence_ = std::clamp(evidence_ + (unexplained / limit - 1) * seconds, 0.0, 2 * sure_seconds);
+  evidence_ =
+      std::clamp(evidence_ + std::min(unexplained / limit - 1, 1.0) * seconds, 0.0, settings_.sure_seconds);
   overloaded_seconds_ = is_overloaded ? overloaded_seconds_ + seconds : 0;
   gross_seconds_ = is_gross ? gross_seconds_ + seconds : 0;
   calm_seconds_ = excess < limit / 2 ? calm_seconds_ + seconds : 0;
@@ -137,8 +141,8 @@ std::optional<Verdict> SpeedWatch::judge(const Slice& window) {
   }
 
   if (is_open() && calm_seconds_ >= recovered_seconds) return lifecycle_.end(Verdict::over);
-  const bool is_sure =
-      evidence_ >= sure_seconds || overloaded_seconds_ >= overload_seconds || gross_seconds_ >= gross_seconds;
+  const bool is_sure = evidence_ >= settings_.sure_seconds || overloaded_seconds_ >= overload_seconds ||
+                       gross_seconds_ >= gross_seconds;
   if (!is_sure || excess <= limit) return std::nullopt;
   return lifecycle_.add({Verdict::found, std::expm1(excess) / medium_slowdown, std::exp(usual_.log_seconds),
                          window.seconds, std::exp(excess), suspect_since_.value_or(window.start)});

@@ -1,8 +1,8 @@
 // Whether a server's requests are slower than usual, allowing for its load.
 //
-// Scores (see peers.hpp) are gathered in slices of time, and what is judged is the median of the last five
-// slices. The baseline follows it within minutes, and learns how much it moves with the load and how much by
-// chance.
+// Scores (see peers.hpp) are gathered in slices of time, and what is judged is the median of a quantile of
+// each of the last five. The baseline follows it within minutes, and learns how much it moves with the load
+// and how much by chance.
 //
 //   the slowdown is                                   told
 //   more than the load explains                       as soon as that is sure
@@ -19,7 +19,13 @@ namespace ringtap::detect {
 
 class SpeedWatch {
  public:
-  explicit SpeedWatch(double threshold) noexcept : threshold_{threshold} {}
+  struct Settings {
+    double quantile;       // of a slice
+    double sure_seconds;   // at twice the limit or more; just past it, it takes longer
+    double threshold = 1;  // multiplies the limits
+  };
+
+  explicit SpeedWatch(const Settings& settings) noexcept : settings_{settings} {}
 
   void add(double score, double seconds) noexcept;
 
@@ -28,6 +34,7 @@ class SpeedWatch {
 
   bool has_baseline() const noexcept;
   bool is_open() const noexcept { return lifecycle_.is_open(); }
+  bool is_suspect() const noexcept { return is_open() || evidence_ > 0; }
   double usual_score() const noexcept { return usual_.score; }
 
  private:
@@ -57,7 +64,7 @@ class SpeedWatch {
   Slice close_slice(std::int64_t time, double load);
   std::optional<Verdict> judge(const Slice& window);
 
-  double threshold_;
+  Settings settings_;
   std::array<double, 64> scores_{};  // the last of the open slice: circular
   std::array<double, 64> seconds_{};
   std::size_t count_ = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/format.hpp"
+#include "detect/numbers.hpp"
 #include "domains/request_timings.hpp"
 #include "explain/evidence.hpp"
 #include "explain/server_wording.hpp"
@@ -30,8 +31,21 @@ constexpr detect::ShareWatch::Settings cancellation_settings{
 constexpr double least_request_seconds = 1e-9;  // a logarithm needs more than 0
 constexpr double classes_per_doubling = 2;      // of a size
 
+constexpr std::uint64_t most_scored = 2000;  // in a second: more would cost time, and show no more
+
+// The lower quartile is of requests that nothing has held up, so it is steady, and soon shows what slows them
+// all. The median also shows what slows half of them. Convoys behind a long prompt move a wait for some
+// seconds.
+constexpr double pace_seconds = 3;
+constexpr double wait_seconds = 8;
+constexpr double patience_for_median = 3;
+
 // Until a timing has its baseline, its series' own detector speaks for it. That knows nothing of the load, so
-// it is heard only if no more requests overlap than before.
+// it is heard only if no more requests overlap than before; and where their number varies, only for a gross
+// slowdown.
+constexpr double steady_overlap = 0.15;       // its standard deviation, as a share of its mean
+constexpr double gross_young_slowdown = 1.5;  // times all earlier requests, but for one in so many
+constexpr std::ptrdiff_t requests_per_slow_one = 25;
 constexpr std::ptrdiff_t present_requests = 16;
 constexpr double most_overlap_growth = 1.15;
 constexpr double most_swing_for_tail = 0.4;
@@ -49,14 +63,21 @@ double seconds_in(const EndedRequest& request, Timing timing) noexcept {
   return request[timing].value_or(EndedRequest::Time{}).seconds;
 }
 
-bool has_more_overlap(const std::vector<const EndedRequest*>& requests) {
+bool may_be_load(const std::vector<const EndedRequest*>& requests, Timing timing, double seconds) {
   const auto present = requests.end() - std::min(present_requests, std::ssize(requests) / 2);
-  const auto mean = [](auto first, auto last) {
+  const auto mean = [](auto first, auto last, double power) {
     double sum = 0;
-    for (auto each = first; each != last; ++each) sum += (*each)->in_flight;
+    for (auto each = first; each != last; ++each) sum += std::pow((*each)->in_flight, power);
     return sum / std::max(1.0, static_cast<double>(last - first));
   };
-  return mean(present, requests.end()) > most_overlap_growth * mean(requests.begin(), present) + 0.5;
+  const double usual = mean(requests.begin(), present, 1);
+  const bool varies =
+      mean(requests.begin(), present, 2) > (1 + steady_overlap * steady_overlap) * usual * usual;
+  const auto nearly_as_slow = std::count_if(requests.begin(), present, [&](const EndedRequest* request) {
+    return gross_young_slowdown * seconds_in(*request, timing) > seconds;
+  });
+  return mean(present, requests.end(), 1) > most_overlap_growth * usual + 0.5 ||
+         (varies && requests_per_slow_one * nearly_as_slow > present - requests.begin());
 }
 
 }  // namespace
@@ -81,12 +102,14 @@ auto ModelWatch::make_share(std::string_view series, Outcome outcome,
 void ModelWatch::add_start() noexcept {
   arrivals_.add();
   ++in_flight_;
+  if (!has_starts_) first_order_ = table_.next_order();
   has_starts_ = is_new_second_busy_ = true;
 }
 
 void ModelWatch::add_end(EndedRequest request, core::NameId tags, const RequestFigures& figures) {
   is_new_second_busy_ = true;
   ++ended_;
+  ++scored_;
   request.in_flight = std::exchange(in_flight_, std::max(0.0, in_flight_ - 1));
   for (Share& share : shares_) share.watch.add(request.outcome == share.outcome, request.time);
   const TagWatch::Set& set = tags_.set_of(tags, *request.tags);
@@ -116,22 +139,31 @@ void ModelWatch::add_time(EndedRequest& request, const TagWatch::Set& tags, Timi
   std::unique_ptr<Speed>& speed = speeds_[static_cast<std::size_t>(timing)];
   if (!speed) {
     const std::optional<double> threshold = threshold_of(explain::series_of(timing));
-    speed = std::make_unique<Speed>(Speed{threshold, {}, detect::SpeedWatch{threshold.value_or(1)}});
+    const double sure =
+        timing == Timing::first_token || timing == Timing::queue ? wait_seconds : pace_seconds;
+    speed = std::make_unique<Speed>(
+        Speed{threshold,
+              {},
+              {detect::SpeedWatch{{0.25, sure, threshold.value_or(1)}},
+               detect::SpeedWatch{{0.5, patience_for_median * sure, threshold.value_or(1)}}}});
   }
   const std::optional<double> threshold = speed->threshold;
-  if (!threshold || !has_starts_) return;
+  if (!threshold || !has_starts_ || scored_ > most_scored) return;
   const auto size_class =
       static_cast<std::uint64_t>(classes_per_doubling * std::log2(std::max(size.value_or(1), 1.0)));
   const double scaled = floor > 0 ? 1 + seconds / floor : std::max(seconds, least_request_seconds);
   const auto score = speed->peers.add(scaled, tags.route + size_class, request.time, !has_faults_);
   if (!score) return;
   time.score = score->value;
-  speed->watch.add(score->value, std::max(seconds, least_request_seconds));
+  for (detect::SpeedWatch& watch : speed->watches)
+    watch.add(score->value, std::max(seconds, least_request_seconds));
   if (timing != Timing::queue) tags_.add_time(tags, timing, *score, request.time, *threshold);
 }
 
 bool ModelWatch::close_second(std::int64_t time, std::vector<Fault>& faults) {
   idle_seconds_ = std::exchange(is_new_second_busy_, false) ? 0 : idle_seconds_ + 1;
+  first_order_.reset();
+  scored_ = 0;
   if (!is_serving() && !has_faults_) return false;
   const double arrivals = arrivals_.close_second();
   if (has_starts_ && !arrival_series_)
@@ -145,13 +177,18 @@ bool ModelWatch::close_second(std::int64_t time, std::vector<Fault>& faults) {
       faults.push_back(fault_of(share, *verdict, time));
   }
   bool is_slow = false;
+  bool is_suspect = false;
   for (std::size_t index = 0; index != speeds_.size(); ++index) {
     if (!speeds_[index]) continue;
-    if (const auto verdict = speeds_[index]->watch.close_second(time, arrivals_.load()))
-      faults.push_back(fault_of(static_cast<Timing>(index), *speeds_[index], *verdict, time));
-    is_slow = is_slow || speeds_[index]->watch.is_open();
+    for (std::string name; detect::SpeedWatch & watch : speeds_[index]->watches) {
+      if (const auto verdict = watch.close_second(time, arrivals_.load()))
+        faults.push_back(fault_of(static_cast<Timing>(index), watch, name, *verdict, time));
+      is_slow = is_slow || watch.is_open();
+      is_suspect = is_suspect || watch.is_suspect();
+      name = "median";
+    }
   }
-  tags_.set_excused(is_slow, shares_[0].watch.is_open());
+  tags_.set_all_slow(is_suspect);
   has_faults_ = is_slow || tags_.has_faults() || shares_[0].watch.is_open() || shares_[1].watch.is_open();
   return true;
 }
@@ -168,13 +205,14 @@ void ModelWatch::add_surge(std::vector<Evidence>& evidence) const {
                    {{"before", explain::figure(surge->low)}, {"now", explain::figure(surge->high)}}});
 }
 
-Fault ModelWatch::fault_of(Timing timing, const Speed& speed, const Verdict& verdict,
-                           std::int64_t time) const {
-  Fault fault = explain::server_fault({explain::series_of(timing), labels_}, "speed", verdict, time, ended_);
+Fault ModelWatch::fault_of(Timing timing, const detect::SpeedWatch& watch, std::string name,
+                           const Verdict& verdict, std::int64_t time) const {
+  Fault fault =
+      explain::server_fault({explain::series_of(timing), labels_}, std::move(name), verdict, time, ended_);
   if (fault.is_over) return fault;
   fault.trouble = explain::Trouble::congestion;
   explain::word_slowdown(fault.anomaly, timing, verdict);
-  const double halfway = speed.watch.usual_score() + std::log(verdict.ratio) / 2;
+  const double halfway = watch.usual_score() + std::log(verdict.ratio) / 2;
   const auto is_slow = [&](const EndedRequest& request) {
     return request[timing].value_or(EndedRequest::Time{}).score > halfway;
   };
@@ -221,15 +259,16 @@ bool ModelWatch::review(Fault& fault, std::uint64_t order, const detect::Alarm& 
     return true;
   const std::unique_ptr<Speed>& speed = speeds_[static_cast<std::size_t>(*timing)];
   const std::vector<const EndedRequest*> requests = log_.until(order);
-  // A SpeedWatch judges the median, and leaves the tail to the series' detector.
-  if (speed && speed->watch.has_baseline() &&
-      (!is_tail || timing == Timing::queue || has_faults_ || load_swing() > most_swing_for_tail))
+  if (timing == Timing::queue && speed && has_starts_) return false;  // it is mostly 0, and all load
+  // A SpeedWatch leaves the tail to the series' detector.
+  if (speed && speed->watches[0].has_baseline() &&
+      (!is_tail || has_faults_ || load_swing() > most_swing_for_tail))
     return false;
   if (requests.empty()) return true;
-  if (has_more_overlap(requests)) return false;
+  const double slow = is_tail ? alarm.expected.high : (alarm.before + alarm.now) / 2;
+  if (may_be_load(requests, *timing, is_tail ? detect::infinity : alarm.now)) return false;
 
   fault.trouble = explain::Trouble::congestion;
-  const double slow = is_tail ? alarm.expected.high : (alarm.before + alarm.now) / 2;
   const std::size_t extent = std::min(static_cast<std::size_t>(alarm.samples) + 1, requests.size());
   const auto is_slow = [&](const EndedRequest& request) { return seconds_in(request, *timing) > slow; };
   log_.add_evidence({requests[requests.size() - extent]->time, order, is_slow, timing},

@@ -39,7 +39,9 @@ class ModelWatch {
   const Labels& labels() const noexcept { return labels_; }
 
   // These are as of the last second that closed.
-  bool is_serving() const noexcept { return idle_seconds_ < idle_after_seconds; }
+  bool is_serving(std::uint64_t order = 0) const noexcept {
+    return idle_seconds_ < idle_after_seconds || (first_order_ && *first_order_ <= order);
+  }
   bool has_faults() const noexcept { return has_faults_; }
   double load_swing() const noexcept { return arrivals_.swing(); }
 
@@ -49,7 +51,7 @@ class ModelWatch {
   struct Speed {
     std::optional<double> threshold;  // none if a rule switches it off
     detect::Peers peers;
-    detect::SpeedWatch watch;
+    std::array<detect::SpeedWatch, 2> watches;  // of the lower quartile, and of the median
   };
 
   struct Share {
@@ -65,8 +67,8 @@ class ModelWatch {
   void add_time(explain::EndedRequest& request, const TagWatch::Set& tags, explain::Timing timing,
                 double seconds, std::optional<double> size, double floor = 0);
   void add_surge(std::vector<Evidence>& evidence) const;
-  explain::Fault fault_of(explain::Timing timing, const Speed& speed, const detect::Verdict& verdict,
-                          std::int64_t time) const;
+  explain::Fault fault_of(explain::Timing timing, const detect::SpeedWatch& watch, std::string name,
+                          const detect::Verdict& verdict, std::int64_t time) const;
   explain::Fault fault_of(const Share& share, const detect::Verdict& verdict, std::int64_t time) const;
   explain::Fault fault_of(const TagWatch::Finding& finding, std::int64_t time) const;
 
@@ -80,6 +82,8 @@ class ModelWatch {
   explain::RequestLog log_;
 
   std::uint64_t ended_ = 0;
+  std::uint64_t scored_ = 0;                  // in the open second
+  std::optional<std::uint64_t> first_order_;  // until a second has closed
   double in_flight_ = 0;
   bool has_starts_ = false;
   bool is_new_second_busy_ = false;

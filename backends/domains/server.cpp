@@ -164,7 +164,7 @@ bool Server::follows_load(const explain::Fault& fault, std::uint64_t order,
   bool has_faults = pauses_.has_faults();
   double swing = 0;
   for (const Model& model : models_) {
-    if (!model.watch.is_serving()) continue;
+    if (!model.watch.is_serving(order)) continue;
     is_serving = true;
     has_faults = has_faults || model.watch.has_faults() || model.answers.has_faults();
     swing = std::max(swing, model.watch.load_swing());

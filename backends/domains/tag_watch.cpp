@@ -33,7 +33,7 @@ void TagWatch::add_time(const Set& set, explain::Timing timing, const detect::Sc
   const Test test = timing == explain::Timing::first_token ? first_token : pace;
   for (const std::uint32_t index : set.tags) {
     detect::SlowerThanPeers& slower = tags_[index].slower[test];
-    if (are_times_excused_ || (faults_.size() >= most_tag_faults && !slower.lifecycle().is_open())) {
+    if (are_all_slow_ || (faults_.size() >= most_tag_faults && !slower.lifecycle().is_open())) {
       slower.forget();
     } else if (const auto verdict = slower.add(score, time, threshold)) {
       note({index, test, timing}, *verdict);
@@ -45,18 +45,15 @@ void TagWatch::add_outcome(const Set& set, bool has_failed, std::int64_t time, d
   for (const std::uint32_t index : set.tags) {
     Tag& tag = tags_[index];
     tag.last = time;
-    if (are_failures_excused_ || (faults_.size() >= most_tag_faults && !tag.fails.lifecycle().is_open())) {
+    if (faults_.size() >= most_tag_faults && !tag.fails.lifecycle().is_open()) {
       tag.fails.forget();
-    } else if (const auto verdict = tag.fails.add(has_failed, failing_share_, time, threshold)) {
+    } else if (const auto verdict = tag.fails.add(has_failed, failing_share_, outcomes_, time, threshold)) {
       note({index, failures, std::nullopt}, *verdict);
     }
   }
-  failing_share_ += ((has_failed ? 1 : 0) - failing_share_) / std::min(++outcomes_, failing_memory_requests);
-}
-
-void TagWatch::set_excused(bool are_times, bool are_failures) noexcept {
-  are_times_excused_ = are_times;
-  are_failures_excused_ = are_failures;
+  const double failed = has_failed ? 1 : 0;
+  outcomes_ = {outcomes_.all + 1, outcomes_.failed + failed};
+  failing_share_ += (failed - failing_share_) / std::min(outcomes_.all, failing_memory_requests);
 }
 
 // A fault keeps the timing that it began with.

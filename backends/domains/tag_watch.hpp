@@ -30,8 +30,8 @@ class TagWatch {
                 double threshold);
   void add_outcome(const Set& set, bool has_failed, std::int64_t time, double threshold);
 
-  // While all requests are in trouble, those of no tag are singled out.
-  void set_excused(bool are_times, bool are_failures) noexcept;
+  // While all requests are slow, those of no tag are singled out.
+  void set_all_slow(bool are_all_slow) noexcept { are_all_slow_ = are_all_slow; }
 
   // What has been found in that second.
   std::vector<Finding> close_second(std::int64_t time);
@@ -66,9 +66,8 @@ class TagWatch {
   std::unordered_map<core::NameId, Set> sets_;
   Set uncached_;
   double failing_share_ = 0;  // of the last few hundred requests
-  double outcomes_ = 0;
-  bool are_times_excused_ = false;
-  bool are_failures_excused_ = false;
+  detect::Outcomes outcomes_;
+  bool are_all_slow_ = false;
   std::vector<Open> faults_;
   std::vector<Finding> found_;
 };

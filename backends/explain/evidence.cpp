@@ -211,7 +211,11 @@ void add_evidence(Anomaly& anomaly, const std::optional<Episode>& episode, std::
     evidence.insert(evidence.begin() + static_cast<std::ptrdiff_t>(place++), std::move(each.evidence));
   }
   evidence.resize(std::min(evidence.size(), most_evidence));
-  if (is_clear) anomaly.message += " With it, " + evidence.front().text + '.';
+  if (!is_clear) return;
+  anomaly.message += " With it, " + evidence.front().text;
+  if (evidence.size() > 1 && evidence[1].kind == EvidenceKind::tag)
+    anomaly.message += ", and " + evidence[1].text;
+  anomaly.message += '.';
 }
 
 double figure(double number) {

@@ -19,8 +19,7 @@ constexpr std::size_t longest_reason = 160;
 
 constexpr double least_reason_share = 0.5;
 constexpr double least_tag_share = 0.75;  // of the bad requests
-constexpr double tag_surprise =
-    11;  // a log-likelihood: among a hundred tags, chance gives it once in 600 faults
+constexpr double tag_surprise = 10;  // a log-likelihood: chance gives a tag that much once in 20,000 faults
 
 bool is_digit(char c) noexcept { return c >= '0' && c <= '9'; }
 bool is_in_number(char c) noexcept {

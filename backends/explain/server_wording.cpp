@@ -78,9 +78,9 @@ void word_tag(Anomaly& anomaly, const Labels& tag, std::optional<Timing> timing,
     evidence.figures = {{"ratio", figure(verdict.ratio)}};
   } else {
     anomaly.message = name_in(anomaly) + ": some requests fail far more than the others.";
-    evidence.text +=
-        " fail in " + format_percent(verdict.now) + " of cases, and all in " + format_percent(verdict.before);
-    evidence.figures = {{"share", figure(verdict.now)}, {"share_of_all", figure(verdict.before)}};
+    evidence.text += " fail in " + format_percent(verdict.now) + " of cases, and the others in " +
+                     format_percent(verdict.before);
+    evidence.figures = {{"share", figure(verdict.now)}, {"share_of_others", figure(verdict.before)}};
   }
   anomaly.evidence.push_back(std::move(evidence));
 }

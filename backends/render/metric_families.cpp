@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/format.hpp"
+#include "core/text.hpp"
 #include "domains/builtin.hpp"
 #include "render/figures.hpp"
 
@@ -60,6 +61,25 @@ MetricFamily time_anomalies(const std::vector<Anomaly>& recent) {
   return family;
 }
 
+// Each model has "(other)" from the start, so that a dashboard shows a zero until something fails.
+MetricFamily count_failure_reasons(const std::vector<InferenceSummary>& models) {
+  constexpr std::size_t longest_reason = 120;  // bytes: a label stays readable, and within scrapers' limits
+  MetricFamily family{failure_reasons_family, "Inference: failures, by reason.", Kind::counter, {}};
+  for (const InferenceSummary& model : models) {
+    std::map<std::string, std::uint64_t> counts{{other_reasons, 0}};
+    for (const auto& [reason, count] : model.failure_reasons)
+      counts[reason.empty() ? other_reasons : core::shorten(core::printable(reason), longest_reason)] +=
+          count;
+    for (const auto& [reason, count] : counts) {
+      Labels labels{{"reason", reason}};
+      if (!model.experiment.empty()) labels.emplace("experiment", model.experiment);
+      if (!model.model.empty()) labels.emplace("model", model.model);
+      family.points.push_back(point(std::move(labels), count));
+    }
+  }
+  return family;
+}
+
 // The summaries of a group all have the same figures. Those of a blank one reserve their names, which a
 // series could otherwise have until the first summary came.
 void add_summaries(const SummaryGroup& group, const SummaryFigures& blank,
@@ -101,7 +121,8 @@ std::vector<MetricFamily> metric_families(const pipeline::Reading& reading) {
        Kind::level,
        {point({}, reading.is_fresh ? 0 : 1)}},
       count_anomalies(metrics.anomalies),
-      time_anomalies(metrics.summaries.anomalies)};
+      time_anomalies(metrics.summaries.anomalies),
+      count_failure_reasons(metrics.summaries.inference)};
   Snapshot one_of_each;
   domains::for_each_summary_list([&](auto list) { (one_of_each.*list).emplace_back(); });
   const std::vector<SummaryGroup> blanks = summary_groups(one_of_each);
@@ -111,13 +132,21 @@ std::vector<MetricFamily> metric_families(const pipeline::Reading& reading) {
 }
 
 MetricSet metric_set(const pipeline::Reading& reading, std::string_view rank) {
-  MetricSet set{metric_families(reading), reading.metrics->series};
+  MetricSet set{metric_families(reading), reading.metrics->series, reading.metrics->exemplars};
   if (rank.empty()) return set;
   for (MetricFamily& family : set.families) {
     for (MetricFamily::Point& each : family.points) each.labels.emplace("rank", rank);
   }
   for (pipeline::SeriesMetric& series : set.series) series.key.labels.emplace("rank", rank);
+  for (analysis::Exemplar& exemplar : set.exemplars) exemplar.series.labels.emplace("rank", rank);
   return set;
+}
+
+ExemplarsBySeries exemplars_by_series(const MetricSet& metrics) {
+  ExemplarsBySeries found;
+  for (const analysis::Exemplar& exemplar : metrics.exemplars) found[exemplar.series].push_back(&exemplar);
+  for (auto& [key, exemplars] : found) std::ranges::stable_sort(exemplars, {}, &analysis::Exemplar::time);
+  return found;
 }
 
 }  // namespace ringtap::render

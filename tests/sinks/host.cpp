@@ -60,6 +60,38 @@ void emit_requests(const Words& words) {
   }
 }
 
+// begin SPAN ID [COUNT]: requests of the tenant "acme", with spans from SPAN on.
+void begin_requests(const Words& words) {
+  const Tags tags{{"tenant", "acme"}};
+  const std::string id = name(words[2]);
+  const int first = std::stoi(words[1]);
+  for (int span = first; span != first + (words.size() > 3 ? std::stoi(words[3]) : 1); ++span)
+    RINGTAP_EMIT(inference::Start{.model = Label{"small"}, .span = span, .request_id = id, .tags = tags});
+}
+
+// finish SPAN SECONDS [cancelled]
+void finish_request(const Words& words) {
+  const auto duration = seconds(words[2]);
+  RINGTAP_EMIT(inference::Stop{.model = Label{"small"},
+                               .duration = duration,
+                               .tokens = 4,
+                               .time_to_first_token = duration / 4,
+                               .cancelled = words.size() > 3,
+                               .span = std::stoi(words[1])});
+}
+
+// fail SPAN REASON
+void fail_request(const Words& words) {
+  RINGTAP_EMIT(inference::Exception{
+      .model = Label{"small"}, .reason = name(words[2]), .duration = 2s, .span = std::stoi(words[1])});
+}
+
+// stream ID
+void stream_tokens(const Words& words) {
+  inference::Span request{{.model = Label{"small"}, .request_id = name(words[1])}};
+  for (int token = 0; token != 3; ++token) request.add_tokens(1);
+}
+
 void emit_scopes() {
   for (int step = 0; step != 200; ++step) {
     RINGTAP_SCOPE("step");
@@ -98,6 +130,10 @@ class Host {
     if (order == "values") emit_values(words);
     if (order == "steps") emit_steps(std::stoi(words[1]));
     if (order == "requests") emit_requests(words);
+    if (order == "begin") begin_requests(words);
+    if (order == "finish") finish_request(words);
+    if (order == "fail") fail_request(words);
+    if (order == "stream") stream_tokens(words);
     if (order == "failure") RINGTAP_EMIT(inference::Exception{.model = Label{"small"}, .duration = 2s});
     if (order == "scopes") emit_scopes();
     if (order == "threads") emit_scopes_on_two_threads();

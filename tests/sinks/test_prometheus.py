@@ -1,7 +1,6 @@
 """The /metrics endpoint, read by a real Prometheus and its promtool."""
 
-import contextlib
-import json
+import gzip
 import os
 import random
 import re
@@ -10,34 +9,32 @@ import socket
 import subprocess
 import unittest
 import urllib.error
-import urllib.parse
-import urllib.request
 from pathlib import Path
 
 from command import execute
-from exporting import AWKWARD, IS_SANITIZED, PATIENCE, ExportCase, wait_for
+from exporting import AWKWARD, IS_SANITIZED, PARENT_ID, PATIENCE, TRACE_ID, TRACEPARENT, ExportCase, wait_for
+from scraping import RULES, Scraper, fetch, free_port, get, get_if_served, job, samples
 
-RULES = Path(os.environ["RINGTAP_SOURCE"]) / "examples" / "prometheus" / "alerts.yml"
 REQUESTS = 'ringtap_inference_requests_total{model="small"}'
+OPEN_METRICS = "application/openmetrics-text"
+PROTOBUF = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited"
 
 
-def get(port, path="/metrics"):
-    with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}", timeout=PATIENCE) as reply:
-        return reply.read().decode()
+def open_metrics(port):
+    return fetch(port, headers={"Accept": OPEN_METRICS})[1].decode()
 
 
-def get_if_served(port):
-    with contextlib.suppress(OSError):
-        return get(port)
+def exemplars_in(text):
+    """The labels of each, as they are written, of the requests' durations."""
+    lines = re.findall(r"^ringtap_inference_stop_duration_seconds_bucket.*? # {(.*)} \S+ \S+$", text, re.M)
+    return [dict(re.findall(r'(\w+)="((?:\\.|[^"])*)"', line)) for line in lines]
 
 
-def samples(text):
-    return dict(line.rsplit(" ", 1) for line in text.split("\n")[:-1] if not line.startswith("#"))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
+def reasons_in(text):
+    found = re.findall(
+        r'^ringtap_inference_failure_reasons_total{model="small",reason="(.*)"} (\d+)$', text, re.M
+    )
+    return {reason: int(count) for reason, count in found}
 
 
 class Prometheus(ExportCase):
@@ -52,31 +49,9 @@ class Prometheus(ExportCase):
 
     def scraper_of(self, *hosts):
         """Returns a function that asks it."""
-        targets = [f"127.0.0.1:{host.port}" for host in hosts]
-        configuration = {
-            "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
-            "rule_files": [str(RULES)],
-            "scrape_configs": [{"job_name": "test", "static_configs": [{"targets": targets}]}],
-        }
-        (self.root / "prometheus.yml").write_text(json.dumps(configuration))
-        port = free_port()
-        server = subprocess.Popen(
-            ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
-            + [f"--web.listen-address=127.0.0.1:{port}"],
-            cwd=self.root,
-            stderr=subprocess.DEVNULL,
-        )
-        self.addCleanup(server.wait)
-        self.addCleanup(server.kill)
-
-        def ask(query):
-            try:
-                reply = get(port, "/api/v1/query?" + urllib.parse.urlencode({"query": query}))
-            except urllib.error.URLError:
-                return []
-            return [(each["metric"], float(each["value"][1])) for each in json.loads(reply)["data"]["result"]]
-
-        return ask
+        scraper = Scraper(self.root / "prometheus", [job("test", [host.port for host in hosts])])
+        self.addCleanup(scraper.kill)
+        return scraper.ask
 
     def test_a_real_prometheus_adds_up_two_processes_and_one_anomaly_fires_the_alert(self):
         noise = random.Random(1)
@@ -129,6 +104,95 @@ class Prometheus(ExportCase):
         self.assertEqual(samples(text)['ringtap_events_total{event="inference.exception"}'], "1")
         self.assertEqual(samples(text)['ringtap_inference_failures_total{model="small"}'], "1")
         self.assertEqual(samples(text)['ringtap_anomalies_total{kind="spike",severity="critical"}'], "1")
+
+    def test_the_format_is_the_one_that_the_client_likes_best(self):
+        host = self.serving()
+        for accept, chosen in {
+            "": "text/plain",
+            "*/*": "text/plain",
+            "text/html,application/xml;q=0.9": "text/plain",
+            ";;,=,q=,text/plain;q=x": "text/plain",
+            OPEN_METRICS.upper() + '; version="1.0.0"': OPEN_METRICS,
+            OPEN_METRICS + ";version=2.0.0": "text/plain",
+            OPEN_METRICS + ";q=0": "text/plain",
+            OPEN_METRICS + ";q=0.4, text/plain;q=0.5": "text/plain",
+            f"{OPEN_METRICS};q=0.8,{PROTOBUF}": "application/vnd.google.protobuf",
+            PROTOBUF.replace("delimited", "text"): "text/plain",
+        }.items():
+            self.assertEqual(
+                fetch(host.port, headers={"Accept": accept})[0].get_content_type(), chosen, accept
+            )
+
+    def test_a_scrape_is_gzipped_if_the_client_accepts_that(self):
+        host = self.serving()
+        host.order("requests", 1)
+        plain = get(host.port).encode()
+        for accepted in ("gzip", "deflate, GZip;q=0.5", "*"):
+            headers, body = fetch(host.port, headers={"Accept-Encoding": accepted})
+            self.assertEqual((headers["Content-Encoding"], gzip.decompress(body)), ("gzip", plain))
+            self.assertLess(len(body), len(plain) / 5)
+        for accepted in ("", "br", "gzip;q=0", "*, gzip;q=0.0", "gzip;q=0.5, identity"):
+            headers, body = fetch(host.port, headers={"Accept-Encoding": accepted})
+            self.assertEqual((headers["Content-Encoding"], body), (None, plain))
+            self.assertEqual(headers["Vary"], "Accept, Accept-Encoding")
+
+    def test_open_metrics_has_the_same_samples_and_no_type_where_it_forbids_one(self):
+        host = self.serving()
+        host.order("requests", 1)
+        host.values("events", [1])
+        for name in ("reward", "skew_ms"):
+            host.values(name, [-1], {"of": "a"})
+            host.values(name, [2], {"of": "b"})
+        text = open_metrics(host.port)
+        self.assertEqual(samples(text), samples(get(host.port)))
+        self.assertTrue(text.endswith("\n# EOF\n"))
+        types = dict(re.findall(r"^# TYPE ringtap_(\w+) (\w+)$", text, re.M))
+        self.assertEqual(
+            [
+                types.get(name)
+                for name in ("anomalies", "events", "events_total", "events_samples", "reward_samples")
+            ],
+            ["counter", "gauge", "unknown", "summary", None],
+        )
+
+    def test_an_exemplar_has_a_trace_id_only_if_the_id_holds_one(self):
+        host = self.serving()
+        traced = [TRACE_ID, TRACE_ID.upper(), TRACEPARENT, f"01-{TRACE_ID}-{PARENT_ID}-01-more"]
+        untraced = ["007", "0" * 32, TRACE_ID[1:], TRACE_ID + "0", "g" + TRACE_ID[1:], TRACEPARENT + "-more"]
+        untraced += ["ff" + TRACEPARENT[2:], TRACEPARENT.replace(PARENT_ID, "0" * 16)]
+        for number, request_id in enumerate(traced + untraced):
+            host.request(request_id, seconds=2**number / 1000)
+            expected = {"request_id": request_id} | ({"trace_id": TRACE_ID} if request_id in traced else {})
+            self.assertIn(expected, exemplars_in(open_metrics(host.port)))
+        self.assertNotIn("request_id", get(host.port))
+
+    def test_failures_are_counted_by_reason(self):
+        host = self.serving()
+        for reason in ("timed out after 30 s", "timed out after 5 s", b'"\xff', "é" * 400, "é" * 401):
+            host.request("id", reason=reason)
+        text = get(host.port)
+        self.assert_accepted(text)
+        reasons = reasons_in(text)
+        (long,) = (reason for reason in reasons if reason.startswith("é"))
+        self.assertEqual(reasons, {"timed out after # s": 2, r"\"\\xff": 1, long: 2, "(other)": 0})
+        self.assertLessEqual(len(long.encode()), 120)
+
+    def test_siblings_reasons_are_bounded_and_no_count_moves_between_them(self):
+        port = free_port()
+        hosts, before = [], {}
+        for number, letter in enumerate("zyxwvu"):
+            hosts.append(host := self.serving(RINGTAP_PROMETHEUS=port))
+            for other in "abcdefghij":
+                host.request("id", reason=letter + other)
+            hosts[0].request("id", reason="later" + letter)
+            self.assertEqual({each.flush() for each in hosts}, {"ok"})
+            if len(hosts) > 2:
+                hosts.pop(number % 2).kill()
+            now = reasons_in(wait_for(lambda: get_if_served(port)))
+            self.assertEqual(sum(now.values()), 11 * (number + 1))
+            self.assertEqual([reason for reason in before if now[reason] < before[reason]], [])
+            before = now
+        self.assertEqual(len(now), 32 + 1)
 
     def test_buckets_count_exactly_in_any_unit(self):
         noise = random.Random(2)

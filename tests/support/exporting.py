@@ -16,6 +16,8 @@ EXPORT_HOST = RINGTAP.with_name("export_host")
 IS_SANITIZED = RINGTAP.parents[1].name.endswith("san")
 PATIENCE = 60  # seconds for what must happen
 AWKWARD = b'a"b\\c\nd\x01\xff</script>{x=1}'
+TRACE_ID, PARENT_ID = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
+TRACEPARENT = f"00-{TRACE_ID}-{PARENT_ID}-01"
 
 for inherited in [name for name in os.environ if name.startswith("OTEL_") or name.lower().endswith("_proxy")]:
     del os.environ[inherited]
@@ -52,6 +54,14 @@ class Host:
     def values(self, name, numbers, labels=None):
         texts = [name, *(text for pair in (labels or {}).items() for text in pair)]
         self.order("values", *(os.fsencode(text).hex() for text in texts), ":", *numbers)
+
+    def request(self, request_id, seconds=1, reason=None):
+        """One that starts, and completes or fails."""
+        self.order("begin", 1, os.fsencode(request_id).hex())
+        if reason is None:
+            self.order("finish", 1, seconds)
+        else:
+            self.order("fail", 1, os.fsencode(reason).hex())
 
     def alarm(self, name):
         """Raises one critical anomaly."""

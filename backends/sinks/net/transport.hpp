@@ -48,6 +48,21 @@ class Client {
   virtual void disconnect() noexcept = 0;
 };
 
+// What a client has said of the page that it wants. A header's several lines are joined with commas.
+struct PageRequest {
+  std::string query;  // after the "?"
+  std::string accept;
+  std::string accept_encoding;
+};
+
+struct Page {
+  const char* content_type;
+  std::string body{};
+  bool is_gzipped = false;  // on its way
+};
+
+using PageSource = std::function<Page(const PageRequest&)>;
+
 class Server {
  public:
   virtual ~Server() = default;
@@ -55,7 +70,7 @@ class Server {
   virtual std::uint16_t port() const noexcept = 0;
 
   // Answers GET /metrics until stop().
-  virtual void serve(const std::function<std::string()>& page) noexcept = 0;
+  virtual void serve(const PageSource& page) noexcept = 0;
 
   // From any thread with the same descriptors. The port is free when it returns.
   virtual void stop() noexcept = 0;

@@ -12,6 +12,9 @@
 #include "core/thread.hpp"
 #include "sinks/net/transport.hpp"
 #include "sinks/printing.hpp"
+#include "sinks/prometheus/encoding.hpp"
+#include "sinks/prometheus/exposition.hpp"
+#include "sinks/prometheus/negotiation.hpp"
 #include "sinks/prometheus/siblings.hpp"
 #include "sinks/prometheus/totals.hpp"
 
@@ -122,7 +125,8 @@ class PrometheusSink final : public Endpoint {
     server_ = net::network().listen(settings_.host, settings_.port, !core::has_own_descriptors());
     if (std::exchange(settings_.port, server_->port()) == 0) join_siblings();
     if (siblings_) siblings_->hold_port(true);
-    serving_ = core::start_thread("ringtap-serve", [this] { server_->serve([this] { return page(); }); });
+    serving_ = core::start_thread("ringtap-serve",
+                                  [this] { server_->serve(std::bind_front(&PrometheusSink::page, this)); });
     served_port_ = settings_.port;
   } catch (const std::system_error& error) {
     server_.reset();
@@ -177,14 +181,20 @@ class PrometheusSink final : public Endpoint {
   }
 
   // What is served has been shared first, or it would go back if this process were killed.
-  std::string page() {
+  net::Page page(const net::PageRequest& request) {
     std::unique_lock lock{mutex_};
     if (siblings_) has_siblings_ = siblings_->has_had_others();
     std::optional<render::MetricSet> metrics = read_and_share();
-    if (!metrics) return "";
-    if (has_siblings_) metrics = add_siblings(*std::move(metrics), *siblings_, settings_.max_series);
+    if (!metrics) return {plain_text_format.content_type};
+    if (has_siblings_) {
+      metrics = add_siblings(*std::move(metrics), *siblings_, settings_.max_series);
+    } else if (siblings_) {
+      keep_labels_of(*metrics, *siblings_, settings_.max_series);
+    }
     lock.unlock();
-    return prometheus_text(*metrics, settings_.buckets_per_octave);
+    const ScrapeFormat& format = format_for(request);
+    return {format.content_type, format.write(expose(*metrics, settings_.buckets_per_octave)),
+            accepts_gzip(request)};
   }
 
   std::promise<void> opening_;
@@ -212,6 +222,10 @@ class PrometheusSink final : public Endpoint {
 };
 
 }  // namespace
+
+std::string prometheus_text(const render::MetricSet& metrics, int buckets_per_octave) {
+  return to_plain_text(expose(metrics, buckets_per_octave));
+}
 
 std::shared_ptr<Endpoint> make_prometheus(const Options& options, const Properties& process,
                                           pipeline::MetricsSource source,

@@ -1,4 +1,4 @@
-// Metrics in Prometheus's text format, version 0.0.4, and the /metrics endpoint that serves them.
+// The /metrics endpoint.
 #pragma once
 
 #include <ringtap/options.hpp>
@@ -8,7 +8,7 @@
 
 namespace ringtap::sinks {
 
-// `buckets_per_octave` divides the sketch's 64.
+// In version 0.0.4 of the text format. `buckets_per_octave` divides the sketch's 64.
 std::string prometheus_text(const render::MetricSet& metrics, int buckets_per_octave);
 
 // The processes of a server share one port. Whichever holds it answers for all, and another takes it over

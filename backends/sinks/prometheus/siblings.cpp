@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 using core::File;
 
 // Its number changes with the layout of the folder, or with what encode() writes.
-constexpr std::string_view folder_prefix = "ringtap.metrics1.";
+constexpr std::string_view folder_prefix = "ringtap.metrics2.";
 
 constexpr off_t turn_byte = 0;
 constexpr off_t port_byte = 1;
@@ -215,5 +215,8 @@ void Siblings::remove(Id id) const {
 
 std::string Siblings::read_retired() const { return contents(folder_ / "retired"); }
 void Siblings::write_retired(std::string_view bytes) const { replace(folder_ / "retired", bytes); }
+
+std::string Siblings::read_reasons() const { return contents(folder_ / "reasons"); }
+void Siblings::write_reasons(std::string_view bytes) const { replace(folder_ / "reasons", bytes); }
 
 }  // namespace ringtap::sinks

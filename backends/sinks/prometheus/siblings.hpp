@@ -6,6 +6,7 @@
 //   ID          there is such a sibling. It stays put, as a listing can miss a file that is being replaced.
 //   ID.metrics  what it has shared last
 //   retired     the totals of those that have ended
+//   reasons     the reasons of failures that have a label of their own
 //   master      the process that starts the workers. While it lives so do the totals, also with no worker.
 #pragma once
 
@@ -58,6 +59,10 @@ class Siblings {
   // Empty if none has ended.
   std::string read_retired() const;
   void write_retired(std::string_view bytes) const;
+
+  // Empty until a request has failed.
+  std::string read_reasons() const;
+  void write_reasons(std::string_view bytes) const;
 
  private:
   bool try_to_join();

@@ -1,146 +1,23 @@
 #include "sinks/prometheus/totals.hpp"
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
-
-#include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
+#include <unordered_set>
 
 #include "core/diagnostics.hpp"
+#include "sinks/prometheus/encoding.hpp"
+#include "sinks/prometheus/reasons.hpp"
 
 namespace ringtap::sinks {
 namespace {
 
-using analysis::Sketch;
 using pipeline::SeriesMetric;
 using render::MetricFamily;
 using render::MetricSet;
 
-// Only this build reads what it writes. So every value is one field, and they come in a fixed order.
-class Encoder {
- public:
-  explicit Encoder(std::string& out) : writer_{out} {}
-
-  void operator()(const std::string& text) { writer_.add_bytes(1, text); }
-  void operator()(double number) { writer_.add_double(1, number); }
-  template <class Whole>
-  requires std::is_integral_v<Whole> || std::is_enum_v<Whole>
-  void operator()(Whole number) { writer_.add_sint64(1, static_cast<std::int64_t>(number)); }
-
-  void operator()(const Labels& labels) {
-    (*this)(labels.size());
-    for (const auto& [key, value] : labels) {
-      (*this)(key);
-      (*this)(value);
-    }
-  }
-
-  void operator()(const Sketch& sketch) {
-    (*this)(sketch.zeros());
-    for (const Sketch::Sign sign : {Sketch::positive, Sketch::negative}) list(sketch.buckets(sign));
-  }
-
-  template <class Item>
-  void list(const std::vector<Item>& items);
-
- private:
-  protozero::pbf_writer writer_;
-};
-
-// Throws protozero::exception.
-class Decoder {
- public:
-  explicit Decoder(const std::string& bytes) : reader_{bytes} {}
-
-  void operator()(std::string& text) { text = next(protozero::pbf_wire_type::length_delimited).get_bytes(); }
-  void operator()(double& number) { number = next(protozero::pbf_wire_type::fixed64).get_double(); }
-  template <class Whole>
-  requires std::is_integral_v<Whole> || std::is_enum_v<Whole>
-  void operator()(Whole& number) {
-    number = static_cast<Whole>(next(protozero::pbf_wire_type::varint).get_sint64());
-  }
-
-  void operator()(Labels& labels) {
-    for (std::size_t left = count(); left != 0; --left) {
-      std::string key;
-      (*this)(key);
-      (*this)(labels[key]);
-    }
-  }
-
-  void operator()(Sketch& sketch) {
-    sketch.add_zeros(count());
-    for (const Sketch::Sign sign : {Sketch::positive, Sketch::negative}) {
-      std::vector<Sketch::Bucket> buckets;
-      list(buckets);
-      for (const Sketch::Bucket& bucket : buckets) sketch.add(sign, bucket);
-    }
-  }
-
-  template <class Item>
-  void list(std::vector<Item>& items);
-
- private:
-  protozero::pbf_reader& next(protozero::pbf_wire_type type) {
-    if (!reader_.next() || reader_.wire_type() != type) throw protozero::end_of_buffer_exception{};
-    return reader_;
-  }
-
-  std::size_t count() {
-    std::size_t number = 0;
-    (*this)(number);
-    return number;
-  }
-
-  protozero::pbf_reader reader_;
-};
-
-// The one description of the layout, for either direction.
-template <class Coder, class Item>
-void transfer(Coder& coder, Item& item) {
-  using Plain = std::remove_const_t<Item>;
-  const auto each = [&](auto&... values) { (coder(values), ...); };
-  if constexpr (std::is_same_v<Plain, MetricSet>) {
-    coder.list(item.families);
-    coder.list(item.series);
-  } else if constexpr (std::is_same_v<Plain, MetricFamily>) {
-    each(item.name, item.help, item.kind);
-    coder.list(item.points);
-  } else if constexpr (std::is_same_v<Plain, MetricFamily::Point>) {
-    each(item.labels, item.value);
-  } else if constexpr (std::is_same_v<Plain, SeriesMetric>) {
-    auto& [count, origin, offset, squares, min, max] = item.moments;
-    each(item.key.name, item.key.labels, item.unit, item.preset, item.latest, item.latest_time,
-         item.nonfinite);
-    each(count, origin, offset, squares, min, max, item.sketch);
-  } else if constexpr (std::is_same_v<Plain, Sketch::Bucket>) {
-    each(item.index, item.count);
-  } else {
-    each(item);
-  }
-}
-
-template <class Item>
-void Encoder::list(const std::vector<Item>& items) {
-  (*this)(items.size());
-  for (const Item& item : items) transfer(*this, item);
-}
-
-template <class Item>
-void Decoder::list(std::vector<Item>& items) {
-  for (std::size_t left = count(); left != 0; --left) transfer(*this, items.emplace_back());
-}
-
-// Empty for a sibling that has shared nothing yet. The retired also name those that they took in last.
-MetricSet decode(const std::string& bytes, std::vector<Siblings::Id>* taken_in = nullptr) try {
-  MetricSet metrics;
-  Decoder decoder{bytes};
-  if (!bytes.empty()) transfer(decoder, metrics);
-  if (!bytes.empty() && taken_in != nullptr) decoder.list(*taken_in);
-  return metrics;
-} catch (const protozero::exception&) {
-  return {};
-}
+// Of each series, over all workers. A scrape of OpenMetrics has room for one in each bucket.
+constexpr std::size_t most_exemplars = 32;
 
 // Names and series keep the order in which they first came.
 class Sum {
@@ -148,9 +25,18 @@ class Sum {
   void add(MetricSet metrics, bool is_alive) {
     for (const MetricFamily& family : metrics.families) add(family, is_alive);
     for (SeriesMetric& series : metrics.series) add(std::move(series));
+    std::ranges::move(metrics.exemplars, std::back_inserter(sum_.exemplars));
   }
 
-  MetricSet take() && { return std::move(sum_); }
+  MetricSet take() && {
+    std::vector<analysis::Exemplar> newest;
+    for (const auto& [key, all] : render::exemplars_by_series(sum_)) {
+      for (const analysis::Exemplar* each : std::span{all}.last(std::min(all.size(), most_exemplars)))
+        newest.push_back(*each);
+    }
+    sum_.exemplars = std::move(newest);
+    return std::move(sum_);
+  }
 
  private:
   void add(const MetricFamily& family, bool is_alive) {
@@ -195,7 +81,11 @@ void cut_to_size(MetricSet& retired, std::size_t max_series) {
     core::warn(
         "workers that have ended had more series than Options::max_series; /metrics forgets the further "
         "ones");
-  retired.series.resize(std::min(retired.series.size(), max_series));
+  std::unordered_set<core::SeriesKey, core::SeriesKeyHash> forgotten;
+  for (; retired.series.size() > max_series; retired.series.pop_back())
+    forgotten.insert(std::move(retired.series.back().key));
+  std::erase_if(retired.exemplars,
+                [&](const analysis::Exemplar& each) { return forgotten.contains(each.series); });
   constexpr std::size_t fixed_points = 4096;  // of events, and of kinds of anomalies
   for (MetricFamily& family : retired.families)
     family.points.resize(std::min(family.points.size(), max_series + fixed_points));
@@ -215,11 +105,10 @@ MetricSet total_of_ended(const Siblings& siblings, const std::vector<Siblings::O
   }
   MetricSet retired = std::move(sum).take();
   if (!has_turn || ended.empty()) return retired;
+  bound_reasons(retired, siblings, true, max_series);
   cut_to_size(retired, max_series);
   try {
-    std::string bytes = encode(retired);
-    Encoder{bytes}.list(ended);
-    siblings.write_retired(bytes);
+    siblings.write_retired(encode(retired, ended));
     for (const Siblings::Id id : ended) siblings.remove(id);
   } catch (const std::system_error&) {  // no room: they keep their own files
   }
@@ -227,13 +116,6 @@ MetricSet total_of_ended(const Siblings& siblings, const std::vector<Siblings::O
 }
 
 }  // namespace
-
-std::string encode(const MetricSet& metrics) {
-  std::string bytes;
-  Encoder encoder{bytes};
-  transfer(encoder, metrics);
-  return bytes;
-}
 
 MetricSet add_siblings(MetricSet own, const Siblings& siblings, std::size_t max_series) {
   const Siblings::Turn turn = siblings.take_turn();
@@ -245,7 +127,14 @@ MetricSet add_siblings(MetricSet own, const Siblings& siblings, std::size_t max_
     if (is_alive) sum.add(decode(siblings.read(id)), true);
   }
   sum.add(std::move(own), true);
-  return std::move(sum).take();
+  MetricSet all = std::move(sum).take();
+  bound_reasons(all, siblings, turn != nullptr, max_series);
+  return all;
+}
+
+void keep_labels_of(MetricSet& own, const Siblings& siblings, std::size_t max_series) {
+  const Siblings::Turn turn = siblings.take_turn();
+  bound_reasons(own, siblings, turn != nullptr, max_series);
 }
 
 void retire_the_ended(const Siblings& siblings, std::size_t max_series) {

@@ -2,11 +2,11 @@
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <strings.h>
-#include <zlib.h>
 
 #include <cstdlib>
 #include <stdexcept>
 
+#include "gzip.hpp"
 #include "sinks/net/transport.hpp"
 
 namespace ringtap::net {
@@ -42,24 +42,6 @@ const char* proxy_variable(const std::string& url) {
     if (value != nullptr && *value != '\0') return name;
   }
   return nullptr;
-}
-
-std::string gzipped(std::string_view bytes) {
-  constexpr int window_with_gzip_header = 15 + 16;
-  constexpr int default_memory_level = 8;
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, window_with_gzip_header, default_memory_level,
-                   Z_DEFAULT_STRATEGY) != Z_OK)
-    throw std::bad_alloc{};
-  const Owned<z_stream, deflateEnd> owned{&stream};
-  std::string out(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  stream.next_out = reinterpret_cast<Bytef*>(out.data());
-  stream.avail_out = static_cast<uInt>(out.size());
-  deflate(&stream, Z_FINISH);
-  out.resize(stream.total_out);
-  return out;
 }
 
 bool is_transient(CURLcode code) noexcept {

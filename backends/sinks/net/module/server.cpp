@@ -12,6 +12,7 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
 
+#include "gzip.hpp"
 #include "sinks/net/transport.hpp"
 
 namespace ringtap::net {
@@ -38,7 +39,7 @@ void close_in_child() noexcept {
 __attribute__((constructor)) void watch_forks() { pthread_atfork(nullptr, nullptr, close_in_child); }
 
 struct Site {
-  const std::function<std::string()>* page = nullptr;
+  const PageSource* page = nullptr;
   int connections = 0;
   int pages = 0;
 };
@@ -80,8 +81,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   void answer() {
     const std::string_view target{request_.target().data(), request_.target().size()};
     const bool is_head = request_.method() == http::verb::head;
-    response_.set(http::field::content_type, "text/plain; version=0.0.4; charset=utf-8");
-    if (target.substr(0, target.find('?')) != "/metrics") {
+    const std::string_view path = target.substr(0, target.find('?'));
+    if (path != "/metrics") {
       refuse(http::status::not_found, "ringtap serves /metrics\n");
     } else if (request_.method() != http::verb::get && !is_head) {
       refuse(http::status::method_not_allowed, "use GET\n");
@@ -89,9 +90,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     } else if (site_.pages == most_pages) {
       refuse(http::status::service_unavailable, "too many scrapes are in progress\n");
     } else {
-      response_.body() = (*site_.page)();
-      has_page_ = true;
-      ++site_.pages;
+      give_page(target.substr(std::min(path.size() + 1, target.size())));
     }
     response_.keep_alive(false);
     response_.prepare_payload();
@@ -100,7 +99,26 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     http::async_write(socket_, response_, [self = shared_from_this()](error_code, std::size_t) {});
   }
 
+  void give_page(std::string_view query) {
+    Page page = (*site_.page)(
+        {std::string{query}, header(http::field::accept), header(http::field::accept_encoding)});
+    response_.set(http::field::content_type, page.content_type);
+    response_.set(http::field::vary, "Accept, Accept-Encoding");
+    if (page.is_gzipped) response_.set(http::field::content_encoding, "gzip");
+    response_.body() = page.is_gzipped ? gzipped(page.body) : std::move(page.body);
+    has_page_ = true;
+    ++site_.pages;
+  }
+
+  std::string header(http::field name) const {
+    std::string joined;
+    for (auto [line, end] = request_.equal_range(name); line != end; ++line)
+      joined.append(joined.empty() ? "" : ",").append(line->value().data(), line->value().size());
+    return joined;
+  }
+
   void refuse(http::status status, const char* reason) {
+    response_.set(http::field::content_type, "text/plain; charset=utf-8");
     response_.result(status);
     response_.body() = reason;
   }
@@ -132,7 +150,7 @@ class BeastServer final : public Server {
 
   std::uint16_t port() const noexcept override { return port_; }
 
-  void serve(const std::function<std::string()>& page) noexcept override {
+  void serve(const PageSource& page) noexcept override {
     site_.page = &page;
     while (!context_.stopped()) {
       try {

@@ -10,7 +10,7 @@ import unittest
 from collections import Counter
 from email.utils import formatdate
 
-from exporting import AWKWARD, HANG_UP, SILENCE, Answer, ExportCase
+from exporting import AWKWARD, HANG_UP, PARENT_ID, SILENCE, TRACE_ID, TRACEPARENT, Answer, ExportCase
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
     ExportLogsServiceRequest,
     ExportLogsServiceResponse,
@@ -18,8 +18,19 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 
+def plain(value):
+    held = getattr(value, kind := value.WhichOneof("value"))
+    if kind == "array_value":
+        return [plain(each) for each in held.values]
+    return mapping(held.values) if kind == "kvlist_value" else held
+
+
+def mapping(pairs):
+    return {each.key: plain(each.value) for each in pairs}
+
+
 def attributes(holder):
-    return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in holder.attributes}
+    return mapping(holder.attributes)
 
 
 def metrics_in(requests):
@@ -37,6 +48,12 @@ def metrics_in(requests):
 
 def records_in(request):
     return ExportLogsServiceRequest.FromString(request.body).resource_logs[0].scope_logs[0].log_records
+
+
+def records_of(receiver, category):
+    """Those that have come so far."""
+    logs = (request for request in receiver.rest() if request.path.endswith("logs"))
+    return [each for request in logs for each in records_in(request) if each.event_name.startswith(category)]
 
 
 def buckets_of(side):
@@ -160,6 +177,115 @@ class Otlp(ExportCase):
         self.assertIn("spiked to 9 at step 700", record.body.string_value)
         found = [attributes(record)["ringtap." + key] for key in ("series", "kind", "step", "value")]
         self.assertEqual(found, ["training.step.loss", "spike", 700, 9])
+
+    def test_an_anomaly_has_its_evidence_and_the_trace_of_its_worst_request(self):
+        receiver = self.receiver()
+        host = self.sending(receiver, RINGTAP_LIMITS="inference.stop.duration>2s")
+        host.request("quick", seconds=1)
+        host.request(TRACE_ID, seconds=3)
+        host.flush()
+        (record,) = records_of(receiver, "ringtap.anomaly")
+        self.assertEqual(record.trace_id.hex(), TRACE_ID)
+        (evidence,) = attributes(record)["ringtap.evidence"]
+        self.assertIn(f"{TRACE_ID} took 3 s", evidence.pop("text"))
+        self.assertEqual(
+            evidence,
+            {"kind": "request", "name": TRACE_ID, "labels": {"tenant": "acme"}, "figures": {"seconds": 3}},
+        )
+
+    def test_the_end_of_an_incident_is_a_log_record(self):
+        receiver = self.receiver()
+        host = self.sending(receiver, OTEL_METRICS_EXPORTER="none", RINGTAP_LIMITS="*:rate>0 over 1s")
+        host.values("depth", [1])
+        records = []
+        while len(records) < 2:
+            records += records_in(receiver.next())
+        self.assertEqual(
+            [(each.event_name, each.severity_number) for each in records],
+            [("ringtap.anomaly", 17), ("ringtap.recovery", 9)],
+        )
+        alarm, end = map(attributes, records)
+        self.assertEqual(end.pop("ringtap.ended"), records[1].time_unix_nano)
+        self.assertGreater(records[1].time_unix_nano, records[0].time_unix_nano)
+        self.assertEqual(end, alarm)
+
+    def test_a_failure_is_sent_unasked_with_the_trace_and_the_tags_of_its_start(self):
+        receiver = self.receiver()
+        host = self.sending(receiver, OTEL_METRICS_EXPORTER="none")
+        host.request("completes")
+        host.request(TRACEPARENT, reason="503")
+        (record,) = records_in(receiver.next())
+        self.assertEqual((record.event_name, record.severity_number), ("inference.exception", 17))
+        self.assertEqual(
+            (record.trace_id.hex(), record.span_id.hex(), record.flags), (TRACE_ID, PARENT_ID, 1)
+        )
+        self.assertEqual(record.body.string_value, "request to small failed after 2 s: 503")
+        expected = {"model": "small", "reason": "503", "duration": 2, "span": 1}
+        expected |= {"request_id": TRACEPARENT, "tag.tenant": "acme"}
+        self.assertEqual(attributes(record), {"ringtap." + key: value for key, value in expected.items()})
+
+    def test_the_level_chooses_a_requests_events_and_each_has_its_trace(self):
+        receiver = self.receiver()
+        for level, names in {"debug": ["start", "first_token", "stop"], "info": ["stop"], "off": []}.items():
+            host = self.sending(receiver, RINGTAP_OTLP_LOG=level)
+            host.order("stream", TRACE_ID.encode().hex())
+            if level == "off":
+                host.request(TRACE_ID, reason="unsent")
+            self.assertEqual(host.end(), 0)
+            self.assertEqual(
+                [
+                    (each.event_name, each.trace_id.hex(), each.span_id)
+                    for each in records_of(receiver, "inference")
+                ],
+                [("inference." + name, TRACE_ID, b"") for name in names],
+            )
+
+    def test_requests_that_overlap_keep_their_own_ids_as_text(self):
+        receiver = self.receiver()
+        host = self.sending(receiver, RINGTAP_OTLP_LOG="info")
+        for span, request_id in enumerate((b"007", AWKWARD, TRACE_ID.encode(), b""), 1):
+            host.order("begin", span, request_id.hex(), 1)
+        for span in (3, 1, 5, 4, 2, 3):
+            host.order("finish", span, 1)
+        host.flush()
+        records = records_of(receiver, "inference")
+        self.assertEqual(
+            [attributes(each).get("ringtap.request_id") for each in records],
+            [TRACE_ID, "007", None, None, 'a"b\\c\nd\\x01\\xff</script>{x=1}', None],
+        )
+        self.assertEqual([len(each.trace_id) for each in records], [16, 0, 0, 0, 0, 0])
+
+    def test_of_too_many_open_requests_the_oldest_are_forgotten_and_counted(self):
+        receiver = self.receiver()
+        host = self.sending(receiver, OTEL_METRICS_EXPORTER="none")
+        for first in (1, 16_386):
+            host.order("begin", first, b"id".hex(), 16_385)
+            host.flush()
+        for span in (2, 3, 32_770):
+            host.order("fail", span, b"late".hex())
+        host.flush()
+        found = [attributes(each).get("ringtap.request_id") for each in records_of(receiver, "inference")]
+        self.assertEqual((found, self.lost_by(host, "otlp")), ([None, "id", "id"], 2))
+
+    def test_an_exemplar_is_sent_once_and_failures_have_their_reasons(self):
+        receiver = self.receiver()
+        host = self.sending(receiver)
+        host.request(TRACEPARENT, seconds=0.5)
+        host.request("other", reason="no memory")
+        exports = []
+        for _ in range(2):
+            host.flush()
+            exports.append(metrics_in(receiver.rest()))
+        (exemplar,), again = (
+            each["gen_ai.server.request.duration"].exponential_histogram.data_points[0].exemplars
+            for each in exports
+        )
+        self.assertEqual((exemplar.as_double, exemplar.trace_id.hex(), len(again)), (0.5, TRACE_ID, 0))
+        self.assertEqual(mapping(exemplar.filtered_attributes), {"ringtap.request_id": TRACEPARENT})
+        points = exports[1]["ringtap.inference.failure_reasons"].sum.data_points
+        self.assertEqual(
+            {attributes(each)["reason"]: each.as_int for each in points}, {"no memory": 1, "(other)": 0}
+        )
 
     def test_any_name_decodes(self):
         receiver = self.receiver()

@@ -1,4 +1,4 @@
-// Sending metrics at intervals, and anomalies as logs, to an OpenTelemetry collector.
+// Sending metrics at intervals, and anomalies and requests' events as logs, to an OpenTelemetry collector.
 #pragma once
 
 #include <ringtap/options.hpp>
@@ -8,7 +8,8 @@
 
 namespace ringtap::sinks {
 
-// One for each signal in use, so that neither delays the other. Throws std::invalid_argument for a bad URL.
+// One for each of the three that is in use, so that none delays another.
+// Throws std::invalid_argument for a bad URL.
 std::vector<std::shared_ptr<Sink>> make_otlp(const OtlpOptions& options, const Properties& process,
                                              const pipeline::MetricsSource& source);
 

@@ -78,6 +78,7 @@ ringtap_add_python_test(Sinks.TensorBoard sinks/test_tensorboard.py LABELS slow)
 if(RINGTAP_NETWORK)
   ringtap_add_python_test(Sinks.Otlp sinks/test_otlp.py LABELS slow)
   ringtap_add_python_test(Sinks.Prometheus sinks/test_prometheus.py LABELS slow)
+  ringtap_add_python_test(Sinks.Scraped sinks/test_scraped.py LABELS slow)
   ringtap_add_python_test(Sinks.Webhook sinks/test_webhook.py LABELS slow)
 endif()
 

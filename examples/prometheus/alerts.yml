@@ -31,12 +31,27 @@ groups:
           summary: "A handler holds ringtap's thread on {{ $labels.instance }}, so nothing is being watched"
 
       # Across all processes of a job. Put your own objective in place of 0.5 seconds.
+      # Prometheus has either the classic buckets or the native histogram, so the rule asks for both.
       - alert: InferenceTailLatency
         expr: >
-          histogram_quantile(0.99, sum by (job, model, le) (rate(ringtap_inference_stop_duration_seconds_bucket[5m])))
-          > 0.5
+          (
+            histogram_quantile(0.99, sum by (job, model) (rate(ringtap_inference_stop_duration_seconds[5m])))
+            or
+            histogram_quantile(0.99, sum by (job, model, le) (rate(ringtap_inference_stop_duration_seconds_bucket[5m])))
+          ) > 0.5
         for: 5m
         labels:
           severity: high
         annotations:
           summary: "The p99 of {{ $labels.model }} is {{ $value | humanizeDuration }}"
+
+      # Put your own objective in place of 5%.
+      - alert: InferenceFailures
+        expr: >
+          sum by (job, model) (rate(ringtap_inference_failures_total[5m]))
+          / sum by (job, model) (rate(ringtap_inference_requests_total[5m])) > 0.05
+        for: 5m
+        labels:
+          severity: high
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the requests to {{ $labels.model }} fail"

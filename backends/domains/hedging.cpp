@@ -8,8 +8,16 @@ namespace {
 
 struct HedgeCounts {
   HedgingSummary totals{};  // its counts; the rest is derived for each snapshot
+  double primaries_cost = 0;
+  double backups_cost = 0;
   Distribution latency;
 };
+
+// As the Hedger counts it.
+double cost_of(const hedging::Dispatch& dispatch) noexcept {
+  const double cost = dispatch.cost.has_value() ? dispatch.cost.value() : 1;
+  return std::isfinite(cost) && cost > 0 ? cost : 0;
+}
 
 class HedgingHandler final : public Builtin {
  public:
@@ -17,7 +25,10 @@ class HedgingHandler final : public Builtin {
 
   void handle(const Event& event) override {
     if (const auto dispatch = event.as<hedging::Dispatch>()) {
-      HedgingSummary& totals = strategies_.of(event, dispatch->strategy).totals;
+      HedgeCounts& strategy = strategies_.of(event, dispatch->strategy);
+      HedgingSummary& totals = strategy.totals;
+      (dispatch->attempt.value() <= 0 ? strategy.primaries_cost : strategy.backups_cost) +=
+          cost_of(*dispatch);
       ++totals.attempts;
       if (dispatch->attempt.value() <= 0) ++totals.requests;
       if (dispatch->attempt.value() == 1) ++totals.hedged;
@@ -37,6 +48,7 @@ class HedgingHandler final : public Builtin {
       summary.win_rate = ratio(summary.backup_wins, summary.hedged);
       summary.effectiveness = ratio(summary.backup_wins, summary.requests);
       summary.extra_load = ratio(summary.attempts - summary.requests, summary.requests);
+      summary.extra_cost = ratio(strategy.backups_cost, strategy.primaries_cost);
       summary.latency = strategy.latency.statistics();
     });
   }

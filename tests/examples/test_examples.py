@@ -58,8 +58,9 @@ class Examples(unittest.TestCase):
             for line in run("hedged_requests").stdout.splitlines()
         }
         waiting, hedged = ([float(cell) for cell in rows[name]] for name in ("waiting", "hedged"))
-        self.assertEqual(waiting[3:], [0, 0])
+        self.assertEqual(waiting[3:], [0, 0, 0])
         self.assertTrue(0 < hedged[3] <= 10.7, hedged)  # with the credit that it starts from
+        self.assertTrue(0 < hedged[5] <= 13, hedged)  # likewise, of tokens
         self.assertAlmostEqual(hedged[4], hedged[3] / 100 * 5000, delta=3)  # one loser for each backup
 
     def test_the_staged_experiment_has_its_stages_regularizers_and_votes(self):

@@ -1,4 +1,5 @@
 // The live delay and the budget, in simulations on virtual time through a real Monitor.
+#include <fstream>
 #include <iostream>
 #include <random>
 #include <thread>
@@ -82,6 +83,55 @@ TEST_F(Hedging, TheDelayIsTheQuantileOfTheLastThousandOfItsOwnStrategy) {
   EXPECT_EQ(delay_after(10, 20), 19ms);
   EXPECT_EQ(delay_after(21, 1600), 1550ms);
   EXPECT_THROW((Hedger{monitor_, "bad", {.quantile = 95}}), std::invalid_argument);
+}
+
+// An hour of a real chat service's requests. Each takes 20 ms for each token that it generates, give or take.
+TEST_F(Hedging, OnARealTraceABudgetOfRequestsOverspendsTokensAndOneOfCostDoesNot) {
+  REQUIRE_TEST_DATA();
+  std::ifstream file{test::data_folder().value_or("") / "inference/azure_2023_conv.csv"};
+  std::vector<double> sizes;
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with("TIMESTAMP")) sizes.push_back(std::stod(line.substr(line.rfind(',') + 1)));
+  }
+  const auto extra_tokens = [&](const char* strategy, bool has_costs) {
+    Hedger hedger{monitor_, strategy, {.budget = 0.05}};
+    std::mt19937_64 random{1};
+    std::lognormal_distribution noise{0.0, 0.1};
+    double all = 0;
+    double extra = 0;
+    Seconds delay{};
+    for (std::size_t request = 0; const double tokens : sizes) {
+      if (request++ % 100 == 0 && monitor_.flush(1min) == Status::ok) delay = hedger.delay();
+      const Hedger::Cost cost{has_costs ? tokens : 1};
+      const Seconds primary = 20ms * tokens * noise(random);
+      const Seconds backup = delay + 20ms * tokens * noise(random);
+      hedger.begin(cost);
+      const bool is_hedged = primary > delay && hedger.try_hedge(cost);
+      hedger.finish(is_hedged && backup < primary ? 1 : 0, is_hedged ? std::min(primary, backup) : primary);
+      all += tokens;
+      extra += is_hedged ? tokens : 0;
+    }
+    const HedgingSummary summary = monitor_.snapshot("").hedging.back();
+    std::cout << strategy << ": " << summary.extra_load << " more requests, " << extra / all
+              << " more tokens\n";
+    EXPECT_DOUBLE_EQ(summary.extra_cost, has_costs ? extra / all : summary.extra_load);
+    return extra / all;
+  };
+  EXPECT_GT(extra_tokens("requests", false), 0.1);
+  EXPECT_THAT(extra_tokens("tokens", true), testing::AllOf(testing::Gt(0.045), testing::Le(0.05)));
+}
+
+TEST_F(Hedging, CreditIsBoundedAndACostThatIsNoAmountNeitherEarnsNorBuys) {
+  Hedger hedger{monitor_, "costs", {.budget = 0.5}};
+  for (int request = 0; request != 1000; ++request) hedger.begin({100});
+  for (const double bad : {-1.0, std::numeric_limits<double>::infinity(), std::nan("")}) {
+    hedger.begin({bad});
+    EXPECT_FALSE(hedger.try_hedge(Hedger::Cost{bad}));
+  }
+  EXPECT_FALSE(hedger.try_hedge(Hedger::Cost{3201}));
+  EXPECT_TRUE(hedger.try_hedge(Hedger::Cost{3200}));
+  EXPECT_FALSE(hedger.try_hedge());
+  EXPECT_TRUE(std::isfinite(monitor_.snapshot().hedging.at(0).extra_cost));
 }
 
 TEST_F(Hedging, ThreadsNeverOverspendTheBudget) {

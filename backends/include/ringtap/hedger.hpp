@@ -60,7 +60,7 @@ class Hedger {
         is_valid(cost) && credit < most_saved * price_of(cost) &&
         !credit_.compare_exchange_weak(credit, credit + earning_ * cost.amount, std::memory_order_relaxed)) {
     }
-    RINGTAP_EMIT(hedging::Dispatch{strategy_, 0});
+    RINGTAP_EMIT(hedging::Dispatch{strategy_, 0, cost.amount});
   }
 
   /// Whether the budget allows a backup. If so, spends it and emits a Dispatch for attempt `attempt`.
@@ -71,7 +71,7 @@ class Hedger {
     do {
       if (!is_valid(cost) || credit < price_of(cost)) return false;
     } while (!credit_.compare_exchange_weak(credit, credit - price_of(cost), std::memory_order_relaxed));
-    RINGTAP_EMIT(hedging::Dispatch{strategy_, attempt});
+    RINGTAP_EMIT(hedging::Dispatch{strategy_, attempt, cost.amount});
     return true;
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/limit_matching.hpp"
 #include "analysis/rules.hpp"
 #include "analysis/series_names.hpp"
 #include "config/options.hpp"
@@ -10,6 +11,7 @@
 #include "job/period.hpp"
 #include "opmodel/rows.hpp"
 #include "sinks/sample_queue.hpp"
+#include "sinks/told_anomalies.hpp"
 
 namespace ringtap {
 namespace {
@@ -27,21 +29,29 @@ void connect(Sink& sink, pipeline::Pipeline& pipeline, const job::Period& period
       }
     });
   }
-  pipeline.tap_anomalies([&sink, period](const Anomaly& anomaly) {
-    if (sink.options().anomalies && anomaly.severity >= sink.options().anomalies &&
-        period.overlaps(anomaly, Time::min()))
-      sink.on_anomaly(anomaly);
+  const auto told = std::make_shared<sinks::ToldAnomalies>();
+  pipeline.tap_anomalies([&sink, period, told](const Anomaly& anomaly) {
+    if (!sink.options().anomalies || anomaly.severity < sink.options().anomalies ||
+        !period.overlaps(anomaly, Time::min()))
+      return;
+    sink.on_anomaly(anomaly);
+    told->add(anomaly);
+  });
+  pipeline.tap_recoveries([&sink, told](const Anomaly& anomaly) {
+    if (told->take(anomaly)) sink.on_recovery(anomaly);
   });
 }
 
-template <class Setting>
-void note_unmatched(const std::vector<Setting>& settings, const std::string& what, Snapshot& snapshot) {
-  for (const Setting& setting : settings) {
-    const auto matches = [&](const SeriesSummary& series) {
-      return analysis::covers(setting.series, series.name);
-    };
-    if (std::ranges::none_of(snapshot.series, matches))
-      snapshot.notes.push_back("the " + what + " for " + core::quote(setting.series) + " matches no series");
+void note_unmatched(const AnalyzeOptions& options, Snapshot& snapshot) {
+  const analysis::RunNames names = analysis::names_in(snapshot);
+  for (const SeriesRule& rule : options.rules) {
+    const auto matches = [&](const std::string& name) { return analysis::covers(rule.series, name); };
+    if (std::ranges::none_of(names.series, matches))
+      snapshot.notes.push_back("the rule for " + core::quote(rule.series) + " matches no series");
+  }
+  for (const Limit& limit : options.limits) {
+    if (const auto unmatched = analysis::unmatched(limit, names))
+      snapshot.notes.push_back(unmatched->sentence);
   }
 }
 
@@ -116,8 +126,7 @@ Snapshot analyze(const std::string& path, const AnalyzeOptions& options) {
     own.sink->flush();
     own.sink->close();
   }
-  note_unmatched(own.rules, "rule", snapshot);
-  note_unmatched(own.limits, "limit", snapshot);
+  note_unmatched(own, snapshot);
   return snapshot;
 }
 

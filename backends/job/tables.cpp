@@ -1,4 +1,5 @@
 // A user's file, through the pipeline that live events take.
+#include "analysis/rules.hpp"
 #include "core/text.hpp"
 #include "import/event_files.hpp"
 #include "import/input.hpp"
@@ -114,6 +115,8 @@ Snapshot analyze_table(UserFile file, const AnalyzeOptions& options) {
   }
   if (!pipelines.period().is_whole() && !feeder.has_times())
     throw importing::InputError{"it has no times, so no period of it can be chosen"};
+  if (!feeder.has_times() && std::ranges::any_of(options.limits, analysis::is_timed))
+    notes.emplace_back("it has no times, so the limits on rates and over time were not judged");
   Snapshot snapshot = pipelines.snapshot().finish();
   snapshot.events = {feeder.events(), feeder.events(), 0};
   snapshot.notes = std::move(notes);

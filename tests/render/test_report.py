@@ -28,6 +28,20 @@ class ReportCase(ExportCase):
         ]
         return self.table(name, {"step": range(count), "loss": values})
 
+    def slow_loader(self, scope, reason="no memory"):
+        """A training whose loader is slow from step 600 to 800, beside a request that fails."""
+        noise = random.Random(1)
+        events = [(0, "inference.exception", {"model": "m", "reason": reason})]
+        for step in range(1200):
+            load = (0.3 if 600 <= step < 800 else 0.05) * noise.lognormvariate(0, 0.05)
+            loaded = events[-1][0] + load
+            events.append((loaded, "user.scope", {"series": scope, "duration": load}))
+            work = 0.2 * noise.lognormvariate(0, 0.02)
+            events.append((loaded + work, "training.step", {"step": step}))
+        lines = ({"time": 1e9 + time, "event": event, "fields": fields} for time, event, fields in events)
+        (self.root / "events.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        return self.root / "events.jsonl"
+
     def write(self, *paths):
         done = ringtap("report", *paths, "-o", self.root / "report.html")
         self.assertEqual(done.returncode, 0, done.stderr)
@@ -55,6 +69,12 @@ class File(ReportCase):
         self.assertEqual(
             (self.data(file)["charts"][0]["name"], self.data(file)["charts_left_out"]), ("layer400_loss", 400)
         )
+
+    def test_a_period_is_charted_alone(self):
+        file = self.write(self.slow_loader("load"), "--last", "25s")
+        (line,) = next(c for c in self.data(file)["charts"] if c["name"] == "training.step_time")["lines"]
+        self.assertEqual(line["x"], list(range(line["x"][0], 1200)))
+        self.assertAlmostEqual(len(line["x"]), 100, delta=3)
 
     def test_a_bad_path_leaves_the_last_report_and_no_input_is_written_over(self):
         path = self.losses("log.csv", 1000, 700)
@@ -138,6 +158,45 @@ class Browser(ReportCase):
         self.assertTrue(page.locator("h3").first.inner_text().startswith(MARKUP))
         self.assertIn("<img src=y>, rank " + MARKUP, page.locator(".legend").first.inner_text())
         self.assertEqual(page.locator("img").count(), 0)
+
+    def test_the_cause_is_drawn_beside_the_effect_with_the_incident_shaded(self):
+        path = self.slow_loader(MARKUP)
+        (anomaly,) = self.report(ringtap("analyze", path, "--json"))["anomalies"]
+        page = self.open(path)
+        texts = page.locator(".evidence li > :last-child").all_inner_texts()
+        self.assertEqual(texts, [evidence["text"] for evidence in anomaly["evidence"]])
+        self.assertIn(MARKUP, texts[0])
+        self.assertRegex(page.locator(".extent").inner_text(), "Began at about 2001-09-09 01:49:.* and ended")
+        self.assertEqual(
+            page.locator(".close-ups h3").all_inner_texts(), ["training.step_time", MARKUP + ".duration"]
+        )
+        self.assertEqual(page.locator("img").count(), 0)
+
+        effect, cause = (card.bounding_box() for card in page.locator(".close-ups .card").all())
+        self.assertTrue(effect["y"] == cause["y"] and effect["x"] < cause["x"])
+        effect, cause = page.evaluate("closeUps.map((plot) => plot.draw().xAxisRange())")
+        self.assertTrue(effect == cause and 0 < effect[0] < 140 and 260 < effect[1] < 350, (effect, cause))
+        opacities = """(seconds) => {
+            const { graph } = closeUps[1];
+            const top = graph.hidden_ctx_.getImageData(0, 2, 1000, 1).data;
+            return seconds.map((x) => top[4 * Math.round(graph.toDomXCoord(x)) + 3]);
+        }"""
+        self.assertEqual(
+            [each > 0 for each in page.evaluate(opacities, [100, 200, 290])], [False, True, False]
+        )
+        began, ended = page.evaluate("plots[0].marks[0].extent")
+        self.assertTrue(598 <= began <= 602 and 800 <= ended <= 850, (began, ended))
+
+    def test_a_stall_has_no_chart_and_reasons_for_failing_are_text(self):
+        path = self.slow_loader("load", reason=MARKUP)
+        with path.open("a") as file:
+            print(json.dumps({"time": 1e9 + 3000, "event": "training.step", "fields": {}}), file=file)
+        page = self.open(path, width=380)
+        stall = page.locator(".finding", has_text="has been silent")
+        self.assertEqual(stall.get_by_role("button", name="show").count(), 0)
+        self.assertEqual(page.locator("td").get_by_text(MARKUP).count(), 1)
+        self.assertEqual(page.locator("img").count(), 0)
+        self.assertLessEqual(page.evaluate("document.documentElement.scrollWidth"), 380)
 
     def test_paths_are_overlaid_under_names_that_tell_them_apart(self):
         page = self.open(self.losses("a/log.csv", 1000, 700), self.losses("b/log.csv", 2000, 1500))

@@ -175,11 +175,24 @@ class Plot {
   }
 }
 
+// At round numbers of minutes or hours, where those are the unit.
+function timeTicks(low, high, pixels, options, graph) {
+  const least = ((high - low) * options("pixelsPerLabel")) / pixels;
+  const step = [60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 43200, 86400].find((each) => each >= least);
+  if (least < 20 || step === undefined) return Dygraph.numericTicks(low, high, pixels, options, graph);
+  const [scale, unit] = step < 3600 ? [60, "min"] : [3600, "h"];
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step)
+    .map((v) => ({ v, label: v === 0 ? "0" : `${v / scale} ${unit}` }));
+}
+
 function axisOf(chart) {
   const isTime = chart.axis === "time";
   return {
     describeX: (x) => (isTime ? `at ${formatSeconds(x, 6)}` : `${chart.axis} ${count(x)}`),
-    xAxis: { axisLabelFormatter: (x) => (isTime ? formatSeconds(x, 5) : Number.isInteger(x) ? count(x) : "") },
+    xAxis: isTime
+      ? { axisLabelFormatter: (x) => formatSeconds(x, 5), ticker: timeTicks }
+      : { axisLabelFormatter: (x) => (Number.isInteger(x) ? count(x) : "") },
   };
 }
 

@@ -132,7 +132,8 @@ std::int64_t EventLineReader::time_in(const JsonValue& value) {
 // One wrong time would be a stall, or would make all later lines late.
 void EventLineReader::check_in_sequence(const JsonValue& line, std::int64_t time,
                                         const LineProcess* process) {
-  if (process == nullptr || !process->latest || !is_far(*process->latest, time)) return;
+  const std::optional<std::int64_t> before = process != nullptr ? process->latest : std::nullopt;
+  if (before && !is_far(*before, time)) return;
   const std::optional<TextLine>& text = lines_.peek();
   const JsonValue* const next = text && !text->is_too_long ? next_json_.parse(text->text) : nullptr;
   std::int64_t after = 0;
@@ -144,8 +145,8 @@ void EventLineReader::check_in_sequence(const JsonValue& line, std::int64_t time
   } catch (const BadLine&) {  // which is said when its turn comes
     return;
   }
-  if (is_far(time, after) && !is_far(*process->latest, after))
-    line["time"].refuse("within an hour of the lines before and after it");
+  if (is_far(time, after) && (before ? !is_far(*before, after) : after < time))
+    line["time"].refuse("within an hour of the lines around it");
 }
 
 void EventLineReader::add_ticks(const JsonValue& ticks) {

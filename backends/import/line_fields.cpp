@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "import/line_schemas.hpp"
 #include "import/numbers.hpp"
@@ -24,6 +25,16 @@ std::int64_t nanoseconds_in(const JsonValue& seconds) {
     seconds.refuse("a duration in seconds");
   const double whole = std::floor(seconds.number);
   return static_cast<std::int64_t>(whole) * 1'000'000'000 + std::llround((seconds.number - whole) * 1e9);
+}
+
+// A `thread` that is a number is its id.
+ThreadInfo thread_in(const JsonValue& line) {
+  const JsonValue& thread = line["thread"];
+  const bool is_id = thread.kind == JsonValue::integer && std::in_range<std::uint32_t>(thread.whole);
+  const JsonValue& id = is_id ? thread : line["thread_id"];
+  // Any other, such as a pthread_t, is no id of the kernel's.
+  return {std::in_range<std::uint32_t>(id.whole) ? static_cast<std::uint32_t>(id.whole) : 0,
+          is_id ? "" : thread.as_text()};
 }
 
 bool has_series(const Schema& schema) {
@@ -56,6 +67,7 @@ core::EncodedEvent FieldEncoder::encode(core::EventId event, const JsonValue& li
   core::EncodedEvent encoded{event, contents};
   if (const std::string_view experiment = line["experiment"].as_text(); !experiment.empty())
     encoded.front().experiment = catalogue_.add_experiment(experiment);
+  encoded.set_thread(catalogue_.threads(), thread_in(line));
 
   const auto leave_out = [&](std::string_view name) {
     left_out_.add(left_out_.count != 0 ? ""

@@ -1,4 +1,4 @@
-// The fields of an event line, as the records of its schema.
+// The fields, the experiment and the thread of an event line, as the records of its schema.
 #pragma once
 
 #include "core/catalogue.hpp"

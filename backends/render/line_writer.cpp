@@ -79,6 +79,8 @@ void LineWriter::write(const Event& event, const config::LineContext& context) {
   const Properties& process = event.process();
   Json line{{"time", times_.format(event.time())}, {"stream", config::text_of(process, key::stream)}};
   if (process.contains(key::rank)) line["rank"] = config::text_of(process, key::rank);
+  if (const ThreadInfo thread = event.thread(); thread.id != 0 || !thread.name.empty())
+    line.update({{"thread", thread.name}, {"thread_id", thread.id}});
   if (!event.experiment().empty()) line["experiment"] = event.experiment();
   line["event"] = event.name();
   if (const Labels labels = core::EventAccess::series_labels(event); !labels.empty()) line["labels"] = labels;

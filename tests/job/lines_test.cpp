@@ -75,6 +75,7 @@ class EventLines : public testing::Test {
             std::tuple{field.name, field.type, field.role, field.unit, field.preset, field.series_role,
                        duration != nullptr ? FieldValue{duration->count()} : value});
       }
+      text += std::to_string(event.thread().id).append(event.thread().name);
       all.push_back(text + testing::PrintToString(std::tuple{event.time().time_since_epoch().count(),
                                                              event.schema().level, event.labels(),
                                                              event.tags(), event.process()}));
@@ -104,6 +105,21 @@ TEST_F(EventLines, GiveBackEachEventWithItsSchema) {
   EXPECT_EQ(report.find("payoff")->role, SeriesRole::reward);
 }
 
+TEST_F(EventLines, GiveTheEvidenceThatWasFoundLive) {
+  Monitor monitor{scratch_.options()};
+  for (int request = 1; request != 800; ++request) {
+    const std::string id = "request-" + std::to_string(request);
+    const auto duration = (request < 600 ? 50ms : 500ms) * (1 + request * 37 % 101 / 1000.0);
+    RINGTAP_EMIT(inference::Start{.span = request, .request_id = id});
+    RINGTAP_EMIT(inference::Stop{.duration = duration, .span = request});
+  }
+  std::vector<std::string> live;
+  for (const Anomaly& anomaly : monitor.snapshot().anomalies) live.push_back(to_json(anomaly));
+  monitor.stop();
+  EXPECT_THAT(live, testing::Contains(testing::HasSubstr(R"("name":"request-6)")));
+  EXPECT_EQ(anomalies_in(exported()), live);
+}
+
 TEST_F(EventLines, HaveAStallAtTheEndOfTheRunAsItWas) {
   Options options = scratch_.options();
   options.stall_floor = 30ms;
@@ -118,6 +134,26 @@ TEST_F(EventLines, HaveAStallAtTheEndOfTheRunAsItWas) {
   EXPECT_EQ(live.kind, AnomalyKind::stall);
   EXPECT_EQ(anomalies_in(exported()), anomalies_in(scratch_.directory()));
   EXPECT_EQ(analyze(exported()).anomalies.back().message, live.message);
+}
+
+TEST_F(EventLines, KeepTheirThreadsHoweverManyThereAre) {
+  std::string lines = R"({"time": 1, "thread": 77, "event": "a.b", "fields": {}})"
+                      "\n";
+  std::vector<std::string> expected{"77 "};
+  for (int thread = 1; thread != 300; ++thread) {
+    const std::string id = std::to_string(thread);
+    lines.append(R"({"time": 1, "event": "a.b", "thread": "w)")
+        .append(id)
+        .append(R"(", "thread_id": )")
+        .append(id)
+        .append("}\n");
+    expected.push_back(std::string{id}.append(" w").append(id));
+  }
+  test::write_file(scratch_.root() / "threads.jsonl", lines);
+  std::vector<std::string> threads;
+  for (const Event& event : read(scratch_.root() / "threads.jsonl"))
+    threads.push_back(std::to_string(event.thread().id).append(" ").append(event.thread().name));
+  EXPECT_EQ(threads, expected);
 }
 
 TEST(Backlog, KeepsTheOrderOfEachProcessThroughItsFile) {

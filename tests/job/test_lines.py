@@ -172,6 +172,7 @@ class OtherPrograms(LinesCase):
             (9, line(9, "a b"), '"a b" is no name'),
             (9, line(9, "a.b") | {"schema": wrong_role}, 'the field "a" of its schema'),
             (9, line(1e8, "training.step", step=9), "not within an hour"),
+            (0, line(1e8, "training.step", step=0), "not within an hour"),
             (9, "[" * 100_000 + "\n", "no JSON object"),
             (9, line(9, "a.b", text="x" * (1 << 22)), "longer than the limit"),
             (800, json.dumps(line(800, "training.step", loss=2))[:-9], "it is cut short"),
@@ -214,6 +215,25 @@ class Period(RecordingCase, LinesCase):
                 self.assertEqual((report["anomalies"], loss["too_short"]), (anomalies, False))
                 self.assertEqual((loss["count"], loss["min"], loss["max"]), (len(rows), min(rows), max(rows)))
                 self.assertEqual(report["events"]["delivered"], len(rows))
+
+    def test_an_incident_is_in_each_period_that_it_reaches_into(self):
+        noise = random.Random(1)
+        scopes = [
+            line(
+                n,
+                "user.scope",
+                series="load",
+                duration=(0.3 if 600 <= n < 800 else 0.05) * noise.gauss(1, 0.03),
+            )
+            for n in range(1200)
+        ]
+        (incident,) = self.analyze_lines(scopes)["anomalies"]
+        self.assertTrue(START + 599 <= incident["began"] < incident["time"] < START + 700 < incident["ended"])
+        for since, until, expected in ((0, 590, []), (700, 710, [incident]), (1000, 1100, [])):
+            report = self.analyze_lines(scopes, "--since", START + since, "--until", START + until)
+            self.assertEqual(report["anomalies"], expected)
+        (unended,) = self.analyze_lines(scopes[:790], "--last", "10s")["anomalies"]
+        self.assertEqual((unended["time"], unended["ended"]), (incident["time"], None))
 
     def test_of_a_recording_it_is_what_export_selects(self):
         execute(HOST, "steps=800", "flush", "steps=10", "abort")

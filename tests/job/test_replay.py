@@ -58,7 +58,7 @@ class Analyze(RecordingCase):
             self.assert_refused(ringtap(command, self.directory), "No such file")
         self.directory.mkdir()
         self.assert_refused(ringtap("analyze", self.directory), "no recording")
-        (self.directory / "later.ringtap").write_bytes(b"ringtap\0\x02\0\0\0")
+        (self.directory / "later.ringtap").write_bytes(b"ringtap\0\x03\0\0\0")
         for command in ["analyze", "export", "recover"]:
             self.assert_refused(
                 ringtap(command, self.directory), "later.ringtap: it has the recording format"

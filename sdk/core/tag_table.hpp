@@ -52,7 +52,7 @@ class TagTable {
   };
 
   // It allocates only for what is new or too long. Throws std::invalid_argument as the constructor of Tags.
-  Added add(std::span<const detail::LabelText> pairs, const TagLimits& limits);
+  Added add(std::span<const detail::LabelText> given, const TagLimits& limits);
 
   // One past the highest id. Id 0 is the empty set, and other_id has only other_name, as key and value.
   std::size_t size() const noexcept { return sets_.size(); }

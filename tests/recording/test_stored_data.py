@@ -1,10 +1,17 @@
-"""What format 1 stored opens for good. The files in format1/ are never to be made anew.
+"""What each format stored opens for good. The files in format1/ and format2/ are never to be made anew.
 
-Three ranks of tests/tools/host.cpp made them, with rings of 64 records:
+Three ranks of tests/tools/host.cpp made format1, with rings of 64 records:
 
     rank 0   steps=800 types burst=100 flush detach name=größe
     rank 1   steps=10 flush steps=20 abort         and was recovered
     rank 2   steps=5 flush steps=90 types abort    and its spool is in format1/shm
+
+format1/spans is of tests/sinks/host.cpp, which was given `scopes` and `spans`.
+
+In format2 each request has a thread of its own, which first emits its id as the value `tid`:
+
+    rank 0   130 requests, so the last have trailers; then a thread that is renamed between two scopes
+    rank 1   request 0 is on disk, and 1 is in the outbox. 2 to 5 are in rings, and it died during 5.
 """
 
 import gzip
@@ -15,6 +22,7 @@ from pathlib import Path
 from command import RecordingCase, ringtap
 
 FORMAT_1 = Path(__file__).parent / "format1"
+FORMAT_2 = Path(__file__).parent / "format2"
 
 
 def steps(*counts):
@@ -33,6 +41,11 @@ TYPES = [
     ("trial", "user.value", {"series": "odd", "value": "nan"}),
     ("trial", "user.value", {"series": "odd", "value": "-inf"}),
 ]
+
+
+def unpack_spool(folder, shm):
+    (packed,) = (folder / "shm").iterdir()
+    (shm / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
 
 
 class Format1(RecordingCase):
@@ -73,10 +86,53 @@ class Format1(RecordingCase):
         self.assertIn(700, [anomaly["step"] for anomaly in report["anomalies"]])
 
     def test_a_spool_is_still_recovered(self):
-        (packed,) = (FORMAT_1 / "shm").iterdir()
-        (self.shm / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+        unpack_spool(FORMAT_1, self.shm)
         self.assertIn("recovered 95 events", ringtap("recover", self.directory).stdout)
         self.assertEqual(self.of_rank(2), [*steps(5, 90), *TYPES])
+        self.assertFalse(any("thread" in event for event in self.events()))
+
+    def test_a_start_reads_as_todays_with_no_id_and_no_tags(self):
+        self.directory = FORMAT_1 / "spans"
+        starts = [event["fields"] for event in self.events("--name", "inference.start")]
+        self.assertEqual(starts, [{"model": "small", "span": span} for span in (1, 2, 3)])
+
+
+class Format2(RecordingCase):
+    EVENTS = ("value", "start", "first_token", "tokens", "tokens", "count", "stop", "scope")
+
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(FORMAT_2 / "run", self.directory)
+
+    def threads_of_rank(self, rank):
+        threads = {}
+        for event in self.events("--name", "user", "--name", "inference"):
+            if event["rank"] == str(rank):
+                threads.setdefault(event["thread"], []).append(event)
+        return threads
+
+    def assert_request(self, number, events, length=8):
+        self.assertEqual(tuple(event["event"].split(".")[1] for event in events), self.EVENTS[:length])
+        self.assertEqual({event["thread_id"] for event in events}, {events[0]["fields"]["value"]})
+        start = events[1]["fields"]
+        self.assertEqual(start["request_id"], f"r{number}" + "-" * (number % 2 * 40))
+        tenant = "007" if number % 3 else "größe"
+        self.assertEqual(start["tags"], {"tenant": tenant, "worker": str(number % 2)})
+        self.assertEqual([event["fields"]["count"] for event in events[3:6]], [2, 3, 1])
+
+    def test_every_event_has_its_thread_and_every_request_its_id_and_tags(self):
+        threads = self.threads_of_rank(0)
+        self.assertEqual(list(threads), [*(f"worker {number}" for number in range(130)), "before", "after"])
+        for number in range(130):
+            self.assert_request(number, threads[f"worker {number}"])
+        self.assertEqual(threads["before"][0]["thread_id"], threads["after"][0]["thread_id"])
+
+    def test_a_spool_is_still_recovered(self):
+        unpack_spool(FORMAT_2, self.shm)
+        self.assertIn("recovered 39 events", ringtap("recover", self.directory).stdout)
+        threads = self.threads_of_rank(1)
+        for number in range(6):
+            self.assert_request(number, threads[f"worker {number}"], 6 if number == 5 else 8)
 
 
 if __name__ == "__main__":

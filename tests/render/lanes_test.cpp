@@ -35,6 +35,14 @@ TEST(Lanes, ScopesOfOneLaneAreApartOrInsideEachOther) {
   }
 }
 
+TEST(Lanes, AThreadsLaneRefusesAScopeThatOverlapsAnotherAndGoesOn) {
+  NestedLane lane;
+  const auto fits = [&](Stretch span) { return lane.place(span); };
+  EXPECT_TRUE(fits({100, 200}));
+  EXPECT_FALSE(fits({150, 300}));
+  EXPECT_TRUE(fits({50, 400}));
+}
+
 TEST(Lanes, RequestsOfOneLaneNeverOverlapAndLanesAreUsedAgain) {
   for (std::uint64_t seed = 0; seed != 30; ++seed) {
     SideBySide lanes;

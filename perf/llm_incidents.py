@@ -14,7 +14,6 @@ import contextvars
 import gc
 import logging
 import multiprocessing
-import os
 import random
 import socket
 import sys
@@ -35,8 +34,12 @@ HEAP_OBJECTS = 12_000_000  # about 1 GB, whose full collection takes half a seco
 COLLECTION_INTERVAL = 2  # seconds
 GRACE = 30  # seconds after a fault's end in which an anomaly still belongs to it
 
-# Each fault, with the words that name its cause.
-FAULTS = {"failures": "out of memory", "slow tenant": SLOW_TENANT, "collections": "gc"}
+# Each fault, with the kind of evidence that should come first, and words of that.
+FAULTS = {
+    "failures": ("reason", "out of memory"),
+    "slow tenant": ("tag", SLOW_TENANT),
+    "collections": ("scope", "gc.duration"),
+}
 STATES = ("healthy", *FAULTS)
 
 
@@ -61,6 +64,10 @@ class Faults:
         self._heap: list[list[None]] = [[] for _ in range(HEAP_OBJECTS)]
         gc.freeze()
         gc.enable()
+
+    def release_heap(self) -> None:
+        self._heap.clear()
+        gc.unfreeze()
 
     def _is_on(self, fault: str) -> bool:
         return bool(STATES[self._state.value] == fault)
@@ -118,7 +125,7 @@ def serve(listener: socket.socket, directory: Path, state: Any, is_ready: Any, b
             await serving
 
         asyncio.run(run())
-    os._exit(0)  # to free the heap would take long
+    app.release_heap()
 
 
 async def ask(port: int, draw: random.Random, outcomes: collections.Counter[str]) -> None:
@@ -164,7 +171,8 @@ def judge(directory: Path, phases: list[Phase]) -> bool:
         if not own:
             print(f"{name}: not told")
         else:
-            has_cause = any(FAULTS[name] in each.text for each in own[0].evidence)
+            kind, words = FAULTS[name]
+            has_cause = any(each.kind == kind and words in each.text for each in own[0].evidence[:1])
             delay, cause = (own[0].time or 0) - began, "with" if has_cause else "WITHOUT"
             print(f"{name}: told {len(own)} time(s), first after {delay:.0f} s, {cause} its cause")
         is_good &= len(own) == 1 and has_cause

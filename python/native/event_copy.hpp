@@ -33,7 +33,9 @@ struct EventCopy {
   explicit EventCopy(const Event& event)
       : records(EventAccess::records(event).begin(), EventAccess::records(event).end()),
         catalogue{&EventAccess::catalogue(event)},
-        process{&event.process()} {}
+        process{&event.process()},
+        thread_id{event.thread().id},
+        thread_name{event.thread().name} {}
 
   // The arguments of ringtap.Event.
   nb::tuple arguments() const {
@@ -47,12 +49,15 @@ struct EventCopy {
     return nb::make_tuple(to_str(event.name()), core::seconds_of(event.time()), fields,
                           to_python(EventAccess::series_labels(event)), to_str(event.experiment()),
                           to_python(property(*process, config::key::rank)),
-                          to_python(property(*process, config::key::stream)), tags);
+                          to_python(property(*process, config::key::stream)), tags,
+                          nb::make_tuple(thread_id, to_str(thread_name)));
   }
 
   std::vector<detail::Record> records;
   const detail::Catalogue* catalogue;
   const Properties* process;
+  std::uint32_t thread_id;
+  std::string thread_name;  // the view lasts only as long as the Event
 };
 
 }  // namespace ringtap::python

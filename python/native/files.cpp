@@ -9,6 +9,7 @@ namespace {
 
 using Path = std::filesystem::path;
 using MaybeText = std::optional<std::string>;
+using Period = std::tuple<MaybeText, MaybeText, std::optional<double>>;  // since, until and last
 
 struct Interrupted : std::exception {};  // a signal's handler has raised, and its error is set
 
@@ -42,23 +43,31 @@ std::optional<char> decimal_mark(const MaybeText& text) {
   return text ? std::optional{text->front()} : std::nullopt;
 }
 
-std::string analyze_path(const Path& path, const Options& given, bool has_window, const MaybeText& decimal) {
+// For AnalyzeOptions or ReadOptions.
+void set_period(auto& options, const Period& period) {
+  const auto& [since, until, last] = period;
+  if (since) options.since = detail::time_from(*since);
+  if (until) options.until = detail::time_from(*until);
+  if (last && !(*last >= 0)) throw std::invalid_argument{"last is a number of seconds, 0 or more"};
+  if (last) options.last = from_seconds(*last);
+}
+
+std::string analyze_path(const Path& path, const Options& given, bool has_window, const Period& period,
+                         const MaybeText& decimal) {
   return in_library([&] {
     AnalyzeOptions own{given.rules, given.limits, {}, given.operator_table, decimal_mark(decimal)};
     if (has_window) own.window = given.window;
     own.progress = check_signals;
+    set_period(own, period);
     return detail::to_whole_json(analyze(path, own));
   });
 }
 
-EventReader open_reader(const Path& path, const EventPatterns& names, const MaybeText& since,
-                        const MaybeText& until, std::optional<double> last, const MaybeText& decimal) {
+EventReader open_reader(const Path& path, const EventPatterns& names, const Period& period,
+                        const MaybeText& decimal) {
   return in_library([&] {
     ReadOptions filter{.names = names, .decimal_mark = decimal_mark(decimal), .progress = check_signals};
-    if (since) filter.since = detail::time_from(*since);
-    if (until) filter.until = detail::time_from(*until);
-    if (last && !(*last >= 0)) throw std::invalid_argument{"last is a number of seconds, 0 or more"};
-    if (last) filter.last = from_seconds(*last);
+    set_period(filter, period);
     return read(path, filter);
   });
 }

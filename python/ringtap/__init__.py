@@ -20,7 +20,7 @@ from ._events import Field, declare_event, known_events
 from ._monitor import Counts, Monitor
 from ._native import Hedger, LossGuard, Series, Tags, Verdict, count, sample, scope, value
 from ._recording import Recording, read
-from ._results import Anomaly, Event, Evidence, Forecast, Pattern, Result, SeriesSummary, Snapshot
+from ._results import Anomaly, Event, Evidence, Forecast, Pattern, Result, SeriesSummary, Snapshot, ThreadInfo
 from ._spans import Request, Span, declare_span
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ __all__ = [
     "Span",
     "Subscription",
     "Tags",
+    "ThreadInfo",
     "Verdict",
     "analyze",
     "count",

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from . import _frames, _native
 from ._diagnostics import log_notes
 from ._options import AnalysisOptions, Path
+from ._recording import Moment, period_of
 from ._results import Anomaly, Forecast, Result, Snapshot, anomaly_from, snapshot_from
 
 if TYPE_CHECKING:
@@ -35,14 +36,18 @@ def analyze(
     limits: Sequence[str] = (),
     window: int | None = None,
     table: Path | None = None,
+    since: Moment = None,
+    until: Moment = None,
+    last: float | None = None,
     decimal: str | None = None,
 ) -> Snapshot:
     """What `ringtap analyze` finds in a path, an array, a dict of arrays, a list of dicts or a DataFrame.
 
-    `table` has measured operators. Raises FileNotFoundError, or ValueError with the cause.
+    `table` has measured operators. `since` and `until`, as dates or Unix seconds, or `last`, in seconds,
+    choose a period to report on. Raises FileNotFoundError, or ValueError with the cause.
     """
     given = {"rules": _rules(preset, rules), "limits": limits, "window": window, "operator_table": table}
-    options = _native.Options(given), window is not None, decimal
+    options = _native.Options(given), window is not None, period_of(since, until, last), decimal
     if isinstance(source, str | os.PathLike):
         os.stat(source)
         return snapshot_from(_native.analyze("./-" if os.fspath(source) == "-" else source, *options))

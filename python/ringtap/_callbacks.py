@@ -12,7 +12,7 @@ from typing import Any
 
 from . import _native
 from ._diagnostics import log
-from ._results import Event, anomaly_from
+from ._results import anomaly_from, event_from
 
 
 class Subscription(contextlib.AbstractContextManager["Subscription"]):
@@ -109,7 +109,7 @@ class Callbacks:
         if (handler := self.handlers.get(number)) is None:
             return
         try:
-            handler.function(anomaly_from(item) if isinstance(item, str) else Event(*item))
+            handler.function(anomaly_from(item) if isinstance(item, str) else event_from(item))
         except BaseException as error:
             handler.failures += 1
             if str(handler.failures).rstrip("0") == "1":  # the 1st, the 10th, the 100th ...

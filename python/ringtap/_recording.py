@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,11 +10,13 @@ from . import _native
 from ._diagnostics import log_notes
 from ._monitor import as_list
 from ._options import Path
-from ._results import Event
+from ._results import Event, event_from
 
 if TYPE_CHECKING:
     import numpy
     import pandas
+
+Moment = str | float | None  # a date, or Unix seconds
 
 # The codes of cells, as in native/columns.hpp.
 MISSING, INTEGER, REAL, FALSE, TRUE, FIRST_TEXT, WIDE = *range(6), 255
@@ -58,7 +59,7 @@ class Recording:
         reader, is_empty = _native.read(self._path, *self._filters), True
         while events := reader.take_events():
             is_empty = False
-            yield from itertools.starmap(Event, events)
+            yield from map(event_from, events)
         log_notes(self._path, reader.notes() + ["no event matches"] * is_empty)
 
     def _columns(self, make_texts: Callable[[Any], Any]) -> dict[str, Any]:
@@ -85,12 +86,16 @@ class Recording:
         return pandas.DataFrame(self._columns(pandas.Categorical), copy=False)
 
 
+def period_of(since: Moment, until: Moment, last: float | None) -> _native.Period:
+    return None if since is None else str(since), None if until is None else str(until), last
+
+
 def read(
     path: Path,
     names: str | Sequence[str] = (),
     *,
-    since: str | float | None = None,
-    until: str | float | None = None,
+    since: Moment = None,
+    until: Moment = None,
     last: float | None = None,
     decimal: str | None = None,
 ) -> Recording:
@@ -99,5 +104,4 @@ def read(
     `names` select events or series. `since` and `until` are dates or Unix seconds, and `last` is seconds.
     """
     os.stat(path)
-    times = [None if time is None else str(time) for time in (since, until)]
-    return Recording(os.path.abspath(path), as_list(names), *times, last, decimal)
+    return Recording(os.path.abspath(path), as_list(names), period_of(since, until, last), decimal)

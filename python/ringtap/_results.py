@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class Result(dict[str, Any]):
@@ -32,7 +32,18 @@ class Evidence(Result):
     """Something that stood out when an anomaly was raised. `print` gives its text."""
 
     kind: str
-    text: str
+    text: str  #: safe to print
+    name: str  #: the reason, the tag's key, the series' name or the request's id, as it was given
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Of the series; or the tag itself."""
+        return dict(self.get("labels", {}))
+
+    @property
+    def figures(self) -> dict[str, float | None]:
+        """Such as `before` and `now`. Each is also a key of its own."""
+        return {key: value for key, value in self.items() if key not in ("kind", "text", "name", "labels")}
 
     def __str__(self) -> str:
         return self.text
@@ -129,7 +140,7 @@ class Forecast(Result):
 
 
 def _as_anomaly(parts: Result) -> Anomaly:
-    return Anomaly(parts, evidence=[Evidence(each) for each in parts.get("evidence", [])])
+    return Anomaly(parts, evidence=[Evidence(each) for each in parts.evidence])
 
 
 def anomaly_from(text: str) -> Anomaly:
@@ -141,6 +152,13 @@ def snapshot_from(text: str) -> Snapshot:
     for key, kind in (("series", SeriesSummary), ("anomalies", _as_anomaly), ("patterns", Pattern)):
         snapshot[key] = [kind(each) for each in snapshot[key]]
     return snapshot
+
+
+class ThreadInfo(NamedTuple):
+    """The thread that emitted an event."""
+
+    id: int  #: as threading.get_native_id() gives it; 0 if it is not known
+    name: str  #: the operating system's, which Python sets from a Thread's name only from 3.14 on
 
 
 @dataclass(slots=True)
@@ -155,3 +173,11 @@ class Event:
     rank: str | None = None  #: in a recording
     stream: str | None = None  #: in a recording: one for each process
     tags: dict[str, str] = field(default_factory=dict)  #: of a request, only its start has them
+    thread: ThreadInfo = ThreadInfo(0, "")
+
+
+def event_from(arguments: tuple[Any, ...]) -> Event:
+    """From what EventCopy::arguments() gives."""
+    event = Event(*arguments)
+    event.thread = ThreadInfo._make(event.thread)
+    return event

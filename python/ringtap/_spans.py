@@ -29,7 +29,18 @@ class Span:
     Its attributes are the fields of its stop: `span.tokens = 12`.
     """
 
-    __slots__ = ("_start", "_stop", "_failure", "_fields", "_ticks", "_began", "_identity", "_is_open")
+    __slots__ = (
+        "_start",
+        "_stop",
+        "_failure",
+        "_fields",
+        "_ticks",
+        "_sums",
+        "_began",
+        "_ended",
+        "_identity",
+        "_is_open",
+    )
 
     def __init__(
         self, start: EventKind, stop: EventKind, failure: EventKind | None, fields: dict[str, Any]
@@ -39,7 +50,8 @@ class Span:
         self._start, self._stop, self._failure = start, stop, failure
         self._fields = {keyword: value for keyword, value in fields.items() if value is not None}
         self._ticks: dict[str, int] = {}
-        self._began = 0
+        self._sums: dict[str, int] = {}  # for fields of the stop, unless the user sets those
+        self._began = self._ended = 0
         self._identity = (0, 0)  # its id and its experiment
         self._is_open = False
 
@@ -67,7 +79,9 @@ class Span:
         was_open, self._is_open = self._is_open, False
         if was_open:
             now = _native.now()
-            self._emit(part, now, {"duration": max(now - self._began, 0)} | ticks, **further)
+            if self._sums:
+                self._fields = self._sums | self._fields
+            self._emit(part, now, ticks | {"duration": max((self._ended or now) - self._began, 0)}, **further)
 
     def stop(self) -> None:
         """Emits the stop, with the duration. Once it has ended, this and fail() do nothing."""
@@ -98,18 +112,13 @@ class Span:
 class Request(Span):
     """One request to a model. If its task is cancelled, or its generator is closed, so is the request."""
 
-    __slots__ = ("_tokens_added",)
+    __slots__ = ()
     _first_token = _native.kind_named("inference.first_token")
     _tokens = _native.kind_named("inference.tokens")
 
-    def start(self) -> Self:
-        super().start()
-        self._tokens_added = 0
-        return self
-
     def first_token(self) -> None:
         """Gives the stop its `time_to_first_token`. Only the first call counts."""
-        if self._is_open and not self._ticks:
+        if self._is_open and not self._ticks and not self._ended:
             now = _native.now()
             self._ticks["time_to_first_token"] = elapsed = max(now - self._began, 0)
             self._emit(self._first_token, now, {"elapsed": elapsed})
@@ -118,10 +127,10 @@ class Request(Span):
         """Reports `count` more tokens, as they are made. The first call is also first_token(). The stop's
         `tokens` is their sum, unless you set it. A count below 1 does nothing."""
         count = operator.index(count)
-        if self._is_open and count > 0 and "duration" not in self._ticks:
+        if self._is_open and count > 0 and not self._ended:
             self.first_token()
             self._emit_tokens(count)
-            self._tokens_added += count
+            self._sums["tokens"] = self._sums.get("tokens", 0) + count
 
     def _emit_tokens(self, count: int) -> None:
         span, experiment = self._identity
@@ -134,14 +143,7 @@ class Request(Span):
 
     def _stop_clock(self) -> None:
         """For a request that is over, while it is not yet known how it has ended."""
-        self._ticks["duration"] = max(_native.now() - self._began, 0)
-
-    def _end(self, part: EventKind, ticks: dict[str, int], **further: Any) -> None:
-        if self._is_open and self._tokens_added:
-            self._fields.setdefault("tokens", self._tokens_added)
-        if "duration" in self._ticks:
-            ticks = ticks | {"duration": self._ticks["duration"]}
-        super()._end(part, ticks, **further)
+        self._ended = _native.now()
 
     def cancel(self) -> None:
         """Ends it as cancelled: its client has left, or it is a hedge that lost."""

@@ -1,5 +1,6 @@
 """These tests are of the package that is installed."""
 
+import json
 import os
 import signal
 import subprocess
@@ -50,6 +51,21 @@ def seen(monitor):
         return [event for event in events if not event.name.startswith("ringtap.")]
 
     return flushed
+
+
+@pytest.fixture
+def burst_of_failures():
+    """Writes events.jsonl, in which half the requests fail for a minute. Returns the time of its start."""
+    start = 1_800_000_000
+    with open("events.jsonl", "w") as lines:
+        for span in range(1, 4500):
+            when, fields = start + span / 5, {"model": "small", "span": span}
+            end = "inference.stop", {"duration": 0.1}
+            if 400 <= when - start < 460 and span % 2:
+                end = "inference.exception", {"duration": 0.1, "reason": f"no room for {span} tokens"}
+            for later, (event, more) in ((0, ("inference.start", {})), (0.1, end)):
+                print(json.dumps({"time": when + later, "event": event, "fields": fields | more}), file=lines)
+    return start
 
 
 @pytest.fixture

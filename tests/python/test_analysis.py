@@ -139,6 +139,13 @@ def test_a_process_can_read_its_own_recording_while_it_records():
     assert [each.ending for each in ringtap.analyze("run").processes] == ["closed"]
 
 
+def test_a_period_has_its_own_statistics_and_only_its_anomalies():
+    table = {"time": range(10**9, 10**9 + 1000), "loss": LOSSES}
+    report = ringtap.analyze(table, since=10**9 + 690, until=10**9 + 710)
+    assert (report.find("loss").count, [each.row for each in report.anomalies]) == (20, [700])
+    assert not ringtap.analyze(table, last=100).anomalies
+
+
 def exported_rows(path):
     """The command's JSON Lines, with the columns' names."""
     command = [ringtap.prefix / "bin/ringtap", "export", "--to=jsonl", path]

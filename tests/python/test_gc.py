@@ -51,8 +51,7 @@ def test_rare_long_collections_among_short_ones_are_no_anomaly(monitor):
         SlowToFree(0.05 if number in (400, 401, 402) or number > 590 else 0)
         gc.collect()
     snapshot = monitor.snapshot()
-    assert (snapshot.find("gc.duration").count, snapshot.find("gc.duration").preset) == (600, "none")
-    assert snapshot.anomalies == []
+    assert (snapshot.find("gc.duration").count, snapshot.anomalies) == (600, [])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Who a request was for, its tokens as they are made, counts, and what an incident tells."""
 
 import pickle
+import threading
 import types
+from pathlib import Path
 
 import pytest
 
@@ -81,3 +83,51 @@ def test_a_hedgers_budget_can_be_in_cost(monitor):
     for _ in range(10):
         hedger.begin(cost=100)
     assert [hedger.try_hedge(cost=cost) for cost in (101, 60, 60, 40)] == [False, True, False, True]
+
+
+def test_an_event_knows_its_thread_live_and_in_the_recording():
+    live, expected = [], []
+
+    def emit(name):
+        if name:
+            Path("/proc/thread-self/comm").write_text(name)
+        expected.append((threading.get_native_id(), Path("/proc/thread-self/comm").read_text().strip()))
+        ringtap.value("depth", 1)
+
+    with ringtap.Monitor(directory="run") as monitor:
+        monitor.attach("user", live.append)
+        emit(None)
+        (thread := threading.Thread(target=emit, args=["loader"])).start()
+        thread.join()
+    for events in (live, ringtap.read("run", "user")):
+        assert [(each.thread.id, each.thread.name) for each in events] == expected
+
+
+def test_a_burst_of_failures_has_its_reason_its_beginning_and_its_end(burst_of_failures):
+    start = burst_of_failures
+    report = ringtap.analyze("events.jsonl")
+    (anomaly,), (reason,) = report.anomalies, report.inference[0].failure_reasons
+    assert start + 390 < anomaly.began <= anomaly.time < start + 460 <= anomaly.ended + 1
+    assert anomaly.evidence[0].kind == "reason" and "no room for" in str(anomaly.evidence[0])
+    assert reason == {"reason": "no room for # tokens", "count": 150}
+
+    assert ringtap.analyze("events.jsonl", until=start + 300).anomalies == []
+    middle = ringtap.analyze("events.jsonl", since=start + 429.95, until=start + 500)
+    assert (len(middle.anomalies), middle.inference[0].failures) == (1, 75)
+    assert ringtap.analyze("events.jsonl", last=10.05).inference[0].requests in (50, 51)
+    with pytest.raises(ValueError, match="last is a number of seconds"):
+        ringtap.analyze("events.jsonl", last=-1)
+
+
+def test_the_end_of_an_incident_reaches_its_own_callbacks_after_the_anomaly():
+    told, has_ended = [], threading.Event()
+    with ringtap.Monitor(limits=["burst:rate>0 over 1s"]) as monitor:
+        monitor.on_anomaly(lambda anomaly: told.append(("anomaly", anomaly)))
+        monitor.on_recovery(lambda anomaly: told.append(("recovery", anomaly)))
+        monitor.on_recovery(lambda _: has_ended.set())
+        ringtap.value("burst", 1)
+        assert has_ended.wait(60)
+    assert [(how, each.series, each.ended is None) for how, each in told] == [
+        ("anomaly", "burst", True),
+        ("recovery", "burst", False),
+    ]

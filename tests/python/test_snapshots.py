@@ -37,19 +37,20 @@ def emit_one_of_each():
         ringtap.value("rising", step if step < 99 else math.nan, step)
 
 
-def test_every_member_in_the_headers_is_a_key():
+def test_every_member_in_the_headers_is_a_key(burst_of_failures):
     for rank in range(2):
         with ringtap.Monitor(directory="run", rank=rank) as monitor:
             emit_one_of_each()
     structs, report = structs_in_headers(), ringtap.analyze("run")
     del structs["Range"]  # a pair
+    report.anomalies.extend(ringtap.analyze("events.jsonl").anomalies)  # with evidence
 
     def check(struct, results):
         assert results and structs[struct], f"the run gave no {struct}"
-        results = [each | each.get("lost", {}) for each in results]  # of a ProcessSummary
+        keys = [{*dir(each), *each.get("lost", ())} for each in results]  # the latter of a ProcessSummary
         for member, type_ in structs[struct].items():
             key = RENAMED.get(f"{struct}.{member}", member)
-            assert all(key in each for each in results), f"{struct}::{member}"
+            assert all(key in each for each in keys), f"{struct}::{member}"
             if type_ in structs:
                 parts = [each[key] for each in results if each[key]]
                 check(type_, [one for part in parts for one in (part if isinstance(part, list) else [part])])

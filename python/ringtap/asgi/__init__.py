@@ -5,7 +5,9 @@ app = ringtap.asgi.Middleware(app)
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
+import fnmatch
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -64,7 +66,7 @@ class Middleware:
         self._model = model
         self._header_tags = {key: name.lower().encode() for key, name in names.items()}
         self._tags = tags or {}
-        patterns = [".*".join(map(re.escape, each.split("*"))) for each in as_list(exclude)]
+        patterns = [fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", each)) for each in as_list(exclude)]
         self._excluded = re.compile("|".join(patterns)) if patterns else None
         self._monitor = SharedMonitor(options)
         self._has_started = False
@@ -85,7 +87,7 @@ class Middleware:
             return await self.app(scope, receive, send)
 
         self._start()
-        headers = dict(scope.get("headers", ()))
+        headers = dict(reversed(scope.get("headers", ())))  # of two with one name, the first counts
         span = self._span_for(scope, headers)
         outer = _current.set(span)
         try:
@@ -94,7 +96,8 @@ class Middleware:
             else:
                 await self._serve(span, scope, receive, send, expects_continue=b"expect" in headers)
         finally:
-            _current.reset(outer)
+            with contextlib.suppress(ValueError):  # a task that is destroyed unwinds in any context
+                _current.reset(outer)
 
     async def _serve(
         self, span: Request, scope: Scope, receive: Receive, send: Send, expects_continue: bool

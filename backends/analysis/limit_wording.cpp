@@ -53,11 +53,8 @@ class LimitSentence {
     const std::string series = core::display_name(subject_.key.name, subject_.key.labels);
     if (terms_.bound.quantile)
       return "The p" + core::format_number(100 * *terms_.bound.quantile) + " of " + series;
-    if (terms_.measure == Measure::value) return series;
-    return (is_share()                        ? "The share of "
-            : terms_.measure == Measure::rate ? "The rate of "
-                                              : "The mean of ") +
-           series;
+    if (terms_.measure == Measure::rate) return "The rate of " + series;
+    return terms_.measure == Measure::mean ? "The mean of " + series : series;
   }
 
   std::string detail() const {

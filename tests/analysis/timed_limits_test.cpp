@@ -168,9 +168,8 @@ TEST(TimedLimit, TooFewRequestsPassNoShareAndEachModelHasItsOwn) {
   }
   ASSERT_THAT(run.told, ElementsAre("passed at 125"));
   EXPECT_THAT(run.anomalies[0].message,
-              testing::StartsWith(
-                  "The share of inference.failures{model=\"broken\"} is over its limit of 1%: 10 of 20 "
-                  "requests in the last 1 min failed (50%)"));
+              testing::StartsWith("inference.exception{model=\"broken\"} is over its limit of 1%: 10 of 20 "
+                                  "requests in the last 1 min failed (50%)"));
 }
 
 TEST(TimedLimit, SilenceDoesNotEndAShare) {

@@ -59,6 +59,7 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
               .is_scope = declared.is_scope,
               .is_per_epoch = declared.is_per_epoch || name.leaf().has("epoch"),
               .is_whole_step = is_whole_step(name),
+              .is_uneven = key.name == "gc.duration",
               .seconds_per_unit = name.seconds_per_unit(declared.unit),
               .resolution = declared.resolution,
               .memory_limit = memory_limit_of(name, declared.unit)};
@@ -66,6 +67,7 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
   for (const SeriesRule& rule : options.rules) {
     if (!covers(rule.series, key.name)) continue;
     apply(rule.preset, rule.role, watch);
+    if (rule.preset != Preset::automatic || rule.role != SeriesRole::automatic) watch.is_uneven = false;
     if (rule.preset != Preset::automatic || rule.threshold) watch.threshold = rule.threshold;
     if (rule.ratio_limit) watch.ratio_limit = rule.ratio_limit;
   }
@@ -81,7 +83,7 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
 
 std::unique_ptr<detect::Detector> make_detector(const Watch& watch, const simd::Kernels& kernels,
                                                 std::size_t window) {
-  if (watch.preset == Preset::none) return nullptr;
+  if (watch.preset == Preset::none || watch.is_uneven) return nullptr;
   if (watch.preset == Preset::zscore)
     return std::make_unique<detect::ZScoreDetector>(kernels, window, watch.threshold.value_or(default_z));
   return detect::make_detector(watch.role,

@@ -34,6 +34,7 @@ struct Watch {
   bool is_scope = false;
   bool is_per_epoch = false;
   bool is_whole_step = false;
+  bool is_uneven = false;  // mostly short and now and then long, by nature: it matters only as a pause
   std::optional<double> threshold{};
   std::optional<double> ratio_limit{};
   std::optional<double> seconds_per_unit{};
@@ -55,7 +56,7 @@ double in_unit_of_series(double bound, std::string_view unit,
 // The user's rules come first, then what is declared, then the name.
 Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const Options& options);
 
-// Null for `none`.
+// Null for `none`, and for a series that is uneven.
 std::unique_ptr<detect::Detector> make_detector(const Watch& watch, const simd::Kernels& kernels,
                                                 std::size_t window);
 

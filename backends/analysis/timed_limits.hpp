@@ -35,9 +35,6 @@ class TimedLimits {
   // back in time, as it does with one run after another.
   void take_faults(std::vector<explain::Fault>& faults);
 
-  // Nothing more will come.
-  void end() {}
-
  private:
   struct Match {
     std::size_t limit;

@@ -200,7 +200,6 @@ void Pipeline::note_drops(const core::Record& tick) {
 
 void Pipeline::end(domains::Ending ending) {
   table_.settle();
-  limits_.end();
   const bool had_events = has_new_events_ || last_event_ != 0;
   const auto time = had_events ? std::optional{Time{std::chrono::nanoseconds{last_record_}}} : std::nullopt;
   for (const Attachment& builtin : builtins_) builtin.handler->end(ending, time);
@@ -330,6 +329,10 @@ void Pipeline::set_detached_builtins(const std::vector<std::string>& categories)
 void Pipeline::summarise(Snapshot& snapshot) {
   table_.settle();
   collect_anomalies();
+  std::vector<explain::Fault> faults;
+  limits_.take_faults(faults);
+  for (const explain::Fault& fault : faults)
+    tell(fault, static_cast<std::int64_t>(stamp_of(fault.anomaly.time)));
   anomalies_.fill(snapshot);
   for (const auto& builtin : builtins_) builtin.handler->summarise(snapshot);
 }

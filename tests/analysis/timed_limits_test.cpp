@@ -218,6 +218,17 @@ TEST(TimedLimit, ATableWithTimesIsJudgedAlsoAcrossYearsOfSilence) {
   EXPECT_THAT(run.told, ElementsAre("passed at 180003601"));
 }
 
+TEST(TimedLimit, ATableMayHaveOneRunAfterAnother) {
+  LimitedRun run{"depth>5 for 1min"};
+  for (const int level : {1, 9}) {
+    const SeriesIndex depth = run.pipeline().add_series({"depth", {{"run", std::to_string(level)}}}, {});
+    for (int second = 0; second != 100; ++second)
+      run.pipeline().add_sample(depth, level, unknown, LimitedRun::at(second));
+  }
+  run.pipeline().snapshot();
+  EXPECT_THAT(run.told, ElementsAre("passed at 61"));
+}
+
 TEST(TimedLimit, IsPassedWhereTheSortedWindowFirstIsWhereverTicksFall) {
   EXPECT_TRUE(rc::check([](std::uint64_t seed) {
     const std::int64_t window = *rc::gen::element(7, 60, 120);

@@ -18,8 +18,8 @@ using explain::Fault;
 using explain::Outcome;
 using explain::Timing;
 
-constexpr std::string_view failure_series = "inference.exception";
-constexpr std::string_view cancellation_series = "inference.stop.cancelled";
+constexpr std::string_view failure_series = "inference.failures";
+constexpr std::string_view cancellation_series = "inference.cancellations";
 constexpr std::string_view arrival_series = "inference.arrival_rate";
 
 // Half of all attempts are cancelled where requests are hedged, so at first that is taken as usual.
@@ -48,6 +48,9 @@ constexpr double gross_young_slowdown = 1.5;  // times all earlier requests, but
 constexpr std::ptrdiff_t requests_per_slow_one = 25;
 constexpr std::ptrdiff_t present_requests = 16;
 constexpr double most_overlap_growth = 1.15;
+
+// A tail that is usual grows with the load.
+constexpr double most_usual_tail = 0.02;  // of requests
 constexpr double most_swing_for_tail = 0.4;
 
 constexpr std::size_t most_exemplars = 8;  // of a timing: one for each doubling
@@ -262,7 +265,7 @@ bool ModelWatch::review(Fault& fault, std::uint64_t order, const detect::Alarm& 
   if (timing == Timing::queue && speed && has_starts_) return false;  // it is mostly 0, and all load
   // A SpeedWatch leaves the tail to the series' detector.
   if (speed && speed->watches[0].has_baseline() &&
-      (!is_tail || has_faults_ || load_swing() > most_swing_for_tail))
+      (!is_tail || has_faults_ || alarm.before > most_usual_tail || load_swing() > most_swing_for_tail))
     return false;
   if (requests.empty()) return true;
   const double slow = is_tail ? alarm.expected.high : (alarm.before + alarm.now) / 2;

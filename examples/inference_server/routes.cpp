@@ -1,5 +1,7 @@
 #include "routes.hpp"
 
+#include <atomic>
+
 #include "refusal.hpp"
 
 namespace server {
@@ -39,7 +41,14 @@ std::string read_body(const httplib::Request& request, const httplib::ContentRea
   return body;
 }
 
-Json infer(Session& session, const std::string& text) {
+// The client's own, or else a new one. It is in the answer, and in the evidence of an anomaly.
+std::string id_of(const httplib::Request& request) {
+  static std::atomic<std::uint64_t> requests;
+  const std::string id = request.get_header_value("X-Request-Id");
+  return id.empty() ? "req-" + std::to_string(++requests) : id;
+}
+
+Json infer(Session& session, const std::string& text, const std::string& id) {
   // The parser is quadratic in the number of objects and keys.
   const auto within_limit = [parts = 0](int depth, Json::parse_event_t event, Json& /*value*/) mutable {
     parts += event == Json::parse_event_t::key || event == Json::parse_event_t::object_start ? 1 : 0;
@@ -51,7 +60,7 @@ Json infer(Session& session, const std::string& text) {
   if (!body.is_object() || !body.contains("inputs") || !body.contains("model") || !body["model"].is_string())
     throw Refusal{Refusal::bad_request,
                   R"(send JSON such as {"model": "owner/model", "inputs": [[101, 7592, 102]]})"};
-  return {{"outputs", session.run(body["model"], body["inputs"])}};
+  return {{"id", id}, {"outputs", session.run(body["model"], body["inputs"], id)}};
 }
 
 Json describe(const Session& session) {
@@ -82,7 +91,11 @@ Json statistics(const ringtap::Monitor& monitor) {
                            {"cached", model.is_cached}};
   }
   Json anomalies = Json::array();
-  for (const ringtap::Anomaly& anomaly : snapshot.anomalies) anomalies.push_back(anomaly.message);
+  for (const ringtap::Anomaly& anomaly : snapshot.anomalies) {
+    Json evidence = Json::array();
+    for (const ringtap::Evidence& each : anomaly.evidence) evidence.push_back(each.text);
+    anomalies.push_back({{"message", anomaly.message}, {"evidence", evidence}, {"is_over", anomaly.ended.has_value()}});
+  }
   const auto cache =
       snapshot.model_caches.empty() ? ringtap::ModelCacheSummary{} : snapshot.model_caches.front();
   return {{"models", models},
@@ -101,7 +114,7 @@ void add_routes(httplib::Server& http, Session& session, const ringtap::Monitor&
         [work = std::move(work)](const Request& /*request*/, Response& response) { respond(response, work); };
   };
   http.Post("/infer", [&](const Request& request, Response& response, const httplib::ContentReader& read) {
-    respond(response, [&] { return infer(session, read_body(request, read)); });
+    respond(response, [&] { return infer(session, read_body(request, read), id_of(request)); });
   });
   http.Get("/stats", route([&] { return statistics(monitor); }));
   http.Get("/config", route([&] { return describe(session); }));

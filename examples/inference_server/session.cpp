@@ -93,12 +93,12 @@ Session::Session(Config config) : config_{std::move(config)} {
   }
 }
 
-Json Session::run(const std::string& name, const Json& inputs) {
+Json Session::run(const std::string& name, const Json& inputs, const std::string& request_id) {
   const std::shared_ptr<Model> model = get(name);
   const std::vector<Ort::Value> tensors = to_tensors(inputs, model->inputs);
   const ringtap::Int tokens = count_tokens(tensors, model->inputs);
 
-  inference::Span request{{.model = model->name}};
+  inference::Span request{{.model = model->name, .request_id = request_id}};
   request->tokens = tokens;
   std::vector<Ort::Value> results;
   try {

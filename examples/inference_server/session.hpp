@@ -37,7 +37,7 @@ class Session {
 
   // `inputs` is an object of named tensors, or the model's first input alone. Returns the outputs by name,
   // and throws Refusal.
-  Json run(const std::string& name, const Json& inputs);
+  Json run(const std::string& name, const Json& inputs, const std::string& request_id);
 
   void clear_cache();
 

@@ -100,6 +100,21 @@ class Server(unittest.TestCase):
         self.assertIn(f'Inference "{MODEL}"\n  requests 4', self.process.stdout.read())
         self.assertEqual(self.process.wait(), 0)
 
+    def test_a_model_that_slows_is_named_with_the_ids_of_its_worst_requests(self):
+        self.start("--slowdown", "40")
+        body = {"model": MODEL, "inputs": [THE_CAT_SITS]}
+        for _ in range(100):
+            self.ask("POST", "/infer", body)
+        earlier = len(self.stats()["anomalies"])
+        self.process.send_signal(signal.SIGUSR1)
+        slow_ids = []
+        while len(self.stats()["anomalies"]) == earlier and len(slow_ids) < 100:
+            slow_ids.append(self.ask("POST", "/infer", body)[1]["id"])
+        anomaly = self.stats()["anomalies"][earlier]
+        self.assertIn(f'{{model="{MODEL}"}} has slowed', anomaly["message"])
+        named = [text.split()[1] for text in anomaly["evidence"] if text.startswith("request ")]
+        self.assertTrue(named and set(named) <= set(slow_ids), anomaly)
+
     def test_the_least_recently_used_model_is_evicted_and_the_cache_can_be_cleared(self):
         self.start("--cache-size", "2")
         for name in ["a", "b", "./a", "c"]:

@@ -87,7 +87,6 @@ class FailsMoreThanPeers {
   std::optional<Verdict> add(bool has_failed, double recent_share, const Outcomes& totals, std::int64_t time,
                              double threshold) noexcept;
 
-  void forget() noexcept { sum_ = 0; }
   Lifecycle& lifecycle() noexcept { return lifecycle_; }
 
  private:

@@ -18,8 +18,8 @@ using explain::Fault;
 using explain::Outcome;
 using explain::Timing;
 
-constexpr std::string_view failure_series = "inference.failures";
-constexpr std::string_view cancellation_series = "inference.cancellations";
+constexpr std::string_view failure_series = "inference.exception";
+constexpr std::string_view cancellation_series = "inference.stop.cancelled";
 constexpr std::string_view arrival_series = "inference.arrival_rate";
 
 // Half of all attempts are cancelled where requests are hedged, so at first that is taken as usual.
@@ -173,7 +173,6 @@ bool ModelWatch::close_second(std::int64_t time, std::vector<Fault>& faults) {
     arrival_series_ = table_.find_or_add({std::string{arrival_series}, labels_}, {"1/s", Preset::none});
   if (arrival_series_) table_.append(*arrival_series_, arrivals, analysis::unknown, time - 1);
 
-  // The narrowest finding first: a more general one that has its cause is then no news.
   for (const TagWatch::Finding& finding : tags_.close_second(time)) faults.push_back(fault_of(finding, time));
   for (Share& share : shares_) {
     if (const auto verdict = share.threshold ? share.watch.close_second(time) : std::nullopt)

@@ -33,9 +33,9 @@ void TagWatch::add_time(const Set& set, explain::Timing timing, const detect::Sc
   const Test test = timing == explain::Timing::first_token ? first_token : pace;
   for (const std::uint32_t index : set.tags) {
     detect::SlowerThanPeers& slower = tags_[index].slower[test];
-    if (are_all_slow_ || (faults_.size() >= most_tag_faults && !slower.lifecycle().is_open())) {
-      slower.forget();
-    } else if (const auto verdict = slower.add(score, time, threshold)) {
+    if (are_all_slow_) slower.forget();
+    if (are_all_slow_ || is_excused(set, index, test)) continue;
+    if (const auto verdict = slower.add(score, time, threshold)) {
       note({index, test, timing}, *verdict);
     }
   }
@@ -45,15 +45,25 @@ void TagWatch::add_outcome(const Set& set, bool has_failed, std::int64_t time, d
   for (const std::uint32_t index : set.tags) {
     Tag& tag = tags_[index];
     tag.last = time;
-    if (faults_.size() >= most_tag_faults && !tag.fails.lifecycle().is_open()) {
-      tag.fails.forget();
-    } else if (const auto verdict = tag.fails.add(has_failed, failing_share_, outcomes_, time, threshold)) {
+    if (is_excused(set, index, failures)) continue;
+    if (const auto verdict = tag.fails.add(has_failed, failing_share_, outcomes_, time, threshold)) {
       note({index, failures, std::nullopt}, *verdict);
     }
   }
   const double failed = has_failed ? 1 : 0;
   outcomes_ = {outcomes_.all + 1, outcomes_.failed + failed};
   failing_share_ += (failed - failing_share_) / std::min(outcomes_.all, failing_memory_requests);
+}
+
+// A request of a tenant that is in trouble says nothing against the worker that it ran on.
+bool TagWatch::is_excused(const Set& set, std::uint32_t tag, Test test) const noexcept {
+  bool has_other_fault = false;
+  for (const Open& fault : faults_) {
+    if (fault.test != test) continue;
+    if (fault.tag == tag) return false;
+    has_other_fault = has_other_fault || std::ranges::count(set.tags, fault.tag) != 0;
+  }
+  return has_other_fault || faults_.size() >= most_tag_faults;
 }
 
 // A fault keeps the timing that it began with.

@@ -59,6 +59,7 @@ class TagWatch {
     std::optional<explain::Timing> timing;
   };
 
+  bool is_excused(const Set& set, std::uint32_t tag, Test test) const noexcept;
   void note(const Open& fault, const detect::Verdict& verdict);
 
   std::deque<Tag> tags_;

@@ -21,6 +21,7 @@ constexpr std::size_t kept_requests = 2;  // that other evidence does not push o
 // To blame the innocent is worse than to say nothing, so all of these are on the safe side.
 constexpr double least_share_of_loss = 0.3;  // that a scope has taken
 constexpr double least_growth = 1.2;         // of its time
+constexpr double growth_beyond_load = 1.5;   // the same, in a server
 constexpr double least_time_lost = 0.01;     // of all time, where it is not known how much was lost
 constexpr double least_move = 0.25;          // of a series, as a share of its level
 constexpr double ranges_beyond = 0.5;        // its usual range, where it has to be
@@ -179,7 +180,8 @@ Episode episode_between(std::int64_t began, std::int64_t now, bool is_slowdown) 
           .now = the_end,
           .began = began,
           .lost = is_slowdown ? least_time_lost / least_share_of_loss * lasted / one_second : 0,
-          .scale = lasted / usual_time};
+          .scale = lasted / usual_time,
+          .growth = growth_beyond_load};
 }
 
 void add_evidence(Anomaly& anomaly, const std::optional<Episode>& episode, std::span<const Witness> others) {

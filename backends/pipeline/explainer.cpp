@@ -81,14 +81,22 @@ std::optional<Anomaly> Explainer::add(explain::Fault fault, std::uint64_t order)
   Anomaly& anomaly = fault.anomaly;
   const std::int64_t now = mark_of(anomaly, order).time;
   const std::int64_t began = anomaly.began ? anomaly.began->time_since_epoch().count() : now;
+  const std::vector<explain::Witness> others = witnesses();
   // What few requests suffer is not explained by what all of them share.
-  const bool is_shared = fault.trouble != Trouble::few && may_gather(order);
-  explain::add_evidence(
-      anomaly,
-      is_shared ? std::optional{explain::episode_between(began, now, fault.trouble != Trouble::failures)}
-                : std::nullopt,
-      witnesses());
+  std::optional<explain::Episode> episode;
+  if (fault.trouble != Trouble::few && may_gather(order))
+    episode = explain::episode_between(began, now, is_loss_of_time(fault));
+  explain::add_evidence(anomaly, episode, others);
   return incidents_.add(fault, order) ? std::optional{std::move(anomaly)} : std::nullopt;
+}
+
+bool Explainer::is_loss_of_time(const explain::Fault& fault) const {
+  bool is_timing = false;
+  table_.for_each_witness([&](const analysis::SeriesState& series) {
+    is_timing = is_timing ||
+                (series.data().key.name == fault.anomaly.series && series.watcher().watch().seconds_per_unit);
+  });
+  return is_timing || fault.trouble == Trouble::congestion || fault.anomaly.kind == AnomalyKind::stall;
 }
 
 std::optional<explain::Episode> Explainer::gather(Anomaly& anomaly, std::uint64_t order,

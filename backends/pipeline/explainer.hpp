@@ -37,6 +37,7 @@ class Explainer {
                                          const analysis::Origin& origin);
   bool retell_as_step(explain::Fault& fault, std::uint64_t order, analysis::Origin& origin) const;
   std::vector<explain::Witness> witnesses() const;
+  bool is_loss_of_time(const explain::Fault& fault) const;
   bool may_gather(std::uint64_t order) noexcept;
 
   const analysis::SeriesTable& table_;

@@ -176,8 +176,10 @@ bool Pipeline::close_second() {
     if (watch.stalled && !watch.stalls.has_raised())
       faults.push_back(explain::Fault::over(*std::exchange(watch.stalled, std::nullopt), "stall"));
   }
-  // An incident goes on if one of its faults begins as another ends.
-  std::ranges::stable_sort(faults, {}, &explain::Fault::is_over);
+  // The worst speaks for its incident, which goes on if one of its faults begins as another ends.
+  std::ranges::stable_sort(faults, std::greater{}, [](const explain::Fault& fault) {
+    return std::pair{!fault.is_over, fault.anomaly.severity};
+  });
   for (explain::Fault& fault : faults) tell(std::move(fault), second_end_);
   return needs_next;
 }

@@ -94,7 +94,8 @@ Json statistics(const ringtap::Monitor& monitor) {
   for (const ringtap::Anomaly& anomaly : snapshot.anomalies) {
     Json evidence = Json::array();
     for (const ringtap::Evidence& each : anomaly.evidence) evidence.push_back(each.text);
-    anomalies.push_back({{"message", anomaly.message}, {"evidence", evidence}, {"is_over", anomaly.ended.has_value()}});
+    anomalies.push_back(
+        {{"message", anomaly.message}, {"evidence", evidence}, {"is_over", anomaly.ended.has_value()}});
   }
   const auto cache =
       snapshot.model_caches.empty() ? ringtap::ModelCacheSummary{} : snapshot.model_caches.front();

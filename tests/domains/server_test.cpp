@@ -47,8 +47,11 @@ TEST_P(ServerIncidents, IsToldInTimeWithItsCauseAndSoIsItsEnd) {
   const ServerIncident& incident = GetParam();
   for (const auto& [rate, speed] : {std::pair{5.0, 1.0}, {2.5, 1.5}, {16.0, 0.25}}) {
     SCOPED_TRACE(rate);
-    const SimulatedServer server{
-        .scenario = incident.scenario, .rate = rate, .speed = speed, .fault_lasts = incident.deadline, .end = 1000};
+    const SimulatedServer server{.scenario = incident.scenario,
+                                 .rate = rate,
+                                 .speed = speed,
+                                 .fault_lasts = incident.deadline,
+                                 .end = 1000};
     Replay replay;
     std::vector<Anomaly> ends;
     replay.pipeline().tap_recoveries([&](const Anomaly& anomaly) { ends.push_back(anomaly); });
@@ -82,7 +85,7 @@ TEST_P(ServerIncidents, IsToldInTimeWithItsCauseAndSoIsItsEnd) {
 INSTANTIATE_TEST_SUITE_P(
     Server, ServerIncidents,
     testing::ValuesIn(std::vector<ServerIncident>{
-        {"Errors", Scenario::errors, 30, "inference.failures", EvidenceKind::reason, "CUDA out of memory"},
+        {"Errors", Scenario::errors, 30, "inference.exception", EvidenceKind::reason, "CUDA out of memory"},
         {"Overload", Scenario::overload, 60, "inference.stop.", EvidenceKind::series, "arrivals rose"},
         {"FirstToken", Scenario::first_token, 60, "first_token", EvidenceKind::request, "has slowed"},
         {"Decode", Scenario::decode, 30, "duration_per_token", EvidenceKind::scope, "decode_step"},
@@ -106,7 +109,8 @@ TEST(Server, WhatSlowsEverybodyIsBlamedOnNoTag) {
   for (const Scenario scenario : {Scenario::errors, Scenario::overload, Scenario::decode, Scenario::frozen}) {
     for (std::uint64_t seed = 2; seed != 5; ++seed) {
       for (const Anomaly& anomaly : anomalies_of({.scenario = scenario, .seed = seed}))
-        EXPECT_THAT(anomaly.evidence, Each(Field(&Evidence::kind, testing::Ne(EvidenceKind::tag)))) << anomaly.message;
+        EXPECT_THAT(anomaly.evidence, Each(Field(&Evidence::kind, testing::Ne(EvidenceKind::tag))))
+            << anomaly.message;
     }
   }
 }
@@ -131,7 +135,8 @@ TEST(Server, ADailyCycleIsQuiet) {
 TEST(Server, VerdictsAndEvidenceDoNotDependOnWhereTicksFall) {
   const auto essence = [](const std::vector<Anomaly>& anomalies) {
     std::vector<std::tuple<std::string, std::optional<Time>, std::optional<Time>, std::vector<Evidence>>> all;
-    for (const Anomaly& each : anomalies) all.emplace_back(each.message, each.time, each.ended, each.evidence);
+    for (const Anomaly& each : anomalies)
+      all.emplace_back(each.message, each.time, each.ended, each.evidence);
     return all;
   };
   for (const Scenario scenario : {Scenario::overload, Scenario::decode, Scenario::pauses, Scenario::frozen}) {
@@ -147,17 +152,19 @@ TEST(Server, RulesAndTheStallFloorSwitchItsWatchesOff) {
   const Options none{.rules = {{"inference.*", Preset::none}}};
   EXPECT_THAT(anomalies_of({.scenario = Scenario::errors}, none), IsEmpty());
   EXPECT_THAT(anomalies_of({.scenario = Scenario::tenant}, none), IsEmpty());
-  EXPECT_THAT(anomalies_of({.scenario = Scenario::pauses}, {.rules = {{"gc.duration", Preset::none}}}), IsEmpty());
+  EXPECT_THAT(anomalies_of({.scenario = Scenario::pauses}, {.rules = {{"gc.duration", Preset::none}}}),
+              IsEmpty());
   EXPECT_THAT(anomalies_of({.scenario = Scenario::one_hangs}, {.stall_floor = 0s}), IsEmpty());
 }
 
 TEST(Server, ClientsThatTimeOutAreToldEvenWithNoStalls) {
   EXPECT_THAT(anomalies_of({.scenario = Scenario::frozen, .end = 440}, {.stall_floor = 0s}),
-              Contains(Field(&Anomaly::series, "inference.cancellations")));
+              Contains(Field(&Anomaly::series, "inference.stop.cancelled")));
 }
 
 TEST(Server, ALimitThatIsPassedHasEvidenceToo) {
-  const auto told = anomalies_of({.scenario = Scenario::errors}, {.limits = {analysis::parse_limit("*:failures>10% for 30s")}});
+  const auto told = anomalies_of({.scenario = Scenario::errors},
+                                 {.limits = {analysis::parse_limit("*:failures>10% for 30s")}});
   EXPECT_THAT(told, Contains(AllOf(Field(&Anomaly::kind, AnomalyKind::limit),
                                    Field(&Anomaly::message, HasSubstr("CUDA out of memory")))));
 }
@@ -165,7 +172,8 @@ TEST(Server, ALimitThatIsPassedHasEvidenceToo) {
 // Ten requests a second, one after the other.
 class PlainServer {
  public:
-  void serve(const std::string& route, std::chrono::duration<double> duration, const char* failure = nullptr) {
+  void serve(const std::string& route, std::chrono::duration<double> duration,
+             const char* failure = nullptr) {
     const std::int64_t span = start(route);
     duration *= std::lognormal_distribution<>{0, 0.1}(random_);
     now += second / 10;
@@ -258,15 +266,18 @@ TEST(Server, UsersTextIsSafeToPrintAndKeptAsItWasInTheName) {
   const std::string route = "/\x1b[2J";
   for (int i = 0; i != 200; ++i) i % 10 == 0 ? server.serve(route, 1ms, "no\x07") : server.serve("/", 10ms);
   const Anomaly anomaly = server.replay.snapshot().anomalies.back();
-  EXPECT_THAT(anomaly.message, AllOf(HasSubstr("\\x1b[2J"), testing::Not(testing::ContainsRegex("[\x1b\x07]"))));
-  EXPECT_THAT(anomaly.evidence, Each(Field(&Evidence::text, testing::Not(testing::ContainsRegex("[\x1b\x07]")))));
+  EXPECT_THAT(anomaly.message,
+              AllOf(HasSubstr("\\x1b[2J"), testing::Not(testing::ContainsRegex("[\x1b\x07]"))));
+  EXPECT_THAT(anomaly.evidence,
+              Each(Field(&Evidence::text, testing::Not(testing::ContainsRegex("[\x1b\x07]")))));
   EXPECT_THAT(anomaly.evidence, Contains(Field(&Evidence::labels, Labels{{"route", route}})));
 }
 
 TEST(Server, ReasonsThatDifferInNumbersAreOneAndTheirNumberIsBounded) {
   Replay replay;
-  for (const char* reason : {"no block 17 at 0x7fa3c0 for 3f2b8c1e-9d4a-4c6b-8e2f-1a2b3c4d5e6f after 1.5 s",
-                             "no block 1,024 at 0xdeadbe1 for 00000000-0000-4000-8000-00000000000a after 20 s\nTrace:"})
+  for (const char* reason :
+       {"no block 17 at 0x7fa3c0 for 3f2b8c1e-9d4a-4c6b-8e2f-1a2b3c4d5e6f after 1.5 s",
+        "no block 1,024 at 0xdeadbe1 for 00000000-0000-4000-8000-00000000000a after 20 s\nTrace:"})
     replay.emit(inference::Exception{{}, reason}, second);
   for (char letter = 'g'; letter <= 'z'; ++letter) {
     const std::string reason(3, letter);

@@ -30,7 +30,9 @@ struct TimedLoop {
   std::int64_t step = 0;
 
   double noisy(double value) { return value * std::lognormal_distribution<>{0, 0.02}(random); }
-  Series series(std::string_view name) { return detail::Codec<Series>::from_id(replay.catalogue().add_series(name)); }
+  Series series(std::string_view name) {
+    return detail::Codec<Series>::from_id(replay.catalogue().add_series(name));
+  }
 
   std::vector<Anomaly> run(int steps) {
     for (const std::int64_t end = step + steps; step != end; ++step) {
@@ -92,7 +94,8 @@ TEST(Evidence, ASpikeHasWhatMovedBeforeItInThatOrder) {
   loop.loss *= 3;
   const std::vector<Anomaly> told = loop.run(1);
   ASSERT_THAT(told, ElementsAre(Field(&Anomaly::series, "training.step.loss")));
-  EXPECT_THAT(told[0].evidence, ElementsAre(is_of(EvidenceKind::series, "lr"), is_of(EvidenceKind::series, "grad_norm")));
+  EXPECT_THAT(told[0].evidence,
+              ElementsAre(is_of(EvidenceKind::series, "lr"), is_of(EvidenceKind::series, "grad_norm")));
   EXPECT_THAT(told[0].message, HasSubstr("With it, lr rose to"));
 }
 
@@ -105,7 +108,8 @@ TEST(Evidence, IsTheSameHoweverTheBatchesAreCut) {
       loop.run(2000);
       loop.load *= 20;
       results.emplace_back();
-      for (const Anomaly& anomaly : loop.run(500)) results.back().emplace_back(anomaly.message, anomaly.evidence);
+      for (const Anomaly& anomaly : loop.run(500))
+        results.back().emplace_back(anomaly.message, anomaly.evidence);
     }
     EXPECT_FALSE(results[0].empty());
     EXPECT_THAT(results, testing::Each(results[0]));

@@ -179,8 +179,8 @@ std::size_t EventLineReader::add_process(std::string key, const JsonValue& line)
 }
 
 std::vector<std::string> EventLineReader::notes() const {
-  std::vector<std::string> notes;
-  for (const std::string& cause : causes_) notes.push_back("skipped " + cause);
+  std::vector<std::string> notes = causes_;
+  for (std::string& note : notes) note.insert(0, "skipped ");
   if (bad_lines_ > most_named_lines)
     notes.push_back("skipped " + core::format_count(bad_lines_) + " bad lines in all");
   encoder_.left_out().note("value was left out, as its event has no such field",

@@ -125,7 +125,7 @@ Json close_ups_of(const Run& run, const Anomaly& anomaly) {
       charts.push_back(std::move(chart));
   }
   Json all = Json::array();
-  if (charts.empty()) return all;
+  if (std::ranges::none_of(anomaly.evidence, names_a_series)) return all;
   charts.insert(charts.begin(), find_lines(run, anomaly, ruler, own));
 
   const double raised = ruler.at(anomaly);

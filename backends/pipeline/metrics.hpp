@@ -27,6 +27,10 @@ struct SeriesMetric {
   std::uint64_t nonfinite;
   simd::Moments moments;
   analysis::Sketch sketch;  // empty where it was not asked for
+  bool is_increment = false;
+
+  // A count with a negative amount can fall, which a counter must not.
+  bool is_counter() const noexcept { return is_increment && (moments.count == 0 || moments.min >= 0); }
 
   double sum() const noexcept {
     return moments.count != 0 ? moments.mean() * static_cast<double>(moments.count) : 0;

@@ -355,7 +355,8 @@ Metrics Pipeline::metrics(bool with_every_sketch) {
   table_.for_each([&](const analysis::SeriesData& data) {
     const bool has_sketch = with_every_sketch || is_timing(data.unit, data.preset);
     metrics.series.push_back({data.key, data.unit, data.preset, data.latest, data.latest_time, data.nonfinite,
-                              data.moments, has_sketch ? data.sketch : analysis::Sketch{}});
+                              data.moments, has_sketch ? data.sketch : analysis::Sketch{},
+                              data.is_increment});
   });
   return metrics;
 }

@@ -1,7 +1,11 @@
 #include "render/metric_families.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <cmath>
 
+#include "core/diagnostics.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "domains/builtin.hpp"
@@ -101,7 +105,30 @@ void add_summaries(const SummaryGroup& group, const SummaryFigures& blank,
   }
 }
 
+void warn_of_falling_counts(const std::vector<pipeline::SeriesMetric>& all) {
+  static std::atomic<bool> has_warned{false};
+  for (const pipeline::SeriesMetric& series : all) {
+    if (series.is_increment && !series.is_counter() && !has_warned.exchange(true))
+      core::warn(
+          core::printable(series.key.name) +
+          " has a negative amount, so it is not exported as a counter; use RINGTAP_VALUE for what can fall");
+  }
+}
+
 }  // namespace
+
+double steady_sum(const pipeline::SeriesMetric& series) {
+  constexpr int digits_kept = 12;
+  // Between these, so few digits would lose a count's units, which are still well above the rounding error.
+  constexpr double first_whole = 1e12, last_whole = 1e14;
+  double sum = series.sum();
+  if (sum >= first_whole && sum <= last_whole) return std::round(sum);
+  std::array<char, 32> text;
+  const char* const end =
+      std::to_chars(text.begin(), text.end(), sum, std::chars_format::general, digits_kept).ptr;
+  std::from_chars(text.begin(), end, sum);
+  return sum;
+}
 
 std::vector<MetricFamily> metric_families(const pipeline::Reading& reading) {
   const pipeline::Metrics& metrics = *reading.metrics;
@@ -133,6 +160,7 @@ std::vector<MetricFamily> metric_families(const pipeline::Reading& reading) {
 
 MetricSet metric_set(const pipeline::Reading& reading, std::string_view rank) {
   MetricSet set{metric_families(reading), reading.metrics->series, reading.metrics->exemplars};
+  warn_of_falling_counts(set.series);
   if (rank.empty()) return set;
   for (MetricFamily& family : set.families) {
     for (MetricFamily::Point& each : family.points) each.labels.emplace("rank", rank);

@@ -32,6 +32,10 @@ inline constexpr const char* other_reasons = "(other)";
 
 std::vector<MetricFamily> metric_families(const pipeline::Reading& reading);
 
+// A series' sum without its last digits. They depend on the order in which samples and workers are added up,
+// and if a sum fell by them, its reader would take that for a reset. A sum of whole numbers comes out whole.
+double steady_sum(const pipeline::SeriesMetric& series);
+
 // All that an exporter sends.
 struct MetricSet {
   std::vector<MetricFamily> families;

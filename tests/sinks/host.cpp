@@ -35,13 +35,19 @@ std::string name(const std::string& hexadecimal) {
   return text;
 }
 
-// values NAME [LABEL VALUE]... : NUMBER...
+// values NAME [LABEL VALUE]... : NUMBER..., or the same after "counts"
 void emit_values(const Words& words) {
   Labels labels;
   std::size_t at = 2;
   for (; words[at] != ":"; at += 2) labels.emplace(name(words[at]), name(words[at + 1]));
   const Series series{name(words[1]), labels};
-  while (++at != words.size()) series.record(number(words[at]));
+  while (++at != words.size()) {
+    if (words[0] == "counts") {
+      series.count(number(words[at]));
+    } else {
+      series.record(number(words[at]));
+    }
+  }
 }
 
 // A first fall, and a spike at step 700.
@@ -127,7 +133,7 @@ class Host {
 
   void obey(const Words& words) {
     const std::string& order = words[0];
-    if (order == "values") emit_values(words);
+    if (order == "values" || order == "counts") emit_values(words);
     if (order == "steps") emit_steps(std::stoi(words[1]));
     if (order == "requests") emit_requests(words);
     if (order == "begin") begin_requests(words);

@@ -86,6 +86,24 @@ class Otlp(ExportCase):
         self.assertAlmostEqual(point.sum, 16)
         self.assertEqual(point.start_time_unix_nano, first["depth"].gauge.data_points[0].time_unix_nano)
 
+    def test_a_count_is_a_monotonic_sum(self):
+        for preference, temporality, totals in (
+            ("cumulative", 2, [10**9, 10**9, 10**9 + 7]),
+            ("delta", 1, [10**9, 0, 7]),
+        ):
+            receiver = self.receiver()
+            host = self.sending(receiver, OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE=preference)
+            for amounts in ([1, 1, 10**9 - 2], [0], [1, 2, 4]):
+                host.counts("cache_miss", amounts, {"of": "a"})
+                host.flush()
+            for request, total in zip(receiver.rest(), totals, strict=True):
+                metrics = metrics_in([request])
+                counter = metrics["cache_miss.count"].sum
+                self.assertEqual((counter.is_monotonic, counter.aggregation_temporality), (True, temporality))
+                (point,) = counter.data_points
+                self.assertEqual((point.as_double, attributes(point)), (total, {"of": "a"}))
+                self.assertNotIn("cache_miss.count.samples", metrics)
+
     def test_requests_keep_their_size_are_gzipped_and_one_that_is_refused_holds_no_other_back(self):
         receiver = self.receiver(Answer(413), Answer(200))
         host = self.sending(

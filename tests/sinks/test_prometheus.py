@@ -166,6 +166,34 @@ class Prometheus(ExportCase):
             self.assertIn(expected, exemplars_in(open_metrics(host.port)))
         self.assertNotIn("request_id", get(host.port))
 
+    def test_a_count_is_a_counter_of_its_amounts(self):
+        host = self.serving()
+        noise = random.Random(1)
+        sizes = [noise.randrange(10**10) for _ in range(1000)]
+        host.counts("cache_miss", [1, 0, "nan", 6], {"of": "a"})
+        host.counts("cache_miss", [0.1, 0.2], {"of": "b"})
+        host.counts("sent_total", sizes)
+        host.counts("events", [7777])  # its name is taken
+        text = get(host.port)
+        self.assert_accepted(text)
+        found = samples(text)
+        self.assertEqual(
+            {key: value for key, value in found.items() if re.match("ringtap_cache_miss_(?!rate)", key)},
+            {'ringtap_cache_miss_total{of="a"}': "7", 'ringtap_cache_miss_total{of="b"}': "0.3"},
+        )
+        self.assertEqual(found["ringtap_sent_total"], str(sum(sizes)))
+        self.assertRegex(text, r"\nringtap_events_[0-9a-f]{8}_total 7777\n")
+        self.assertIn("# TYPE ringtap_cache_miss_total counter\n", text)
+        self.assertIn("# TYPE ringtap_cache_miss counter\n", open_metrics(host.port))
+
+    def test_a_count_that_falls_is_no_counter(self):
+        host = self.host()
+        host.counts("open", [5, -2])
+        found = samples(host.order("text"))
+        self.assertNotIn("ringtap_open_total", found)
+        self.assertEqual(found["ringtap_open_count_value_samples_sum"], "3")
+        self.assertIn("open.count has a negative amount", host.stderr())
+
     def test_failures_are_counted_by_reason(self):
         host = self.serving()
         for reason in ("timed out after 30 s", "timed out after 5 s", b'"\xff', "é" * 400, "é" * 401):
@@ -332,6 +360,7 @@ class Prometheus(ExportCase):
             host.order("requests", *(noise.random() for _ in range(10 + number)))
             host.order("open")
             host.values("depth", [number])
+            host.counts("served", [10, number])
             self.assertEqual((host.flush(), host.port, host.stderr()), ("ok", port, ""))
             requests += 10 + number
             if len(hosts) > 2:
@@ -340,9 +369,10 @@ class Prometheus(ExportCase):
             text = wait_for(lambda: get_if_served(port))
             now = {key: float(value) for key, value in samples(text).items()}
             self.assertEqual([now[REQUESTS], now["ringtap_depth"]], [requests, number])
+            self.assertEqual(now["ringtap_served_total"], requests)
             self.assertEqual(now['ringtap_inference_in_flight{model="hung"}'], len(hosts))
             self.assertEqual([key for key in before if now[key] < before[key]], [])
-            before = now
+            before = {key: value for key, value in now.items() if "served_rate" not in key}  # a gauge
         self.assert_accepted(text)
         self.assertEqual([host.end() for host in hosts], [0, 0])
         self.assertEqual(list(self.root.iterdir()), [])

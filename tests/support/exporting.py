@@ -51,9 +51,12 @@ class Host:
             answer += line
         return answer
 
-    def values(self, name, numbers, labels=None):
+    def values(self, name, numbers, labels=None, order="values"):
         texts = [name, *(text for pair in (labels or {}).items() for text in pair)]
-        self.order("values", *(os.fsencode(text).hex() for text in texts), ":", *numbers)
+        self.order(order, *(os.fsencode(text).hex() for text in texts), ":", *numbers)
+
+    def counts(self, name, amounts, labels=None):
+        self.values(name, amounts, labels, order="counts")
 
     def request(self, request_id, seconds=1, reason=None):
         """One that starts, and completes or fails."""

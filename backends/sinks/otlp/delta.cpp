@@ -21,7 +21,9 @@ void subtract(const SeriesMetric& earlier, SeriesMetric& now) {
   }
   const std::uint64_t count = std::max(now.moments.count - earlier.moments.count, gained.count());
   gained.add_zeros(count - gained.count());
-  now.set_totals(count, std::max(now.sum() - earlier.sum(), 0.0));
+  const double sum =
+      now.is_counter() ? render::steady_sum(now) - render::steady_sum(earlier) : now.sum() - earlier.sum();
+  now.set_totals(count, std::max(sum, 0.0));
   now.sketch = std::move(gained);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <tuple>
 
 namespace ringtap::sinks {
 namespace {
@@ -63,7 +64,8 @@ std::pair<std::string, Exported> export_of(const SeriesMetric& series, const Otl
 
 // In UCUM, where what is only counted stands in braces.
 std::string unit_of(const std::string& unit) {
-  static constexpr std::array<std::string_view, 9> symbols{"", "s", "ms", "us", "ns", "min", "h", "%", "W"};
+  static constexpr std::array<std::string_view, 10> symbols{"",   "1/s", "s", "ms", "us",
+                                                            "ns", "min", "h", "%",  "W"};
   if (unit == "bytes") return "By";
   if (unit == "ratio") return "1";
   return std::ranges::count(symbols, unit) != 0 ? unit : '{' + unit + '}';
@@ -124,7 +126,15 @@ class MetricsWriter {
     });
   }
 
+  // They are all counters, or none is.
   void add(const std::string& name, const std::string& unit, std::span<const Exported> all) {
+    if (all.front().series->is_counter()) {
+      return add_metric({name, "", unit_of(unit), metric::sum}, all,
+                        [](Message& message, const Exported& each) {
+                          add_attributes(message, point::attributes, each.attributes);
+                          message.add_double(point::as_double, render::steady_sum(*each.series));
+                        });
+    }
     if (unit != "s") {
       add_metric({name, "", unit_of(unit), metric::gauge}, all, [](Message& message, const Exported& each) {
         add_attributes(message, point::attributes, each.attributes);
@@ -206,12 +216,12 @@ std::vector<OtlpRequest> metrics_requests(const render::MetricSet& metrics, cons
                                           Time start, Time now) {
   MetricsWriter writer{settings, start, now, render::exemplars_by_series(metrics)};
   for (const MetricFamily& family : metrics.families) writer.add(family);
-  std::map<std::pair<std::string, std::string>, std::vector<Exported>> families;  // by name and unit
+  std::map<std::tuple<std::string, std::string, bool>, std::vector<Exported>> families;
   for (const SeriesMetric& series : metrics.series) {
     auto [name, exported] = export_of(series, settings);
-    families[{std::move(name), series.unit}].push_back(std::move(exported));
+    families[{std::move(name), series.unit, series.is_counter()}].push_back(std::move(exported));
   }
-  for (const auto& [key, all] : families) writer.add(key.first, key.second, all);
+  for (const auto& [key, all] : families) writer.add(std::get<0>(key), std::get<1>(key), all);
   return std::move(writer).requests();
 }
 

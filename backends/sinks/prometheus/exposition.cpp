@@ -63,17 +63,6 @@ std::string label_name(std::string_view text) {
   return is_allowed ? name : "label_" + name;
 }
 
-// The last digits of a sum depend on the order in which workers are added up, and that changes when one ends.
-// If it fell by them, Prometheus would take that for a reset.
-double steadied(double sum) {
-  constexpr int digits_kept = 12;
-  std::array<char, 32> text;
-  const char* const end =
-      std::to_chars(text.begin(), text.end(), sum, std::chars_format::general, digits_kept).ptr;
-  std::from_chars(text.begin(), end, sum);
-  return sum;
-}
-
 // The id is cut to fit OpenMetrics' limit on all names and values together. That counts characters, of which
 // there are no more than bytes.
 Labels exemplar_labels(std::string_view request_id) {
@@ -92,10 +81,11 @@ using SeriesFamily = std::vector<const SeriesMetric*>;
 // In the order of their first series, so that a later one never takes an earlier one's name.
 std::vector<SeriesFamily> series_families(const std::vector<SeriesMetric>& all) {
   std::vector<SeriesFamily> families;
-  std::map<std::tuple<std::string_view, std::string_view, bool>, std::size_t> places;
+  std::map<std::tuple<std::string_view, std::string_view, bool, bool>, std::size_t> places;
   for (const SeriesMetric& series : all) {
     const auto [place, is_new] = places.try_emplace(
-        {series.key.name, series.unit, is_timing(series.unit, series.preset)}, families.size());
+        {series.key.name, series.unit, is_timing(series.unit, series.preset), series.is_counter()},
+        families.size());
     if (is_new) families.emplace_back();
     families[place->second].push_back(&series);
   }
@@ -121,10 +111,11 @@ class ExpositionBuilder {
 
   void add(const SeriesFamily& family) {
     const SeriesMetric& first = *family.front();
-    const std::string name = name_of(first);
+    const std::string name = first.is_counter() ? counter_name_of(first) : name_of(first);
     label_sets_.clear();
     std::vector<Labels> labels;
     for (const SeriesMetric* series : family) labels.push_back(labels_of(series->key.labels));
+    if (first.is_counter()) return add_totals(name, family, std::move(labels));
     if (first.unit == "s") return add_samples(name, family, std::move(labels));
 
     Exposition::Family& latest = begin(name, Type::gauge, "The latest sample of " + first.key.name);
@@ -136,17 +127,29 @@ class ExpositionBuilder {
 
  private:
   std::string name_of(const SeriesMetric& series) {
-    const std::string& own_name = series.key.name;
-    std::string name = "ringtap_" + identifier(own_name);
+    std::string name = "ringtap_" + identifier(series.key.name);
     if (series.unit == "s" && !name.ends_with("_seconds")) name += "_seconds";
     if (std::ranges::any_of(reserved_endings, [&](const char* ending) { return name.ends_with(ending); }))
       name += "_value";
-    while (!names_.insert(name).second) {
-      boost::crc_32_type hash;
-      hash.process_bytes(own_name.data(), own_name.size());
-      name += '_' + config::to_hex(hash.checksum()).substr(8);
+    return reserve_name(std::move(name), "", series);
+  }
+
+  // Both `cache_miss.count` and `cache_miss_total.count` give `ringtap_cache_miss_total`.
+  std::string counter_name_of(const SeriesMetric& series) {
+    std::string stem = "ringtap_" + identifier(series.key.name);
+    for (const std::string_view ending : {"_count", "_total"}) {
+      if (stem.ends_with(ending)) stem.resize(stem.size() - ending.size());
     }
-    return name;
+    return reserve_name(std::move(stem), "_total", series);
+  }
+
+  std::string reserve_name(std::string stem, const char* ending, const SeriesMetric& series) {
+    while (!names_.insert(stem + ending).second) {
+      boost::crc_32_type hash;
+      hash.process_bytes(series.key.name.data(), series.key.name.size());
+      stem += '_' + config::to_hex(hash.checksum()).substr(8);
+    }
+    return stem + ending;
   }
 
   // Different labels of ours can read the same here, where an empty value is no label.
@@ -167,6 +170,12 @@ class ExpositionBuilder {
     return exposition_.families.back();
   }
 
+  void add_totals(const std::string& name, const SeriesFamily& family, std::vector<Labels> labels) {
+    Exposition::Family& added = begin(name, Type::counter, "The total of " + family.front()->key.name);
+    for (std::size_t i = 0; i != family.size(); ++i)
+      added.metrics.push_back({std::move(labels[i]), render::steady_sum(*family[i])});
+  }
+
   void add_samples(const std::string& name, const SeriesFamily& family, std::vector<Labels> labels) {
     const SeriesMetric& first = *family.front();
     const bool has_buckets = is_timing(first.unit, first.preset);
@@ -175,7 +184,7 @@ class ExpositionBuilder {
     if (has_buckets) added.bounds = bounds_for(first);
     for (std::size_t i = 0; i != family.size(); ++i) {
       const SeriesMetric& series = *family[i];
-      added.metrics.push_back({std::move(labels[i]), steadied(series.sum()), series.moments.count});
+      added.metrics.push_back({std::move(labels[i]), render::steady_sum(series), series.moments.count});
       if (!has_buckets) continue;
       added.metrics.back().sketch = &series.sketch;
       added.metrics.back().exemplars = exemplars_of(series);

@@ -24,7 +24,7 @@ void CountRates::add(const Batch& batch) {
 
 bool CountRates::close_second(std::int64_t time, SeriesTable& table) {
   for (auto& [index, count] : counts_) {
-    if (count.since) {  // its first second is only a part of one
+    if (count.since && *count.since >= excused_until_) {  // its first second is only a part of one
       if (count.increments < increments_per_rate && time - *count.since < longest_rate) continue;
       if (!count.rate)
         count.rate = table.find_or_add({count.name + ".rate", count.labels},

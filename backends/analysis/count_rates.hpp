@@ -12,6 +12,9 @@ class CountRates {
   // Of a series whose samples are increments.
   void add(const Batch& batch);
 
+  // Until this time the process was paused, or events were dropped. That gives no rate.
+  void excuse(std::int64_t time) noexcept { excused_until_ = time; }
+
   // The second that ends at `time` is over. Returns whether there are counts, whose rates need every second.
   bool close_second(std::int64_t time, SeriesTable& table);
 
@@ -26,6 +29,7 @@ class CountRates {
   };
 
   std::map<SeriesIndex, Count> counts_;
+  std::int64_t excused_until_ = 0;
 };
 
 }  // namespace ringtap::analysis

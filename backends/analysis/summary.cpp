@@ -60,7 +60,8 @@ void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels,
     // While the window holds the whole run, there is no need to estimate.
     const Statistics total = recent.count == data.moments.count ? recent : total_statistics(data);
     snapshot.series.push_back({data.key.name, data.key.labels, data.unit, data.preset, data.nonfinite, total,
-                               recent, direction, data.is_too_short, data.outline.means(), data.role});
+                               recent, direction, data.is_too_short, data.outline.means(), data.role,
+                               data.is_increment});
 
     if (auto anomaly = anomaly_pattern(data, moments)) patterns.push_back(std::move(*anomaly));
     if (!data.has_patterns()) continue;

@@ -35,9 +35,10 @@ constexpr double medium_excess = 1;  // twice as slow, for a few; five times is 
 
 constexpr double least_peers_share = 0.005;
 constexpr double peer_odds = 20;
-constexpr double failing_limit = 16;       // six failures in a row
-constexpr double least_failing_ratio = 5;  // to the others, over the same time
-constexpr double recovery_failures = 8;    // that have not come
+constexpr double failing_limit = 16;         // six failures in a row
+constexpr double least_failing_ratio = 5;    // to the others, over the same time
+constexpr double least_failing_seconds = 3;  // for which one may be ahead of them
+constexpr double recovery_failures = 8;      // that have not come
 
 }  // namespace
 
@@ -140,7 +141,8 @@ std::optional<Verdict> FailsMoreThanPeers::add(bool has_failed, double recent_sh
   const double peers_share = std::min(recent_share, (others.failed + 1) / (others.all + 1));
   const OddsTest test{std::max({peers_share, accepted_, least_peers_share}), peer_odds};
   sum_ = std::clamp(sum_ + (has_failed ? test.bad : test.good), 0.0, 2 * threshold * failing_limit);
-  if (sum_ <= threshold * failing_limit || share * others.all < least_failing_ratio * (others.failed + 2))
+  if (sum_ <= threshold * failing_limit || seconds_between(since_, time) < least_failing_seconds ||
+      share * others.all < least_failing_ratio * (others.failed + 2))
     return std::nullopt;
   sum_ = 0;
   return lifecycle_.add(

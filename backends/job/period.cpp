@@ -11,6 +11,7 @@ namespace {
 void take_verdicts(const analysis::SeriesData& whole, const std::vector<Anomaly>& anomalies,
                    analysis::SeriesData& part) {
   part.is_too_short = whole.is_too_short;
+  part.is_increment = whole.is_increment;
   const auto is_its = [&](const Anomaly& each) {
     return each.series == part.key.name && each.labels == part.key.labels;
   };

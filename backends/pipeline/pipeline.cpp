@@ -85,7 +85,7 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
   }
   table_.set_tap([this](const analysis::Batch& batch) {
     if (has_limits_) limits_.add(batch);
-    if (batch.series.is_increment) rates_.add(batch);
+    if (batch.series.is_increment) return rates_.add(batch);  // sinks get its rate
     if (sample_tap_) sample_tap_(batch);
   });
   attach_builtins({});
@@ -123,8 +123,9 @@ void Pipeline::tick(const core::Record& record) {
   const auto time = static_cast<std::int64_t>(record.time);
   // What excuses a silence comes first.
   note_drops(record);
+  const core::Pause pause = core::pause_at(record);
+  if (pause.end != 0) rates_.excuse(time);
   for (const Watch& watch : watches_) {
-    const core::Pause pause = core::pause_at(record);
     if (pause.end != 0) watch.stalls.excuse(pause);
     if (!is_active(watch)) watch.stalls.disarm();
     if (pause.end != 0 || !is_active(watch)) watch.builtin.handler->note_blind(time);
@@ -189,6 +190,7 @@ void Pipeline::note_drops(const core::Record& tick) {
   constexpr std::int64_t grace_nanoseconds = 1'000'000'000;
   const auto time = static_cast<std::int64_t>(tick.time);
   const bool has_dropped = core::dropped_at(tick) > std::exchange(dropped_, core::dropped_at(tick));
+  if (has_dropped) rates_.excuse(time);
   std::uint64_t work = core::work_dropped_at(tick);
   if (work == 0 && has_dropped) work = ~work;
   if (time >= dropped_work_until_) dropped_work_ = 0;

@@ -189,6 +189,9 @@ std::vector<std::string> series_cells(const SeriesSummary& series, const char* n
   for (const double value : {all.min, all.mean, all.p50, all.p99, all.max})
     cells.push_back(std::isfinite(value) ? core::printable(core::format_value(value, series.unit)) : none);
   cells.emplace_back(all.count > 1 ? to_string(series.direction) : none);
+  if (series.is_count && series.total.count != 0)
+    cells.back() =
+        "total " + core::format_number(series.total.mean * static_cast<double>(series.total.count));
   if (series.is_too_short) cells.back() += ", too short to judge";
   if (series.nonfinite != 0) cells.back() += ", " + core::format_count(series.nonfinite) + " not finite";
   return cells;

@@ -54,6 +54,7 @@ std::string format_seconds(double seconds) {
 std::string format_value(double value, std::string_view unit) {
   constexpr std::size_t longest_symbol = 3;
   if (unit == "s") return format_seconds(value);
+  if (unit == "1/s") return format_number(value) + "/s";
   const bool is_symbol = !unit.empty() && unit.size() <= longest_symbol;
   return format_number(value) + (is_symbol ? ' ' + printable(unit) : "");
 }

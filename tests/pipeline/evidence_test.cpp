@@ -146,5 +146,21 @@ TEST(Counts, TheRateIsWatchedAndTheIncrementsAreNot) {
   }
 }
 
+TEST(Counts, AProcessThatWasStoppedHasNoRateForThatTime) {
+  Replay replay;
+  const Series hits = detail::Codec<Series>::from_id(replay.catalogue().add_series("hit"));
+  std::int64_t now = 1000 * second;
+  for (int i = 0; i != 8000; ++i) {
+    replay.emit(user::Count{hits, 1}, now += second / 50);
+    if (i != 7010) continue;
+    const core::Pause pause{now, now + 4 * second};
+    const core::Record tick = core::make_tick(now = pause.end, false, 0, 0, pause);
+    replay.pipeline().feed({&tick, 1});
+  }
+  const Snapshot snapshot = replay.snapshot();
+  EXPECT_THAT(snapshot.anomalies, IsEmpty());
+  EXPECT_EQ(snapshot.find("hit.rate")->total.min, 50);
+}
+
 }  // namespace
 }  // namespace ringtap

@@ -24,6 +24,7 @@ struct SeriesSummary {
   bool is_too_short = false;                ///< its detector has judged nothing yet
   std::vector<double> outline{};            ///< the means of up to 48 equal stretches of the whole run
   SeriesRole role = SeriesRole::gauge;      ///< never `automatic`
+  bool is_count = false;                    ///< its samples are the amounts of RINGTAP_COUNT
 };
 
 /// One process of a recording. Its counts are of the program's events.

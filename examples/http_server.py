@@ -1,4 +1,4 @@
-"""Serves a simulated language model, which becomes five times slower after 150 requests."""
+"""Serves a simulated language model, whose decoding becomes five times slower after 150 requests."""
 
 import contextlib
 import itertools
@@ -14,7 +14,9 @@ requests = itertools.count()
 
 def generate() -> Iterator[str]:
     seconds_per_token = 0.002 if next(requests) < 150 else 0.010
-    for token in ("Hello", ",", " world"):
+    time.sleep(0.002)
+    yield "Hello"
+    for token in (",", " world"):
         time.sleep(seconds_per_token)
         yield token
 
@@ -26,9 +28,8 @@ class Handler(BaseHTTPRequestHandler):
         with ringtap.inference.span(model="tiny") as request:
             tokens = []
             for token in generate():
-                request.first_token()  # only the first call counts
+                request.add_tokens(1)  # the first call also gives the time to the first token
                 tokens.append(token)
-            request.tokens = len(tokens)
         self.answer("".join(tokens) + "\n")
 
     def answer(self, text: str) -> None:

@@ -1,6 +1,7 @@
 #include "detect/peers.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "detect/numbers.hpp"
 #include "detect/share_watch.hpp"
@@ -32,6 +33,9 @@ constexpr double own_memory_requests = 2000;
 constexpr double least_own_clip = 0.1;
 constexpr double level_memory_requests = 8;
 constexpr double medium_excess = 1;  // twice as slow, for a few; five times is `high`
+
+constexpr std::int64_t longest_run = Lifecycle::longest / 4;  // of a rare tag, that counts as its fault
+constexpr double accepted_memory_requests = 64;  // in which a tag that has been mended is seen to be
 
 constexpr double least_peers_share = 0.005;
 constexpr double peer_odds = 20;
@@ -79,6 +83,8 @@ std::optional<Verdict> SlowerThanPeers::add(const Score& score, std::int64_t tim
   const double usual = accepted_ + (is_new ? most_own_excess : std::clamp(own_, 0.0, most_own_excess));
   const double excess = score.excess - usual;
   if (lifecycle_.is_open()) return follow(excess, time);
+  if (accepted_ > 0 && (level_ += (excess - level_) / accepted_memory_requests) < -least_excess)
+    accepted_ = std::max(0.0, accepted_ + std::exchange(level_, 0));
 
   const double bar = score.value - usual - least_excess / 2;
   const auto faster = std::ranges::count_if(score.peers, [bar](double peer) { return peer < bar; });
@@ -102,14 +108,14 @@ std::optional<Verdict> SlowerThanPeers::add(const Score& score, std::int64_t tim
     return std::nullopt;
   runs_ = {};
   level_ = told_ = run.excess / run.count;
-  return lifecycle_.add(
-      {Verdict::found, std::expm1(told_) / medium_excess, 0, 0, std::exp(told_ + usual), run.since});
+  return lifecycle_.add({Verdict::found, std::expm1(told_) / medium_excess, 0, 0, std::exp(told_ + usual),
+                         std::max(run.since, time - longest_run)});
 }
 
 std::optional<Verdict> SlowerThanPeers::follow(double excess, std::int64_t time) noexcept {
   level_ += (std::clamp(excess, -told_, 4 * told_) - level_) / level_memory_requests;
   if (lifecycle_.is_old(time)) {
-    accepted_ += level_;
+    accepted_ += std::exchange(level_, 0);
     return lifecycle_.end(Verdict::now_usual);
   }
   if (level_ < told_ / 8) return lifecycle_.end(Verdict::over);
@@ -118,6 +124,8 @@ std::optional<Verdict> SlowerThanPeers::follow(double excess, std::int64_t time)
 
 std::optional<Verdict> FailsMoreThanPeers::add(bool has_failed, double recent_share, const Outcomes& totals,
                                                std::int64_t time, double threshold) noexcept {
+  if (accepted_ > least_peers_share)
+    accepted_ += ((has_failed ? 1 : 0) - accepted_) / accepted_memory_requests;
   if (sum_ == 0 && !lifecycle_.is_open()) {
     if (!has_failed) return std::nullopt;
     own_ = {};
@@ -145,8 +153,8 @@ std::optional<Verdict> FailsMoreThanPeers::add(bool has_failed, double recent_sh
       share * others.all < least_failing_ratio * (others.failed + 2))
     return std::nullopt;
   sum_ = 0;
-  return lifecycle_.add(
-      {Verdict::found, 2 * harm_per_severity * share, others.failed / others.all, share, 0, since_});
+  return lifecycle_.add({Verdict::found, 2 * harm_per_severity * share, others.failed / others.all, share, 0,
+                         std::max(since_, time - longest_run)});
 }
 
 }  // namespace ringtap::detect

@@ -71,7 +71,7 @@ class SlowerThanPeers {
   double count_ = 0;
   double accepted_ = 0;  // a difference that has lasted, and is no news
   double told_ = 0;
-  double level_ = 0;  // of its excess, while a fault is open
+  double level_ = 0;  // of its excess, while a fault is open or accepted
   Lifecycle lifecycle_;
 };
 

@@ -22,6 +22,9 @@ struct Verdict {
 // The course of one fault of a server, under the policy that all incidents have.
 class Lifecycle {
  public:
+  // A change that nobody has undone for an hour was meant, and must not hide the next one.
+  static constexpr std::int64_t longest = 3600 * one_second;
+
   bool is_open() const noexcept { return incident_.is_open(); }
   std::int64_t began() const noexcept { return began_; }
 
@@ -33,8 +36,7 @@ class Lifecycle {
     return incident_.add(verdict.harm) ? std::optional{verdict} : std::nullopt;
   }
 
-  // A change that nobody has undone for an hour was meant, and must not hide the next one.
-  bool is_old(std::int64_t time) const noexcept { return is_open() && time - began_ >= 3600 * one_second; }
+  bool is_old(std::int64_t time) const noexcept { return is_open() && time - began_ >= longest; }
 
   Verdict end(Verdict::Kind how) noexcept {
     incident_ = {};

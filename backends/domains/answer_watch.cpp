@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/format.hpp"
-#include "explain/server_wording.hpp"
+#include "explain/verdict_wording.hpp"
 
 namespace ringtap::domains {
 namespace {
@@ -40,7 +40,7 @@ void AnswerWatch::add_token(OpenRequest* request, std::int64_t time) noexcept {
   request->progressed = std::max(request->progressed, time);
   request->completed_before = completed_;
   request->has_token = true;
-  request->is_hung = false;
+  request->is_hung = request->is_given_up = false;
 }
 
 void AnswerWatch::add_end(OpenRequest* request, explain::Outcome outcome, std::int64_t time) noexcept {
@@ -71,8 +71,7 @@ void AnswerWatch::close_second(std::int64_t time, std::span<OpenRequest* const> 
                                std::vector<explain::Fault>& faults) {
   if (floor_ == 0) return;
   if (const auto verdict = watch_freeze(time, open.size())) {
-    explain::Fault& fault =
-        faults.emplace_back(explain::server_fault(key, "freeze", *verdict, time, completed_));
+    explain::Fault& fault = faults.emplace_back(explain::fault_of(key, "freeze", *verdict, time, completed_));
     fault.trouble = explain::Trouble::congestion;
     if (!fault.is_over) explain::word_freeze(fault.anomaly, *verdict, open.size(), cancelled_);
     // The oldest may be the one that all wait for.
@@ -90,7 +89,7 @@ void AnswerWatch::close_second(std::int64_t time, std::span<OpenRequest* const> 
   std::vector<const OpenRequest*> hung;
   const auto verdict = watch_hangs(time, open, hung);
   if (!verdict) return;
-  explain::Fault& fault = faults.emplace_back(explain::server_fault(key, "hang", *verdict, time, completed_));
+  explain::Fault& fault = faults.emplace_back(explain::fault_of(key, "hang", *verdict, time, completed_));
   fault.trouble = explain::Trouble::few;
   if (fault.is_over) return;
   const OpenRequest& first = *hung.front();
@@ -115,7 +114,7 @@ std::optional<detect::Verdict> AnswerWatch::watch_freeze(std::int64_t time, std:
     cancelled_ = 0;
     return freeze_.is_open() ? std::optional{freeze_.end(detect::Verdict::over)} : std::nullopt;
   }
-  silent_seconds_ += was_busy ? 1 : 0;
+  silent_seconds_ += was_busy && time > excused_until_ ? 1 : 0;
   if (completed_ < steady_requests || silent_seconds_ < timeout || waiting + cancelled_ < fewest_unanswered)
     return std::nullopt;
   return freeze_.add({detect::Verdict::found, detect::harm_of(Severity::critical), timeout, silent_seconds_,
@@ -133,6 +132,10 @@ std::optional<detect::Verdict> AnswerWatch::watch_hangs(std::int64_t time, std::
          latest_served_ - request->progressed > time - latest_served_);
     if (request->is_hung) hung.push_back(request);
   }
+  if (hang_.is_old(time)) {
+    for (OpenRequest* request : open) request->is_given_up = request->is_hung;
+    return hang_.end(detect::Verdict::now_usual);
+  }
   if (hung.empty()) return hang_.is_open() ? std::optional{hang_.end(detect::Verdict::over)} : std::nullopt;
   std::ranges::sort(hung, {}, [](const OpenRequest* request) {
     return std::pair{request->progressed, request->span};
@@ -140,7 +143,7 @@ std::optional<detect::Verdict> AnswerWatch::watch_hangs(std::int64_t time, std::
   const OpenRequest& first = *hung.front();
   return hang_.add({detect::Verdict::found, static_cast<double>(hung.size()),
                     longest_waits_[first.has_token ? 1 : 0], seconds_between(first.progressed, time), 0,
-                    first.progressed});
+                    std::max(first.progressed, time - detect::Lifecycle::longest / 2)});
 }
 
 }  // namespace ringtap::domains

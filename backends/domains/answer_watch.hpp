@@ -20,6 +20,7 @@ struct OpenRequest {
   std::uint64_t tokens = 0;  // that it has reported
   bool has_token = false;
   bool is_hung = false;
+  bool is_given_up = false;  // it has hung for so long that it is watched no more
 };
 
 class AnswerWatch {
@@ -36,11 +37,14 @@ class AnswerWatch {
   // Some events were missed, so the silence so far means nothing.
   void excuse() noexcept { silent_seconds_ = 0; }
 
+  // The process did not run until then.
+  void excuse_until(std::int64_t time) noexcept { excused_until_ = time; }
+
   // Takes all its open requests that can be vouched for, and appends the faults of the series `key`.
   void close_second(std::int64_t time, std::span<OpenRequest* const> open, const core::SeriesKey& key,
                     const core::Catalogue& catalogue, std::vector<explain::Fault>& faults);
 
-  bool has_faults() const noexcept { return freeze_.is_open() || hang_.is_open(); }
+  bool is_frozen() const noexcept { return freeze_.is_open(); }
 
  private:
   void end_wait(const OpenRequest& request, std::int64_t time) noexcept;
@@ -59,6 +63,7 @@ class AnswerWatch {
   bool has_arrivals_ = false;
   double silent_seconds_ = 0;    // in which requests waited, and none had a token or was completed
   std::uint64_t cancelled_ = 0;  // in those
+  std::int64_t excused_until_ = 0;
   double longest_silence_ = 0;
   detect::Lifecycle freeze_;
 };

@@ -57,7 +57,9 @@ class Builtin {
   // Events were dropped, of the kinds in core::dropped_work.
   virtual void note_dropped(std::uint64_t /*work*/, std::int64_t /*time*/) noexcept {}
 
-  // Until `time` the process was paused, or the handler's events were switched off.
+  virtual void note_paused(core::Pause /*pause*/) noexcept {}
+
+  // Until `time`, its events were switched off, or it was detached.
   virtual void note_blind(std::int64_t /*time*/) noexcept {}
 
   // The second that ends at `time` is over: all its events have been handled, and analysed. Returns whether

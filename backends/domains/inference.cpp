@@ -22,8 +22,21 @@ struct Cache {
   Distribution load_time;
 };
 
+// The counts and sums of an InferenceSummary. The rest is derived for each snapshot.
+struct Totals {
+  std::uint64_t requests = 0;
+  std::uint64_t failures = 0;
+  std::uint64_t cancellations = 0;
+  double total_seconds = 0;
+  std::uint64_t tokens = 0;
+  std::uint64_t input_tokens = 0;
+  std::uint64_t cache_hits = 0;
+  std::uint64_t loads = 0;
+  std::vector<FailureReason> failure_reasons;
+};
+
 struct Model {
-  InferenceSummary totals{};  // its counts and sums; the rest is derived for each snapshot
+  Totals totals;
   // Starts and ends are only counted, so it does not matter which of a request's is drained first.
   std::uint64_t starts = 0;
   std::uint64_t stops_with_tokens = 0;
@@ -78,6 +91,7 @@ class InferenceHandler final : public Builtin {
     server_.doubt(time);
   }
 
+  void note_paused(core::Pause pause) noexcept override { server_.excuse(pause); }
   void note_blind(std::int64_t time) noexcept override { server_.doubt(time); }
 
   bool close_second(std::int64_t time, std::vector<explain::Fault>& faults) override {
@@ -118,7 +132,17 @@ class InferenceHandler final : public Builtin {
 
   void summarise(Snapshot& snapshot) const override {
     models_.for_each([&](std::string experiment, std::string name, const Model& model) {
-      InferenceSummary& summary = snapshot.inference.emplace_back(model.totals);
+      InferenceSummary& summary = snapshot.inference.emplace_back();
+      const Totals& totals = model.totals;
+      summary.requests = totals.requests;
+      summary.failures = totals.failures;
+      summary.cancellations = totals.cancellations;
+      summary.total_seconds = totals.total_seconds;
+      summary.tokens = totals.tokens;
+      summary.input_tokens = totals.input_tokens;
+      summary.cache_hits = totals.cache_hits;
+      summary.loads = totals.loads;
+      summary.failure_reasons = totals.failure_reasons;
       const auto tokens = static_cast<double>(summary.tokens);
       summary.experiment = std::move(experiment);
       summary.model = std::move(name);

@@ -7,7 +7,7 @@
 #include "detect/numbers.hpp"
 #include "domains/request_timings.hpp"
 #include "explain/evidence.hpp"
-#include "explain/server_wording.hpp"
+#include "explain/verdict_wording.hpp"
 
 namespace ringtap::domains {
 namespace {
@@ -116,8 +116,7 @@ void ModelWatch::add_end(EndedRequest request, core::NameId tags, const RequestF
   request.in_flight = std::exchange(in_flight_, std::max(0.0, in_flight_ - 1));
   for (Share& share : shares_) share.watch.add(request.outcome == share.outcome, request.time);
   const TagWatch::Set& set = tags_.set_of(tags, *request.tags);
-  if (const auto threshold = shares_[0].threshold)
-    tags_.add_outcome(set, request.outcome == Outcome::failed, request.time, *threshold);
+  tags_.add_outcome(set, request.outcome == Outcome::failed, request.time, shares_[0].threshold);
 
   if (figures.input_tokens) arrivals_.add_prompt(*figures.input_tokens);
   if (figures.first_token)
@@ -139,6 +138,7 @@ void ModelWatch::add_end(EndedRequest request, core::NameId tags, const RequestF
 void ModelWatch::add_time(EndedRequest& request, const TagWatch::Set& tags, Timing timing, double seconds,
                           std::optional<double> size, double floor) {
   auto& time = request.times[static_cast<std::size_t>(timing)].emplace(EndedRequest::Time{seconds});
+  if (!has_starts_ || scored_ > most_scored) return;
   std::unique_ptr<Speed>& speed = speeds_[static_cast<std::size_t>(timing)];
   if (!speed) {
     const std::optional<double> threshold = threshold_of(explain::series_of(timing));
@@ -151,10 +151,11 @@ void ModelWatch::add_time(EndedRequest& request, const TagWatch::Set& tags, Timi
                detect::SpeedWatch{{0.5, patience_for_median * sure, threshold.value_or(1)}}}});
   }
   const std::optional<double> threshold = speed->threshold;
-  if (!threshold || !has_starts_ || scored_ > most_scored) return;
+  if (!threshold) return;
   const auto size_class =
       static_cast<std::uint64_t>(classes_per_doubling * std::log2(std::max(size.value_or(1), 1.0)));
-  const double scaled = floor > 0 ? 1 + seconds / floor : std::max(seconds, least_request_seconds);
+  const double scaled =
+      floor > 0 ? 1 + std::max(seconds, 0.0) / floor : std::max(seconds, least_request_seconds);
   const auto score = speed->peers.add(scaled, tags.route + size_class, request.time, !has_faults_);
   if (!score) return;
   time.score = score->value;
@@ -210,7 +211,7 @@ void ModelWatch::add_surge(std::vector<Evidence>& evidence) const {
 Fault ModelWatch::fault_of(Timing timing, const detect::SpeedWatch& watch, std::string name,
                            const Verdict& verdict, std::int64_t time) const {
   Fault fault =
-      explain::server_fault({explain::series_of(timing), labels_}, std::move(name), verdict, time, ended_);
+      explain::fault_of({explain::series_of(timing), labels_}, std::move(name), verdict, time, ended_);
   if (fault.is_over) return fault;
   fault.trouble = explain::Trouble::congestion;
   explain::word_slowdown(fault.anomaly, timing, verdict);
@@ -224,7 +225,7 @@ Fault ModelWatch::fault_of(Timing timing, const detect::SpeedWatch& watch, std::
 }
 
 Fault ModelWatch::fault_of(const Share& share, const Verdict& verdict, std::int64_t time) const {
-  Fault fault = explain::server_fault({std::string{share.series}, labels_}, "share", verdict, time, ended_);
+  Fault fault = explain::fault_of({std::string{share.series}, labels_}, "share", verdict, time, ended_);
   if (fault.is_over) return fault;
   // Clients leave when they have waited too long.
   fault.trouble =
@@ -239,8 +240,8 @@ Fault ModelWatch::fault_of(const Share& share, const Verdict& verdict, std::int6
 Fault ModelWatch::fault_of(const TagWatch::Finding& finding, std::int64_t time) const {
   const auto& [tag, timing, verdict] = finding;
   Fault fault =
-      explain::server_fault({timing ? explain::series_of(*timing) : std::string{failure_series}, labels_},
-                            explain::tag_text(tag), verdict, time, ended_);
+      explain::fault_of({timing ? explain::series_of(*timing) : std::string{failure_series}, labels_},
+                        explain::tag_text(tag), verdict, time, ended_);
   if (fault.is_over) return fault;
   fault.trouble = explain::Trouble::few;
   explain::word_tag(fault.anomaly, tag, timing, verdict, log_);
@@ -261,7 +262,7 @@ bool ModelWatch::review(Fault& fault, std::uint64_t order, const detect::Alarm& 
     return true;
   const std::unique_ptr<Speed>& speed = speeds_[static_cast<std::size_t>(*timing)];
   const std::vector<const EndedRequest*> requests = log_.until(order);
-  if (timing == Timing::queue && speed && has_starts_) return false;  // it is mostly 0, and all load
+  if (timing == Timing::queue && speed) return false;  // it is mostly 0, and all load
   // A SpeedWatch leaves the tail to the series' detector.
   if (speed && speed->watches[0].has_baseline() &&
       (!is_tail || has_faults_ || alarm.before > most_usual_tail || load_swing() > most_swing_for_tail))

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "explain/server_wording.hpp"
+#include "explain/verdict_wording.hpp"
 
 namespace ringtap::domains {
 namespace {
@@ -79,8 +79,7 @@ void PauseWatch::close_second(std::int64_t time, const analysis::SeriesTable& ta
     double share = 0;
     const auto verdict = culprit_.value_or(index) == index ? judge(scope, time, share) : std::nullopt;
     if (!verdict) continue;
-    explain::Fault& fault =
-        faults.emplace_back(explain::server_fault(scope.key, "pauses", *verdict, time, 0));
+    explain::Fault& fault = faults.emplace_back(explain::fault_of(scope.key, "pauses", *verdict, time, 0));
     fault.trouble = explain::Trouble::congestion;
     if (!fault.is_over) {
       fault.anomaly.row = table.series(index).data().moments.count - 1;

@@ -125,18 +125,30 @@ void Server::doubt(std::int64_t time) noexcept {
   for (Model& model : models_) model.answers.excuse();
 }
 
-bool Server::close_second(std::int64_t time, std::vector<explain::Fault>& faults) {
-  std::erase_if(open_, [&](const auto& each) {
-    return each.second.progressed <= doubted_until_ && time - each.second.progressed > doubted_for;
-  });
+void Server::excuse(core::Pause pause) noexcept {
+  silent_since_ = pause.end;
+  for (Model& model : models_) model.answers.excuse_until(pause.end);
   for (auto& [span, request] : open_) {
-    if (request.progressed > doubted_until_) request.model->open.push_back(&request);
+    if (request.progressed > doubted_until_ && request.progressed < pause.end)
+      request.progressed = pause.end - std::max<std::int64_t>(pause.start - request.progressed, 0);
+  }
+}
+
+bool Server::close_second(std::int64_t time, std::vector<explain::Fault>& faults) {
+  const auto is_watched = [&](const Open& request) {
+    return !request.is_given_up && (request.is_hung || request.progressed > doubted_until_);
+  };
+  std::erase_if(open_, [&](const auto& each) {
+    return !is_watched(each.second) && time - each.second.progressed > doubted_for;
+  });
+  for (Model& model : models_) model.open.clear();
+  for (auto& [span, request] : open_) {
+    if (is_watched(request)) request.model->open.push_back(&request);
   }
   bool is_awake = !open_.empty() || pauses_.has_faults();
   for (Model& model : models_) {
     model.answers.close_second(time, model.open, {"inference.stop", model.watch.labels()}, catalogue_,
                                faults);
-    model.open.clear();
     is_awake |= model.watch.close_second(time, faults);
   }
   if (is_awake) pauses_.close_second(time, table_, faults);
@@ -166,7 +178,7 @@ bool Server::follows_load(const explain::Fault& fault, std::uint64_t order,
   for (const Model& model : models_) {
     if (!model.watch.is_serving(order)) continue;
     is_serving = true;
-    has_faults = has_faults || model.watch.has_faults() || model.answers.has_faults();
+    has_faults = has_faults || model.watch.has_faults() || model.answers.is_frozen();
     swing = std::max(swing, model.watch.load_swing());
   }
   const analysis::Watch& watch = table_.series(origin.series).watcher().watch();

@@ -39,6 +39,9 @@ class Server {
   // Events until `time` may have been missed, so a request that seems open may have ended.
   void doubt(std::int64_t time) noexcept;
 
+  // That time does not count as a wait.
+  void excuse(core::Pause pause) noexcept;
+
   // As a Builtin's.
   bool close_second(std::int64_t time, std::vector<explain::Fault>& faults);
   bool review(explain::Fault& fault, std::uint64_t order, const analysis::Origin& origin) const;

@@ -9,6 +9,8 @@ constexpr std::size_t most_watched_tags = 2048;  // of one model: each takes som
 constexpr std::size_t most_cached_sets = 4096;
 constexpr std::size_t most_tag_faults = 8;  // at once: with more, it is no trouble of a few
 constexpr double failing_memory_requests = 400;
+constexpr double least_gap = 1.4;  // a tag that most requests have is its own peers
+constexpr double gap_memory_requests = 16;
 constexpr std::int64_t gone_after = 600 * detect::one_second;  // with no request, a tag's fault is over
 
 }  // namespace
@@ -33,20 +35,24 @@ void TagWatch::add_time(const Set& set, explain::Timing timing, const detect::Sc
   const Test test = timing == explain::Timing::first_token ? first_token : pace;
   for (const std::uint32_t index : set.tags) {
     detect::SlowerThanPeers& slower = tags_[index].slower[test];
-    if (are_all_slow_) slower.forget();
-    if (are_all_slow_ || is_excused(set, index, test)) continue;
+    const bool has_peers = !are_all_slow_ && tags_[index].gap >= least_gap;
+    if (!has_peers) slower.forget();
+    if (!has_peers || is_excused(set, index, test)) continue;
     if (const auto verdict = slower.add(score, time, threshold)) {
       note({index, test, timing}, *verdict);
     }
   }
 }
 
-void TagWatch::add_outcome(const Set& set, bool has_failed, std::int64_t time, double threshold) {
+void TagWatch::add_outcome(const Set& set, bool has_failed, std::int64_t time,
+                           std::optional<double> threshold) {
   for (const std::uint32_t index : set.tags) {
     Tag& tag = tags_[index];
     tag.last = time;
-    if (is_excused(set, index, failures)) continue;
-    if (const auto verdict = tag.fails.add(has_failed, failing_share_, outcomes_, time, threshold)) {
+    const double gap = outcomes_.all - std::exchange(tag.last_outcome, outcomes_.all);
+    tag.gap += (std::min(gap, gap_memory_requests) - tag.gap) / gap_memory_requests;
+    if (!threshold || is_excused(set, index, failures)) continue;
+    if (const auto verdict = tag.fails.add(has_failed, failing_share_, outcomes_, time, *threshold)) {
       note({index, failures, std::nullopt}, *verdict);
     }
   }
@@ -71,7 +77,13 @@ void TagWatch::note(const Open& fault, const detect::Verdict& verdict) {
   auto open = std::ranges::find_if(
       faults_, [&](const Open& each) { return each.tag == fault.tag && each.test == fault.test; });
   if (open == faults_.end()) open = faults_.insert(open, fault);
-  found_.push_back({tags_[fault.tag].pair, open->timing, verdict});
+  // One that comes back within the second was never over.
+  const auto is_its_end = [&](const Finding& each) {
+    return each.verdict.kind != detect::Verdict::found && each.tag == tags_[fault.tag].pair &&
+           each.timing == open->timing;
+  };
+  if (std::erase_if(found_, is_its_end) == 0)
+    found_.push_back({tags_[fault.tag].pair, open->timing, verdict});
   if (verdict.kind != detect::Verdict::found) faults_.erase(open);
 }
 

@@ -26,9 +26,10 @@ class TagWatch {
 
   const Set& set_of(core::NameId id, const Labels& tags);
 
+  // For each request, its outcome first. With no threshold, failures are not judged.
   void add_time(const Set& set, explain::Timing timing, const detect::Score& score, std::int64_t time,
                 double threshold);
-  void add_outcome(const Set& set, bool has_failed, std::int64_t time, double threshold);
+  void add_outcome(const Set& set, bool has_failed, std::int64_t time, std::optional<double> threshold);
 
   // While all requests are slow, those of no tag are singled out.
   void set_all_slow(bool are_all_slow) noexcept { are_all_slow_ = are_all_slow; }
@@ -47,6 +48,8 @@ class TagWatch {
     std::array<detect::SlowerThanPeers, 2> slower{};
     detect::FailsMoreThanPeers fails{};
     std::int64_t last = 0;
+    double last_outcome = 0;  // among those of all requests
+    double gap = 0;           // the usual one between two of its own
 
     detect::Lifecycle& lifecycle(Test test) noexcept {
       return test == failures ? fails.lifecycle() : slower[test].lifecycle();

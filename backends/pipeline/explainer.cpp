@@ -5,6 +5,7 @@
 #include "detect/numbers.hpp"
 #include "detect/parameters.hpp"
 #include "explain/explain.hpp"
+#include "explain/verdict_wording.hpp"
 
 namespace ringtap::pipeline {
 namespace {
@@ -73,7 +74,7 @@ std::optional<Anomaly> Explainer::add(explain::Fault fault, std::uint64_t order,
   const double halfway = (effect.alarm.before + effect.alarm.now) / 2;
   const Range normal = effect.alarm.now > effect.alarm.before ? Range{-detect::infinity, halfway}
                                                               : Range{halfway, detect::infinity};
-  slowdowns_.push_back({effect.series, fault.watch, normal, order});
+  slowdowns_.push_back({effect.series, fault.watch, normal, order, mark_of(anomaly, order).time});
   return incidents_.add(fault, order) ? std::optional{std::move(anomaly)} : std::nullopt;
 }
 
@@ -156,16 +157,19 @@ bool Explainer::retell_as_step(explain::Fault& fault, std::uint64_t order, analy
   return true;
 }
 
-bool Explainer::close_second(std::vector<explain::Fault>& faults) {
+bool Explainer::close_second(std::int64_t time, std::vector<explain::Fault>& faults) {
   gathered_ = 0;
   bool has_recent_samples = false;
   std::erase_if(slowdowns_, [&](const Slowdown& slowdown) {
     const analysis::SeriesState& series = table_.series(slowdown.series);
     const detect::Timeline& timeline = *series.timeline();
-    has_recent_samples = has_recent_samples || !timeline.fine_cells().empty();
+    if (timeline.fine_cells().empty()) return false;
+    has_recent_samples = true;
     const std::optional<double> mean = timeline.last_mean(recovered_samples, recovered_cells, slowdown.order);
-    if (!mean || *mean < slowdown.normal.low || *mean > slowdown.normal.high) return false;
-    faults.push_back(explain::Fault::over(series.data().key, slowdown.watch));
+    const bool is_over = mean && *mean >= slowdown.normal.low && *mean <= slowdown.normal.high;
+    if (!is_over && time - slowdown.told < detect::Lifecycle::longest) return false;
+    const detect::Verdict end{is_over ? detect::Verdict::over : detect::Verdict::now_usual};
+    faults.push_back(explain::fault_of(series.data().key, slowdown.watch, end, time, 0));
     return true;
   });
   return has_recent_samples;

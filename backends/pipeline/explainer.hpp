@@ -22,7 +22,7 @@ class Explainer {
   }
 
   // As a Builtin's. Appends the slowdowns of series that are over.
-  bool close_second(std::vector<explain::Fault>& faults);
+  bool close_second(std::int64_t time, std::vector<explain::Fault>& faults);
   bool has_slowdowns() const noexcept { return !slowdowns_.empty(); }
 
  private:
@@ -31,6 +31,7 @@ class Explainer {
     std::string watch;
     Range normal;
     std::uint64_t order;
+    std::int64_t told;
   };
 
   std::optional<explain::Episode> gather(Anomaly& anomaly, std::uint64_t order,

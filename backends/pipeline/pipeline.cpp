@@ -108,6 +108,7 @@ void Pipeline::feed(std::span<const core::Record> records) {
         table_.begin_event();
         taken = router_.add(records.first(record.continuations + std::size_t{1}), until);
         dispatcher_.dispatch(record);
+        collect_anomalies();  // while the handlers still remember the events before them
       } else {
         taken =
             router_.add(records, until);  // with no handler to call between them, all of this type at once
@@ -126,9 +127,14 @@ void Pipeline::tick(const core::Record& record) {
   const core::Pause pause = core::pause_at(record);
   if (pause.end != 0) rates_.excuse(time);
   for (const Watch& watch : watches_) {
-    if (pause.end != 0) watch.stalls.excuse(pause);
-    if (!is_active(watch)) watch.stalls.disarm();
-    if (pause.end != 0 || !is_active(watch)) watch.builtin.handler->note_blind(time);
+    if (pause.end != 0) {
+      watch.stalls.excuse(pause);
+      watch.builtin.handler->note_paused(pause);
+    }
+    if (!is_active(watch)) {
+      watch.stalls.disarm();
+      watch.builtin.handler->note_blind(time);
+    }
   }
   if (time - late_event_nanoseconds >= second_end_) close_seconds(time - late_event_nanoseconds);
   table_.tick(time, core::tick_settles(record));
@@ -172,7 +178,7 @@ bool Pipeline::close_second() {
   table_.settle();  // the rates
   collect_anomalies();
   needs_next |= limits_.close_second(second_end_, faults);
-  needs_next |= explainer_.close_second(faults);
+  needs_next |= explainer_.close_second(second_end_, faults);
   for (Watch& watch : watches_) {
     if (watch.stalled && !watch.stalls.has_raised())
       faults.push_back(explain::Fault::over(*std::exchange(watch.stalled, std::nullopt), "stall"));

@@ -177,7 +177,8 @@ __attribute__((noinline)) void write_beyond_limit(std::span<const Record> event)
     if (end - tail > capacity / 4 && !self.never_wakes) pool.doorbell().nudge();
 
     if (end - tail <= capacity) {
-      const std::uint64_t limit = std::clamp(introduction.next_look(), end, next_limit(tail, end, capacity));
+      const std::uint64_t most = next_limit(tail, end, capacity);
+      const std::uint64_t limit = self.never_wakes ? most : std::clamp(introduction.next_look(), end, most);
       if (pool.set_limit(ring, limit) && try_write(records)) return introduction.done();
     } else if (pool.settings().overflow == Overflow::drop || self.is_consumer) {
       return pool.reserves().begin_spill(ring, records) ? introduction.done() : count_drop(event.front());

@@ -1,6 +1,7 @@
 // Options: from the table's defaults, the environment and the code, in that order.
 #include "config/options.hpp"
 #include "config/properties.hpp"
+#include "core/text.hpp"
 #include "support/recordings.hpp"
 
 namespace ringtap {
@@ -107,7 +108,10 @@ TEST(Options, DefaultsReadNoVariable) {
 // A value other than the default, as the variable would spell it.
 std::string other_value(const config::Option& option) {
   const config::Traits& traits = option.traits;
-  if (!traits.choices.empty()) return std::string{traits.choices.substr(traits.choices.rfind(' ') + 1)};
+  if (!traits.choices.empty()) {
+    const std::vector<std::string> choices = core::split_list(traits.choices, ' ');
+    return choices.back() != option.fallback ? choices.back() : core::split_list(choices.front()).front();
+  }
   if (traits.range.high != 0) return std::to_string(static_cast<std::uint64_t>(traits.range.low) + 1);
   return option.name == "rules"             ? "a=loss"
          : option.name == "limits"          ? "a>1"

@@ -93,7 +93,7 @@ INSTANTIATE_TEST_SUITE_P(
         {"Tenant", Scenario::tenant, 180, "duration_per_token", EvidenceKind::tag, "tenant=\"tenant-3\""},
         {"Worker", Scenario::worker, 180, "duration_per_token", EvidenceKind::tag, "worker=\"worker-5\""},
         {"OneHangs", Scenario::one_hangs, 180, "inference.stop", EvidenceKind::request, "req-hung"},
-        {"Frozen", Scenario::frozen, 60, "inference.stop", EvidenceKind::request, "has stalled"}}),
+        {"Frozen", Scenario::frozen, 60, "inference.stop", EvidenceKind::series, "has stalled"}}),
     [](const auto& each) { return each.param.name; });
 
 TEST(Server, AFailingTenantIsNamedWithItsReason) {
@@ -152,8 +152,10 @@ TEST(Server, RulesAndTheStallFloorSwitchItsWatchesOff) {
   const Options none{.rules = {{"inference.*", Preset::none}}};
   EXPECT_THAT(anomalies_of({.scenario = Scenario::errors}, none), IsEmpty());
   EXPECT_THAT(anomalies_of({.scenario = Scenario::tenant}, none), IsEmpty());
-  EXPECT_THAT(anomalies_of({.scenario = Scenario::pauses}, {.rules = {{"gc.duration", Preset::none}}}),
-              IsEmpty());
+  EXPECT_THAT(
+      anomalies_of({.scenario = Scenario::pauses},
+                   {.rules = {{"gc.duration", Preset::none}, {"decode_step.duration", Preset::none}}}),
+      IsEmpty());
   EXPECT_THAT(anomalies_of({.scenario = Scenario::one_hangs}, {.stall_floor = 0s}), IsEmpty());
 }
 
@@ -245,6 +247,46 @@ TEST(Server, ARequestWhoseEndMayHaveBeenDroppedDoesNotHang) {
     server.serve_for(100);
     EXPECT_EQ(server.replay.snapshot().anomalies.size(), has_dropped ? 0 : 1);
   }
+}
+
+TEST(Server, AHangOutlastsAPauseAndHidesNoLaterOne) {
+  PlainServer server;
+  server.serve_for(20);
+  for (std::size_t hangs = 1; hangs != 3; ++hangs) {
+    server.start("/");
+    server.serve_for(10);
+    const core::Pause pause{server.now, server.now + second};
+    const core::Record tick = core::make_tick(server.now = pause.end, false, 0, 0, pause);
+    server.replay.pipeline().feed({&tick, 1});
+    server.serve_for(hangs == 1 ? 3700 : 60);
+    EXPECT_EQ(server.replay.snapshot().anomalies.size(), hangs);
+  }
+}
+
+TEST(Server, ATagThatAllRequestsHaveIsNeverBlamed) {
+  PlainServer server;
+  server.serve_for(100);
+  // A ramp, in steps too small for all to be seen getting slower at once.
+  for (int i = 0; i != 2000; ++i) server.serve("/", 10ms * (server.chance(0.4) ? 1 + i / 100 : 1));
+  for (const Anomaly& anomaly : server.replay.snapshot().anomalies)
+    EXPECT_THAT(anomaly.message, testing::Not(HasSubstr("route=")));
+}
+
+TEST(Server, ATagThatFailedForAnHourIsWatchedAgainOnceItIsMended) {
+  PlainServer server;
+  const auto anomalies_after = [&](int seconds, bool fails) {
+    for (int i = 0; i != 10 * seconds; ++i)
+      i % 200 == 0 || i % 200 == 77 ? server.serve("/rare", 10ms, fails ? "no" : nullptr)
+                                    : server.serve("/", 10ms);
+    const std::vector<Anomaly> all = server.replay.snapshot().anomalies;
+    return std::ranges::count_if(
+        all, [](const Anomaly& each) { return each.message.find("/rare") != std::string::npos; });
+  };
+  anomalies_after(300, false);
+  const auto first = anomalies_after(4000, true);
+  EXPECT_GE(first, 1);
+  EXPECT_EQ(anomalies_after(4000, false), first);
+  EXPECT_GT(anomalies_after(300, true), first);
 }
 
 TEST(Server, AProcessThatWasStoppedIsNotFrozen) {

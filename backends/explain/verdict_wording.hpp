@@ -1,4 +1,4 @@
-// The anomalies of a server's watches, and their messages.
+// From the verdicts of watches to anomalies and their messages.
 #pragma once
 
 #include "detect/verdict.hpp"
@@ -7,8 +7,8 @@
 namespace ringtap::explain {
 
 // With all that a verdict says but its figures and its message. `requests` have ended so far.
-Fault server_fault(const core::SeriesKey& key, std::string watch, const detect::Verdict& verdict,
-                   std::int64_t time, std::uint64_t requests);
+Fault fault_of(const core::SeriesKey& key, std::string watch, const detect::Verdict& verdict,
+               std::int64_t time, std::uint64_t requests);
 
 // Each gives such an anomaly the rest.
 void word_slowdown(Anomaly& anomaly, Timing timing, const detect::Verdict& verdict);

@@ -1,4 +1,4 @@
-#include "explain/server_wording.hpp"
+#include "explain/verdict_wording.hpp"
 
 #include <cmath>
 
@@ -25,8 +25,8 @@ std::string times(double ratio) {
 
 }  // namespace
 
-Fault server_fault(const core::SeriesKey& key, std::string watch, const Verdict& verdict, std::int64_t time,
-                   std::uint64_t requests) {
+Fault fault_of(const core::SeriesKey& key, std::string watch, const Verdict& verdict, std::int64_t time,
+               std::uint64_t requests) {
   Fault fault = Fault::over(key, std::move(watch));
   Anomaly& anomaly = fault.anomaly;
   if (verdict.kind == Verdict::now_usual) anomaly.message = "has not recovered, and is now taken as usual";

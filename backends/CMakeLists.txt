@@ -3,7 +3,7 @@ ringtap_room(detect USES simd)
 ringtap_room(explain USES detect)
 ringtap_room(analysis USES simd detect explain)
 ringtap_room(config USES analysis)
-ringtap_room(import USES simd detect analysis LIBRARIES date json protozero)
+ringtap_room(import USES simd detect explain analysis LIBRARIES date json protozero)
 ringtap_room(opmodel USES simd detect analysis import LIBRARIES json xxhash)
 ringtap_room(domains USES simd detect explain analysis opmodel)
 ringtap_room(pipeline USES simd detect explain analysis domains)
@@ -11,7 +11,7 @@ ringtap_room(render USES simd detect explain analysis config opmodel domains pip
 
 ringtap_room(sinks USES simd detect explain analysis)
 ringtap_room(sinks/net)
-ringtap_room(sinks/log USES render sinks)
+ringtap_room(sinks/log USES explain render sinks)
 ringtap_room(sinks/otlp USES simd detect explain analysis config pipeline render sinks sinks/net
              LIBRARIES protozero)
 ringtap_room(sinks/prometheus USES simd detect explain analysis config pipeline render sinks sinks/net

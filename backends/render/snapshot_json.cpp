@@ -26,7 +26,8 @@ Json json_of(const SeriesSummary& series, bool is_whole) {
             {"role", to_string(series.role)},
             {"nonfinite", series.nonfinite},
             {"direction", to_string(series.direction)},
-            {"too_short", series.is_too_short}};
+            {"too_short", series.is_too_short},
+            {"is_count", series.is_count}};
   json.update(json_of(series.total));
   if (is_whole)
     json.update(

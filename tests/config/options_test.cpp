@@ -109,8 +109,8 @@ TEST(Options, DefaultsReadNoVariable) {
 std::string other_value(const config::Option& option) {
   const config::Traits& traits = option.traits;
   if (!traits.choices.empty()) {
-    const std::vector<std::string> choices = core::split_list(traits.choices, ' ');
-    return choices.back() != option.fallback ? choices.back() : core::split_list(choices.front()).front();
+    const std::vector<std::string> choices = core::split_list(traits.choices);
+    return choices.back() != option.fallback ? choices.back() : choices.front();
   }
   if (traits.range.high != 0) return std::to_string(static_cast<std::uint64_t>(traits.range.low) + 1);
   return option.name == "rules"             ? "a=loss"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include <ringtap/events/self.hpp>
 #include <ringtap/events/system.hpp>
 
 #include "analysis/summary.hpp"
@@ -23,28 +22,6 @@ constexpr std::size_t most_empty_seconds = std::size_t{2} * 3600;
 
 // The last time at which a second can close without overflow.
 constexpr std::int64_t latest_second = std::numeric_limits<std::int64_t>::max() - 2 * one_second;
-
-std::uint64_t stamp_of(std::optional<Time> time) noexcept {
-  return time ? static_cast<std::uint64_t>(time->time_since_epoch().count()) : 0;
-}
-
-core::EncodedEvent event_of(const Anomaly& anomaly) {
-  const std::string series = core::display_name(anomaly.series, anomaly.labels);
-  const std::string_view kind = to_string(anomaly.kind);
-  const std::string_view severity = to_string(anomaly.severity);
-  if (anomaly.ended) {
-    const Duration lasted{*anomaly.ended - anomaly.began.value_or(*anomaly.ended)};
-    return core::EncodedEvent::of(core::recovery_event,
-                                  self::Recovered{series, kind, severity, lasted, anomaly.message});
-  }
-  std::string evidence;
-  for (const Evidence& each : anomaly.evidence)
-    evidence.append(evidence.empty() ? "" : "; ").append(each.text);
-  return core::EncodedEvent::of(
-      core::anomaly_event,
-      self::AnomalyRaised{series, kind, severity, anomaly.step ? Int{*anomaly.step} : Int{}, anomaly.value,
-                          anomaly.message, evidence.empty() ? Text{} : Text{evidence}});
-}
 
 }  // namespace
 
@@ -235,58 +212,6 @@ bool Pipeline::is_active(const Watch& watch) const {
          dispatcher_.is_attached(watch.builtin.id);
 }
 
-// A series is analysed when its own column fills, so anomalies of different series are found out of order.
-// Those of witnesses are put in order before they are explained, and the history puts back the rest. So the
-// results are the same however the batches were cut.
-void Pipeline::collect_anomalies() {
-  if (!table_.has_anomalies()) return;
-  table_.settle_witnesses();
-  for (auto& [order, anomaly, origin] : table_.take_anomalies()) {
-    if (!origin) {
-      tell(std::move(anomaly), order);
-      continue;
-    }
-    explain::Fault fault{std::move(anomaly)};
-    bool is_news = true;
-    for (const Attachment& builtin : builtins_)
-      is_news = is_news && builtin.handler->review(fault, order, *origin);
-    if (auto told = is_news ? explainer_.add(std::move(fault), order, *origin) : std::nullopt)
-      tell(std::move(*told), order);
-  }
-}
-
-void Pipeline::tell(explain::Fault fault, std::int64_t time) {
-  if (!fault.is_over) {
-    for (const Attachment& builtin : builtins_) {
-      if (fault.anomaly.kind == AnomalyKind::limit) builtin.handler->explain_limit(fault.anomaly);
-    }
-    const std::uint64_t order = table_.take_order();
-    if (auto told = explainer_.add(std::move(fault), order)) tell(std::move(*told), order);
-  } else if (auto ended = explainer_.remove(fault, time)) {
-    for (const std::uint64_t order : ended->orders) anomalies_.set_ended(order, ended->anomaly.ended);
-    if (recovery_tap_) recovery_tap_(ended->anomaly);
-    undelivered_.push_back(std::move(ended->anomaly));
-  }
-}
-
-void Pipeline::tell(Anomaly anomaly, std::uint64_t order) {
-  undelivered_.push_back(anomaly);
-  ++anomaly_counts_[static_cast<std::size_t>(anomaly.kind)][static_cast<std::size_t>(anomaly.severity)];
-  if (anomaly_tap_) anomaly_tap_(anomaly);
-  anomalies_.add(std::move(anomaly), order);
-}
-
-// Only between events, never from within the analysis: a callback may ask for a snapshot.
-void Pipeline::deliver_anomalies() {
-  while (!undelivered_.empty()) {
-    const Anomaly anomaly = std::move(undelivered_.front());
-    undelivered_.pop_front();
-    core::EncodedEvent encoded = event_of(anomaly);
-    encoded.front().time = stamp_of(anomaly.ended ? anomaly.ended : anomaly.time);
-    dispatcher_.raise(encoded.front(), &anomaly);
-  }
-}
-
 auto Pipeline::builtins_of(const std::vector<std::string>& categories) const
     -> std::vector<const Attachment*> {
   for (const std::string& category : categories) {
@@ -342,7 +267,7 @@ void Pipeline::summarise(Snapshot& snapshot) {
   std::vector<explain::Fault> faults;
   limits_.take_faults(faults);
   for (const explain::Fault& fault : faults)
-    tell(fault, static_cast<std::int64_t>(stamp_of(fault.anomaly.time)));
+    tell(fault, fault.anomaly.time.value_or(Time{}).time_since_epoch().count());
   anomalies_.fill(snapshot);
   for (const auto& builtin : builtins_) builtin.handler->summarise(snapshot);
 }

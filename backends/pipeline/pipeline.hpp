@@ -136,7 +136,8 @@ class Pipeline {
   bool is_active(const Watch& watch) const;
   void summarise(Snapshot& snapshot);
   void collect_anomalies();
-  void tell(explain::Fault fault, std::int64_t time);
+  void tell(explain::Fault fault, std::uint64_t order, const analysis::Origin& origin);  // of a series
+  void tell(explain::Fault fault, std::int64_t time);                                    // of a watch
   void tell(Anomaly anomaly, std::uint64_t order);
   void deliver_anomalies();
 

@@ -135,6 +135,7 @@ TEST(Server, ADailyCycleIsQuiet) {
 TEST(Server, VerdictsAndEvidenceDoNotDependOnWhereTicksFall) {
   const auto essence = [](const std::vector<Anomaly>& anomalies) {
     std::vector<std::tuple<std::string, std::optional<Time>, std::optional<Time>, std::vector<Evidence>>> all;
+    all.reserve(anomalies.size());
     for (const Anomaly& each : anomalies)
       all.emplace_back(each.message, each.time, each.ended, each.evidence);
     return all;

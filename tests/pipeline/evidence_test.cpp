@@ -77,6 +77,18 @@ TEST(Evidence, ASlowStepIsOneMessageThatNamesTheScopeWhichTookTheTime) {
   EXPECT_THAT(later, ElementsAre(Field(&Anomaly::ended, ends[0].ended)));
 }
 
+TEST(Evidence, ASlowdownThatStaysEndsAsUsualAfterAnHour) {
+  TimedLoop loop{0.1, 0.8, 0.1};
+  std::vector<std::string> ends;
+  loop.replay.pipeline().tap_recoveries([&](const Anomaly& anomaly) { ends.push_back(anomaly.message); });
+  loop.run(300);
+  loop.load = 1.1;
+  loop.run(1700);
+  EXPECT_THAT(ends, IsEmpty());
+  loop.run(200);
+  EXPECT_THAT(ends, ElementsAre(HasSubstr("is now taken as usual")));
+}
+
 TEST(Evidence, WhereNothingStandsOutThereIsNone) {
   TimedLoop loop;
   loop.run(600);

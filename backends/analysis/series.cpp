@@ -133,12 +133,18 @@ void SeriesState::add_to_timeline(std::span<const Sample> samples, const simd::M
   detect::Timeline& timeline = *timeline_;
   const Sample& front = samples.front();
   if (const auto count = static_cast<double>(moments.count);
-      moments.count == samples.size() && detect::Timeline::are_together(front.time, samples.back().time)) {
+      moments.count == samples.size() && samples.back().time < detect::Timeline::end_of_cell(front.time)) {
     return timeline.add({front.time, front.order, samples.back().order, front.value, count,
                          moments.mean() * count, moments.max});
   }
-  for (const auto& [value, step, time, order] : samples) {
-    if (std::isfinite(value)) timeline.add({time, order, order, value, 1, value, value});
+  for (auto sample = samples.begin(); sample != samples.end();) {
+    const auto [value, step, time, order] = *sample++;
+    if (!std::isfinite(value)) continue;
+    detect::Timeline::Cell cell{time, order, order, value, 1, value, value};
+    for (const std::int64_t end = detect::Timeline::end_of_cell(time);
+         sample != samples.end() && sample->time < end && std::isfinite(sample->value); ++sample)
+      cell.add({sample->time, sample->order, sample->order, sample->value, 1, sample->value, sample->value});
+    timeline.add(cell);
   }
 }
 

@@ -11,13 +11,6 @@ using Cell = Timeline::Cell;
 constexpr std::size_t kept_seconds = 400;  // with samples: an incident's first minutes, and five before them
 constexpr std::size_t kept_fine_cells = 1024;
 
-void merge(Cell& cell, const Cell& later) noexcept {
-  cell.last_order = later.last_order;
-  cell.count += later.count;
-  cell.sum += later.sum;
-  cell.highest = std::max(cell.highest, later.highest);
-}
-
 // A quarter more are let in first, so that it seldom moves them.
 void keep_last(std::vector<Cell>& cells, std::size_t count) {
   if (cells.size() >= count + count / 4)
@@ -28,7 +21,7 @@ void keep_last(std::vector<Cell>& cells, std::size_t count) {
 
 void Timeline::add(const Cell& samples) {
   const double earlier = std::exchange(count_, count_ + samples.count);
-  if (!fine_.empty() && are_together(fine_.back().time, samples.time)) return merge(fine_.back(), samples);
+  if (!fine_.empty() && samples.time < end_of_cell(fine_.back().time)) return fine_.back().add(samples);
   keep_last(fine_, kept_fine_cells);
   fine_.emplace_back(samples).earlier = earlier;
 }
@@ -38,7 +31,7 @@ void Timeline::age(std::int64_t time) {
   for (; cell != fine_.end() && cell->time < time - one_second; ++cell) {
     if (!coarse_.empty() && cell->time != no_time &&
         cell->time / one_second <= coarse_.back().time / one_second) {
-      merge(coarse_.back(), *cell);
+      coarse_.back().add(*cell);
     } else {
       keep_last(coarse_, kept_seconds);
       coarse_.push_back(*cell);
@@ -52,7 +45,7 @@ std::vector<Cell> Timeline::cells_until(std::uint64_t order, std::int64_t time) 
   cells.insert(cells.end(), fine_.begin(), fine_.end());
   cells.erase(std::ranges::upper_bound(cells, order, {}, &Cell::order), cells.end());
   // Later samples may or may not have joined the last one yet.
-  if (!cells.empty() && time != no_time && are_together(cells.back().time, time)) {
+  if (!cells.empty() && time != no_time && time < end_of_cell(cells.back().time)) {
     Cell& last = cells.back();
     last = {last.time, last.order, last.order, last.first, 1, last.first, last.first, last.earlier};
   }

@@ -4,6 +4,7 @@
 // time has a cell of its own. Cells depend on the samples alone, and not on where their batches were cut.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -28,16 +29,23 @@ class Timeline {
     double earlier = 0;  // samples before it
 
     double mean() const noexcept { return sum / count; }
+
+    void add(const Cell& later) noexcept {
+      last_order = later.last_order;
+      count += later.count;
+      sum += later.sum;
+      highest = std::max(highest, later.highest);
+    }
   };
 
   std::unique_ptr<Timeline> clone() const { return std::make_unique<Timeline>(*this); }
 
-  // Whether samples at these two times would share a cell.
-  static bool are_together(std::int64_t first, std::int64_t last) noexcept {
-    return first != no_time && last / fine_cell <= first / fine_cell;
+  // A sample before this time shares the cell of one at `time`.
+  static std::int64_t end_of_cell(std::int64_t time) noexcept {
+    return time != no_time ? time - time % fine_cell + (time < last_cell ? fine_cell : 0) : no_time;
   }
 
-  // Finite samples that are together.
+  // Finite samples that share a cell.
   void add(const Cell& samples);
 
   // The second that begins at `time` is open.
@@ -54,6 +62,7 @@ class Timeline {
 
  private:
   static constexpr std::int64_t fine_cell = 2'000'000;
+  static constexpr std::int64_t last_cell = std::numeric_limits<std::int64_t>::max() - fine_cell;
 
   std::vector<Cell> coarse_;
   std::vector<Cell> fine_;

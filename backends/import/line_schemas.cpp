@@ -5,15 +5,11 @@
 
 #include <ringtap/anomaly.hpp>
 
+#include "core/schema_words.hpp"
 #include "core/text.hpp"
 
 namespace ringtap::importing {
 namespace {
-
-// In the order of their enumerations.
-constexpr std::array type_words{"integer", "real", "duration", "flag", "text", "label", "series", "tags"};
-constexpr std::array role_words{"attribute", "measurement", "label", "step"};
-constexpr std::array level_words{"debug", "info", "warning", "error"};
 
 constexpr std::size_t longest_name = 256;  // bytes, of an event, a field or a unit
 
@@ -68,12 +64,12 @@ bool fits_in(const FieldSchema& field, std::span<const FieldSchema> others) {
 }
 
 FieldSchema declared_field(const JsonValue& field) {
-  const FieldType type = choice_in(field.as_object()["type"], FieldType::real, type_words);
+  const FieldType type = choice_in(field.as_object()["type"], FieldType::real, core::type_names);
   const std::string_view unit = field["unit"].as_text();
   if (unit.size() > longest_name || core::printable(unit) != unit) field["unit"].refuse("a unit");
   return {checked_name(field["name"].as_text()),
           type,
-          choice_in(field["role"], FieldRole::attribute, role_words),
+          choice_in(field["role"], FieldRole::attribute, core::role_names),
           type == FieldType::duration ? "s" : unit,
           choice_in(field["preset"], Preset::automatic, Preset::latency,
                     [](Preset each) { return to_string(each); }),
@@ -122,7 +118,7 @@ void LineSchemas::declare(std::string_view event, const JsonValue& schema) {
   }
   const std::string wording = core::shorten(schema["wording"].as_text(), detail::max_name_bytes);
   const Schema described{checked_name(event), nullptr, 0,
-                         choice_in(schema["level"], LogLevel::info, level_words), wording};
+                         choice_in(schema["level"], LogLevel::info, core::level_names), wording};
   const core::EventId id = add(described, std::move(fields));
   known_[std::string{event}] = {id, false};
 }

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <iomanip>
 
+#include "core/schema_words.hpp"
 #include "render/json.hpp"
-#include "render/schema_words.hpp"
 
 namespace ringtap::render {
 namespace {
@@ -18,10 +18,10 @@ const char* name_of(const Names& names, Enumeration value) {
 void write_text(const Schema& schema, std::ostream& out) {
   constexpr int name_width = 21;
   constexpr int type_width = 10;
-  out << schema.name << " (" << name_of(level_names, schema.level) << ")\n" << std::left;
+  out << schema.name << " (" << name_of(core::level_names, schema.level) << ")\n" << std::left;
   for (const FieldSchema& field : schema) {
     out << "  " << std::setw(name_width) << field.name << std::setw(type_width)
-        << name_of(type_names, field.type) << name_of(role_names, field.role)
+        << name_of(core::type_names, field.type) << name_of(core::role_names, field.role)
         << (field.unit.empty() ? "" : ", in ") << field.unit << '\n';
   }
 }
@@ -30,11 +30,11 @@ Json json_of(const Schema& schema) {
   Json fields = Json::array();
   for (const FieldSchema& field : schema) {
     fields.push_back({{"name", field.name},
-                      {"type", name_of(type_names, field.type)},
-                      {"role", name_of(role_names, field.role)},
+                      {"type", name_of(core::type_names, field.type)},
+                      {"role", name_of(core::role_names, field.role)},
                       {"unit", field.unit}});
   }
-  return {{"name", schema.name}, {"level", name_of(level_names, schema.level)}, {"fields", fields}};
+  return {{"name", schema.name}, {"level", name_of(core::level_names, schema.level)}, {"fields", fields}};
 }
 
 }  // namespace

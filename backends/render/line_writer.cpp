@@ -6,8 +6,8 @@
 #include "core/catalogue.hpp"
 #include "core/encode.hpp"
 #include "core/format.hpp"
+#include "core/schema_words.hpp"
 #include "render/json.hpp"
-#include "render/schema_words.hpp"
 
 namespace ringtap::render {
 namespace {
@@ -15,14 +15,16 @@ namespace {
 Json declaration_of(const Schema& schema) {
   Json fields = Json::array();
   for (const FieldSchema& field : schema) {
-    Json& json = fields.emplace_back(Json{{"name", field.name},
-                                          {"type", type_names.at(static_cast<std::size_t>(field.type))},
-                                          {"role", role_names.at(static_cast<std::size_t>(field.role))}});
+    Json& json =
+        fields.emplace_back(Json{{"name", field.name},
+                                 {"type", core::type_names.at(static_cast<std::size_t>(field.type))},
+                                 {"role", core::role_names.at(static_cast<std::size_t>(field.role))}});
     if (!field.unit.empty()) json["unit"] = field.unit;
     if (field.preset != Preset::automatic) json["preset"] = to_string(field.preset);
     if (field.series_role != SeriesRole::automatic) json["series_role"] = to_string(field.series_role);
   }
-  Json json{{"fields", std::move(fields)}, {"level", level_names.at(static_cast<std::size_t>(schema.level))}};
+  Json json{{"fields", std::move(fields)},
+            {"level", core::level_names.at(static_cast<std::size_t>(schema.level))}};
   if (!schema.wording.empty()) json["wording"] = schema.wording;
   return json;
 }

@@ -7,7 +7,7 @@
 
 #include <ringtap/event.hpp>
 
-#include "render/schema_words.hpp"
+#include "core/schema_words.hpp"
 #include "sending.hpp"
 
 namespace ringtap::python {
@@ -33,7 +33,7 @@ PyObject* keyword_for(std::string_view name) {
 EventKind::EventKind(const Schema& described) : schema{described} {
   for (const FieldSchema& field : schema) {
     keywords.push_back(keyword_for(field.name));
-    types[nb::handle{keywords.back()}] = render::type_names.at(static_cast<std::size_t>(field.type));
+    types[nb::handle{keywords.back()}] = core::type_names.at(static_cast<std::size_t>(field.type));
     fixed_bytes += detail::width_of(field.type);
     fits_one_record &= field.type != FieldType::text && fixed_bytes <= detail::record_payload_bytes;
   }

@@ -4,7 +4,7 @@
 
 #include <ringtap/anomaly.hpp>
 
-#include "render/schema_words.hpp"
+#include "core/schema_words.hpp"
 #include "sending.hpp"
 
 namespace ringtap::python {
@@ -77,13 +77,13 @@ EventKind& declare(const std::string& name, const std::vector<FieldText>& texts,
   std::vector<FieldSchema> fields;
   fields.reserve(texts.size());
   for (const auto& [field, type_name, role, unit, preset, series_role] : texts) {
-    const auto type = choice<FieldType>(render::type_names, type_name, "the type of " + field);
-    fields.push_back({field, type, choice<FieldRole>(render::role_names, role, "the role of " + field),
+    const auto type = choice<FieldType>(core::type_names, type_name, "the type of " + field);
+    fields.push_back({field, type, choice<FieldRole>(core::role_names, role, "the role of " + field),
                       type == FieldType::duration ? std::string_view{"s"} : unit,
                       choice<Preset>(preset_names, preset, "the preset of " + field), 0,
                       role_named(series_role, "the series_role of " + field)});
   }
-  Schema schema{name, fields.data(), fields.size(), choice<LogLevel>(render::level_names, level, "level"),
+  Schema schema{name, fields.data(), fields.size(), choice<LogLevel>(core::level_names, level, "level"),
                 wording};
   check(schema);
   detail::lay_out(fields.data(), fields.size());
@@ -109,7 +109,7 @@ nb::dict known_kinds() {
 nb::dict fields_of(const EventKind& kind) {
   nb::dict fields;
   for (const FieldSchema* field = kind.schema.begin(); const auto& [keyword, type] : kind.types) {
-    fields[keyword] = nb::make_tuple(type, render::role_names.at(static_cast<std::size_t>(field->role)),
+    fields[keyword] = nb::make_tuple(type, core::role_names.at(static_cast<std::size_t>(field->role)),
                                      field->unit, to_string(field->preset), to_string(field->series_role));
     ++field;
   }

@@ -2,8 +2,8 @@
 #include <ringtap/hedger.hpp>
 
 #include "callback_queue.hpp"
+#include "core/schema_words.hpp"
 #include "monitor/bindings.hpp"
-#include "render/schema_words.hpp"
 #include "sending.hpp"
 
 namespace ringtap::python {
@@ -41,7 +41,7 @@ std::string tap_into_queue(Monitor& monitor, const SharedQueue& shared, std::uin
 }
 
 std::string attach_logger(Monitor& monitor, const std::string& name, const EventPatterns& events) {
-  const auto level = choice<LogLevel>(render::level_names, name, "level");
+  const auto level = choice<LogLevel>(core::level_names, name, "level");
   return keep_attached(monitor.attach_logger(level, events), "ringtap: a logger is attached already");
 }
 

@@ -93,15 +93,16 @@ std::optional<Ranked> as_series(const Witness& series, std::span<const Cell> cel
   const std::span usual = cells_between(cells, episode.usual_from, episode.usual_to);
   const std::span since = cells_between(cells, episode.usual_to, the_end);
   if (usual.size() < fewest_usual_cells || since.empty()) return std::nullopt;
-  const auto [lowest, highest] = std::ranges::minmax(usual, {}, &Cell::mean);
+  const auto extremes = std::ranges::minmax(usual, {}, &Cell::mean);
+  const Range range{extremes.min.mean(), extremes.max.mean()};
   // What only rises or only falls, as a counter does, is expected to go on so.
   const double onward = static_cast<double>(since.size()) / static_cast<double>(usual.size());
   const bool has_trend = std::ranges::is_sorted(usual, {}, &Cell::mean) ||
                          std::ranges::is_sorted(usual, std::greater{}, &Cell::mean);
   const double before = has_trend ? usual.back().mean() : stretch_of(usual, {}, the_end).mean();
-  const double margin = (highest.mean() - lowest.mean()) * (ranges_beyond + (has_trend ? 2 * onward : 0));
+  const double margin = (range.high - range.low) * (ranges_beyond + (has_trend ? 2 * onward : 0));
   const auto stands_out = [&](double value) {
-    return (value > highest.mean() + margin || value < lowest.mean() - margin) &&
+    return (value > range.high + margin || value < range.low - margin) &&
            std::abs(value - before) > least_move * std::max(std::abs(value), std::abs(before));
   };
 

@@ -192,7 +192,7 @@ class Prometheus(ExportCase):
         found = samples(host.order("text"))
         self.assertNotIn("ringtap_open_total", found)
         self.assertEqual(found["ringtap_open_count_value_samples_sum"], "3")
-        self.assertIn("open.count has a negative amount", host.stderr())
+        wait_for(lambda: "open.count has a negative amount" in host.stderr())
 
     def test_failures_are_counted_by_reason(self):
         host = self.serving()

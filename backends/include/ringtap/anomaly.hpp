@@ -62,7 +62,11 @@ struct Evidence {
   Labels labels{};  ///< of the series; or the tag itself
   std::map<std::string, double> figures{};  ///< such as `before` and `now`; docs/serving.md lists them
 
-  bool operator==(const Evidence&) const = default;
+  friend bool operator==(const Evidence& a, const Evidence& b) {
+    return a.kind == b.kind && a.text == b.text && a.name == b.name && a.labels == b.labels &&
+           a.figures == b.figures;
+  }
+  friend bool operator!=(const Evidence& a, const Evidence& b) { return !(a == b); }
 };
 
 struct Anomaly {

@@ -27,8 +27,8 @@ void Converter::add(const Row& row) {
   follow_epochs(row, place->step);
   for (std::size_t i = 0; i != states_.size(); ++i) {
     const Column& column = columns_.all[i];
-    const std::optional<double> value =
-        column.role == ColumnRole::series && i < row.cells.size() ? value_of(row, i) : std::nullopt;
+    const bool has_cell = column.role == ColumnRole::series && i < row.cells.size() && !row.cells[i].empty();
+    const std::optional<double> value = has_cell ? value_of(row, i) : std::nullopt;
     states_[i].value = value;
     if (value)
       receiver_.add_sample(series_of(row, *place, states_[i], column.name, column.preset), *value,

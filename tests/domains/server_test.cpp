@@ -128,7 +128,6 @@ TEST(Server, RealArrivalsAreQuiet) {
 }
 
 TEST(Server, ADailyCycleIsQuiet) {
-  if (test::is_sanitized) GTEST_SKIP() << "it only repeats the others' paths, many times";
   EXPECT_THAT(anomalies_of({.scenario = Scenario::daily, .rate = 1.6, .speed = 3, .end = 86'400}), IsEmpty());
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/presets.hpp"
 #include "analysis/rules.hpp"
 #include "analysis/series_names.hpp"
+#include "explain/request_log.hpp"
 
 namespace ringtap::analysis {
 namespace {
@@ -116,8 +117,8 @@ auto TimedLimits::match_model(const Labels& labels, std::int64_t start) const ->
   for (std::size_t index = 0; index != limits_.size(); ++index) {
     const Limit& limit = limits_[index];
     if (!is_on_requests(limit) || !covers(limit, model != labels.end() ? model->second : "")) continue;
-    const char* name =
-        limit.measure == Measure::failures ? "inference.exception" : "inference.stop.cancelled";
+    const std::string name = explain::series_of(
+        limit.measure == Measure::failures ? explain::Outcome::failed : explain::Outcome::cancelled);
     matches.push_back({index, {{name, labels}}, {terms_of(limit), start}});
   }
   return matches;

@@ -41,4 +41,11 @@ inline double mean_of(std::span<const double> values) noexcept {
   return mean;
 }
 
+// The log-likelihood, for each trial, against a `share` above 0 where `expected` is right: their
+// Kullback-Leibler divergence.
+inline double surprise_of(double share, double expected) noexcept {
+  return share * std::log(share / expected) +
+         (share < 1 ? (1 - share) * std::log((1 - share) / (1 - expected)) : 0);
+}
+
 }  // namespace ringtap::detect

@@ -19,6 +19,10 @@ constexpr double longest_doubt_seconds = 300;  // then a rise that has raised no
 constexpr double recent_seconds = 10;  // a burst must matter over this long
 constexpr double review_seconds = 20;  // an open fault is looked at again this seldom,
 constexpr double review_count = 10;    // and only when so many more would have ended badly
+constexpr double kept_of_fault = 0.9;  // at each look
+
+constexpr double most_accepted_share = 0.8;  // an outage stays open: it can hide nothing worse
+constexpr double large_rise = 0.25;          // of a share that is too large to double
 
 double odds_of(double share) noexcept { return share / (1 - share); }
 
@@ -61,9 +65,12 @@ std::optional<Verdict> ShareWatch::close_second(std::int64_t time) noexcept {
 
 std::optional<Verdict> ShareWatch::watch(std::int64_t time) noexcept {
   const Cusum& top = std::ranges::max(cusums_[0], cusums_[1], {}, &Cusum::sum);
-  const double least = std::max(settings_.least_share, std::min(2 * usual(), (1 + usual()) / 2));
+  const double least = std::max(settings_.least_share, usual() + std::min(usual(), large_rise));
   if (top.sum > limit_ && top.run.bad >= settings_.least_count &&
       top.run.bad / std::max(top.run.all, recent_) >= least) {
+    // The run's start may have been learned already.
+    past_.bad = std::max(0.0, past_.bad - std::max(0.0, top.run.bad - unjudged_.bad));
+    fault_ = top.run;
     const std::optional<Verdict> verdict = tell(top.run);
     start_again();
     return verdict;
@@ -81,15 +88,17 @@ std::optional<Verdict> ShareWatch::watch(std::int64_t time) noexcept {
 
 std::optional<Verdict> ShareWatch::follow(std::int64_t time) noexcept {
   const Tally latest = unjudged_;
-  if (lifecycle_.is_old(time)) {
-    past_ = {share_memory_requests, share_memory_requests * std::min(told_share_, 0.99)};
+  if (lifecycle_.is_old(time) && fault_.share() <= most_accepted_share) {
+    past_ = {share_memory_requests, share_memory_requests * fault_.share()};
     start_again();
     return lifecycle_.end(Verdict::now_usual);
   }
   if (latest.all * told_share_ < review_count || seconds_between(latest.since, time) < review_seconds)
     return std::nullopt;
   start_again();
-  if (latest.share() <= 1.5 * usual() + told_share_ / 12) return lifecycle_.end(Verdict::over);
+  if (latest.share() <= std::min(1.5 * usual() + told_share_ / 12, (usual() + fault_.share()) / 2))
+    return lifecycle_.end(Verdict::over);
+  fault_ = {fault_.all * kept_of_fault + latest.all, fault_.bad * kept_of_fault + latest.bad};
   return tell(latest);
 }
 
@@ -98,7 +107,7 @@ std::optional<Verdict> ShareWatch::tell(const Tally& tally) noexcept {
   told_share_ = tally.bad / (tally.all + 5);
   return lifecycle_.add({Verdict::found,
                          (odds_of(told_share_) - odds_of(usual())) / odds_of(settings_.medium_share),
-                         past_.all != 0 ? past_.share() : 0, tally.share(), 0, tally.since});
+                         past_.all != 0 ? past_.share() : 0, tally.share(), 0, tally.since, tally.all});
 }
 
 void ShareWatch::start_again() noexcept {

@@ -58,6 +58,7 @@ class ShareWatch {
   std::array<Cusum, 2> cusums_;
   Tally past_;
   Tally unjudged_;     // not yet in the past; while a fault is open, since it was last looked at
+  Tally fault_;        // the open one, fading
   double recent_ = 0;  // requests of about the last ten seconds
   double told_share_ = 0;
   Lifecycle lifecycle_;

@@ -7,8 +7,7 @@
 namespace ringtap::detect {
 namespace {
 
-constexpr std::size_t slice_requests = 5;  // at least
-constexpr double slice_seconds = 2;        // likewise
+constexpr double slice_seconds = 2;  // at least
 constexpr std::size_t window_slices = 5;
 
 constexpr double learning_delay_seconds = 30;
@@ -88,19 +87,24 @@ std::optional<Verdict> SpeedWatch::close_second(std::int64_t time, double load) 
   const auto is_due = [&](const Slice& each) {
     return seconds_between(each.end, time) >= learning_delay_seconds + gross_seconds_;
   };
-  for (; !unlearned_.empty() && is_due(unlearned_.front()); unlearned_.pop_front())
+  for (; !unlearned_.empty() && is_due(unlearned_.front()); unlearned_.pop_front()) {
     usual_.learn(unlearned_.front());
+    for (const double score : unlearned_.front().sample) ranks_.learn(score);
+  }
   return verdict;
 }
 
 // Returns the window that it ends: the slice's own times, the medians of all, and their highest load.
 SpeedWatch::Slice SpeedWatch::close_slice(std::int64_t time, double load) {
   const std::size_t count = std::min(std::exchange(count_, 0), scores_.size());
+  std::array<double, slice_requests> sample{};
+  for (std::size_t i = 0; i != sample.size(); ++i) sample[i] = scores_[i * count / sample.size()];
+  for (std::size_t i = 0; has_baseline() && i != count; ++i) ranks_.add(scores_[i]);
   double* const chosen = &scores_[static_cast<std::size_t>(settings_.quantile * static_cast<double>(count))];
   std::nth_element(scores_.data(), chosen, scores_.data() + count);
   if (slices_.size() == window_slices) slices_.pop_front();
   Slice window = slices_.emplace_back(Slice{std::exchange(slice_start_, std::nullopt).value_or(time), time,
-                                            *chosen, median_of({seconds_.data(), count}), load});
+                                            *chosen, median_of({seconds_.data(), count}), load, sample});
   const auto median = [&](double Slice::*member) {
     std::array<double, window_slices> values{};
     std::ranges::transform(slices_, values.begin(), member);
@@ -143,7 +147,7 @@ std::optional<Verdict> SpeedWatch::judge(const Slice& window) {
   if (is_open() && calm_seconds_ >= recovered_seconds) return lifecycle_.end(Verdict::over);
   const bool is_sure = evidence_ >= settings_.sure_seconds || overloaded_seconds_ >= overload_seconds ||
                        gross_seconds_ >= gross_seconds;
-  if (!is_sure || excess <= limit) return std::nullopt;
+  if (!is_sure || excess <= limit || !ranks_.has_risen()) return std::nullopt;
   return lifecycle_.add({Verdict::found, std::expm1(excess) / medium_slowdown, std::exp(usual_.log_seconds),
                          window.seconds, std::exp(excess), suspect_since_.value_or(window.start)});
 }

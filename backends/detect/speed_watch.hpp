@@ -2,7 +2,7 @@
 //
 // Scores (see peers.hpp) are gathered in slices of time, and what is judged is the median of a quantile of
 // each of the last five. The baseline follows it within minutes, and learns how much it moves with the load
-// and how much by chance.
+// and how much by chance. The requests' ranks among earlier ones must bear a slowdown out.
 //
 //   the slowdown is                                   told
 //   more than the load explains                       as soon as that is sure
@@ -13,6 +13,7 @@
 #include <array>
 #include <deque>
 
+#include "detect/rank_test.hpp"
 #include "detect/verdict.hpp"
 
 namespace ringtap::detect {
@@ -38,12 +39,15 @@ class SpeedWatch {
   double usual_score() const noexcept { return usual_.score; }
 
  private:
+  static constexpr std::size_t slice_requests = 5;  // at least
+
   struct Slice {
     std::int64_t start;
     std::int64_t end;
     double score;
     double seconds;
     double load;
+    std::array<double, slice_requests> sample{};  // of its scores
   };
 
   // Means that fade with time, and how the score goes with the load.
@@ -72,6 +76,7 @@ class SpeedWatch {
   std::deque<Slice> slices_;
   std::deque<Slice> unlearned_;  // windows, which a fault that is about to be found must not teach
   Baseline usual_;
+  RankTest ranks_;
 
   double evidence_ = 0;  // in seconds at twice the limit
   double overloaded_seconds_ = 0;

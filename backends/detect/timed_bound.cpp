@@ -87,8 +87,9 @@ auto TimedBound::judge(const Sums& window) const noexcept -> Verdict {
   if (window.count == 0) return Verdict::none;
   if (terms_.measure == Measure::mean) return verdict(is_past(window.amount / window.count), is_full);
   if (terms_.measure != Measure::value) {
-    return verdict(is_past(window.amount / window.count),
-                   bound.value == 0 || (window.count >= fewest_requests && window.amount >= fewest_past));
+    const bool is_sure =
+        window.amount >= fewest_past && is_past(window.amount / std::max(window.count, fewest_requests));
+    return verdict(is_past(window.amount / window.count), bound.value == 0 || is_sure);
   }
   if (!bound.quantile) return verdict(window.amount == window.count, true);
   const auto needed = static_cast<double>(bound.needed_of(static_cast<std::size_t>(window.count)));

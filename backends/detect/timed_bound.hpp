@@ -19,6 +19,8 @@ class TimedBound {
 
   // One or two bad samples are a mishap, and no share or quantile.
   static constexpr double fewest_past = 3;
+
+  // With fewer, a share must be past its bound even if the missing ones would all have been good.
   static constexpr double fewest_requests = 20;
 
   // Seconds. An incident ends after as long a calm as it took to begin, but nobody waits longer for that

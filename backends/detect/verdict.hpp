@@ -17,6 +17,7 @@ struct Verdict {
   double now = 0;
   double ratio = 0;  // of a time: to what is usual for requests of the same sizes
   std::int64_t began = 0;
+  double requests = 0;  // that a share is of
 };
 
 // The course of one fault of a server, under the policy that all incidents have.

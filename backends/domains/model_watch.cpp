@@ -5,6 +5,7 @@
 
 #include "core/format.hpp"
 #include "detect/numbers.hpp"
+#include "domains/doubts.hpp"
 #include "domains/request_timings.hpp"
 #include "explain/evidence.hpp"
 #include "explain/verdict_wording.hpp"
@@ -18,8 +19,6 @@ using explain::Fault;
 using explain::Outcome;
 using explain::Timing;
 
-constexpr std::string_view failure_series = "inference.exception";
-constexpr std::string_view cancellation_series = "inference.stop.cancelled";
 constexpr std::string_view arrival_series = "inference.arrival_rate";
 
 // Half of all attempts are cancelled where requests are hedged, so at first that is taken as usual.
@@ -40,14 +39,10 @@ constexpr double pace_seconds = 3;
 constexpr double wait_seconds = 8;
 constexpr double patience_for_median = 3;
 
-// Until a timing has its baseline, its series' own detector speaks for it. That knows nothing of the load, so
-// it is heard only if no more requests overlap than before; and where their number varies, only for a gross
-// slowdown.
-constexpr double steady_overlap = 0.15;       // its standard deviation, as a share of its mean
-constexpr double gross_young_slowdown = 1.5;  // times all earlier requests, but for one in so many
-constexpr std::ptrdiff_t requests_per_slow_one = 25;
-constexpr std::ptrdiff_t present_requests = 16;
-constexpr double most_overlap_growth = 1.15;
+// Until a timing has its baseline, its series' own detector speaks for it; see doubts.hpp. A gross change
+// must make requests this much slower than their routes were.
+constexpr double least_within_route = 1.5;
+constexpr double modes_apart = 3;  // a median that moves so far may only have gone from one mode to another
 
 // A tail that is usual grows with the load.
 constexpr double most_usual_tail = 0.02;  // of requests
@@ -62,44 +57,22 @@ std::optional<Timing> timing_of(std::string_view series) {
   return std::nullopt;
 }
 
-double seconds_in(const EndedRequest& request, Timing timing) noexcept {
-  return request[timing].value_or(EndedRequest::Time{}).seconds;
-}
-
-bool may_be_load(const std::vector<const EndedRequest*>& requests, Timing timing, double seconds) {
-  const auto present = requests.end() - std::min(present_requests, std::ssize(requests) / 2);
-  const auto mean = [](auto first, auto last, double power) {
-    double sum = 0;
-    for (auto each = first; each != last; ++each) sum += std::pow((*each)->in_flight, power);
-    return sum / std::max(1.0, static_cast<double>(last - first));
-  };
-  const double usual = mean(requests.begin(), present, 1);
-  const bool varies =
-      mean(requests.begin(), present, 2) > (1 + steady_overlap * steady_overlap) * usual * usual;
-  const auto nearly_as_slow = std::count_if(requests.begin(), present, [&](const EndedRequest* request) {
-    return gross_young_slowdown * seconds_in(*request, timing) > seconds;
-  });
-  return mean(present, requests.end(), 1) > most_overlap_growth * usual + 0.5 ||
-         (varies && requests_per_slow_one * nearly_as_slow > present - requests.begin());
-}
-
 }  // namespace
 
 ModelWatch::ModelWatch(Labels labels, analysis::SeriesTable& table)
     : labels_{std::move(labels)},
       table_{table},
-      shares_{make_share(failure_series, Outcome::failed, failure_settings),
-              make_share(cancellation_series, Outcome::cancelled, cancellation_settings)} {}
+      shares_{make_share(Outcome::failed, failure_settings),
+              make_share(Outcome::cancelled, cancellation_settings)} {}
 
 std::optional<double> ModelWatch::threshold_of(const std::string& series) const {
   const analysis::Watch watch = table_.watch_for({series, labels_}, {.role = SeriesRole::latency});
   return watch.has_role_detector() ? std::optional{watch.threshold.value_or(1)} : std::nullopt;
 }
 
-auto ModelWatch::make_share(std::string_view series, Outcome outcome,
-                            const detect::ShareWatch::Settings& settings) const -> Share {
-  const std::optional<double> threshold = threshold_of(std::string{series});
-  return {series, outcome, threshold, {settings, threshold.value_or(1)}};
+auto ModelWatch::make_share(Outcome outcome, const detect::ShareWatch::Settings& settings) const -> Share {
+  const std::optional<double> threshold = threshold_of(explain::series_of(outcome));
+  return {outcome, threshold, {settings, threshold.value_or(1)}};
 }
 
 void ModelWatch::add_start() noexcept {
@@ -116,6 +89,7 @@ void ModelWatch::add_end(EndedRequest request, core::NameId tags, const RequestF
   request.in_flight = std::exchange(in_flight_, std::max(0.0, in_flight_ - 1));
   for (Share& share : shares_) share.watch.add(request.outcome == share.outcome, request.time);
   const TagWatch::Set& set = tags_.set_of(tags, *request.tags);
+  request.route = set.route;
   tags_.add_outcome(set, request.outcome == Outcome::failed, request.time, shares_[0].threshold);
 
   if (figures.input_tokens) arrivals_.add_prompt(*figures.input_tokens);
@@ -225,7 +199,8 @@ Fault ModelWatch::fault_of(Timing timing, const detect::SpeedWatch& watch, std::
 }
 
 Fault ModelWatch::fault_of(const Share& share, const Verdict& verdict, std::int64_t time) const {
-  Fault fault = explain::fault_of({std::string{share.series}, labels_}, "share", verdict, time, ended_);
+  Fault fault =
+      explain::fault_of({explain::series_of(share.outcome), labels_}, "share", verdict, time, ended_);
   if (fault.is_over) return fault;
   // Clients leave when they have waited too long.
   fault.trouble =
@@ -240,7 +215,7 @@ Fault ModelWatch::fault_of(const Share& share, const Verdict& verdict, std::int6
 Fault ModelWatch::fault_of(const TagWatch::Finding& finding, std::int64_t time) const {
   const auto& [tag, timing, verdict] = finding;
   Fault fault =
-      explain::fault_of({timing ? explain::series_of(*timing) : std::string{failure_series}, labels_},
+      explain::fault_of({timing ? explain::series_of(*timing) : explain::series_of(Outcome::failed), labels_},
                         explain::tag_text(tag), verdict, time, ended_);
   if (fault.is_over) return fault;
   fault.trouble = explain::Trouble::few;
@@ -269,11 +244,15 @@ bool ModelWatch::review(Fault& fault, std::uint64_t order, const detect::Alarm& 
     return false;
   if (requests.empty()) return true;
   const double slow = is_tail ? alarm.expected.high : (alarm.before + alarm.now) / 2;
-  if (may_be_load(requests, *timing, is_tail ? detect::infinity : alarm.now)) return false;
+  const std::size_t extent = std::min(static_cast<std::size_t>(alarm.samples) + 1, requests.size());
+  const double ratio = std::min(is_tail ? detect::infinity : slow / alarm.before, least_within_route);
+  if (may_be_load(requests, *timing, is_tail ? detect::infinity : alarm.now) ||
+      may_be_routes(requests, *timing, extent, slow, ratio) ||
+      (!is_tail && alarm.now > modes_apart * alarm.before && may_be_chance(requests, *timing, extent, slow)))
+    return false;
 
   fault.trouble = explain::Trouble::congestion;
-  const std::size_t extent = std::min(static_cast<std::size_t>(alarm.samples) + 1, requests.size());
-  const auto is_slow = [&](const EndedRequest& request) { return seconds_in(request, *timing) > slow; };
+  const auto is_slow = [&](const EndedRequest& request) { return request.seconds(*timing) > slow; };
   log_.add_evidence({requests[requests.size() - extent]->time, order, is_slow, timing},
                     fault.anomaly.evidence);
   return true;
@@ -284,9 +263,9 @@ void ModelWatch::explain_limit(Anomaly& anomaly, std::uint64_t order) const {
   const double bound = anomaly.expected.high;
   const auto is_bad = [&](const EndedRequest& request) {
     if (timing == Timing::whole) return request.outcome == Outcome::completed && request.duration > bound;
-    if (timing) return seconds_in(request, *timing) > bound;
+    if (timing) return request.seconds(*timing) > bound;
     return std::ranges::any_of(shares_, [&](const Share& share) {
-      return share.series == anomaly.series && share.outcome == request.outcome;
+      return share.outcome == request.outcome && explain::series_of(share.outcome) == anomaly.series;
     });
   };
   const std::optional<Time> since = anomaly.began ? anomaly.began : anomaly.time;
@@ -303,7 +282,7 @@ void ModelWatch::add_exemplars(std::vector<analysis::Exemplar>& exemplars) const
     std::map<int, std::pair<const EndedRequest*, double>> latest;  // by the power of two
     for (const EndedRequest* request : requests) {
       const bool is_whole = timing == Timing::whole && request->outcome == Outcome::completed;
-      const double seconds = is_whole ? request->duration : seconds_in(*request, timing);
+      const double seconds = is_whole ? request->duration : request->seconds(timing);
       if (!request->id.empty() && seconds > 0) latest[std::ilogb(seconds)] = {request, seconds};
       if (latest.size() > most_exemplars) latest.erase(latest.begin());
     }

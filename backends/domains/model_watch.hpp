@@ -55,15 +55,13 @@ class ModelWatch {
   };
 
   struct Share {
-    std::string_view series;
     explain::Outcome outcome;
     std::optional<double> threshold;
     detect::ShareWatch watch;
   };
 
   std::optional<double> threshold_of(const std::string& series) const;
-  Share make_share(std::string_view series, explain::Outcome outcome,
-                   const detect::ShareWatch::Settings& settings) const;
+  Share make_share(explain::Outcome outcome, const detect::ShareWatch::Settings& settings) const;
   void add_time(explain::EndedRequest& request, const TagWatch::Set& tags, explain::Timing timing,
                 double seconds, std::optional<double> size, double floor = 0);
   void add_surge(std::vector<Evidence>& evidence) const;

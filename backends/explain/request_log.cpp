@@ -5,6 +5,7 @@
 
 #include "core/format.hpp"
 #include "core/text.hpp"
+#include "detect/numbers.hpp"
 #include "explain/evidence.hpp"
 
 namespace ringtap::explain {
@@ -92,9 +93,10 @@ std::optional<Evidence> tag_evidence(const Requests& bad, const Requests& all, s
     }
     const double share = std::max((with[0] + with[1]) / (requests[0] + requests[1]),
                                   requests[1] - with[1] < with[1] ? with[1] / requests[1] : 0);
-    const double rest = of_bad < 1 ? (1 - of_bad) * std::log((1 - of_bad) / (1 - share)) : 0;
-    const double surprise = static_cast<double>(bad.size()) * (of_bad * std::log(of_bad / share) + rest);
-    if (of_bad < 1.4 * share || surprise <= best_surprise) continue;
+    const double surprise = static_cast<double>(bad.size()) * detect::surprise_of(of_bad, share);
+    // A route says more than the method that only it has.
+    const bool wins_tie = surprise == best_surprise && best && best->name == "method";
+    if (of_bad < 1.4 * share || (surprise <= best_surprise && !wins_tie)) continue;
     best_surprise = surprise;
     best = {
         EvidenceKind::tag,
@@ -108,7 +110,7 @@ std::optional<Evidence> tag_evidence(const Requests& bad, const Requests& all, s
 }
 
 Evidence worst_evidence(const EndedRequest& request, std::optional<Timing> timing) {
-  const double seconds = timing ? request[*timing].value_or(EndedRequest::Time{}).seconds : request.duration;
+  const double seconds = timing ? request.seconds(*timing) : request.duration;
   const std::string time = core::format_seconds(seconds);
   const std::array<std::string, timings> phrases{
       "had its first token after " + time, "was queued for " + time, "took " + time + " for each token",
@@ -127,6 +129,10 @@ std::string series_of(Timing timing) {
   return "inference.stop." +
          std::string{core::name_of(timing, {"time_to_first_token", "queue_time", "duration_per_token",
                                             "duration_per_input_token", "duration"})};
+}
+
+std::string series_of(Outcome outcome) {
+  return outcome == Outcome::failed ? "inference.exception" : "inference.stop.cancelled";
 }
 
 void RequestLog::add(EndedRequest request) {
@@ -160,8 +166,7 @@ void RequestLog::add_evidence(const Suspects& suspects, std::vector<Evidence>& e
 
   std::erase_if(bad, [](const EndedRequest* request) { return request->id.empty(); });
   std::ranges::stable_sort(bad, std::greater{}, [&](const EndedRequest* request) {
-    return suspects.timing ? (*request)[*suspects.timing].value_or(EndedRequest::Time{}).seconds
-                           : request->duration;
+    return suspects.timing ? request->seconds(*suspects.timing) : request->duration;
   });
   bad.resize(std::min(bad.size(), worst_requests));
   for (const EndedRequest* request : bad) evidence.push_back(worst_evidence(*request, suspects.timing));

@@ -16,6 +16,9 @@ inline constexpr std::size_t timings = 5;
 // "inference.stop.duration_per_token"
 std::string series_of(Timing timing);
 
+// What an anomaly names for a share of failures, or of cancellations.
+std::string series_of(Outcome outcome);
+
 struct EndedRequest {
   struct Time {
     double seconds;
@@ -29,12 +32,14 @@ struct EndedRequest {
   std::string id{};
   std::string reason{};
   double duration;
-  double in_flight = 0;  // requests, with this one
+  double in_flight = 0;     // requests, with this one
+  std::uint64_t route = 0;  // a hash
   std::array<std::optional<Time>, timings> times{};
 
   const std::optional<Time>& operator[](Timing timing) const noexcept {
     return times[static_cast<std::size_t>(timing)];
   }
+  double seconds(Timing timing) const noexcept { return (*this)[timing].value_or(Time{}).seconds; }
 };
 
 // Which of them a fault is about.

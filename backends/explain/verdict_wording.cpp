@@ -54,9 +54,12 @@ void word_slowdown(Anomaly& anomaly, Timing timing, const Verdict& verdict) {
 }
 
 void word_share(Anomaly& anomaly, Outcome outcome, const Verdict& verdict) {
-  anomaly.message = name_in(anomaly) + ": " + format_percent(verdict.now) + " of requests " +
-                    (outcome == Outcome::failed ? "fail" : "are cancelled") + ", from " +
-                    format_percent(verdict.before) + '.';
+  const auto count = [&](double share) {
+    return format_count(static_cast<std::uint64_t>(std::llround(share * verdict.requests)));
+  };
+  anomaly.message = name_in(anomaly) + ": " + count(verdict.now) + " of the last " + count(1) + " requests " +
+                    (outcome == Outcome::failed ? "failed (" : "were cancelled (") +
+                    format_percent(verdict.now) + ", from " + format_percent(verdict.before) + ").";
 }
 
 void word_tag(Anomaly& anomaly, const Labels& tag, std::optional<Timing> timing, const Verdict& verdict,
@@ -71,7 +74,7 @@ void word_tag(Anomaly& anomaly, const Labels& tag, std::optional<Timing> timing,
     anomaly.value = seconds[1].empty() ? 0 : detect::median_of(seconds[1]);
     anomaly.expected.high =
         seconds[0].empty() ? anomaly.value / verdict.ratio : detect::median_of(seconds[0]);
-    anomaly.message = name_in(anomaly) + " has slowed for some requests: their median is " +
+    anomaly.message = name_in(anomaly) + " is slow for some requests: their median is " +
                       format_seconds(anomaly.value) + ", and that of the others " +
                       format_seconds(anomaly.expected.high) + '.';
     evidence.text += " take " + times(verdict.ratio) + " as long as their peers";

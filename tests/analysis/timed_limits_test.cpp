@@ -158,17 +158,28 @@ TEST(TimedLimit, AMeanWaitsForAWholeWindow) {
   EXPECT_THAT(run.told, ElementsAre("passed at 51", "over at 71"));
 }
 
-TEST(TimedLimit, TooFewRequestsPassNoShareAndEachModelHasItsOwn) {
+TEST(TimedLimit, FewRequestsPassAShareOnlyIfTwentyWould) {
+  LimitedRun half{"*:failures>50%"};
+  for (int request = 0; request != 12; ++request) half.request("rare", Outcome::failed, request);
+  EXPECT_THAT(half.told, ElementsAre("passed at 11"));
+
+  LimitedRun outage{"*:failures>5% for 30s"};
+  for (int second = 0; second != 200; ++second)
+    outage.request("quiet", second < 100 ? Outcome::completed : Outcome::failed, second);
+  EXPECT_THAT(outage.told, ElementsAre("passed at 133"));
+}
+
+TEST(TimedLimit, TwoFailuresPassNoShareAndEachModelHasItsOwn) {
   LimitedRun run{"*:failures>1%"};
-  for (int request = 0; request != 19; ++request) run.request("rare", Outcome::failed, request);
+  for (int request = 0; request != 2; ++request) run.request("rare", Outcome::failed, request);
   for (int request = 0; request != 1200; ++request) {
     const double time = 20 + request / 4.0;
     run.request("busy", request < 2 ? Outcome::failed : Outcome::cancelled, time);
     if (request >= 400) run.request("broken", request % 2 == 0 ? Outcome::failed : Outcome::completed, time);
   }
-  ASSERT_THAT(run.told, ElementsAre("passed at 125"));
+  ASSERT_THAT(run.told, ElementsAre("passed at 122"));
   EXPECT_THAT(run.anomalies[0].message,
-              testing::StartsWith("inference.exception{model=\"broken\"} is over its limit of 1%: 10 of 20 "
+              testing::StartsWith("inference.exception{model=\"broken\"} is over its limit of 1%: 4 of 8 "
                                   "requests in the last 1 min failed (50%)"));
 }
 

@@ -178,14 +178,16 @@ class PlainServer {
              const char* failure = nullptr) {
     const std::int64_t span = start(route);
     duration *= std::lognormal_distribution<>{0, 0.1}(random_);
-    now += second / 10;
+    now += gap;
     failure != nullptr ? replay.emit(inference::Exception{{}, failure, duration, span}, now)
                        : replay.emit(inference::Stop{.duration = duration, .span = span}, now);
   }
 
   std::int64_t start(const std::string& route) {
     const std::string id = "id " + std::to_string(++spans_);
-    replay.emit(inference::Start{{}, spans_, id, replay.tags({{"route", route}})}, now);
+    const Tags tags = method.empty() ? replay.tags({{"route", route}})
+                                     : replay.tags({{"route", route}, {"method", method}});
+    replay.emit(inference::Start{{}, spans_, id, tags}, now);
     return spans_;
   }
 
@@ -197,6 +199,8 @@ class PlainServer {
 
   Replay replay;
   std::int64_t now = 1000 * second;
+  std::int64_t gap = second / 10;
+  std::string method;
 
  private:
   std::mt19937_64 random_{1};
@@ -214,6 +218,73 @@ TEST(Server, ARouteIsComparedWithItsOwnPast) {
   EXPECT_THAT(run(0.7, 80ms), IsEmpty());
   EXPECT_THAT(run(0.1, 80ms), IsEmpty());
   EXPECT_THAT(run(0.1, 160ms), ElementsAre(Field(&Anomaly::message, HasSubstr("route=\"/search\""))));
+}
+
+TEST(Server, AChangeInTheMixOfRoutesIsQuiet) {
+  PlainServer scanned;
+  scanned.serve_for(300);
+  for (int i = 0; i != 1000; ++i)
+    scanned.chance(0.9) ? scanned.serve("(unmatched)", 300us) : scanned.serve("/", 10ms);
+  EXPECT_THAT(scanned.replay.snapshot().anomalies, IsEmpty());
+
+  for (const bool is_same_route : {false, true}) {
+    PlainServer young;
+    for (int i = 0; i != 60; ++i) young.serve(i % 2 == 0 ? "/" : "/other", 5ms);
+    for (int i = 0; i != 40; ++i) young.serve(is_same_route ? "/" : "/new", 80ms);
+    EXPECT_EQ(young.replay.snapshot().anomalies.size(), is_same_route ? 1 : 0);
+  }
+}
+
+TEST(Server, ACachesLuckIsQuietAndItsCollapseIsTold) {
+  for (const double hits : {0.3, 0.5, 0.7}) {
+    PlainServer server;
+    server.gap = second;
+    const auto serve = [&](int requests, double share) {
+      for (int i = 0; i != requests; ++i) server.serve("/", server.chance(share) ? 2ms : 300ms);
+      return server.replay.snapshot().anomalies;
+    };
+    EXPECT_THAT(serve(3000, hits), IsEmpty()) << hits;
+    if (hits <= 0.5) continue;
+    EXPECT_THAT(serve(90, 0), ElementsAre(Field(&Anomaly::message, HasSubstr("has slowed"))));
+  }
+}
+
+TEST(Server, AnOutageIsToldOnceHoweverLongItLastsAndEndsOnlyWhenItDoes) {
+  for (const double share : {0.7, 0.95, 1.0}) {
+    PlainServer server;
+    server.gap = second;
+    std::vector<std::string> ends;
+    server.replay.pipeline().tap_recoveries([&](const Anomaly& anomaly) { ends.push_back(anomaly.message); });
+    server.serve_for(30);
+    const auto fail = [&](int requests) {
+      for (int i = 0; i != requests; ++i) server.serve("/", 10ms, server.chance(share) ? "down" : nullptr);
+      return server.replay.snapshot().anomalies;
+    };
+    const std::vector<Anomaly> told = fail(600);
+    ASSERT_FALSE(told.empty());
+    EXPECT_THAT(told[0].message,
+                testing::ContainsRegex("[0-9]+ of the last [0-9]+ requests failed .*from 0%"));
+    EXPECT_EQ(fail(6000).size(), told.size()) << share;
+    EXPECT_EQ(ends.size(), share < 0.8 ? 1 : 0);
+    server.serve_for(10);
+    EXPECT_THAT(ends, ElementsAre(HasSubstr(share < 0.8 ? "taken as usual" : "back to normal")));
+  }
+}
+
+TEST(Server, ARouteIsBlamedAndNotTheMethodThatOnlyItHas) {
+  PlainServer server;
+  for (int i = 0; i != 4000; ++i) {
+    const bool is_upload = server.chance(0.1);
+    server.method = is_upload ? "POST" : "GET";
+    server.serve(is_upload ? "/upload" : "/", is_upload && i > 3000 ? 80ms : 10ms,
+                 is_upload && i > 1000 && i < 1500 ? "full" : nullptr);
+  }
+  const std::vector<Anomaly> told = server.replay.snapshot().anomalies;
+  const auto blames = [](const std::string& key) {
+    return Field(&Anomaly::evidence, Contains(is_evidence(EvidenceKind::tag, key)));
+  };
+  EXPECT_THAT(told, Contains(blames("route")).Times(2));
+  EXPECT_THAT(told, testing::Not(Contains(blames("method"))));
 }
 
 TEST(Server, AUsualShareOfFailuresIsQuietAndAGrossOneNeedsNoPast) {

@@ -12,6 +12,12 @@ from . import _failures, _native, training
 from ._contexts import experiment
 from ._diagnostics import log, warn_once
 from ._monitor import Monitor, first_emit
+from ._results import Anomaly
+
+
+def _log_anomaly(anomaly: Anomaly) -> None:
+    evidence = " Evidence: " + "; ".join(map(str, anomaly.evidence)) if anomaly.evidence else ""
+    log.warning("ringtap: %s Severity: %s.%s", anomaly, anomaly.severity, evidence)
 
 
 class SharedMonitor:
@@ -55,8 +61,8 @@ class SharedMonitor:
             current = None  # a worker may have one of its own
         self._monitor = current or Monitor(**defaults | self.options)
         if current is None:
-            self._monitor.on_anomaly(lambda anomaly: log.warning("ringtap: %s", anomaly))
-            self._monitor.on_recovery(lambda anomaly: log.info("ringtap: %s", anomaly))
+            self._monitor.on_anomaly(_log_anomaly)
+            self._monitor.on_recovery(lambda anomaly: log.warning("ringtap: %s", anomaly))
             SharedMonitor._made, SharedMonitor._options_of_made = self._monitor, self.options
             SharedMonitor._users, SharedMonitor._process = 0, os.getpid()
         if self._monitor is SharedMonitor._made:

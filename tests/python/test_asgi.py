@@ -386,10 +386,10 @@ def test_own_tags_and_a_function_for_them_that_raises(seen, caplog):
         answers.append(ask(port, "/?gold"))
     assert set(answers) == {(200, b'"ok"')}
     assert [each.tags for each in named(seen(), "start")] == [
-        {"route": "/", "tenant": "acme", "plan": "gold"},
-        {"route": "/", "tenant": "acme"},
-        {"route": "/", "tenant": "acme"},
-        {"route": "/", "plan": "gold"},
+        {"route": "/", "method": "GET", "tenant": "acme", "plan": "gold"},
+        {"route": "/", "method": "GET", "tenant": "acme"},
+        {"route": "/", "method": "GET", "tenant": "acme"},
+        {"route": "/", "method": "GET", "plan": "gold"},
     ]
     assert [record.exc_info[0] for record in caplog.records] == [KeyError]
 
@@ -419,6 +419,24 @@ def test_it_uses_the_monitor_of_the_applications_start_up_and_leaves_that_alive(
         ask(port, "/")
     (summary,) = ringtap.Monitor.current().snapshot().inference
     assert (summary.experiment, summary.requests) == ("own", 1)
+
+
+def test_an_incident_is_logged_with_its_evidence_and_so_is_its_end(caplog):
+    app = FastAPI()
+    app.get("/{status}")(lambda status: Response(status_code=int(status)))
+    with serving(Middleware(app, limits=["*:failures>0 over 1s"])) as port:
+        ask(port, "/503", X_Request_Id="first")
+        until(lambda: ask(port, "/200") and len(caplog.messages) == 2)
+    told, end = caplog.messages
+    assert "Severity: high. Evidence: " in told and "request first failed" in told
+    assert "back to normal" in end
+
+
+def test_a_method_is_a_tag_unless_the_client_made_it_up(seen):
+    with serving(Middleware(plain)) as port:
+        for method in ("GET", "POST", "BREW"):
+            ask(port, "/", method)
+    assert [each.tags["method"] for each in named(seen(), "start")] == ["GET", "POST", "(other)"]
 
 
 def test_a_monitor_that_cannot_start_stops_no_request(caplog):

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Middleware", "current_span"]
 
+# A client may send any word.
+_METHODS = frozenset("GET HEAD POST PUT PATCH DELETE OPTIONS CONNECT TRACE QUERY".split())
+
 _current: contextvars.ContextVar[Request | None] = contextvars.ContextVar("ringtap.asgi.span", default=None)
 
 
@@ -74,7 +77,9 @@ class Middleware:
 
         # So that a mistake raises here, and not in each request.
         fixed = {} if callable(self._tags) else self._tags
-        inference.span(model=model, tags={"route": "", **dict.fromkeys(self._header_tags, ""), **fixed})
+        inference.span(
+            model=model, tags={**dict.fromkeys(["route", "method", *self._header_tags], ""), **fixed}
+        )
         parse_options(options)
 
     def __getattr__(self, name: str) -> Any:
@@ -125,6 +130,7 @@ class Middleware:
             return None
 
         tags = {key: text for key, name in self._header_tags.items() if (text := text_of(headers, name))}
+        tags["method"] = scope["method"] if scope["method"] in _METHODS else "(other)"
         if route is not None:
             tags["route"] = route
         request_id = request_id_of(headers)

@@ -1,6 +1,7 @@
 #include "import/event_lines.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace ringtap::importing {
 namespace {
@@ -17,6 +18,10 @@ constexpr std::int64_t latest_time = std::int64_t{1} << 62U;  // the year 2116, 
 // Lines may be a little out of order, and a process may be silent for long. But it does not leap this far
 // and come back.
 constexpr std::int64_t longest_leap = std::chrono::nanoseconds{std::chrono::hours{1}}.count();
+
+constexpr auto line_keys = std::to_array<std::string_view>(
+    {"time", "event", "fields", "thread", "thread_id", "stream", "rank", "experiment", "labels", "role",
+     "nonfinite", "schema", "process", "ticks", "end"});
 
 bool is_far(std::int64_t from, std::int64_t to) noexcept { return std::abs(to - from) > longest_leap; }
 
@@ -99,6 +104,10 @@ EventLine EventLineReader::read(const TextLine& text) {
   line["fields"].as_object();
   core::EncodedEvent event = encoder_.encode(schemas_.of(name, line), line, text.number);
   event.front().time = static_cast<std::uint64_t>(time);
+
+  for (const JsonValue& value : line) {
+    if (std::ranges::find(line_keys, value.key) == line_keys.end()) stray_keys_.add(text.number, value.key);
+  }
 
   const JsonValue& end = line["end"].as_object();
   records_.clear();
@@ -185,6 +194,8 @@ std::vector<std::string> EventLineReader::notes() const {
     notes.push_back("skipped " + core::format_count(bad_lines_) + " bad lines in all");
   encoder_.left_out().note("value was left out, as its event has no such field",
                            "values were left out, as their events have no such field", notes);
+  stray_keys_.note("value was left out, as it is outside \"fields\"",
+                   "values were left out, as they are outside \"fields\"", notes);
   return notes;
 }
 

@@ -67,6 +67,7 @@ class EventLineReader {
   std::size_t process_bytes_ = 0;
 
   std::uint64_t bad_lines_ = 0;
+  Omissions stray_keys_;
   std::vector<std::string> causes_;  // of the first few
 };
 

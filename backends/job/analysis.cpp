@@ -6,6 +6,7 @@
 #include "analysis/rules.hpp"
 #include "analysis/series_names.hpp"
 #include "config/options.hpp"
+#include "explain/request_log.hpp"
 #include "job/event_reader.hpp"
 #include "job/paths.hpp"
 #include "job/period.hpp"
@@ -44,9 +45,13 @@ void connect(Sink& sink, pipeline::Pipeline& pipeline, const job::Period& period
 
 void note_unmatched(const AnalyzeOptions& options, Snapshot& snapshot) {
   const analysis::RunNames names = analysis::names_in(snapshot);
+  std::vector<std::string> watched = names.series;
+  for (const explain::Outcome outcome : {explain::Outcome::failed, explain::Outcome::cancelled}) {
+    if (!names.models.empty()) watched.push_back(explain::series_of(outcome));
+  }
   for (const SeriesRule& rule : options.rules) {
     const auto matches = [&](const std::string& name) { return analysis::covers(rule.series, name); };
-    if (std::ranges::none_of(names.series, matches))
+    if (std::ranges::none_of(watched, matches))
       snapshot.notes.push_back("the rule for " + core::quote(rule.series) + " matches no series");
   }
   for (const Limit& limit : options.limits) {

@@ -28,7 +28,8 @@ std::string printable(std::string_view text) {
   for (const char *at = text.data(), *end = at + text.size(); at != end;) {
     const char* next = at;
     const utf::code_point c = utf::utf_traits<char>::decode(next, end);
-    const bool is_control = c < 0x20 || (c >= 0x7f && c <= 0x9f);
+    const bool turns_text = (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);  // Unicode's UAX #9
+    const bool is_control = c < 0x20 || (c >= 0x7f && c <= 0x9f) || turns_text;
     if (is_control || c == utf::illegal || c == utf::incomplete) {
       const auto byte = static_cast<unsigned char>(*at++);
       out += {'\\', 'x', hex[byte >> 4U], hex[byte & 15U]};

@@ -121,6 +121,18 @@ class OtherPrograms(LinesCase):
         self.assertIn('"colour" of inference.exception on line 4', report["notes"][0])
         self.assertFalse(report["has_gaps"])
 
+    def test_a_value_outside_the_fields_is_named(self):
+        report = self.analyze_lines([line(0, "inference.stop", model="llm") | {"duration": 2}])
+        self.assertEqual(
+            report["notes"],
+            ['1 value was left out, as it is outside "fields"; the first: "duration" on line 1'],
+        )
+
+    def test_a_rule_for_failures_matches_where_there_are_requests(self):
+        rule = ("--preset", "inference.exception=none")
+        self.assertEqual(self.analyze_lines([line(0, "inference.stop", duration=2)], *rule)["notes"], [])
+        self.assertIn("matches no series", self.analyze_lines(steps(3), *rule)["notes"][0])
+
     def test_an_unknown_event_has_a_series_for_each_number(self):
         lines = [
             line(0, "db.query", rows=3, duration=0.25, user_id=81, table="t", cached=True, step=4),

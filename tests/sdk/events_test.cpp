@@ -338,6 +338,7 @@ TEST(Catalogue, PastACapNamesBecomeOtherAndOneWarningNamesTheOffender) {
 TEST(Text, PrintableLeavesTextAloneAndEscapesTheRest) {
   EXPECT_EQ(core::printable("naïve <b> \"损失\""), "naïve <b> \"损失\"");
   EXPECT_EQ(core::printable("a\nb\x1b[0m\xff\xc2\x9b\xe2\x82"), R"(a\x0ab\x1b[0m\xff\xc2\x9b\xe2\x82)");
+  EXPECT_EQ(core::printable("a\u202e-\u202c"), R"(a\xe2\x80\xae-\xe2\x80\xac)");
 }
 
 TEST(Text, AStarMatchesAnyText) {

@@ -198,7 +198,8 @@ bool TimedLimits::advance(Match& match, std::int64_t now) {
 void TimedLimits::report(const Match& match, const detect::TimedBound::Change& change) {
   found_.push_back({.anomaly = limit_anomaly(match.subject, match.bound.terms(), change),
                     .watch = spell(limits_[match.limit]).front(),
-                    .is_over = change.is_over});
+                    .is_over = change.is_over,
+                    .window = std::chrono::seconds{match.bound.terms().window}});
 }
 
 }  // namespace ringtap::analysis

@@ -5,20 +5,22 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
+#include <limits>
 
 namespace ringtap::detect {
 
 class RankTest {
  public:
+  RankTest() noexcept { past_.fill(std::numeric_limits<float>::quiet_NaN()); }
+
   void learn(double value) noexcept { past_[learned_++ % past_.size()] = static_cast<float>(value); }
 
   void add(double value) noexcept {
-    const std::span past{past_.data(), std::min(learned_, past_.size())};
     const auto own = static_cast<float>(value);
     int balance = 0;
-    for (const float each : past) balance += int{each < own} - int{each > own};
-    const double lead = 0.5 * balance / static_cast<double>(past.size() + 1);  // its rank, less a half
+    for (const float each : past_) balance += int{each < own} - int{each > own};
+    const auto count = static_cast<double>(std::min(learned_, past_.size()));
+    const double lead = 0.5 * balance / (count + 1);  // its rank, less a half
     sum_ = std::clamp(sum_ + lead - slack, 0.0, 2 * limit);
   }
 
@@ -30,7 +32,7 @@ class RankTest {
   static constexpr double slack = 0.08;
   static constexpr double limit = 6.5;
 
-  std::array<float, 500> past_{};  // circular
+  std::array<float, 500> past_{};  // circular; an unused place is NaN, so that the loop has a fixed length
   std::size_t learned_ = 0;
   double sum_ = 0;
 };

@@ -74,7 +74,7 @@ class Builtin {
   }
 
   // It may add evidence to the anomaly of a limit that is judged by the clock.
-  virtual void explain_limit(Anomaly& /*anomaly*/) const {}
+  virtual void explain_limit(explain::Fault& /*fault*/) const {}
 
   virtual void add_exemplars(std::vector<analysis::Exemplar>& /*exemplars*/) const {}
 

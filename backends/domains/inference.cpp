@@ -102,7 +102,7 @@ class InferenceHandler final : public Builtin {
     return server_.review(fault, order, origin);
   }
 
-  void explain_limit(Anomaly& anomaly) const override { server_.explain_limit(anomaly); }
+  void explain_limit(explain::Fault& fault) const override { server_.explain_limit(fault); }
   void add_exemplars(std::vector<analysis::Exemplar>& exemplars) const override {
     server_.add_exemplars(exemplars);
   }

@@ -230,7 +230,7 @@ Fault ModelWatch::fault_of(const TagWatch::Finding& finding, std::int64_t time) 
 
 bool ModelWatch::review(Fault& fault, std::uint64_t order, const detect::Alarm& alarm) const {
   const std::optional<Timing> timing = timing_of(fault.anomaly.series);
-  if (alarm.finding == detect::Finding::past_limit) explain_limit(fault.anomaly, order);
+  if (alarm.finding == detect::Finding::past_limit) explain_limit(fault, order);
   const bool is_tail = alarm.finding == detect::Finding::tail_grew;
   if (!timing ||
       (!is_tail && alarm.finding != detect::Finding::slowed && alarm.finding != detect::Finding::crept))
@@ -258,7 +258,8 @@ bool ModelWatch::review(Fault& fault, std::uint64_t order, const detect::Alarm& 
   return true;
 }
 
-void ModelWatch::explain_limit(Anomaly& anomaly, std::uint64_t order) const {
+void ModelWatch::explain_limit(Fault& fault, std::uint64_t order) const {
+  Anomaly& anomaly = fault.anomaly;
   const std::optional<Timing> timing = timing_of(anomaly.series);
   const double bound = anomaly.expected.high;
   const auto is_bad = [&](const EndedRequest& request) {
@@ -268,10 +269,10 @@ void ModelWatch::explain_limit(Anomaly& anomaly, std::uint64_t order) const {
       return share.outcome == request.outcome && explain::series_of(share.outcome) == anomaly.series;
     });
   };
-  const std::optional<Time> since = anomaly.began ? anomaly.began : anomaly.time;
-  log_.add_evidence({since.value_or(Time{}).time_since_epoch().count(), order, is_bad,
-                     timing == Timing::whole ? std::nullopt : timing},
-                    anomaly.evidence);
+  const Time since = anomaly.began.value_or(anomaly.time.value_or(Time{})) - fault.window;
+  log_.add_evidence(
+      {since.time_since_epoch().count(), order, is_bad, timing == Timing::whole ? std::nullopt : timing},
+      anomaly.evidence);
   add_surge(anomaly.evidence);
 }
 

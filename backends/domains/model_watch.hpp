@@ -34,7 +34,7 @@ class ModelWatch {
   void add_exemplars(std::vector<analysis::Exemplar>& exemplars) const;
 
   // To an anomaly of a limit on one of its series.
-  void explain_limit(Anomaly& anomaly, std::uint64_t order) const;
+  void explain_limit(explain::Fault& fault, std::uint64_t order) const;
 
   const Labels& labels() const noexcept { return labels_; }
 

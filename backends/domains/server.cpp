@@ -204,8 +204,8 @@ bool Server::follows_load(const explain::Fault& fault, std::uint64_t order,
   }
 }
 
-void Server::explain_limit(Anomaly& anomaly) const {
-  if (const Model* model = model_of(anomaly)) model->watch.explain_limit(anomaly, ~std::uint64_t{0});
+void Server::explain_limit(explain::Fault& fault) const {
+  if (const Model* model = model_of(fault.anomaly)) model->watch.explain_limit(fault, ~std::uint64_t{0});
 }
 
 void Server::add_exemplars(std::vector<analysis::Exemplar>& exemplars) const {

@@ -45,7 +45,7 @@ class Server {
   // As a Builtin's.
   bool close_second(std::int64_t time, std::vector<explain::Fault>& faults);
   bool review(explain::Fault& fault, std::uint64_t order, const analysis::Origin& origin) const;
-  void explain_limit(Anomaly& anomaly) const;
+  void explain_limit(explain::Fault& fault) const;
   void add_exemplars(std::vector<analysis::Exemplar>& exemplars) const;
 
  private:

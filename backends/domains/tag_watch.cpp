@@ -28,8 +28,8 @@ const TagWatch::Set& TagWatch::set_of(core::NameId id, const Labels& tags) {
     set.tags.push_back(place->second);
   }
   // Of tags with the same requests, the first is blamed, and a route says more than its method.
-  std::ranges::stable_partition(set.tags,
-                                [&](std::uint32_t tag) { return !tags_[tag].pair.contains("method"); });
+  std::stable_partition(set.tags.begin(), set.tags.end(),
+                        [&](std::uint32_t tag) { return !tags_[tag].pair.contains("method"); });
   return set;
 }
 

@@ -25,6 +25,7 @@ struct Fault {
   std::string watch{};  // tells apart the watches of one series
   bool is_over = false;
   Trouble trouble = Trouble::other;
+  std::chrono::seconds window{};  // of a limit: what passed it came up to this long before it `began`
 
   static Fault over(const core::SeriesKey& key, std::string watch) {
     Fault fault{{}, std::move(watch), true};

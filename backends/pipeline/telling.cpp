@@ -60,7 +60,7 @@ void Pipeline::tell(explain::Fault fault, std::uint64_t order, const analysis::O
 void Pipeline::tell(explain::Fault fault, std::int64_t time) {
   if (!fault.is_over) {
     for (const Attachment& builtin : builtins_) {
-      if (fault.anomaly.kind == AnomalyKind::limit) builtin.handler->explain_limit(fault.anomaly);
+      if (fault.anomaly.kind == AnomalyKind::limit) builtin.handler->explain_limit(fault);
     }
     const std::uint64_t order = table_.take_order();
     if (auto told = explainer_.add(std::move(fault), order)) tell(std::move(*told), order);

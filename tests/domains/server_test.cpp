@@ -165,10 +165,13 @@ TEST(Server, ClientsThatTimeOutAreToldEvenWithNoStalls) {
 }
 
 TEST(Server, ALimitThatIsPassedHasEvidenceToo) {
-  const auto told = anomalies_of({.scenario = Scenario::errors},
-                                 {.limits = {analysis::parse_limit("*:failures>10% for 30s")}});
-  EXPECT_THAT(told, Contains(AllOf(Field(&Anomaly::kind, AnomalyKind::limit),
-                                   Field(&Anomaly::message, HasSubstr("CUDA out of memory")))));
+  for (const char* limit : {"*:failures>10% for 30s", "*:failures>10% over 20s"}) {
+    const auto told =
+        anomalies_of({.scenario = Scenario::errors}, {.limits = {analysis::parse_limit(limit)}});
+    EXPECT_THAT(told, Contains(AllOf(Field(&Anomaly::kind, AnomalyKind::limit),
+                                     Field(&Anomaly::message, HasSubstr("CUDA out of memory")))))
+        << limit;
+  }
 }
 
 // Ten requests a second, one after the other.

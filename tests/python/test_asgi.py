@@ -343,7 +343,7 @@ def test_what_other_servers_do_and_that_each_message_passes_as_it_is(seen):
 
     def run(*messages, error=None, kind="http"):
         """With no event loop. None among the messages is a call of receive()."""
-        scope, passed = {"type": kind, "path": "/", "headers": []}, []
+        scope, passed = {"type": kind, "method": "GET", "path": "/", "headers": []}, []
 
         async def receive():
             return {"type": "http.disconnect"}
@@ -354,7 +354,7 @@ def test_what_other_servers_do_and_that_each_message_passes_as_it_is(seen):
                 raise error
 
         async def app(own_scope, own_receive, own_send):
-            assert own_scope is scope and len(scope) == 3
+            assert own_scope is scope and len(scope) == 4
             assert ((own_receive, own_send) == (receive, send)) == (kind == "websocket")
             for message in messages:
                 await (own_send(message) if message else own_receive())

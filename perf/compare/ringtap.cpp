@@ -76,10 +76,16 @@ struct Request : Monitored {
   Label model{"model"};
 };
 
+// Not training::Exception: each of those is an anomaly, and a burst of them would wait for the consumer.
+struct Note {
+  Text text{};
+  static constexpr auto schema() { return describe("bench.note", field::attribute<&Note::text>("text")); }
+};
+
 struct WithText : Monitored {
   using Monitored::Monitored;
   static void emit(std::int64_t /*step*/, double /*x*/) {
-    RINGTAP_EMIT(training::Exception{"out of memory while allocating 2.00 GiB on device 0"});
+    RINGTAP_EMIT(Note{"out of memory while allocating 2.00 GiB on device 0"});
   }
 };
 

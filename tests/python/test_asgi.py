@@ -429,7 +429,7 @@ def test_an_incident_is_logged_with_its_evidence_and_so_is_its_end(caplog):
         until(lambda: ask(port, "/200") and len(caplog.messages) == 2)
     told, end = caplog.messages
     assert "Severity: high. Evidence: " in told and "request first failed" in told
-    assert "back to normal" in end
+    assert "is within its limit of 0% again" in end
 
 
 def test_a_method_is_a_tag_unless_the_client_made_it_up(seen):

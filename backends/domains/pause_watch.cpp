@@ -13,7 +13,7 @@ constexpr double scope_memory_seconds = 3600;  // which fades
 constexpr double learning_seconds = 30;        // at first, all is usual
 constexpr double least_silence = 0.8;          // of a pause: its cell's time is not exact
 
-constexpr std::size_t fewest_pauses = 3;
+constexpr std::ptrdiff_t fewest_pauses = 3;   // with open requests
 constexpr double pause_window_seconds = 300;  // then a pause that raised no alarm is learned
 constexpr double least_pausing_seconds = 10;
 constexpr double least_pause_share = 0.01;    // of the time
@@ -23,18 +23,20 @@ constexpr double least_recovery_seconds = 30;
 
 }  // namespace
 
-void PauseWatch::add_silence(std::int64_t from, std::int64_t to) {
+void PauseWatch::add_silence(std::int64_t from, std::int64_t to, bool has_requests) {
   constexpr std::size_t most_silences = 128;  // more than fit in the seconds that are looked at
   if (Stretch{from, to}.seconds() < least_silence * least_pause_seconds) return;
   if (silences_.size() == most_silences) silences_.pop_front();
-  silences_.push_back({from, to});
+  silences_.push_back({from, to, has_requests});
 }
 
-bool PauseWatch::is_silent(Stretch stretch) const noexcept {
-  return std::ranges::any_of(silences_, [&](const Stretch& silence) {
+auto PauseWatch::if_silent(Stretch stretch) const noexcept -> std::optional<Stretch> {
+  const auto found = std::ranges::find_if(silences_, [&](const Stretch& silence) {
     return Stretch{std::max(silence.from, stretch.from), std::min(silence.to, stretch.to)}.seconds() >=
            least_silence * stretch.seconds();
   });
+  if (found == silences_.end()) return std::nullopt;
+  return Stretch{stretch.from, stretch.to, found->has_requests};
 }
 
 // It reads the second before the one that closes, as a silence is known only once it has ended.
@@ -57,8 +59,9 @@ void PauseWatch::read_scopes(std::int64_t time, const analysis::SeriesTable& tab
           growth < scope.threshold * pause_growth) {
         // While it pauses, it is not to creep up to them.
         if (scope.pauses.empty()) longest = std::max(longest, cell.highest);
-      } else if (is_silent(stretch) && (!pause || growth > std::get<double>(*pause))) {
-        pause = {growth, &scope, stretch};
+      } else if (const auto silent = if_silent(stretch);
+                 silent && (!pause || growth > std::get<double>(*pause))) {
+        pause = {growth, &scope, *silent};
       }
     }
     scope.longest = longest;
@@ -104,7 +107,8 @@ std::optional<detect::Verdict> PauseWatch::judge(Scope& scope, std::int64_t time
       return lifecycle_.end(is_over ? detect::Verdict::over : detect::Verdict::now_usual);
     }
   }
-  if (scope.pauses.size() < fewest_pauses || span < least_pausing_seconds) return std::nullopt;
+  const auto felt = std::ranges::count_if(scope.pauses, &Stretch::has_requests);
+  if (felt < fewest_pauses || span < least_pausing_seconds) return std::nullopt;
   share = paused / (span + gap);
   if (share < least_pause_share) return std::nullopt;
   return lifecycle_.add({detect::Verdict::found, share / medium_pause_share, scope.longest, paused / count, 0,

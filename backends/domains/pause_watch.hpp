@@ -1,5 +1,8 @@
 // Pauses: a scope, such as `gc`, that now and then takes far longer than it has, while no request makes
 // progress. They are too rare to move a median, and each is felt by every open request.
+//
+// A paused server cannot start a request either, so a pause in which it seemed idle counts as time lost. But
+// only those with open requests prove that the scope holds them up.
 #pragma once
 
 #include <deque>
@@ -13,8 +16,8 @@ namespace ringtap::domains {
 
 class PauseWatch {
  public:
-  // Requests were open from `from` to `to`, and none had a token or an answer.
-  void add_silence(std::int64_t from, std::int64_t to);
+  // From `from` to `to` no request had a token or an answer, or none was open at all.
+  void add_silence(std::int64_t from, std::int64_t to, bool has_requests);
 
   void close_second(std::int64_t time, const analysis::SeriesTable& table,
                     std::vector<explain::Fault>& faults);
@@ -25,6 +28,7 @@ class PauseWatch {
   struct Stretch {
     std::int64_t from;
     std::int64_t to;
+    bool has_requests = false;
 
     double seconds() const noexcept { return detect::seconds_between(from, to); }
   };
@@ -36,7 +40,7 @@ class PauseWatch {
     std::deque<Stretch> pauses{};
   };
 
-  bool is_silent(Stretch stretch) const noexcept;
+  std::optional<Stretch> if_silent(Stretch stretch) const noexcept;
   void read_scopes(std::int64_t time, const analysis::SeriesTable& table);
   std::optional<detect::Verdict> judge(Scope& scope, std::int64_t time, double& share);
 

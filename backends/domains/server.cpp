@@ -57,14 +57,14 @@ void Server::add_start(Model* model, const inference::Start& start, std::int64_t
       core::warn("65,536 requests are open; further ones are counted, but their ids and tags are not kept");
     return;
   }
-  if (open_.empty()) silent_since_ = time;
+  if (open_.empty()) note_progress(time);
   const auto tags = static_cast<core::NameId>(detail::Codec<Tags>::bits(start.tags));
   Open request{{span, time, time, 0, tags, core::shorten(start.request_id.value(), longest_id)}, model, time};
   model->answers.add_start(open_.insert_or_assign(span, std::move(request)).first->second);
 }
 
 void Server::note_progress(std::int64_t time) {
-  if (!open_.empty()) pauses_.add_silence(silent_since_, time);
+  pauses_.add_silence(silent_since_, time, !open_.empty());
   silent_since_ = time;
 }
 

@@ -91,16 +91,16 @@ bool Incidents::add(const Fault& fault, std::uint64_t order) {
   }
   if (!is_member) incident->members.push_back(std::move(member));
 
-  // An effect is news even if its cause has been told, and so is the tag that has the trouble. So is more
+  // An effect is news if only its cause has been told, and so is the tag that has the trouble. So is more
   // from a watch that stands for the incident, if it is of one series: that has its own rule for when to
   // speak again.
   const Anomaly& told = incident->told;
+  const bool is_first_effect = blames(anomaly, told) && !is_general(incident->members.front().trouble);
   const bool speaks_again = is_member && told.series == anomaly.series && !is_general(fault.trouble);
   const Evidence* cause = cause_of(anomaly);
   const bool says_where =
       cause != nullptr && cause->kind == EvidenceKind::tag && !has_cause_in(anomaly, told);
-  if (anomaly.severity <= told.severity && !blames(anomaly, told) && !speaks_again && !says_where)
-    return false;
+  if (anomaly.severity <= told.severity && !is_first_effect && !speaks_again && !says_where) return false;
   const Severity worst = std::max(anomaly.severity, told.severity);
   incident->told = anomaly;
   incident->told.severity = worst;

@@ -290,6 +290,45 @@ TEST(Server, ARouteIsBlamedAndNotTheMethodThatOnlyItHas) {
   EXPECT_THAT(told, testing::Not(Contains(blames("method"))));
 }
 
+// Two healthy minutes, and then collections of a second each.
+class PausingServer : public PlainServer {
+ public:
+  PausingServer() {
+    serve_for(1);
+    replay.emit(user::Scope{gc_, 1ms}, now);
+    serve_for(120);
+  }
+
+  void pause(bool has_request) {
+    const std::int64_t span = has_request ? start("/") : 0;
+    replay.emit(user::Scope{gc_, 1s}, now += second);
+    if (has_request) replay.emit(inference::Stop{.duration = 1s, .span = span}, now);
+  }
+
+ private:
+  Series gc_ = detail::Codec<Series>::from_id(replay.catalogue().add_series("gc"));
+};
+
+TEST(Server, PausesWithNoOpenRequestAreTimeLostButProveNothing) {
+  const auto run = [](bool are_some_felt) {
+    PausingServer server;
+    for (int i = 0; i != 8; ++i) {
+      server.pause(are_some_felt && i % 2 == 1);
+      server.serve_for(2);
+    }
+    return server.replay.snapshot().anomalies;
+  };
+  EXPECT_THAT(run(false), IsEmpty());
+  EXPECT_THAT(run(true), ElementsAre(Field(&Anomaly::message,
+                                           AllOf(HasSubstr("6 pauses"), HasSubstr("33.3% of the time")))));
+}
+
+TEST(Server, ASlowdownIsNoNewsAfterThePausesThatCauseIt) {
+  PausingServer server;
+  for (int i = 0; i != 120; ++i) server.pause(true);
+  EXPECT_THAT(server.replay.snapshot().anomalies, ElementsAre(Field(&Anomaly::series, "gc.duration")));
+}
+
 TEST(Server, AUsualShareOfFailuresIsQuietAndAGrossOneNeedsNoPast) {
   PlainServer usual;
   for (int i = 0; i != 20'000; ++i) usual.serve("/", 10ms, usual.chance(0.04) ? "bad input" : nullptr);

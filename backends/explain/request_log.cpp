@@ -60,10 +60,11 @@ std::optional<Evidence> reason_evidence(const Requests& bad) {
   const std::string& latest = requests.back()->reason;
   const bool are_same =
       std::ranges::all_of(requests, [&](const EndedRequest* each) { return each->reason == latest; });
+  const std::string lead = bad.size() == 1 ? "the latest failure says"
+                                           : part_of(requests.size(), bad.size(), "latest failures") +
+                                                 (are_same ? " say" : " are like");
   return Evidence{EvidenceKind::reason,
-                  part_of(requests.size(), bad.size(), "latest failures") +
-                      (are_same ? " say \"" : " are like \"") +
-                      core::printable(core::shorten(latest, longest_reason)) + '"',
+                  lead + " \"" + core::printable(core::shorten(latest, longest_reason)) + '"',
                   reason,
                   {},
                   {{"count", count}, {"share", figure(share)}}};

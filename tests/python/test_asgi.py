@@ -422,13 +422,16 @@ def test_it_uses_the_monitor_of_the_applications_start_up_and_leaves_that_alive(
 
 
 def test_an_incident_is_logged_with_its_evidence_and_so_is_its_end(caplog):
+    def of_failures():  # a busy machine may slow the requests too
+        return [message for message in caplog.messages if "inference.exception" in message]
+
     app = FastAPI()
     app.get("/{status}")(lambda status: Response(status_code=int(status)))
     with serving(Middleware(app, limits=["*:failures>0 over 1s"])) as port:
         ask(port, "/503", X_Request_Id="first")
-        until(lambda: ask(port, "/200") and len(caplog.messages) == 2)
-    told, end = caplog.messages
-    assert "Severity: high. Evidence: " in told and "request first failed" in told
+        until(lambda: ask(port, "/200") and len(of_failures()) == 2)
+    told, end = of_failures()
+    assert 'Severity: high. Evidence: the latest failure says "HTTP 503"; request first failed' in told
     assert "is within its limit of 0% again" in end
 
 

@@ -155,6 +155,8 @@ class Scraped(unittest.TestCase):
             ),
             (AWKWARD, None),
         ]
+        # While two workers served at once, one's exemplar may have come after the other's newer one.
+        earlier = [len(scraper.log.read_text()) for scraper in self.scrapers]
         for number, (request_id, labels) in enumerate(ids):
             seconds = 100 * 1.5**number
             self.serve_one(self.hosts[number % 2], request_id, seconds)
@@ -165,8 +167,8 @@ class Scraped(unittest.TestCase):
                 else:  # this Prometheus leaves the escapes of OpenMetrics in an exemplar
                     self.assertRegex(found["request_id"], r'^a\\?"b.*\\xff</script>{x=1}$')
         self.serve_one(self.hosts[0], b"\xff" * 300, 1000)  # with those escapes, it is too long to be kept
-        for scraper in self.scrapers:
-            self.assertNotRegex(scraper.log.read_text(), "level=(warn|error).*scrape")
+        for scraper, start in zip(self.scrapers, earlier, strict=True):
+            self.assertNotRegex(scraper.log.read_text()[start:], "level=(warn|error).*scrape")
 
     def test_the_alerts_on_requests_see_both_kinds_of_histogram(self):
         for scraper, name in ((self.classic, "server"), (self.native, "server"), (self.native, "opted_out")):

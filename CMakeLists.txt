@@ -13,6 +13,7 @@ option(RINGTAP_BUILD_SERVER "Build the example that needs ONNX Runtime and cpp-h
 option(RINGTAP_BUILD_PYTHON "Build the Python module; pip sets this" OFF)
 option(RINGTAP_BUILD_TESTS "Build the tests, and what they run" OFF)
 option(RINGTAP_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(RINGTAP_FETCH_FTXUI "Fetch FTXUI if it is not installed; without it, `ringtap top` is plain text" OFF)
 option(RINGTAP_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(RINGTAP_UNITY "Compile each folder as one unit; off only for tools that look at single files" ON)
 option(RINGTAP_TUNING "Read the detectors' parameters from the environment; only for perf/tune_detection.py" OFF)

@@ -35,7 +35,7 @@ target_compile_options(ringtap_import PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mayb
 
 # Only the command has the HTML report, so that the library carries no web page.
 if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_TESTS)
-  ringtap_room(render/html OUTSIDE_LIBRARY USES simd detect explain analysis config pipeline render sinks
+  ringtap_room(render/html OUTSIDE_LIBRARY USES simd detect explain analysis config opmodel pipeline render sinks
                LIBRARIES json)
   file(GLOB page_files CONFIGURE_DEPENDS render/html/*.html render/html/*.css render/html/*.js)
   add_custom_command(OUTPUT assets.cpp DEPENDS render/html/assets.cmake ${page_files}

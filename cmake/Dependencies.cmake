@@ -1,5 +1,5 @@
 # Third-party libraries. Each is taken from the system if it is there, and otherwise fetched at a pinned
-# release. But for zstd and the optional libcurl and zlib, all that the library and the command use is
+# release. But for zstd and the optional libcurl, zlib and FTXUI, all that the library and the command use is
 # header-only.
 include(FetchContent)
 if(POLICY CMP0135)
@@ -37,7 +37,7 @@ function(ringtap_header_dependency name)
   target_include_directories(ringtap_dep_${name} SYSTEM INTERFACE ${folders})
 endfunction()
 
-# For libraries that are compiled: those of the tests and benchmarks.
+# For libraries that are compiled: FTXUI, and those of the tests and benchmarks.
 macro(ringtap_built_dependency package target repository tag)
   find_package(${package} CONFIG QUIET)
   if(NOT TARGET ${target})
@@ -117,6 +117,14 @@ if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_SERVER OR RINGTAP_BUILD_TESTS)
 endif()
 
 if(RINGTAP_BUILD_TOOLS OR RINGTAP_BUILD_TESTS)
+  # Debian 12 has none, and a build must not need the network for the sake of colours.
+  if(RINGTAP_FETCH_FTXUI)
+    set(FTXUI_ENABLE_INSTALL OFF)
+    ringtap_built_dependency(ftxui ftxui::component ArthurSonzogni/FTXUI v6.1.9)
+  else()
+    find_package(ftxui 6 CONFIG QUIET)
+  endif()
+
   find_path(RINGTAP_DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs NO_CMAKE_FIND_ROOT_PATH)
   if(NOT RINGTAP_DYGRAPHS_DIR)
     message(STATUS "ringtap: dygraphs is not installed; fetching it")

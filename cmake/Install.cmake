@@ -18,6 +18,15 @@ if(TARGET ringtap_command)
   file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
   set_target_properties(ringtap_command PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")  # for ringtap_net
   install(TARGETS ringtap_command)
+  # The command must start where FTXUI is not installed, so a shared one goes with it.
+  if(ftxui_FOUND)
+    get_target_property(type ftxui::component TYPE)
+    if(type STREQUAL "SHARED_LIBRARY")
+      install(IMPORTED_RUNTIME_ARTIFACTS ftxui::component ftxui::dom ftxui::screen
+              LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/ringtap")
+      set_property(TARGET ringtap_command APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}/ringtap")
+    endif()
+  endif()
 endif()
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/ringtap")

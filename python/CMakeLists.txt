@@ -18,10 +18,12 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ringtap
   native/sending.cpp
   native/tags.cpp
   native/threads.cpp
-  native/values.cpp)
+  native/values.cpp
+  native/whereabouts.cpp)
 ringtap_configure(_native)
 target_compile_definitions(_native PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")
 target_include_directories(_native PRIVATE ../backends ../sdk)
 target_link_libraries(_native PRIVATE ringtap::ringtap)
-set_target_properties(_native PROPERTIES UNITY_BUILD ${RINGTAP_UNITY} INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
+set_target_properties(_native PROPERTIES UNITY_BUILD ${RINGTAP_UNITY} UNITY_BUILD_BATCH_SIZE 0
+                      INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS _native DESTINATION .)

@@ -15,6 +15,7 @@ ringtap_add_layer(ringtap_sdk
   core/tag_table.cpp
   core/text.cpp
   core/thread.cpp
+  core/whereabouts.cpp
   producer/call_site.cpp
   producer/introduction.cpp
   producer/reserves.cpp

@@ -37,7 +37,8 @@ def keywords() -> Iterator[str]:
         for keyword, option in _native.option_table.items():
             choices = option.allowed.split(", ") if option.type == "Literal" else ""
             if (keyword in ANALYZER_OPTIONS) == (name == "AnalysisOptions"):
-                yield f"    {keyword}: {'Path' if option.is_path else option.type}{choices} | None"
+                type_ = "Path" if option.is_path else "object" if keyword == "config" else option.type
+                yield f"    {keyword}: {type_}{choices} | None"
     yield "    time_gc: bool | None"  # Python's own
 
 

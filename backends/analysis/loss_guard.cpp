@@ -16,7 +16,17 @@ using detect::Curve;
 
 Curve& model_in(void* storage) noexcept { return *std::launder(static_cast<Curve*>(storage)); }
 
-Verdict judge(Curve& model, double loss) noexcept {
+}  // namespace
+
+LossGuard::LossGuard(double threshold) {
+  static_assert(sizeof(Curve) <= sizeof storage_ && alignof(Curve) <= alignof(double) &&
+                std::is_trivially_copyable_v<Curve>);
+  analysis::check(SeriesRule{.series = "a LossGuard", .threshold = threshold});
+  new (storage_) Curve{detect::loss_kind(), threshold};
+}
+
+Verdict LossGuard::judge(double loss) noexcept {
+  Curve& model = model_in(storage_);
   Verdict verdict{.expected = model.expected()};
   if (!std::isfinite(loss)) {
     verdict.skip = true;
@@ -29,17 +39,7 @@ Verdict judge(Curve& model, double loss) noexcept {
   return verdict;
 }
 
-}  // namespace
-
-LossGuard::LossGuard(double threshold) {
-  static_assert(sizeof(Curve) <= sizeof storage_ && alignof(Curve) <= alignof(double) &&
-                std::is_trivially_copyable_v<Curve>);
-  analysis::check(SeriesRule{.series = "a LossGuard", .threshold = threshold});
-  new (storage_) Curve{detect::loss_kind(), threshold};
-}
-
-Verdict LossGuard::check(double loss) noexcept {
-  const Verdict verdict = judge(model_in(storage_), loss);
+Verdict LossGuard::conclude(const Verdict& verdict, double loss) noexcept {
   skips_in_a_row_ = verdict.skip ? skips_in_a_row_ + 1 : 0;
   if (verdict.skip) RINGTAP_EMIT(training::Skip{loss, skips_in_a_row_});
   return verdict;

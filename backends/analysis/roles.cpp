@@ -161,6 +161,31 @@ bool is_load(const SeriesName& name) {
       "requests qps rps tps usage util utilization cpu threads power temperature");
 }
 
+bool is_collective(const SeriesName& name) {
+  return has_any(name,
+                 "all_reduce allreduce all_gather allgather all_to_all alltoall reduce_scatter broadcast barrier "
+                 "collective nccl");
+}
+
+bool may_wait_for_ranks(const SeriesName& name) { return is_collective(name) || name.has("backward"); }
+
+std::optional<double> best_of(SeriesRole role, Range range) noexcept {
+  switch (role) {
+    case SeriesRole::loss:
+    case SeriesRole::validation_loss:
+    case SeriesRole::auxiliary_loss:
+    case SeriesRole::error:
+    case SeriesRole::duration:
+    case SeriesRole::latency:
+    case SeriesRole::higher_is_worse: return range.low;
+    case SeriesRole::accuracy:
+    case SeriesRole::reward:
+    case SeriesRole::throughput:
+    case SeriesRole::lower_is_worse: return range.high;
+    default: return std::nullopt;
+  }
+}
+
 Preset preset_of(SeriesRole role) noexcept {
   switch (role) {
     case SeriesRole::loss:

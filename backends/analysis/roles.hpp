@@ -35,4 +35,11 @@ SeriesRole usual_role_of(Preset preset) noexcept;
 // The value at which a memory series is full: 1, 100, or infinity where its name and unit do not say.
 double memory_limit_of(const SeriesName& name, std::string_view unit);
 
+// Of a scope. A backward pass is work, but under DDP and FSDP it also holds the collectives.
+bool is_collective(const SeriesName& name);
+bool may_wait_for_ranks(const SeriesName& name);
+
+// The better end of a series' range, if its role has one.
+std::optional<double> best_of(SeriesRole role, Range range) noexcept;
+
 }  // namespace ringtap::analysis

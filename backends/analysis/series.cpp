@@ -56,6 +56,7 @@ void SeriesData::append(const SeriesData& later) {
     last_alarm = later.last_alarm;
     last_alarm->position += moments.count;
   }
+  if (later.moments.count + later.nonfinite != 0) latest = later.latest;
   nonfinite += later.nonfinite;
   moments.merge(later.moments);
   sketch.merge(later.sketch);

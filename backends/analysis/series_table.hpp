@@ -98,6 +98,8 @@ class SeriesTable {
 
   const SeriesState& series(SeriesIndex index) const noexcept { return entries_[index].state; }
 
+  bool has(const core::SeriesKey& key) const { return indices_.contains(key); }
+
   // How a series would be watched, by the user's rules.
   Watch watch_for(const core::SeriesKey& key, const Declared& declared) const {
     return choose_watch(key, declared, options_);

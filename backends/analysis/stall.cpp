@@ -15,6 +15,8 @@ constexpr std::int64_t gaps_per_stall = 5;
 // they come, the timeout is this many times as long, and still finite.
 constexpr std::int64_t timeouts_while_active = 5;
 
+constexpr std::int64_t least_silence = 1'000'000'000;  // that is worth a look
+
 // Keeps the timeout from overflowing.
 constexpr std::int64_t longest_gap = std::chrono::nanoseconds{std::chrono::days{30}}.count();
 
@@ -59,6 +61,12 @@ bool StallWatch::is_due(std::int64_t now, std::int64_t last_event) const noexcep
   if (floor_ == 0 || !last_work_ || has_raised_ || pieces_ < steady_pieces) return false;
   const bool is_all_silent = silence(last_event, now) > timeout();
   return silence(*last_work_, now) > (is_all_silent ? 1 : timeouts_while_active) * timeout();
+}
+
+bool StallWatch::is_silent(std::int64_t now) const noexcept {
+  if (floor_ == 0 || !last_work_ || pieces_ < steady_pieces) return false;
+  const std::int64_t unusual = gaps_per_stall * std::max(longest_gaps_[0], longest_gaps_[1]);
+  return silence(*last_work_, now) > std::min(timeout() / 2, std::max(unusual, least_silence));
 }
 
 Anomaly StallWatch::raise(std::int64_t now, const core::Catalogue& catalogue) {

@@ -35,11 +35,15 @@ class StallWatch {
   // No more is expected, until the next piece.
   void disarm() noexcept { last_work_.reset(); }
 
+  std::optional<std::int64_t> last_work() const noexcept { return last_work_; }
   bool has_raised() const noexcept { return has_raised_; }  // and no work has come since
   bool is_stalled() const noexcept { return has_raised_ && last_work_; }
 
   // Whether a stall is to be raised now. `last_event` is the time of the latest event of any kind.
   bool is_due(std::int64_t now, std::int64_t last_event) const noexcept;
+
+  // Whether the silence is long enough to look where the process is. That is well before a stall is due.
+  bool is_silent(std::int64_t now) const noexcept;
 
   // Requires is_due().
   Anomaly raise(std::int64_t now, const core::Catalogue& catalogue);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/patterns.hpp"
+#include "analysis/roles.hpp"
 
 namespace ringtap {
 namespace analysis {
@@ -62,6 +63,8 @@ void summarise(std::span<const SeriesData> series, const simd::Kernels& kernels,
     snapshot.series.push_back({data.key.name, data.key.labels, data.unit, data.preset, data.nonfinite, total,
                                recent, direction, data.is_too_short, data.outline.means(), data.role,
                                data.is_increment});
+    if (data.moments.count + data.nonfinite != 0) snapshot.series.back().last = data.latest;
+    if (total.count != 0) snapshot.series.back().best = best_of(data.role, {total.min, total.max});
 
     if (auto anomaly = anomaly_pattern(data, moments)) patterns.push_back(std::move(*anomaly));
     if (!data.has_patterns()) continue;

@@ -114,6 +114,8 @@ constexpr config::Option table[]{
   {"operator_table", at<&Options::operator_table>, "RINGTAP_OPERATOR_TABLE", "",
    "A CSV file of measured operators. One that runs much slower is an anomaly",
    {.is_path = true, .property = "operator_table"}},
+  {"config", at<&Options::config>, "RINGTAP_CONFIG", "",
+   "The run's settings, as in `lr=3e-4,batch=32`, by which runs are compared", {.property = "config."}},
   {"consumer_cpu", at<&Options::consumer_cpu>, "RINGTAP_CONSUMER_CPU", "",
    "Pins the consumer thread to this CPU", {.is_parents_own = true}},
 };

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "analysis/rules.hpp"
+#include "analysis/settings.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "producer/runtime.hpp"
@@ -64,8 +65,13 @@ void parse(std::string_view text, const Option& /*option*/, std::vector<Limit>& 
   limits.push_back(analysis::parse_limit(text));
 }
 
-void parse(std::string_view /*text*/, const Option& /*option*/, Labels& /*labels*/) {
-  throw std::invalid_argument{"it has no form as text"};
+void parse(std::string_view text, const Option& /*option*/, Labels& labels) {
+  for (const std::string_view item : core::split_list(text)) {
+    const std::size_t sign = item.find('=');
+    if (sign == 0 || sign == std::string_view::npos)
+      throw std::invalid_argument{"use pairs, as in lr=3e-4,batch=32"};
+    labels[std::string{core::trim(item.substr(0, sign))}] = core::trim(item.substr(sign + 1));
+  }
 }
 
 void parse(std::string_view text, const Option& option, std::optional<LogLevel>& level) {
@@ -155,6 +161,10 @@ Options resolve(Options options) {
   for (const std::string& category : options.disabled_categories) core::require_category(category);
   if (options.consumer_cpu.value_or(0) >= std::min<long>(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE))
     refuse(option_named("consumer_cpu"), "this machine has no such CPU; they count from 0");
+  if (options.config.size() > analysis::most_settings)
+    refuse(option_named("config"), "it has more settings than the limit of 1,024");
+  for (const auto& [key, value] : std::exchange(options.config, {}))
+    analysis::add_setting(key, value, options.config);
   if (std::exchange(options.adds_environment_rules, false)) {
     prepend_environment("rules", options.rules);
     prepend_environment("limits", options.limits);

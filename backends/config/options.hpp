@@ -29,7 +29,7 @@ struct Option {
   std::string_view meaning;
   Traits traits{};
 
-  bool is_list_of_rules() const noexcept { return traits.property.ends_with('.'); }  // or of limits
+  bool is_list_of_rules() const noexcept { return name == "rules" || name == "limits"; }
 };
 
 // The options that take effect: with the environment's rules and limits before its own. Throws

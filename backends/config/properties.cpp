@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "analysis/rules.hpp"
+#include "analysis/settings.hpp"
 #include "config/options.hpp"
 #include "core/clock.hpp"
 #include "core/file.hpp"
@@ -50,6 +51,8 @@ void store(const T& value, const std::string& name, Properties& properties) {
     if (value) properties.emplace(name, std::to_string(*value));
   } else if constexpr (std::is_same_v<T, std::chrono::milliseconds>) {
     properties.emplace(name, std::to_string(value.count()));
+  } else if constexpr (std::is_same_v<T, Labels>) {
+    for (const auto& [key, text] : value) properties.emplace(name + key, text);
   } else if constexpr (requires { analysis::spell(value.front()); }) {
     std::size_t index = 0;
     for (const auto& item : value) {
@@ -66,6 +69,11 @@ void load(const Option& option, const Properties& properties, Options& options) 
     **size = number_of(properties, name).value_or(**size);
   if (const auto* time = std::get_if<std::chrono::milliseconds*>(&member))
     **time = std::chrono::milliseconds{number_of(properties, name).value_or(0)};
+  if (const auto* labels = std::get_if<Labels*>(&member)) {
+    for (const auto& [key, value] : properties) {
+      if (key.starts_with(name)) analysis::add_setting(key.substr(name.size()), value, **labels);
+    }
+  }
   for (std::size_t index = 0; option.is_list_of_rules() && properties.contains(name + std::to_string(index));
        ++index) {
     try {

@@ -33,6 +33,9 @@ inline constexpr const char* unrecorded = "unrecorded";
 inline constexpr const char* incomplete = "incomplete";
 }  // namespace key
 
+// `ringtap run` sets this variable to the directory whose ranks' anomalies it prints.
+inline constexpr const char* followed_variable = "RINGTAP_FOLLOWED";
+
 inline constexpr const char* ended_closed = "closed";
 inline constexpr const char* ended_recovered = "recovered";
 

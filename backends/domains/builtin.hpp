@@ -10,6 +10,7 @@
 #include "analysis/router.hpp"
 #include "analysis/stall.hpp"
 #include "analysis/timed_limits.hpp"
+#include "analysis/whereabouts.hpp"
 
 namespace ringtap::inline RINGTAP_ABI::op {
 class DataSource;
@@ -25,6 +26,7 @@ struct Context {
   const core::Catalogue& catalogue;
   analysis::SeriesTable& table;  // for series of its own
   analysis::Router& router;
+  analysis::Whereabouts& whereabouts;
   analysis::TimedLimits* limits;  // null if the user has none
   std::size_t history;
   std::size_t max_series;

@@ -4,7 +4,9 @@
 
 #include <ringtap/events/tinkex.hpp>
 
+#include "analysis/settings.hpp"
 #include "core/text.hpp"
+#include "domains/model_health.hpp"
 #include "domains/state_table.hpp"
 #include "domains/step_log.hpp"
 
@@ -43,6 +45,14 @@ struct Run {
   double timed_tokens = 0;
   std::optional<analysis::SeriesIndex> step_time_series;
   std::optional<analysis::SeriesIndex> token_rate_series;
+  bool has_parts = false;  // then those give the step's time
+
+  // An update's figures wait for the event of their step, which may have its own, and whose loss speaks first.
+  std::optional<training::Update> update;
+  std::optional<analysis::SeriesIndex> grad_norm_series;
+  std::optional<analysis::SeriesIndex> learning_rate_series;
+  ModelHealth health;
+  Labels config;
 };
 
 // Steps far shorter than this are a test, or a log being replayed: their times are the scheduler's.
@@ -66,6 +76,11 @@ class TrainingHandler final : public Builtin {
 
   void handle(const Event& event) override {
     if (const auto step = event.as<training::Step>()) return on_step(*step, event);
+    if (const auto parts = event.as<training::Parts>()) return on_parts(*parts, event);
+    if (const auto update = event.as<training::Update>()) return on_update(*update, event);
+    if (const auto layer = event.as<training::Layer>()) return run_of(event).health.add(*layer, now(event));
+    if (const auto setting = event.as<training::Setting>())
+      return analysis::add_setting(setting->key.value(), setting->value.value(), run_of(event).config);
     if (const auto checkpoint = event.as<training::Checkpoint>())
       return on_checkpoint(run_of(event), *checkpoint);
     if (const auto saved = event.as<tinkex::CheckpointSaved>())
@@ -82,6 +97,15 @@ class TrainingHandler final : public Builtin {
     if (const auto abort = event.as<training::Abort>()) return on_abort(*abort, event);
     if (const auto skip = event.as<training::Skip>()) return on_skip(*skip, event);
     if (const auto heartbeat = event.as<training::Heartbeat>()) on_heartbeat(*heartbeat, event);
+  }
+
+  bool review(explain::Fault& fault, std::uint64_t order, const analysis::Origin& origin) override {
+    const auto label = fault.anomaly.labels.find("experiment");
+    const std::string_view experiment = label != fault.anomaly.labels.end() ? std::string_view{label->second} : "";
+    const auto run = watched_.find(experiment);
+    return run == watched_.end() ||
+           run->second->health.review(fault.anomaly, context_.table.series(origin.series).data().role, order,
+                                      run->second->log.stride());
   }
 
   void note_dropped(std::uint64_t work, std::int64_t time) noexcept override {
@@ -122,6 +146,7 @@ class TrainingHandler final : public Builtin {
       summary.status = run->status;
       summary.failure = run->failure;
       summary.skipped_steps = run->skipped_steps;
+      summary.config = run->config;
       run->log.summarise(summary);
       summary.steps = std::max(summary.steps, run->claimed_steps);
       summary.highest_epoch = std::max(summary.highest_epoch, run->highest_announced_epoch);
@@ -245,8 +270,11 @@ class TrainingHandler final : public Builtin {
     if (std::exchange(run.last_step, run.log.last_step()) > run.log.last_step() &&
         move == StepLog::Move::forward)
       context_.table.restart_steps();
-    stalls_.advance(event.time().time_since_epoch().count(),
-                    {experiment_of(event), step.step.value_or(analysis::unknown)});
+    note_work(event, step.step.value_or(analysis::unknown));
+    if (run.update) {
+      if (step.grad_norm.has_value()) run.update->grad_norm = {};
+      if (step.learning_rate.has_value()) run.update->learning_rate = {};
+    }
     if (step.tokens.has_value())
       run.tokens_since = run.tokens_since.value_or(0) + static_cast<double>(step.tokens.value());
     if (move == StepLog::Move::same_step || move == StepLog::Move::late) return;
@@ -269,24 +297,80 @@ class TrainingHandler final : public Builtin {
     run.timed_steps += run.log.stride();
     run.timed_seconds += seconds;
     run.timed_tokens += run.tokens_since.value_or(0);
-    const auto derive = [&](auto& series, const char* name, const analysis::Declared& declared,
-                            double value) {
-      if (!series) series = context_.table.find_or_add({name, event.labels()}, declared);
-      context_.table.append(*series, value, run.log.last_step(), event.time().time_since_epoch().count());
-    };
+    if (!run.has_parts) add_step_time(run, run.last_step_seconds, run.log.last_step(), event);
+    if (run.tokens_since && seconds > 0) {
+      derive(run.token_rate_series, "training.tokens_per_second", {"tokens/s", Preset::none},
+             *run.tokens_since / seconds, run.log.last_step(), event);
+    }
+  }
+
+  void add_step_time(Run& run, double seconds, std::int64_t step, const Event& event) {
     if (std::exchange(run.has_paused, false) && run.step_time_series)
       context_.table.excuse_next(*run.step_time_series);
     derive(run.step_time_series, "training.step_time",
-           {"s", Preset::latency, SeriesRole::duration, step_time_resolution}, run.last_step_seconds);
-    if (run.tokens_since && seconds > 0) {
-      derive(run.token_rate_series, "training.tokens_per_second", {"tokens/s", Preset::none},
-             *run.tokens_since / seconds);
+           {"s", Preset::latency, SeriesRole::duration, step_time_resolution}, seconds, step, event);
+  }
+
+  void derive(std::optional<analysis::SeriesIndex>& series, const char* name,
+              const analysis::Declared& declared, double value, std::int64_t step, const Event& event) {
+    if (!series) series = context_.table.find_or_add({name, event.labels()}, declared);
+    context_.table.append(*series, value, step, event.time().time_since_epoch().count());
+  }
+
+  void note_work(const Event& event, std::int64_t step) {
+    stalls_.advance(event.time().time_since_epoch().count(), {experiment_of(event), step});
+    context_.whereabouts.note_work(event.thread().id);
+  }
+
+  ModelHealth::Moment now(const Event& event, Int step = {}) const noexcept {
+    return {context_.table.next_order(), step.value_or(context_.router.step_of(experiment_of(event)))};
+  }
+
+  // They come as the next step begins, so those of the last may follow its stop.
+  void on_parts(const training::Parts& parts, const Event& event) {
+    Run& run = run_of(event);
+    const std::int64_t step = now(event, parts.step).step;
+    if (run.status == ExperimentStatus::pending) run.status = ExperimentStatus::running;
+    if (run.status == ExperimentStatus::running) note_work(event, step);
+    double seconds = 0;
+    for (const Duration part : {parts.data, parts.forward, parts.backward, parts.optimizer, parts.gc, parts.other})
+      seconds += seconds_of(std::chrono::nanoseconds{part.value()});
+    run.has_parts = true;
+    add_step_time(run, seconds, step, event);
+    add_update_figures(run, event);
+  }
+
+  void on_update(const training::Update& update, const Event& event) {
+    Run& run = run_of(event);
+    add_update_figures(run, event);
+    run.update = update;
+    watched_.emplace(run.experiment, &run);
+    const ModelHealth::Moment moment = now(event, update.step);
+    if (const auto predicate = run.health.add(update, moment)) {
+      Anomaly anomaly = critical_anomaly("training.update", &run, event.time());
+      if (moment.step != analysis::unknown) anomaly.step = moment.step;
+      anomaly.message = subject_of(&run) + *predicate;
+      context_.table.add_anomaly(std::move(anomaly));
+    }
+    if (update.learning_rate.has_value()) run.health.add_learning_rate(update.learning_rate.value(), moment);
+  }
+
+  void add_update_figures(Run& run, const Event& event) {
+    const std::optional<training::Update> update = std::exchange(run.update, std::nullopt);
+    if (!update) return;
+    const std::int64_t step = now(event, update->step).step;
+    if (update->grad_norm.has_value())
+      derive(run.grad_norm_series, "training.step.grad_norm", {}, update->grad_norm.value(), step, event);
+    if (update->learning_rate.has_value()) {
+      derive(run.learning_rate_series, "training.step.learning_rate", {"", Preset::none},
+             update->learning_rate.value(), step, event);
     }
   }
 
   Context context_;
   analysis::StallWatch stalls_;
   std::vector<std::unique_ptr<Run>> runs_;  // by experiment
+  std::map<std::string_view, Run*> watched_;  // those with updates, by name
   Run* latest_ = nullptr;                   // to have had an event
 };
 

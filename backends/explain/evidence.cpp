@@ -14,7 +14,6 @@ using Cell = detect::Timeline::Cell;
 using detect::no_time;
 using detect::one_second;
 
-constexpr std::size_t most_evidence = 5;
 constexpr std::size_t most_scopes = 2;
 constexpr std::size_t kept_requests = 2;  // that other evidence does not push out
 
@@ -189,7 +188,10 @@ void add_evidence(Anomaly& anomaly, const std::optional<Episode>& episode, std::
   std::vector<Ranked> scopes;
   std::vector<Ranked> series;
   for (const Witness& other : episode ? others : std::span<const Witness>{}) {
-    if (is_elsewhere(other.key.labels, anomaly.labels) ||
+    const auto is_of_other = [&](const Evidence& own) {
+      return own.kind == EvidenceKind::series && own.name == other.key.name;
+    };
+    if (is_elsewhere(other.key.labels, anomaly.labels) || std::ranges::any_of(anomaly.evidence, is_of_other) ||
         (other.key.name == anomaly.series && other.key.labels == anomaly.labels))
       continue;
     const std::vector<Cell> cells = other.timeline.cells_until(episode->now.order, episode->now.time);
@@ -216,7 +218,7 @@ void add_evidence(Anomaly& anomaly, const std::optional<Episode>& episode, std::
   evidence.resize(std::min(evidence.size(), most_evidence));
   if (!is_clear) return;
   anomaly.message += " With it, " + evidence.front().text;
-  if (evidence.size() > 1 && evidence[1].kind == EvidenceKind::tag)
+  if (evidence.size() > 1 && (evidence[1].kind == EvidenceKind::tag || evidence[1].kind == EvidenceKind::layer))
     anomaly.message += ", and " + evidence[1].text;
   anomaly.message += '.';
 }

@@ -10,6 +10,8 @@
 
 namespace ringtap::explain {
 
+inline constexpr std::size_t most_evidence = 5;  // of an anomaly
+
 // A series that can be asked.
 struct Witness {
   const core::SeriesKey& key;

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -26,13 +27,13 @@ using ProgressReport = std::function<void(std::uint64_t done, std::uint64_t tota
 // It throws InputError.
 class Input {
  public:
-  // "-" is standard input.
-  Input(const std::filesystem::path& path, ProgressReport report);
+  // "-" is standard input. It ends after `most_bytes`.
+  Input(const std::filesystem::path& path, ProgressReport report, std::optional<std::uint64_t> most_bytes = {});
 
   // The first piece, with no byte order mark, until next() has passed it. It holds a header and a row of
   // any length.
   std::string_view start() const noexcept { return start_; }
-  bool is_all_in_start() const noexcept { return std::feof(file_.get()) != 0; }
+  bool is_all_in_start() const noexcept { return std::feof(file_.get()) != 0 || done_ == most_bytes_; }
 
   // From the first piece on. Empty at the end. A piece lasts until the next call.
   std::string_view next();
@@ -42,6 +43,7 @@ class Input {
 
   std::shared_ptr<std::FILE> file_;
   ProgressReport report_;
+  std::uint64_t most_bytes_;
   std::uint64_t done_ = 0;
   std::uint64_t total_ = 0;
   std::vector<char> buffer_;

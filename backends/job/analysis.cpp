@@ -65,16 +65,11 @@ Snapshot analyze_path(const std::string& path, AnalyzeOptions options) {
   const ReadOptions period{{},           options.since,        options.until,
                            options.last, options.decimal_mark, options.progress};
   options.since = job::anchored(period, source).since;
-  const auto operators = [&] {
-    const domains::OperatorSource table =
-        job::read_operator_table(options.operator_table, options.decimal_mark);
-    return table ? std::optional{table} : std::nullopt;
-  };
-  if (source.recording) return job::analyze_recording(*source.recording, options, operators());
+  if (source.recording) return job::analyze_recording(*source.recording, options, job::operators_in(options));
   job::UserFile file{source.path, [&](std::uint64_t done, std::uint64_t total) {
                        if (options.progress) options.progress({done, total, "bytes"});
                      }};
-  return file.has_event_lines() ? job::analyze_lines(std::move(file), options, operators())
+  return file.has_event_lines() ? job::analyze_lines(std::move(file), options, job::operators_in(options))
                                 : job::analyze_table(std::move(file), options);
 }
 
@@ -112,18 +107,26 @@ domains::OperatorSource job::read_operator_table(const std::string& path,
   throw std::invalid_argument{"ringtap: " + core::printable(path) + ": " + error.what()};
 }
 
+std::optional<domains::OperatorSource> job::operators_in(const AnalyzeOptions& options) {
+  const domains::OperatorSource table = read_operator_table(options.operator_table, options.decimal_mark);
+  return table ? std::optional{table} : std::nullopt;
+}
+
+AnalyzeOptions job::with_environment(AnalyzeOptions options) {
+  check_decimal_mark(options.decimal_mark);
+  simd::kernels();  // refuses a bad RINGTAP_SIMD
+  const Options resolved = config::resolve({.rules = options.rules, .limits = options.limits});
+  options.rules = resolved.rules;
+  options.limits = resolved.limits;
+  if (!options.window && !core::variable("RINGTAP_WINDOW").empty()) options.window = resolved.window;
+  if (options.operator_table.empty()) options.operator_table = resolved.operator_table;
+  return options;
+}
+
 inline namespace RINGTAP_ABI {
 
 Snapshot analyze(const std::string& path, const AnalyzeOptions& options) {
-  job::check_decimal_mark(options.decimal_mark);
-  simd::kernels();  // refuses a bad RINGTAP_SIMD
-  const Options resolved = config::resolve({.rules = options.rules, .limits = options.limits});
-  AnalyzeOptions own = options;
-  own.rules = resolved.rules;
-  own.limits = resolved.limits;
-  if (!own.window && !core::variable("RINGTAP_WINDOW").empty()) own.window = resolved.window;
-  if (own.operator_table.empty()) own.operator_table = resolved.operator_table;
-
+  const AnalyzeOptions own = job::with_environment(options);
   Snapshot snapshot = job::naming(path, [&] { return analyze_path(path, own); });
   if ((own.since || own.until || own.last) && snapshot.events.delivered == 0)
     snapshot.notes.emplace_back("it has no event in the time that was asked for");

@@ -35,6 +35,12 @@ std::unique_ptr<pipeline::Pipeline> make_pipeline(const core::Catalogue& catalog
                                                   const AnalyzeOptions& options,
                                                   const domains::OperatorSource& operators = {});
 
+// With what the variables add to them. Throws std::invalid_argument.
+AnalyzeOptions with_environment(AnalyzeOptions options);
+
+// The table that they name, as `operators` above.
+std::optional<domains::OperatorSource> operators_in(const AnalyzeOptions& options);
+
 // Null for no path. Throws std::invalid_argument, which names it.
 domains::OperatorSource read_operator_table(const std::string& path, std::optional<char> decimal_mark);
 

@@ -41,6 +41,7 @@ void ProcessFeeder::feed_plain(std::span<const core::Record> records) {
 }
 
 void ProcessFeeder::take_own(const Event& event) {
+  pipelines_.whole().whereabouts().note(event);
   if (const auto settings = event.as<recording::Settings>())
     apply_settings(settings->detached.value(), settings->disabled.value());
   if (const auto gap = event.as<recording::Gap>(); gap && pipelines_.period().covers(event.time()))

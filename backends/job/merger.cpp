@@ -4,7 +4,7 @@
 
 #include "config/properties.hpp"
 #include "core/text.hpp"
-#include "explain/explain.hpp"
+#include "explain/rank_incidents.hpp"
 #include "job/analysis.hpp"
 
 namespace ringtap::job {
@@ -15,8 +15,7 @@ namespace {
 void attribute(const Properties& properties, bool is_alone, pipeline::RawSnapshot& process) {
   const std::string rank{config::text_of(properties, config::key::rank)};
   if (rank.empty() && is_alone) return;
-  const std::string who = core::printable(
-      rank.empty() ? "pid " + std::string{config::text_of(properties, config::key::pid)} : "rank " + rank);
+  const std::string who = owner_of(properties);
   for (Anomaly& anomaly : process.partial.anomalies) {
     if (rank.empty()) anomaly.message.insert(0, "On " + who + ", ");
   }
@@ -29,6 +28,12 @@ void attribute(const Properties& properties, bool is_alone, pipeline::RawSnapsho
 }
 
 }  // namespace
+
+std::string owner_of(const Properties& process) {
+  const bool is_rank = process.contains(config::key::rank);
+  return (is_rank ? "rank " : "pid ") +
+         core::printable(config::text_of(process, is_rank ? config::key::rank : config::key::pid));
+}
 
 void Merger::add(pipeline::RawSnapshot process, const Properties& properties, std::string attempt,
                  bool is_alone) {
@@ -43,6 +48,7 @@ void Merger::add(pipeline::RawSnapshot process, const Properties& properties, st
   }
   domains::for_each_summary_list(
       [&](auto list) { std::ranges::move(process.partial.*list, std::back_inserter(all_.partial.*list)); });
+  for (auto& [key, value] : process.partial.config) all_.partial.config[key] = std::move(value);
   all_.partial.earlier_anomalies += process.partial.earlier_anomalies;
   all_.partial.worst = std::max(all_.partial.worst, process.partial.worst);
 
@@ -70,8 +76,11 @@ Snapshot Merger::finish() && {
   for (Kept& kept : anomalies_) {
     if (kept.attempt != nullptr) of_ranks.push_back({&kept.anomaly, *kept.attempt});
   }
-  explain::find_incidents(of_ranks, snapshot.series);
-  for (Kept& kept : anomalies_) snapshot.anomalies.push_back(std::move(kept.anomaly));
+  explain::find_incidents(of_ranks, snapshot.series, ranks_);
+  auto of_rank = of_ranks.begin();
+  for (Kept& kept : anomalies_) {
+    if (kept.attempt == nullptr || !of_rank++->is_effect) snapshot.anomalies.push_back(std::move(kept.anomaly));
+  }
   return snapshot;
 }
 

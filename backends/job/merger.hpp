@@ -5,9 +5,13 @@
 #include <set>
 #include <unordered_map>
 
+#include "explain/culprits.hpp"
 #include "pipeline/pipeline.hpp"
 
 namespace ringtap::job {
+
+// "rank 3" or "pid 4242", safe to print.
+std::string owner_of(const Properties& process);
 
 class Merger {
  public:
@@ -16,6 +20,9 @@ class Merger {
 
   // One that is of no single process.
   void add(Anomaly anomaly);
+
+  // So that a rank that holds up the others can be told from them.
+  void add(explain::RankState rank) { ranks_.push_back(std::move(rank)); }
 
   Snapshot finish() &&;
 
@@ -32,6 +39,7 @@ class Merger {
   std::unordered_map<core::SeriesKey, std::size_t, core::SeriesKeyHash> places_;
   std::vector<Kept> anomalies_;
   std::set<std::string> attempts_;
+  std::vector<explain::RankState> ranks_;
 };
 
 }  // namespace ringtap::job

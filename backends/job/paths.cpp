@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 
 #include "core/format.hpp"
 #include "import/event_files.hpp"
@@ -31,6 +32,25 @@ Source::Source(const fs::path& named, bool is_read_twice) : recording{find_recor
   TemporaryFile& file = copy.emplace();
   for (std::string_view piece = input.next(); !piece.empty(); piece = input.next()) file.append(piece);
   path = file.path();
+}
+
+std::vector<std::string> runs_in(const std::vector<std::string>& paths) {
+  std::vector<std::string> runs;
+  for (const std::string& path : paths) {
+    const auto has_recording = [](const fs::path& folder) {
+      return fs::is_directory(folder) && !recording::segment_files(folder).empty();
+    };
+    std::set<std::string> inside;
+    naming(path, [&] {
+      if (!fs::is_directory(path) || has_recording(path)) return;
+      for (const fs::directory_entry& entry : fs::directory_iterator{path}) {
+        if (has_recording(entry.path())) inside.insert(entry.path());
+      }
+    });
+    if (inside.empty()) inside.insert(path);
+    runs.insert(runs.end(), inside.begin(), inside.end());
+  }
+  return runs;
 }
 
 std::vector<std::string> notes_on_spools(const recording::StoredRun& run) {

@@ -26,6 +26,9 @@ struct Source {
   std::optional<TemporaryFile> copy;
 };
 
+// The same, but that a directory of runs gives way to those: its folders that hold a recording, by name.
+std::vector<std::string> runs_in(const std::vector<std::string>& paths);
+
 // What a reader of the run should know of processes that live, or that wait to be recovered.
 std::vector<std::string> notes_on_spools(const recording::StoredRun& run);
 

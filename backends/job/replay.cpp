@@ -1,85 +1,17 @@
 #include "job/replay.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <set>
 
-#include <ringtap/events/training.hpp>
-#include <ringtap/operator_model.hpp>
-
-#include "core/text.hpp"
 #include "job/analysis.hpp"
-#include "job/attempts.hpp"
 #include "job/merger.hpp"
 #include "job/paths.hpp"
-#include "job/stragglers.hpp"
+#include "job/process_replay.hpp"
 
 namespace ringtap::job {
 namespace {
 
 namespace key = config::key;
-
-// The tables that a run's processes were judged by. A recording has only their paths.
-class OperatorTables {
- public:
-  explicit OperatorTables(std::vector<std::string>& notes) noexcept : notes_{notes} {}
-
-  domains::OperatorSource of(const Properties& properties) {
-    const std::string path{config::text_of(properties, key::operator_table)};
-    const auto [place, is_new] = tables_.try_emplace(path);
-    if (!is_new || path.empty()) return place->second;
-    try {
-      const std::chrono::nanoseconds started{config::number_of(properties, key::started).value_or(0)};
-      struct stat file {};  // its time of change also tells of a file that was moved here
-      if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
-          std::chrono::seconds{file.st_ctim.tv_sec} + std::chrono::nanoseconds{file.st_ctim.tv_nsec} >
-              started)
-        throw std::runtime_error{"it is not the one that the run read"};
-      place->second = std::make_shared<op::Table>(op::Table::read(path));
-    } catch (const std::runtime_error&) {
-      notes_.push_back("its table of operators, " + core::printable(path) +
-                       ", is gone or has changed, so slow ones are not looked for; name one with --table");
-    }
-    return place->second;
-  }
-
- private:
-  std::vector<std::string>& notes_;
-  std::map<std::string, domains::OperatorSource> tables_;
-};
-
-// Nothing while it runs.
-std::optional<domains::Ending> ending_of(recording::Ending stored, const Properties& properties) {
-  using recording::Ending;
-  if (stored == Ending::running) return std::nullopt;
-  if (stored == Ending::closed) return domains::Ending::closed;
-  if (stored == Ending::unknown) return domains::Ending::unknown;
-  return properties.contains(key::parent) ? domains::Ending::left : domains::Ending::died;
-}
-
-// Tells the starts of a job apart. Each node counts its own restarts, so that count cannot. But all ranks of
-// one start begin at the same step, and each has begun there equally often.
-class Attempts {
- public:
-  std::string of(const Properties& properties, std::optional<std::int64_t> first_step) {
-    const std::string start = std::string{config::text_of(properties, key::run_id)} + ' ' +
-                              (first_step ? std::to_string(*first_step) : "none");
-    const std::string rank{config::text_of(properties, key::rank)};
-    return start + ' ' + std::to_string(properties.contains(key::parent) ? 0 : starts_[{start, rank}]++);
-  }
-
- private:
-  std::map<std::pair<std::string, std::string>, std::size_t> starts_;
-};
-
-ProcessSummary summary_of(const Properties& properties, const recording::StreamAccount& account) {
-  const auto [dropped, unrecorded, damaged, deleted] = account.lost;
-  return {properties,   recording::ending_names[static_cast<std::size_t>(account.ending)],
-          account.read, dropped,
-          unrecorded,   damaged,
-          deleted};
-}
 
 // Many jobs record only one rank, or one of each node; and a node's own disk has only that node's.
 std::optional<std::string> note_on_missing_ranks(const std::vector<ProcessSummary>& processes) {
@@ -108,90 +40,56 @@ std::optional<std::string> note_on_missing_ranks(const std::vector<ProcessSummar
 }  // namespace
 
 struct Replay::State {
-  struct Process {
-    Process(const Properties& own, const core::Catalogue& catalogue, const AnalyzeOptions& options,
-            const domains::OperatorSource& operators)
-        : properties{own}, pipelines{catalogue, own, options, operators}, feeder{catalogue, own, pipelines} {}
-
-    const Properties& properties;
-    PeriodPipelines pipelines;
-    ProcessFeeder feeder;
-    std::optional<std::int64_t> first_step;
-  };
-
-  const AnalyzeOptions& options;
-  const std::optional<domains::OperatorSource> operators;
-  std::vector<std::string> notes;
-  OperatorTables tables{notes};
+  JobContext context;
   std::vector<ProcessSummary> processes{};
   Counts events{};
   bool has_gaps = false;
   Merger merger{};
-  Attempts attempts{};
-  AttemptMemory memory{};
-  Stragglers stragglers{};
-  std::unique_ptr<Process> process{};
+  std::unique_ptr<ProcessReplay> process{};
 };
 
 Replay::Replay(const AnalyzeOptions& options, std::optional<domains::OperatorSource> operators,
                std::vector<std::string> notes)
-    : state_{new State{options, std::move(operators), std::move(notes)}} {}
+    : state_{new State{{options, std::move(operators), std::move(notes)}}} {}
 
 Replay::~Replay() = default;
 
 ProcessFeeder& Replay::begin(const Properties& properties, const core::Catalogue& catalogue) {
-  State& job = *state_;
-  job.process = std::make_unique<State::Process>(properties, catalogue, job.options,
-                                                 job.operators ? *job.operators : job.tables.of(properties));
-  State::Process& process = *job.process;
-  pipeline::Pipeline& whole = process.pipelines.whole();
-  whole.set_earlier_attempts(job.memory.before(properties));
-  if (const std::string rank{config::text_of(properties, key::rank)}; !rank.empty()) {
-    core::HandlerSpec steps{.events = Stragglers::events()};
-    steps.handler = [&process,
-                     pace = job.stragglers.handler_for(
-                         {rank, std::string{config::text_of(properties, key::host)}})](const Event& event) {
-      if (const auto step = process.first_step ? std::nullopt : event.as<training::Step>())
-        process.first_step = step->step.value();
-      if (process.pipelines.period().covers(event.time())) pace(event);
-    };
-    whole.dispatcher().attach(std::move(steps));
-  }
-  return process.feeder;
+  state_->process = std::make_unique<ProcessReplay>(properties, catalogue, state_->context);
+  return state_->process->feeder();
 }
 
 bool Replay::is_stall_due(std::int64_t time) const {
-  return state_->process->pipelines.whole().is_stall_due(time);
+  return state_->process->pipelines().whole().is_stall_due(time);
 }
 
 void Replay::end(const recording::StreamAccount& account, bool is_only_process) {
   State& job = *state_;
-  const std::unique_ptr<State::Process> process = std::move(job.process);
-  const Properties& properties = process->properties;
-  if (const auto ending = ending_of(account.ending, properties)) process->feeder.end(*ending);
-  job.merger.add(process->pipelines.snapshot(), properties, job.attempts.of(properties, process->first_step),
+  const std::unique_ptr<ProcessReplay> process = std::move(job.process);
+  process->end(account);
+  job.processes.push_back(process->summary(account));
+  job.merger.add(process->pipelines().snapshot(), job.processes.back().properties, process->attempt(),
                  is_only_process);
-  job.memory.add(properties, process->pipelines.whole().loss_traces());
+  if (auto rank = process->state()) job.merger.add(std::move(*rank));
 
-  const bool is_whole = process->pipelines.period().is_whole();
-  job.events.delivered += is_whole ? account.read : process->feeder.read_in_period();
-  job.events.dropped += is_whole ? account.all_lost() : process->feeder.lost_in_period();
+  const bool is_whole = process->pipelines().period().is_whole();
+  job.events.delivered += is_whole ? account.read : process->feeder().read_in_period();
+  job.events.dropped += is_whole ? account.all_lost() : process->feeder().lost_in_period();
   job.has_gaps = job.has_gaps || account.has_gaps();
-  job.notes.insert(job.notes.end(), account.notes.begin(), account.notes.end());
-  job.processes.push_back(summary_of(properties, account));
+  std::ranges::copy(account.notes, std::back_inserter(job.context.notes));
 }
 
 Snapshot Replay::finish() && {
   State& job = *state_;
   if (auto note = note_on_missing_ranks(job.processes)) {
-    job.notes.push_back(std::move(*note));
+    job.context.notes.push_back(std::move(*note));
     job.has_gaps = true;
   }
-  for (Anomaly& straggler : std::move(job.stragglers).find()) job.merger.add(std::move(straggler));
+  for (Anomaly& straggler : job.context.stragglers.find()) job.merger.add(std::move(straggler));
   Snapshot snapshot = std::move(job.merger).finish();
   snapshot.events = {job.events.delivered + job.events.dropped, job.events.delivered, job.events.dropped};
   snapshot.processes = std::move(job.processes);
-  snapshot.notes = std::move(job.notes);
+  snapshot.notes = std::move(job.context.notes);
   snapshot.has_gaps = job.has_gaps;
   return snapshot;
 }

@@ -6,7 +6,7 @@
 #include <ringtap/events/training.hpp>
 #include <ringtap/events/user.hpp>
 
-#include "analysis/series_names.hpp"
+#include "analysis/roles.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 
@@ -23,10 +23,6 @@ constexpr double slow_ratio = 1.25;
 constexpr double costly_share = 0.1;
 constexpr std::uint64_t fewest_samples = 20;
 constexpr int fewest_stretches = 4;
-
-constexpr std::array collectives{"all_reduce", "allreduce",      "all_gather", "allgather", "all_to_all",
-                                 "alltoall",   "reduce_scatter", "broadcast",  "barrier",   "collective",
-                                 "nccl"};
 
 using core::seconds_of;
 
@@ -148,6 +144,7 @@ class Stragglers::Process {
     if (life_ == nullptr)
       life_ = &all_->lives_.try_emplace(worker_, Life{event.time(), event.time()}).first->second;
     life_->ended = event.time();
+    all_->has_news_ = true;
     if (const auto scope = event.as<user::Scope>()) {
       // By the event, as a handle's name is looked up in this process's catalogue and not the recording's.
       const FieldValue name = event.field("series");
@@ -155,6 +152,8 @@ class Stragglers::Process {
         on_scope(*text, event.time(), std::chrono::nanoseconds{scope->duration.value()});
     } else if (const auto step = event.as<training::Step>()) {
       on_step(step->step.value_or(step_.value_or(-1) + 1), event.time());
+    } else if (const auto parts = event.as<training::Parts>()) {
+      on_parts(*parts, event.time());
     } else if (event.as<training::Start>()) {
       step_ended_.reset();
     }
@@ -168,16 +167,13 @@ class Stragglers::Process {
     Time ended{};
   };
 
-  // A backward pass is work, but under DDP and FSDP it also holds the collectives.
   Scope& scope_of(std::string_view name) {
     if (const auto known = scopes_.find(name); known != scopes_.end()) return known->second;
     const analysis::SeriesName words{name};
-    const bool is_collective =
-        std::ranges::any_of(collectives, [&](const char* each) { return words.has(each); });
     const bool is_compared =
-        !is_collective && (all_->scopes_.size() < most_scopes || all_->scopes_.contains(name));
+        !analysis::is_collective(words) && (all_->scopes_.size() < most_scopes || all_->scopes_.contains(name));
     return scopes_[std::string{name}] = {is_compared ? &all_->scopes_[std::string{name}][worker_] : nullptr,
-                                         is_collective || words.has("backward")};
+                                         analysis::may_wait_for_ranks(words)};
   }
 
   // In a process with no steps, a scope's own count stands for them.
@@ -195,10 +191,30 @@ class Stragglers::Process {
     if (waits_.size() < most_waits) waits_.emplace_back(start, end);
   }
 
+  // The loop may have an event for only some of its steps. Then these are counted on from the last.
+  void on_parts(const training::Parts& parts, Time end) {
+    const auto length = [](Duration part) { return seconds_of(std::chrono::nanoseconds{part.value()}); };
+    if (!parts.backward.has_value()) return;
+    parts_step_ = parts.step.value_or(std::max(step_.value_or(0), parts_step_.value_or(-1) + 1));
+    if (!life_->first_step) life_->first_step = parts_step_;
+    const std::array<std::pair<const char*, Duration>, 5> own{{{"data", parts.data},
+                                                               {"forward", parts.forward},
+                                                               {"optimizer", parts.optimizer},
+                                                               {"gc", parts.gc},
+                                                               {"other", parts.other}}};
+    double work = 0;
+    for (const auto& [name, part] : own) work += length(part);
+    const double whole = work + length(parts.backward);
+    all_->outside_[worker_].add(*parts_step_, end, work, whole);
+    for (const auto& [name, part] : own) {
+      if (Pace* const pace = scope_of(name).pace) pace->add(*parts_step_, end, length(part), whole);
+    }
+  }
+
   void on_step(std::int64_t step, Time end) {
     if (!life_->first_step) life_->first_step = step;
     if (step == step_) return;
-    if (step_ended_ && step_ && step > *step_ && !waits_.empty()) {
+    if (step_ended_ && step_ && step > *step_ && !waits_.empty() && !parts_step_) {
       std::chrono::nanoseconds work = end - *step_ended_ - unplaced_wait_;
       for (const auto& [from, to] : waits_) work -= to - from;
       const double steps = static_cast<double>(step) - static_cast<double>(*step_);
@@ -216,6 +232,7 @@ class Stragglers::Process {
   Life* life_ = nullptr;
   std::map<std::string, Scope, std::less<>> scopes_;
   std::optional<std::int64_t> step_;
+  std::optional<std::int64_t> parts_step_;
   std::optional<Time> step_ended_;
   std::vector<std::pair<Time, Time>> waits_;  // of this step, apart and in order
   // A scope on a device ends when its work is queued, so its wait may seem to begin before the step does.
@@ -226,7 +243,8 @@ Handler Stragglers::handler_for(const Worker& worker) { return Process{*this, wo
 
 // A scope may hide a collective, in which the fast ranks take longer. So scopes alone may name only a
 // minority, and only if the time outside collectives has shown nothing.
-std::vector<Anomaly> Stragglers::find() && {
+std::vector<Anomaly> Stragglers::find() {
+  has_news_ = false;
   const std::map<Worker, Lag> slow_outside = slow_ranks(outside_, Median::lower);
   std::map<Worker, std::pair<std::string, Lag>> worst_scopes;
   for (auto& [name, paces] : scopes_) {

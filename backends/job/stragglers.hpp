@@ -55,7 +55,8 @@ class Stragglers {
 
   // One for each slow rank, with the label `rank`; and only one for a host that was slow under several in
   // turn.
-  std::vector<Anomaly> find() &&;
+  std::vector<Anomaly> find();
+  bool has_news() const noexcept { return has_news_; }  // since that
 
   using Paces = std::map<Worker, Pace>;
 
@@ -73,6 +74,7 @@ class Stragglers {
   Paces outside_;                                     // of collectives
   std::map<std::string, Paces, std::less<>> scopes_;  // by name
   std::map<Worker, Life> lives_;
+  bool has_news_ = false;
 };
 
 }  // namespace ringtap::job

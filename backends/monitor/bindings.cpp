@@ -10,8 +10,10 @@
 #include "monitor/sink_set.hpp"
 #include "producer/runtime.hpp"
 #include "recording/recovery.hpp"
+#include "render/comparison.hpp"
 #include "render/reports.hpp"
 #include "sinks/tensorboard/scalar_file.hpp"
+#include "system/process_usage.hpp"
 
 namespace ringtap {
 
@@ -22,6 +24,11 @@ std::string detail::to_whole_json(const Snapshot& snapshot) {
 }
 
 bool detail::has_output(const Options& options) { return monitor::has_output(options); }
+
+std::optional<double> detail::memory_usage() {
+  const Real usage = sampling::ProcessUsage{}.read().memory_usage;
+  return usage.has_value() ? std::optional{usage.value()} : std::nullopt;
+}
 
 void detail::start_daemon_thread(const std::string& name, std::function<void()> body) {
   core::start_thread(name, std::move(body)).detach();
@@ -69,6 +76,15 @@ std::vector<std::string> detail::write_profile(const std::string& directory, con
   const std::string csv = job::profile(directory, notes).to_csv();
   job::write_file(table, {}, [&](std::ostream& out) { out << csv; });
   return notes;
+}
+
+std::string detail::compare(const std::vector<std::string>& paths, const AnalyzeOptions& options) {
+  const std::vector<std::string> runs = job::runs_in(paths);
+  render::Comparison comparison;
+  for (const std::string& run : runs) comparison.add(render::short_name(run, runs), analyze(run, options));
+  std::ostringstream out;
+  comparison.write_json(true, out);
+  return std::move(out).str();
 }
 
 std::string detail::predict(const std::string& workload, const std::string& device, const std::string& table,

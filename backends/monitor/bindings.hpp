@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ringtap/monitor.hpp>
+#include <ringtap/reader.hpp>
 
 namespace ringtap::inline RINGTAP_ABI::detail {
 
@@ -18,12 +19,30 @@ struct RINGTAP_API MonitorAccess {
   // Delivers an anomaly that an Analyzer has found in another run.
   static void raise(Monitor& monitor, Anomaly anomaly, const std::string& run);
 
+  // Whether `ringtap run` prints this process's anomalies, as those of a rank.
+  static bool is_printed_by_run(const Monitor& monitor);
+
   // Constructs one that does nothing.
   static void make_idle(Monitor* place);
 
   // Constructs that of a spawned worker, which its parent may end at any time.
   static void make_for_worker(Monitor* place, const Options& options);
 };
+
+// Of the thread whose work has stopped coming.
+struct PythonStack {
+  std::int64_t thread_id;
+  bool is_in_collective;
+  std::string line;
+  std::string frames;
+};
+
+// It is called on a thread of its own, and may wait for ever.
+using StackReader = std::optional<PythonStack> (*)();
+RINGTAP_API void set_stack_reader(StackReader reader) noexcept;
+
+// The share of its memory that this process's group has taken, as `system.process` has it.
+RINGTAP_API std::optional<double> memory_usage();
 
 RINGTAP_API bool has_output(const Options& options);
 
@@ -57,6 +76,9 @@ RINGTAP_API std::vector<std::string> recover(const std::string& directory, const
 
 // Returns notes on what it left out.
 RINGTAP_API std::vector<std::string> write_profile(const std::string& directory, const std::string& table);
+
+// As JSON, with the readable table.
+RINGTAP_API std::string compare(const std::vector<std::string>& paths, const AnalyzeOptions& options);
 
 // As JSON, with the readable report.
 RINGTAP_API std::string predict(const std::string& workload, const std::string& device,

@@ -62,6 +62,7 @@ Engine::Engine(const Options& options, const domains::OperatorSource& operators,
                   if (is_child_ && childrens_events_) *childrens_events_ += events;
                 }} {
   if (recorder_) {
+    sinks_.set_recording_whole(true);
     pipeline_.dispatcher().observe_raised([this](const Record& event) {
       recorder_->record_own({&event, event.continuations + std::size_t{1}});
     });
@@ -224,9 +225,11 @@ void Engine::run(const std::function<void()>& task) {
 void Engine::feed(std::span<const core::Record> records) {
   const bool is_tick = records.front().event == tick_event;
   if (is_tick && noted_switches_ != Runtime::instance().switches()) note_settings();
+  if (is_tick && !is_abandoned_) look_around();
   if (is_tick && recorder_) {
     const bool is_stall_due = !is_abandoned_ && pipeline_.is_stall_due(consumer_.drain().time());
     recorder_->record_tick(records.front(), is_stall_due, consumer_);
+    sinks_.set_recording_whole(!recorder_->is_failing() && recorder_->unrecorded() == 0);
   }
   if (is_abandoned_) return;
   pipeline_.feed(records);
@@ -234,6 +237,17 @@ void Engine::feed(std::span<const core::Record> records) {
   if (recorder_) resumption_.poll(pipeline_, *recorder_, core::tick_settles(records.front()));
   limit_check_.tick(consumer_.drain().time(), pipeline_);
   sinks_.tick(consumer_.drain().time());
+}
+
+// Before the tick, which may raise a stall.
+void Engine::look_around() {
+  const std::int64_t now = consumer_.drain().time();
+  const std::vector<Record> seen =
+      lookout_.look(*pool_, consumer_.drain(), pipeline_.is_silent(now), pipeline_.has_stall_due(now));
+  core::for_each_event(seen, [&](const Record& record) {
+    if (recorder_) recorder_->record_own({&record, record.continuations + std::size_t{1}});
+    pipeline_.whereabouts().note(EventAccess::view(record, Runtime::instance().catalogue()));
+  });
 }
 
 // Tells the pipeline and the recording.

@@ -11,6 +11,7 @@
 #include "consumer/consumer.hpp"
 #include "monitor/callback_thread.hpp"
 #include "monitor/limit_check.hpp"
+#include "monitor/lookout.hpp"
 #include "monitor/resumption.hpp"
 #include "monitor/sink_set.hpp"
 #include "pipeline/pipeline.hpp"
@@ -102,6 +103,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void end_pipeline() noexcept;
   void silence_users() noexcept;
   void record_the_rest() noexcept;
+  void look_around();
   void note_settings();
   void collect_metrics();
   void wait_for_ends(const Marks& marks, Clock::time_point deadline) const;
@@ -130,6 +132,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   // The consumer's own.
   monitor::Resumption resumption_;
   monitor::LimitCheck limit_check_;
+  monitor::Lookout lookout_;
   Settings recorded_settings_;
   std::optional<unsigned> noted_switches_;  // Runtime::switches() for those
   bool exits_from_handler_ = false;

@@ -138,6 +138,10 @@ void detail::MonitorAccess::raise(Monitor& monitor, Anomaly anomaly, const std::
     monitor.engine()->call([&](Pipeline& pipeline) { pipeline.raise(anomaly); });
 }
 
+bool detail::MonitorAccess::is_printed_by_run(const Monitor& monitor) {
+  return monitor.engine() != nullptr && monitor.engine()->sink_set().is_printed_by_run();
+}
+
 void detail::MonitorAccess::make_idle(Monitor* place) { new (place) Monitor{nullptr}; }
 
 void detail::MonitorAccess::make_for_worker(Monitor* place, const Options& options) {

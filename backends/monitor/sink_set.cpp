@@ -8,6 +8,7 @@
 #include "sinks/net/transport.hpp"
 #include "sinks/otlp/otlp.hpp"
 #include "sinks/tensorboard/tensorboard.hpp"
+#include "sinks/webhook/posting_lock.hpp"
 #include "sinks/webhook/webhook.hpp"
 #include "system/sampler.hpp"
 
@@ -19,6 +20,9 @@ void do_without_otlp(const std::exception& error) {
   const std::string_view cause = error.what();
   core::warn("OTLP stays off: " + std::string{cause.substr(cause.find(' ') + 1)});
 }
+
+// But for one that an Analyzer has found in another run.
+bool is_found_in_recording(const Anomaly& anomaly) { return !anomaly.labels.contains("run"); }
 
 }  // namespace
 
@@ -88,7 +92,15 @@ SinkSet::SinkSet(const Options& options, bool is_child, std::uint16_t parents_po
     unstarted_.push_back(endpoint_ =
                              sinks::make_prometheus(options, process_, source, emitted, parents_port));
   }
-  if (!options.webhook.url.empty()) unstarted_.push_back(sinks::make_webhook(options));
+  const bool is_rank = process_.contains(config::key::rank);
+  is_printed_by_run_ = is_rank && !options.directory.empty() && options.directory == core::variable(config::followed_variable);
+  if (!options.webhook.url.empty()) {
+    const auto lock = std::make_shared<const sinks::PostingLock>(options.directory, options.webhook, is_rank);
+    const auto is_left = [lock, is_whole = is_recording_whole_](const Anomaly& anomaly) {
+      return *is_whole && is_found_in_recording(anomaly) && lock->is_held_elsewhere();
+    };
+    unstarted_.push_back(sinks::make_webhook(options, is_left));
+  }
   if (!options.tensorboard_directory.empty())
     unstarted_.push_back(
         sinks::make_tensorboard(sinks::folder_of_rank(options.tensorboard_directory, process_), is_child));
@@ -132,7 +144,7 @@ void SinkSet::pass_on(const Anomaly& anomaly) {
   for (const Running& each : running_) each.thread->take(anomaly, sinks::Topic::anomalies);
   const auto wants_it = [&](const Running& each) { return each.thread->wants(anomaly); };
   if (anomaly.severity < Severity::high || std::ranges::any_of(running_, wants_it) ||
-      pipeline_->dispatcher().has_user_for(core::anomaly_event))
+      pipeline_->dispatcher().has_user_for(core::anomaly_event) || (is_printed_by_run() && is_found_in_recording(anomaly)))
     return;
   if (print_limit_.allows(anomaly)) {
     sinks::print_if_grave(anomaly);

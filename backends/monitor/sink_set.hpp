@@ -31,6 +31,8 @@ class SinkSet {
   // A handler to attach, under the sink's name. The sink closes when that is detached.
   core::HandlerSpec add(std::shared_ptr<Sink> sink, bool is_users);
   void tick(std::int64_t time);
+  // With no recording, or one that misses events, a process leaves nothing to a follower of its job.
+  void set_recording_whole(bool is_whole) noexcept { is_recording_whole_->store(is_whole, std::memory_order_relaxed); }
   sinks::Marks flush();
   void finish() noexcept;  // from now on, flush() gives the marks of their ends
 
@@ -46,6 +48,7 @@ class SinkSet {
   const sinks::Endpoint* endpoint() const noexcept { return endpoint_.get(); }  // null with no port
   std::string prometheus_text(const pipeline::Reading& reading) const;
   const Properties& process() const noexcept { return process_; }
+  bool is_printed_by_run() const noexcept { return is_printed_by_run_ && *is_recording_whole_; }
   bool wants_every_sketch() const noexcept { return has_otlp_; }
 
  private:
@@ -73,6 +76,8 @@ class SinkSet {
   std::vector<std::shared_ptr<Sink>> unstarted_;
   std::shared_ptr<sinks::Endpoint> endpoint_;
   bool has_otlp_ = false;
+  bool is_printed_by_run_ = false;
+  const std::shared_ptr<std::atomic<bool>> is_recording_whole_ = std::make_shared<std::atomic<bool>>(false);
 
   pipeline::Pipeline* pipeline_ = nullptr;
   mutable std::mutex mutex_;  // the consumer holds it to change `running_`, and the others to read that

@@ -38,6 +38,7 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
       router_{catalogue, table_, options.max_series},
       limits_{options},
       has_limits_{!options.limits.empty()},
+      config_{options.config},
       samplers_events_{catalogue.find_builtin(machine::Process::schema().name),
                        catalogue.find_builtin(machine::Gpu::schema().name)},
       anomalies_{options.history},
@@ -46,6 +47,7 @@ Pipeline::Pipeline(const core::Catalogue& catalogue, const Options& options, con
   Context context{catalogue,
                   table_,
                   router_,
+                  whereabouts_,
                   has_limits_ ? &limits_ : nullptr,
                   options.history,
                   options.max_series,
@@ -130,7 +132,11 @@ void Pipeline::watch_stalls(std::int64_t time) {
     stall.trouble = explain::Trouble::congestion;
   due.stalled = {stall.anomaly.series, stall.anomaly.labels};
   needs_close_ = true;
-  tell(std::move(stall), time);
+  const std::uint64_t order = table_.take_order();
+  if (std::optional<Anomaly> told = explainer_.add(std::move(stall), order)) {
+    whereabouts_.explain(*told, time);
+    tell(std::move(*told), order);
+  }
 }
 
 // Until the one that has `time` is open.
@@ -187,9 +193,20 @@ void Pipeline::note_drops(const core::Record& tick) {
 
 void Pipeline::end(domains::Ending ending) {
   table_.settle();
-  const bool had_events = has_new_events_ || last_event_ != 0;
-  const auto time = had_events ? std::optional{Time{std::chrono::nanoseconds{last_record_}}} : std::nullopt;
+  const bool was_at_work = has_new_events_ || last_event_ != 0 || !whereabouts_.evidence(0).empty();
+  const auto time = was_at_work ? std::optional{Time{std::chrono::nanoseconds{last_seen()}}} : std::nullopt;
+  std::optional<Time> silent_since;  // a process that is killed in a hang may have had no stall yet
+  for (const Watch& watch : watches_) {
+    if (watch.stalls.is_silent(last_seen()) && !watch.stalls.has_raised())
+      silent_since = Time{std::chrono::nanoseconds{*watch.stalls.last_work()}};
+  }
+  collect_anomalies();
   for (const Attachment& builtin : builtins_) builtin.handler->end(ending, time);
+  for (analysis::FoundAnomaly& death : table_.take_anomalies()) {
+    death.anomaly.began = silent_since;
+    whereabouts_.explain(death.anomaly, last_seen());
+    tell(std::move(death.anomaly), death.order);
+  }
   feed({});
 }
 
@@ -201,6 +218,10 @@ bool Pipeline::is_stall_due(std::int64_t time) const {
 bool Pipeline::has_stall_due(std::int64_t time) const {
   return std::ranges::none_of(watches_, [](const Watch& each) { return each.stalls.is_stalled(); }) &&
          std::ranges::any_of(watches_, [&](const Watch& each) { return is_due(each, time); });
+}
+
+bool Pipeline::is_silent(std::int64_t time) const {
+  return std::ranges::any_of(watches_, [&](const Watch& each) { return each.stalls.is_silent(time); });
 }
 
 bool Pipeline::is_due(const Watch& watch, std::int64_t time) const {
@@ -275,6 +296,12 @@ void Pipeline::summarise(Snapshot& snapshot) {
 RawSnapshot Pipeline::snapshot(std::string_view series_pattern) {
   Snapshot partial;
   summarise(partial);
+  partial.config = config_;
+  const auto has_config = [](const TrainingSummary& run) { return !run.config.empty(); };
+  if (std::ranges::count_if(partial.training, has_config) == 1) {
+    const Labels& settings = std::ranges::find_if(partial.training, has_config)->config;
+    partial.config.insert(settings.begin(), settings.end());
+  }
   return {std::move(partial), table_.copy(series_pattern), &kernels_};
 }
 

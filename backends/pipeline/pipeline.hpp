@@ -106,6 +106,17 @@ class Pipeline {
   // Whether a tick at this time could raise an anomaly or end one, though no event has come.
   bool is_stall_due(std::int64_t time) const;
 
+  // For the consumer's looks: whether such a tick would raise a stall, and whether work has stopped coming.
+  bool has_stall_due(std::int64_t time) const;
+  bool is_silent(std::int64_t time) const;
+
+  // The events of those looks go here, and not to feed().
+  analysis::Whereabouts& whereabouts() noexcept { return whereabouts_; }
+
+  // The time of the last record or look.
+  std::int64_t last_seen() const noexcept { return std::max(last_record_, whereabouts_.last_seen()); }
+  bool has_series(const core::SeriesKey& key) const { return table_.has(key); }
+
   // Covers all that was fed. `events` is left for the feeder to fill.
   RawSnapshot snapshot(std::string_view series_pattern = "*");
 
@@ -131,7 +142,6 @@ class Pipeline {
   bool close_second();
   void detach(const Attachment& builtin);
   void note_drops(const core::Record& tick);
-  bool has_stall_due(std::int64_t time) const;
   bool is_due(const Watch& watch, std::int64_t time) const;
   bool is_active(const Watch& watch) const;
   void summarise(Snapshot& snapshot);
@@ -147,6 +157,7 @@ class Pipeline {
   analysis::Router router_;
   analysis::TimedLimits limits_;
   analysis::CountRates rates_;
+  analysis::Whereabouts whereabouts_;
   Explainer explainer_{table_};
   std::function<void(const analysis::Batch&)> sample_tap_;
   std::vector<Attachment> builtins_;
@@ -154,6 +165,7 @@ class Pipeline {
   std::int64_t second_end_ = 1;  // of the open second; 1 until there is a time
   bool needs_close_ = false;     // that second has had events, or a watch is waiting for its end
   const bool has_limits_;
+  const Labels config_;
 
   std::vector<Watch> watches_;
   std::vector<std::string> disabled_categories_;

@@ -74,6 +74,11 @@ class SegmentScanner {
 
   std::optional<Piece> next(const File& file);
 
+  // For a segment that is still being written.
+  void grow_to(std::uint64_t size) noexcept { size_ = size; }
+  void go_back_to(const Piece& piece) noexcept { offset_ = piece.offset; }
+  bool is_at_end() const noexcept { return offset_ >= size_; }
+
  private:
   std::string read(const File& file, std::uint64_t offset, std::size_t bytes) const;
   std::uint64_t find_header(const File& file, std::uint64_t from) const;

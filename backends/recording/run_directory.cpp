@@ -44,20 +44,6 @@ class HeaderReader {
   BlockDecoder decoder_;
 };
 
-std::vector<fs::path> segment_files(const fs::path& path) {
-  if (!fs::exists(path)) return {};
-  if (!fs::is_directory(path)) return {path};
-  std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator{path}) {
-    // With a dot first it is not ours: macOS leaves such companions in archives.
-    if (entry.path().extension() == segment_extension && !entry.path().filename().native().starts_with('.') &&
-        entry.is_regular_file())
-      files.push_back(entry.path());
-  }
-  std::ranges::sort(files);
-  return files;
-}
-
 void add_segment(const fs::path& path, HeaderReader& headers, Streams& streams) {
   const auto file = File::if_exists(path, O_RDONLY);
   if (!file) return;  // rotated away just now
@@ -82,6 +68,7 @@ void add_spool(const fs::path& path, const fs::path& directory, StoredStream* st
   const bool is_alive = leftover->is_alive();
   if (stream != nullptr) {
     stream->spool = is_alive ? SpoolState::alive : SpoolState::dead;
+    stream->spool_path = path;
   } else if (!leftover->belongs_in(directory)) {
     return;
   }
@@ -144,7 +131,36 @@ void name_launchers(std::vector<StoredStream>& streams) {
   }
 }
 
+void measure_last_segment(StoredStream& stream) {
+  std::error_code error;
+  const std::uint64_t size = fs::file_size(stream.segments.back().path, error);
+  if (!error) stream.segments.back().size = size;
+}
+
 }  // namespace
+
+std::vector<fs::path> segment_files(const fs::path& path) {
+  if (!fs::exists(path)) return {};
+  if (!fs::is_directory(path)) return {path};
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator{path}) {
+    // With a dot first it is not ours: macOS leaves such companions in archives.
+    if (entry.path().extension() == segment_extension && !entry.path().filename().native().starts_with('.') &&
+        entry.is_regular_file())
+      files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+// The spool first: all that a dead process wrote is on the disk by then.
+void refresh(StoredStream& stream) {
+  if (stream.spool == SpoolState::alive) {
+    const auto leftover = Leftover::open(stream.spool_path);
+    stream.spool = !leftover ? SpoolState::none : leftover->is_alive() ? SpoolState::alive : SpoolState::dead;
+  }
+  measure_last_segment(stream);
+}
 
 bool is_recording(const fs::path& path) {
   std::error_code ignored;
@@ -172,11 +188,7 @@ StoredRun open_run(const fs::path& path, const fs::path& shm_folder) {
   find_spools(path, shm_folder, run);
 
   // Last, so that a process that has ended since the listing does not seem to have lost its end.
-  for (StoredStream& stream : run.streams) {
-    std::error_code error;
-    const std::uint64_t size = fs::file_size(stream.segments.back().path, error);
-    if (!error) stream.segments.back().size = size;
-  }
+  std::ranges::for_each(run.streams, measure_last_segment);
   return run;
 }
 

@@ -20,6 +20,7 @@ struct StoredStream {
   Properties properties;  // of its first segment that has any. There is always key::stream.
   std::vector<StoredSegment> segments;
   SpoolState spool = SpoolState::none;
+  std::filesystem::path spool_path{};
 };
 
 struct StoredRun {
@@ -31,6 +32,12 @@ struct StoredRun {
 
 // Whether `path` is a directory or a segment, and not some other file.
 bool is_recording(const std::filesystem::path& path);
+
+// Those that are in a directory, sorted; or the one that `path` is.
+std::vector<std::filesystem::path> segment_files(const std::filesystem::path& path);
+
+// Brings its spool's state, and the size of its last segment, up to date.
+void refresh(StoredStream& stream);
 
 // `path` is a directory, which need not exist yet, or one segment. Spools are looked for where the streams
 // say they are, and in `shm_folder`. Throws FormatError for a newer format, and std::runtime_error for what

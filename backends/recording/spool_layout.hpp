@@ -29,7 +29,12 @@
 namespace ringtap::recording {
 
 inline constexpr std::uint64_t spool_magic = 0x6c6f6f7073207472;  // "rt spool"
-inline constexpr std::uint32_t spool_version = 2;
+inline constexpr std::uint32_t spool_version = 3;
+
+// Before version 3, a ring had no open scopes.
+constexpr std::size_t ring_header_bytes(std::uint32_t version) noexcept {
+  return version < 3 ? offsetof(detail::Ring, scopes) : sizeof(detail::Ring);
+}
 
 // The bytes of the file that are locked: by its process for as long as that lives, and by who recovers it.
 inline constexpr off_t life_lock = 0;

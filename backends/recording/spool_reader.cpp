@@ -7,6 +7,7 @@
 
 #include "core/clock.hpp"
 #include "core/encode.hpp"
+#include "core/whereabouts.hpp"
 #include "producer/introduction.hpp"
 
 namespace ringtap::recording {
@@ -17,10 +18,10 @@ void require(bool holds) {
 }
 
 template <class Layout>
-void read_into(Layout& layout, const File& file, std::uint64_t offset) {
-  const std::string bytes = file.read(offset, sizeof layout);
-  require(bytes.size() == sizeof layout);
-  std::memcpy(static_cast<void*>(&layout), bytes.data(), sizeof layout);
+void read_into(Layout& layout, const File& file, std::uint64_t offset, std::size_t size = sizeof(Layout)) {
+  const std::string bytes = file.read(offset, size);
+  require(bytes.size() == size);
+  std::memcpy(static_cast<void*>(&layout), bytes.data(), size);
 }
 
 // It becomes part of a path.
@@ -49,6 +50,7 @@ SpoolReader::SpoolReader(const File& file) : file_{file}, size_{file.size()} {
   require(std::max({place().segment, place().bytes, place().events, drained.events, drained.shortfall.dropped,
                     drained.shortfall.unrecorded, static_cast<std::uint64_t>(drained.time)}) < number_limit &&
           std::isfinite(drained.nanoseconds_per_tick));
+  open_scope_event_ = catalogue_.add_event(detail::EventType<core::OpenScope>::schema);
   read_extents();
   read_threads();
   for (const Span& extent : extents_) {
@@ -110,11 +112,11 @@ bool SpoolReader::read_queue(std::uint64_t offset, std::uint64_t capacity, std::
 // As the drain would, but counting on from the consumer's last reading of the clock.
 bool SpoolReader::read_ring(const Span& extent, std::vector<Record>& records, std::vector<RingEvent>& events,
                             std::uint64_t& dropped) const {
-  if (extent.bytes < sizeof(detail::Ring) ||
-      header_.ring_records > (extent.bytes - sizeof(detail::Ring)) / sizeof(Record))
+  const std::size_t header_bytes = ring_header_bytes(header_.version);
+  if (extent.bytes < header_bytes || header_.ring_records > (extent.bytes - header_bytes) / sizeof(Record))
     return false;
   detail::Ring ring{};
-  read_into(ring, file_, extent.offset);
+  read_into(ring, file_, extent.offset, header_bytes);
   // A reserve dies with its process.
   dropped += ring.dropped + (ring.spilled - std::min<std::uint64_t>(ring.spilled, ring.refilled));
   const bool is_committed = ring.next_tail_commit <= header_.drained.commits;
@@ -123,7 +125,7 @@ bool SpoolReader::read_ring(const Span& extent, std::vector<Record>& records, st
   if (ring.writer_since == tail) writer = ring.writer;
   std::size_t at = records.size();
   const bool is_whole =
-      read_queue(extent.offset + sizeof ring, header_.ring_records, tail, ring.head, records);
+      read_queue(extent.offset + header_bytes, header_.ring_records, tail, ring.head, records);
 
   const Drained& clock = header_.drained.get();
   const auto nanoseconds = [&](std::uint64_t ticks) {
@@ -147,6 +149,22 @@ bool SpoolReader::read_ring(const Span& extent, std::vector<Record>& records, st
     events.push_back({time, at, writer});
   }
   return is_whole;
+}
+
+// The consumer's last tick is the last sign of life, unless a ring has a later event.
+std::vector<Record> SpoolReader::last_look(core::EventId event, std::int64_t not_before) const {
+  if (header_.version < 3 || event == detail::refused_event) return {};
+  const Drained& clock = header_.drained.get();
+  std::vector<core::SeenScope> seen;
+  for (const Span& extent : extents_) {
+    if (extent.kind != Extent::Kind::ring || extent.bytes < sizeof(detail::Ring)) continue;
+    detail::OpenScopes scopes{};
+    read_into(scopes, file_, extent.offset + offsetof(detail::Ring, scopes));
+    core::read_open_scopes(scopes, clock.ticks, clock.nanoseconds_per_tick, seen);
+  }
+  for (core::SeenScope& each : seen) each.slot = translator_.series_id(each.series());
+  std::erase_if(seen, [](const core::SeenScope& each) { return each.slot == 0; });
+  return core::encode_look(seen, catalogue_, event, std::max(clock.time, not_before));
 }
 
 SpoolReader::Remainder SpoolReader::read(const std::function<void(std::span<Record>)>& write) const {
@@ -183,6 +201,8 @@ SpoolReader::Remainder SpoolReader::read(const std::function<void(std::span<Reco
     add(with_thread.front());
   }
   if (!block.empty()) write(block);
+  const std::int64_t last = events.empty() ? 0 : events.back().time;
+  if (std::vector<Record> look = last_look(open_scope_event_, last); !look.empty()) write(look);
 
   remainder.shortfall.dropped = std::max(remainder.shortfall.dropped, dropped);
   remainder.is_incomplete |= !is_whole;

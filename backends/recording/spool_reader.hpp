@@ -30,6 +30,9 @@ class SpoolReader {
   // Hands over all that is not on disk, in order and a block at a time, in the ids of catalogue().
   Remainder read(const std::function<void(std::span<Record>)>& write) const;
 
+  // The scopes that its threads were in as it died, as events with this id. read() ends with them.
+  std::vector<Record> last_look(core::EventId event, std::int64_t not_before) const;
+
  private:
   struct Span {
     Extent::Kind kind;
@@ -57,6 +60,7 @@ class SpoolReader {
   core::Catalogue catalogue_;
   Translator translator_{catalogue_};
   Properties properties_;
+  core::EventId open_scope_event_ = 0;
 };
 
 }  // namespace ringtap::recording

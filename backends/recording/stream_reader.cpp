@@ -7,7 +7,9 @@
 #include "core/encode.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
+#include "core/whereabouts.hpp"
 #include "recording/format.hpp"
+#include "recording/leftover.hpp"
 
 namespace ringtap::recording {
 namespace {
@@ -38,6 +40,10 @@ std::span<const Record> StreamReader::next() {
   out_.clear();
   while (out_.empty() && !is_finished_) {
     const std::optional<Piece> piece = next_piece();
+    if (is_growing_ && (!piece || (piece->is_cut && segment_ + 1 == stream_.segments.size()))) {
+      if (piece) scanner_->go_back_to(*piece);
+      break;
+    }
     if (!piece) {
       finish();
     } else if (piece->is_cut && segment_ + 1 == stream_.segments.size() &&
@@ -53,13 +59,17 @@ std::span<const Record> StreamReader::next() {
 std::optional<Piece> StreamReader::next_piece() {
   for (; segment_ != stream_.segments.size(); ++segment_, scanner_.reset()) {
     const StoredSegment& segment = stream_.segments[segment_];
-    const auto file = File::if_exists(segment.path, O_RDONLY);
     if (!scanner_) {
       scanner_.emplace(segment.size);
       translator_.emplace(catalogue_);
       if (segment.number != (segment_ != 0 ? stream_.segments[segment_ - 1].number + 1 : 0))
         cause_of_next_gap_ = Loss::deleted;
     }
+    scanner_->grow_to(segment.size);
+    const bool may_grow = is_growing_ && segment_ + 1 == stream_.segments.size();
+    if (may_grow && scanner_->is_at_end()) break;
+    const auto file = File::if_exists(segment.path, O_RDONLY);
+    if (may_grow) return file ? scanner_->next(*file) : std::nullopt;
     if (!file) {
       cause_of_next_gap_ = Loss::deleted;
       was_overtaken_ = segment_ + 1 == stream_.segments.size();
@@ -145,7 +155,16 @@ void StreamReader::finish() {
   } else if (stream_.spool != SpoolState::none) {
     account_.ending = stream_.spool == SpoolState::alive ? Ending::running : Ending::recoverable;
   }
+  if (account_.ending == Ending::recoverable) add_last_look();
   add_notes();
+}
+
+// Where the process died is worth knowing before anybody has recovered it.
+void StreamReader::add_last_look() try {
+  const core::EventId event = catalogue_.add_event(detail::EventType<core::OpenScope>::schema);
+  if (const auto leftover = Leftover::open(stream_.spool_path))
+    std::ranges::copy(leftover->reader().last_look(event, static_cast<std::int64_t>(time_)), std::back_inserter(out_));
+} catch (const std::runtime_error&) {  // `ringtap recover` says what is wrong with it
 }
 
 void StreamReader::add_notes() {

@@ -34,6 +34,11 @@ class StreamReader {
   // Whole events and ticks, with a Gap wherever events are missing. Empty at the end.
   std::span<const Record> next();
 
+  // While it grows, an empty next() is no end: the caller may add to the stream's segments and to the size of
+  // its last, and read on.
+  void set_growing(bool is_growing) noexcept { is_growing_ = is_growing; }
+  bool has_read_its_end() const { return properties_.contains(key::end); }
+
   // Complete at the end.
   const StreamAccount& account() const noexcept { return account_; }
 
@@ -46,6 +51,7 @@ class StreamReader {
   void reach(const Shortfall& shortfall);
   void add_gap(Loss loss, std::uint64_t events);
   void finish();
+  void add_last_look();
   void add_notes();
 
   const StoredStream& stream_;
@@ -56,6 +62,7 @@ class StreamReader {
   std::optional<SegmentScanner> scanner_;
   std::optional<Translator> translator_;  // ids mean something only within a segment
   Properties properties_;
+  bool is_growing_ = false;
   bool is_finished_ = false;
   bool was_overtaken_ = false;  // even the last segment has gone, so no later block counts what is missing
 

@@ -25,6 +25,9 @@ class Translator {
   // id that is not defined. A built-in event that has gained fields since gets its present layout.
   bool translate(std::span<const Record> event, std::vector<Record>& out) const;
 
+  // Ours for a stored one; 0 if that is not defined.
+  core::NameId series_id(core::NameId stored) const noexcept { return series_.find(stored).value_or(0); }
+
  private:
   class Cursor;
 

@@ -12,6 +12,9 @@ namespace {
 
 using render::json_of;
 
+Json seconds_or_null(std::optional<Time> time) { return time ? Json(core::seconds_of(*time)) : Json(); }
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json json_of(const Statistics& all) {
   return {{"count", all.count}, {"mean", all.mean}, {"stddev", all.stddev}, {"min", all.min},
           {"max", all.max},     {"p50", all.p50},   {"p90", all.p90},       {"p95", all.p95},
@@ -27,7 +30,9 @@ Json json_of(const SeriesSummary& series, bool is_whole) {
             {"nonfinite", series.nonfinite},
             {"direction", to_string(series.direction)},
             {"too_short", series.is_too_short},
-            {"is_count", series.is_count}};
+            {"is_count", series.is_count},
+ {"last", or_null(series.last)},
+ {"best", or_null(series.best)}};
   json.update(json_of(series.total));
   if (is_whole)
     json.update(
@@ -56,7 +61,6 @@ Json json_of(const SummaryFigures& summary) {
 }
 
 Json json_of(const Pattern& pattern) {
-  const auto text_or_null = [](const std::string& text) { return text.empty() ? Json(nullptr) : Json(text); };
   return {{"series", pattern.series},
           {"labels", pattern.labels},
           {"type", to_string(pattern.type)},
@@ -79,7 +83,13 @@ Json json_of(const ProcessSummary& process) {
            {{"dropped", process.dropped},
             {"unrecorded", process.unrecorded},
             {"damaged", process.damaged},
-            {"deleted", process.deleted}}}};
+            {"deleted", process.deleted}}},
+          {"last_seen", seconds_or_null(process.last_seen)},
+          {"step", or_null(process.step)},
+          {"loss", or_null(process.loss)},
+          {"open_scope", text_or_null(process.open_scope)},
+          {"open_since", seconds_or_null(process.open_since)},
+          {"line", text_or_null(process.line)}};
 }
 
 Json json_of(const Evidence& evidence) {
@@ -88,8 +98,6 @@ Json json_of(const Evidence& evidence) {
   for (const auto& [key, figure] : evidence.figures) json.emplace(key, figure);
   return json;
 }
-
-Json seconds_or_null(std::optional<Time> time) { return time ? Json(core::seconds_of(*time)) : Json(); }
 
 // An item a line, and one at a time: a million anomalies as one Json would take gigabytes.
 template <class T, class... More>
@@ -146,6 +154,7 @@ void write_json(const Snapshot& snapshot, JsonParts parts, std::ostream& out) {
   Json processes = Json::array();
   for (const ProcessSummary& process : snapshot.processes) processes.push_back(json_of(process));
   write("processes", processes);
+  write("config", snapshot.config);
   write("notes", snapshot.notes);
   write("has_gaps", snapshot.has_gaps);
   if (parts != JsonParts::report) write("text", to_string(snapshot));

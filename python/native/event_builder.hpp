@@ -70,6 +70,7 @@ class EventBuilder {
   // For a duration that ends at the stamp. The drain converts it.
   void put_ticks(std::size_t index, std::uint64_t ticks);
 
+  const EventKind& kind() const noexcept { return *kind_; }
   detail::EventId event() const noexcept { return event_; }
   bool has_promises() const noexcept { return !promised_.empty(); }
   bool is_settled() const noexcept;

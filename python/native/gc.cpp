@@ -21,6 +21,7 @@ struct Collection {
 };
 
 std::optional<Collection> running_collection;
+std::chrono::duration<double> all_collections{};
 detail::NameId collections_series = 0;
 pid_t timed_process = 0;  // a forked child must not start a consumer for a collection alone
 
@@ -49,6 +50,7 @@ PyObject* time_collection(PyObject* /*self*/, PyObject* const* arguments, Py_ssi
     const std::optional<Collection> ended = std::exchange(running_collection, std::nullopt);
     if (detail::gate_of(detail::scope_event) != detail::Gate::open) return;
     const auto now = std::chrono::steady_clock::now();
+    if (ended) all_collections += now - ended->time;
     if (PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0) {
       running_collection = {detail::read_clock(), now};
     } else if (ended && (now - ended->time >= shortest_pause || is_full_collection(arguments[1]))) {
@@ -62,6 +64,7 @@ PyObject* time_collection(PyObject* /*self*/, PyObject* const* arguments, Py_ssi
 void bind_gc(nb::module_& module) {
   module.attr("time_collection") =
       make_function(time_collection, "time_collection", "For gc.callbacks: emits the scope gc.", module);
+  module.def("collection_seconds", [] { return all_collections.count(); });
   module.def("prepare_to_time_collections", [] {
     running_collection.reset();
     timed_process = getpid();

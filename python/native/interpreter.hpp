@@ -36,6 +36,17 @@ auto park_if_finalizing(Call call) {
   }
 }
 
+// For a thread that Python did not start. `work` must not throw, and is not called once Python has ended.
+template <class Work>
+void with_gil(Work work) {
+  park_if_finalizing([&] {
+    if (Py_IsInitialized() == 0) return;
+    const PyGILState_STATE state = PyGILState_Ensure();
+    work();
+    PyGILState_Release(state);
+  });
+}
+
 class WithoutGil {
  public:
   WithoutGil() noexcept { release(); }
@@ -104,6 +115,8 @@ struct Hooks {
   nb::handle decorate;      // (make_context, function) -> function
   nb::handle device_scope;  // (name, device) -> a context manager, or None if the device is the host
   nb::handle experiment;    // a ContextVar that holds an experiment's id
+  nb::handle read_stack;    // (a thread's ident) -> the fields of a PythonStack, or None
+  nb::handle any_rank;      // (flag, group) -> whether it is set on any rank
 };
 
 inline Hooks hooks;
@@ -118,5 +131,6 @@ void bind_options(nb::module_& module);
 void bind_monitor(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_threads(nb::module_& module);
+void bind_whereabouts(nb::module_& module);
 
 }  // namespace ringtap::python

@@ -146,6 +146,7 @@ void bind_monitor(nb::module_& module) {
       .def("_attach_builtins", nb::overload_cast<const EventPatterns&>(&Monitor::attach_builtins), Unlocked{})
       .def("_detach_builtins", &Monitor::detach_builtins, Unlocked{})
       .def("_report_failure", detail::MonitorAccess::report_failure, Unlocked{})
+      .def("_is_printed_by_run", detail::MonitorAccess::is_printed_by_run)
       .def("prometheus_text", &Monitor::prometheus_text, Unlocked{}, "What /metrics serves.")
       .def("prometheus_port", &Monitor::prometheus_port, "The port that /metrics is served on, or None.")
       .def("set_enabled", &Monitor::set_enabled, "category"_a, "enabled"_a,
@@ -153,6 +154,7 @@ void bind_monitor(nb::module_& module) {
       .def("is_enabled", &Monitor::is_enabled, "category"_a, "Whether the category's emits are on.")
       .def("clock", &Monitor::clock, "The one in use: tsc, cntvct or clock_gettime.")
       .def("instruction_set", &Monitor::instruction_set, "The one in use: avx512, avx2, sse2 or neon.");
+  module.def("memory_usage", detail::memory_usage, Unlocked{});
   bind_hedger(module);
 }
 

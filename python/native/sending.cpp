@@ -7,6 +7,8 @@
 
 #include <ringtap/span.hpp>
 
+#include "whereabouts.hpp"
+
 namespace ringtap::python {
 namespace {
 
@@ -124,6 +126,7 @@ detail::EventId admit(EventKind& kind) {
 
 void send(EventBuilder& builder) {
   if (builder.event() == 0) return;
+  note_if_step(builder.kind());
   if (uses_experiments && !builder.experiment) builder.experiment = context_experiment();
   // Held events go through another thread's ring, and only a stamp puts this one after them.
   if (backlog.passed != 0 && builder.stamp == detail::no_stamp) builder.stamp = detail::stamp_now;

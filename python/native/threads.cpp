@@ -14,14 +14,11 @@ using namespace nb::literals;
 
 void start_thread(const std::string& name, nb::callable body) {
   detail::start_daemon_thread(name, [function = body.ptr()] {
-    park_if_finalizing([&] {
-      if (Py_IsInitialized() == 0) return;
-      const PyGILState_STATE state = PyGILState_Ensure();
+    with_gil([&] {
       PyObject* result = PyObject_CallNoArgs(function);
       if (result == nullptr) PyErr_WriteUnraisable(function);
       Py_XDECREF(result);
       Py_DECREF(function);
-      PyGILState_Release(state);
     });
   });
   body.release();  // the thread cannot have run yet, as we hold the GIL

@@ -97,7 +97,11 @@ class Scope {
   explicit Scope(detail::NameId series) noexcept : series_{series} {}
 
   void enter() {
-    const std::uint64_t start = admit(*scope_kind) != 0 ? detail::start_timing() : is_off;
+    Start start;
+    if (admit(*scope_kind) != 0) {
+      start.ticks = detail::start_timing();
+      start.place = detail::open_scope(series_, start.ticks);
+    }
     if (first_) {
       others_.push_back({PyEval_GetFrame(), start});
     } else {
@@ -106,8 +110,9 @@ class Scope {
   }
 
   void exit() {
-    const std::uint64_t start = take_start();
+    const auto [start, place] = take_start();
     if (start == is_off) return;
+    detail::close_scope(place, series_, start);
     EventBuilder builder{*scope_kind, admit(*scope_kind)};
     builder.stamp = detail::read_clock();
     builder.put(series_field, series_);
@@ -121,26 +126,31 @@ class Scope {
  private:
   static constexpr std::uint64_t is_off = 0;
 
-  struct Entry {
-    const void* frame;
-    std::uint64_t start;
+  struct Start {
+    std::uint64_t ticks = is_off;
+    unsigned place = 0;  // among its thread's open scopes
   };
 
-  std::uint64_t take_start() noexcept {
+  struct Entry {
+    const void* frame;
+    Start start;
+  };
+
+  Start take_start() noexcept {
     if (!others_.empty()) {
       auto own = std::ranges::find(others_.rbegin(), others_.rend(), PyEval_GetFrame(), &Entry::frame);
       if (own == others_.rend() && !first_) own = others_.rbegin();
       if (own != others_.rend()) {
-        const std::uint64_t start = own->start;
+        const Start start = own->start;
         others_.erase(std::next(own).base());
         return start;
       }
     }
-    return std::exchange(first_, std::nullopt).value_or(is_off);
+    return std::exchange(first_, std::nullopt).value_or(Start{});
   }
 
   detail::NameId series_;
-  std::optional<std::uint64_t> first_;
+  std::optional<Start> first_;
   std::vector<Entry> others_;
 };
 

@@ -12,8 +12,8 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import _contexts, _events, _monitor, _native, _tensors
-from ._analysis import Analyzer, analyze, predict, profile
+from . import _contexts, _events, _monitor, _native, _ranks, _stacks, _tensors
+from ._analysis import Analyzer, analyze, follow, predict, profile
 from ._callbacks import Subscription
 from ._contexts import experiment
 from ._events import Field, declare_event, known_events
@@ -22,16 +22,18 @@ from ._native import Hedger, LossGuard, Series, Tags, Verdict, count, sample, sc
 from ._recording import Recording, read
 from ._results import Anomaly, Event, Evidence, Forecast, Pattern, Result, SeriesSummary, Snapshot, ThreadInfo
 from ._spans import Request, Span, declare_span
+from ._sweeps import Comparison, compare, log
 
 if TYPE_CHECKING:
     from . import asgi as asgi
+    from . import torch as torch
     from ._category_stubs import *  # noqa: F403
 else:
 
     def __getattr__(name):
-        """`ringtap.asgi` is imported at its first use, as it needs asyncio."""
-        if name == "asgi":
-            return importlib.import_module("ringtap.asgi")
+        """These are imported at their first use, as they need asyncio and PyTorch."""
+        if name in ("asgi", "torch"):
+            return importlib.import_module(f"ringtap.{name}")
         raise AttributeError(f"module 'ringtap' has no attribute {name!r}")
 
 
@@ -41,6 +43,7 @@ __version__ = _native.version
 __all__ = [
     "Analyzer",
     "Anomaly",
+    "Comparison",
     "Counts",
     "Event",
     "Evidence",
@@ -62,11 +65,14 @@ __all__ = [
     "ThreadInfo",
     "Verdict",
     "analyze",
+    "compare",
     "count",
     "declare_event",
     "declare_span",
     "experiment",
+    "follow",
     "known_events",
+    "log",
     "predict",
     "prefix",
     "profile",
@@ -82,5 +88,7 @@ _native.connect(
     _contexts.decorate,
     _tensors.device_scope,
     _contexts.current_experiment,
+    _stacks.read_stack,
+    _ranks.any_rank,
 )
 globals().update(_events.make_modules())

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +60,23 @@ def analyze(
             return snapshot_from(_native.analyze(lines.name, *options))
         except ValueError as error:
             raise ValueError(str(error).removeprefix(f"{lines.name}: ")) from None
+
+
+def follow(path: Path, *, rules: Sequence[str] = (), limits: Sequence[str] = ()) -> Iterator[Anomaly]:
+    """What `ringtap analyze --follow` prints: an anomaly for each incident of a run that is still growing, and
+    the same with `ended` set once that is over. It ends when a recording's processes have, and never for
+    another file. Raises FileNotFoundError, or ValueError with the cause."""
+    os.stat(path)
+    follower = _native.Follower(path, _native.Options({"rules": _rules(rules), "limits": limits}))
+
+    def news() -> Iterator[Anomaly]:
+        while True:
+            yield from map(anomaly_from, follower.poll())
+            if follower.is_over():
+                return
+            time.sleep(0.5)
+
+    return news()
 
 
 def _plain(cell: Any) -> Any:

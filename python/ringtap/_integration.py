@@ -1,21 +1,29 @@
 """What the integrations share: a Monitor for a program that has made none, and logged metrics as events."""
 
 import contextlib
-import numbers
 import os
 import time
 import weakref
-from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from . import _failures, _native, training
 from ._contexts import experiment
 from ._diagnostics import log, warn_once
 from ._monitor import Monitor, first_emit
 from ._results import Anomaly
+from ._sweeps import numbers_in, settings_in
+
+if TYPE_CHECKING:
+    from ._watch import Watch
 
 
 def _log_anomaly(anomaly: Anomaly) -> None:
+    """Or its end."""
+    if (monitor := Monitor.current()) and monitor._is_printed_by_run() and "run" not in anomaly.labels:
+        return
+    if anomaly.ended is not None:
+        return log.warning("ringtap: %s", anomaly)
     evidence = " Evidence: " + "; ".join(map(str, anomaly.evidence)) if anomaly.evidence else ""
     log.warning("ringtap: %s Severity: %s.%s", anomaly, anomaly.severity, evidence)
 
@@ -44,6 +52,9 @@ class SharedMonitor:
         """The live Monitor, if an integration has made it."""
         return SharedMonitor._made if SharedMonitor._made is Monitor.current() else None
 
+    def has_own_options(self) -> bool:
+        return self._monitor is SharedMonitor._made and self.options == SharedMonitor._options_of_made
+
     def is_held(self) -> bool:
         return self._monitor is not None and self._monitor is Monitor.current()
 
@@ -62,7 +73,7 @@ class SharedMonitor:
         self._monitor = current or Monitor(**defaults | self.options)
         if current is None:
             self._monitor.on_anomaly(_log_anomaly)
-            self._monitor.on_recovery(lambda anomaly: log.warning("ringtap: %s", anomaly))
+            self._monitor.on_recovery(_log_anomaly)
             SharedMonitor._made, SharedMonitor._options_of_made = self._monitor, self.options
             SharedMonitor._users, SharedMonitor._process = 0, os.getpid()
         if self._monitor is SharedMonitor._made:
@@ -70,7 +81,7 @@ class SharedMonitor:
         return self._monitor is SharedMonitor._made
 
     def acquire_or_warn(self, **defaults: Any) -> None:
-        if not self.acquire(**defaults) and (ignored := self.options.keys() - {"name"}):
+        if not self.acquire(**defaults) and (ignored := self.options.keys() - {"name", "config"}):
             warn_once(f"the program has a Monitor, so these are ignored: {', '.join(sorted(ignored))}")
 
     def release(self) -> None:
@@ -91,8 +102,10 @@ class TrainingRun:
     _begun: ClassVar[weakref.WeakKeyDictionary[Monitor, int]] = weakref.WeakKeyDictionary()
     HEARTBEAT_SECONDS = 0.1
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any], watches: bool = False) -> None:
         self.monitor = SharedMonitor(options)
+        self.watches = watches
+        self.watch: Watch | None = None
         self.is_training = False
         self._experiment: str | None = None
         self._named_in: weakref.ref[Monitor] | None = None
@@ -100,7 +113,7 @@ class TrainingRun:
         self.steps = 0  # since begin(), logged or not
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TrainingRun, (self.monitor.options,)
+        return TrainingRun, (self.monitor.options, self.watches)
 
     @contextlib.contextmanager
     def emitting(self) -> Iterator[None]:
@@ -131,8 +144,31 @@ class TrainingRun:
         self.is_training, self.steps = True, 0
         with self.emitting():
             training.start(epoch=epoch)
+        if not self.monitor.has_own_options():
+            self.configure(self.monitor.options.get("config") or {})
+
+    def configure(self, config: Any) -> None:
+        """After begin()."""
+        with self.emitting():
+            for key, value in settings_in(config):
+                training.setting(key=key, value=value)
+
+    def watch_model(self, model: Any, optimizer: Any, step: Callable[[], int]) -> None:
+        """After begin(). `step` gives the number of the step that is being made."""
+        if not self.watches:
+            return
+        from ._watch import Watch
+
+        try:
+            with self.emitting():
+                self.watch = Watch(model, optimizer, trainers_step=step)
+        except TypeError as error:
+            warn_once(f"the model is not watched: {error}")
 
     def end(self, error: BaseException | None = None, epoch: int | None = None) -> None:
+        if self.watch is not None:
+            self.watch.close()
+            self.watch = None
         if _failures.is_normal_end(error):
             error = None
         elif not self.is_training and not self._is_named():
@@ -172,27 +208,3 @@ class TrainingRun:
                 )
             for name, value in rest.items():
                 _native.value(name, value, step)
-
-
-def numbers_in(metrics: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Whatever holds one real number. Those of a nested mapping are named as in "accuracy/top5"."""
-    for key, value in metrics.items():
-        name = f"{prefix}{key}"
-        if isinstance(value, Mapping):
-            yield from numbers_in(value, f"{name}/")
-        elif hasattr(value, "numel"):  # a tensor stays on its device
-            if value.numel() == 1 and not value.is_complex():
-                yield name, value
-        elif (number := as_number(value)) is not None:
-            yield name, number
-
-
-def as_number(value: Any) -> float | None:
-    if isinstance(value, list | tuple) and len(value) == 1:
-        return as_number(value[0])
-    if hasattr(value, "item") and getattr(value, "size", 1) == 1:  # an array, of NumPy or its like
-        value = value.item()
-    is_real = isinstance(value, numbers.Real) or (
-        isinstance(value, numbers.Number) and hasattr(value, "is_nan")
-    )
-    return float(value) if is_real else None

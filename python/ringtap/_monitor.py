@@ -14,6 +14,7 @@ from ._callbacks import Callbacks, Subscription
 from ._diagnostics import log
 from ._options import Options
 from ._results import Anomaly, Event, Snapshot, snapshot_from
+from ._sweeps import settings_in
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -42,6 +43,8 @@ def parse_options(keywords: Mapping[str, Any]) -> tuple[_native.Options, bool]:
     """The library's options, and whether to time garbage collections. Raises TypeError or ValueError."""
     librarys = dict(keywords)
     times_gc = _gc.is_wanted(librarys.pop("time_gc", None))
+    if librarys.get("config") is not None:
+        librarys["config"] = dict(settings_in(librarys["config"]))
     return _native.Options(librarys), times_gc
 
 
@@ -61,6 +64,7 @@ class Monitor(_native.Monitor):
     and RuntimeError if another Monitor lives."""
 
     _current: Monitor | None = None
+    _last_words: Callable[[], object] | None = None
     _is_inherited: bool
 
     def __init__(self, **options: Unpack[Options]) -> None:
@@ -83,7 +87,7 @@ class Monitor(_native.Monitor):
         if times_gc:
             _gc.start_timing()
         port = {"prometheus_port": self.prometheus_port()} if keywords.get("prometheus_port") == 0 else {}
-        _workers.share_options(keywords | self._paths | port)
+        _workers.share_options(keywords | self._paths | port | {"config": None})  # which may not be pickled
         if is_inherited and not options.has_output():
             log.warning(
                 "ringtap: a worker's events do not reach its parent; "
@@ -102,6 +106,11 @@ class Monitor(_native.Monitor):
     def current() -> Monitor | None:
         """The one that lives, if any."""
         return Monitor._current
+
+    @staticmethod
+    def _at_end(function: Callable[[], object] | None) -> None:
+        """It is called as the live one begins to end, and may still emit."""
+        Monitor._last_words = function
 
     def __enter__(self) -> Monitor:
         return self
@@ -134,6 +143,8 @@ class Monitor(_native.Monitor):
         if Monitor._current is not self:
             return self._stop(deadline.left)
         try:
+            if (last_words := Monitor._last_words) is not None:
+                last_words()
             _gc.stop_timing()
             if error is not None and not _failures.is_normal_end(error):
                 self._flush(min(deadline.left / 2, 1))  # so that there is room in the ring

@@ -90,6 +90,8 @@ class SeriesSummary(Result):
     p50: float | None
     p95: float | None
     p99: float | None
+    last: float | None
+    best: float | None  #: the lowest or the highest, by its role
     total: Result
     recent: Result
 
@@ -101,6 +103,7 @@ class Snapshot(Result):
     series: list[SeriesSummary]
     anomalies: list[Anomaly]
     patterns: list[Pattern]
+    config: dict[str, str]
     notes: list[str]
     text: str
 

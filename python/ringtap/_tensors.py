@@ -183,15 +183,48 @@ def mark(device: Any) -> Any:
     return module.current_stream(device).record_event(module.Event(enable_timing=True))
 
 
-def seconds_between(start: Any, end: Any) -> Any:
-    """Of two marks. It stands for a duration in an emit."""
-    promise = Promise()
+def when_passed(event: Any, read: Callable[[], list[float]], count: int = 1) -> list[Promise]:
+    """Promises of what `read` returns. It is called on the reader's thread, once the device has passed."""
+    promises = [Promise() for _ in range(count)]
     if _native.can_hold():
-        reader.transfers.append(Transfer(end, lambda: [start.elapsed_time(end) / 1000], [promise]))
+        reader.transfers.append(Transfer(event, read, promises))
         reader.wake()
     else:
-        promise.settle(None)
-    return promise
+        for promise in promises:
+            promise.settle(None)
+    return promises
+
+
+def seconds_between(start: Any, end: Any) -> Any:
+    """Of two marks. It stands for a duration in an emit."""
+    return when_passed(end, lambda: [start.elapsed_time(end) / 1000])[0]
+
+
+def _start_copy(tensor: Any) -> tuple[Any, Any]:
+    """Its copy on the host, and the event after which that can be read: None if it can be at once."""
+    module = module_of(tensor.device)
+    if module is None:
+        return tensor.cpu(), None
+    on_host = tensor.to("cpu", non_blocking=True)
+    return on_host, module.current_stream(tensor.device).record_event()
+
+
+def is_being_captured(tensor: Any) -> bool:
+    return not getattr(tensor, "is_cpu", True) and is_capturing(module_of(tensor.device))
+
+
+def read_all_later(tensor: Any, summarise: Callable[[list[float]], float]) -> Promise | float:
+    """The summary of a vector that is on a device."""
+    on_host, event = _start_copy(tensor)
+    if event is None:
+        return summarise(on_host.tolist())
+    return when_passed(event, lambda: [summarise(on_host.tolist())])[0]
+
+
+def peek_later(tensor: Any) -> Callable[[], float | None]:
+    """A function that gives its one number once that has reached the host, and never waits."""
+    on_host, event = _start_copy(tensor.view(1))
+    return lambda: on_host.tolist()[0] if event is None or event.query() else None
 
 
 def release_all(deadline: float) -> bool:
@@ -221,18 +254,21 @@ class DeviceScope:
     def __init__(self, name: str, device: Any) -> None:
         self._name = name
         self._device = device
-        self._starts: list[tuple[int, Any]] = []  # with the frames of their `with` statements
+        self._starts: list[tuple[int, Any, _native.OpenScope]] = []  # with the frames of their `with` statements
 
     def _mark(self) -> Any:
         return mark(self._device) if scope_kind.is_on else None
 
     def __enter__(self) -> None:
-        self._starts.append((id(sys._getframe(1)), self._mark()))
+        shown = _native.OpenScope()
+        shown.show(self._name)
+        self._starts.append((id(sys._getframe(1)), self._mark(), shown))
 
     def __exit__(self, *_: object) -> None:
         frame = id(sys._getframe(1))
         entry = next((each for each in self._starts[::-1] if each[0] == frame), self._starts[-1])
         self._starts.remove(entry)
+        entry[2].show(None)
         if (start := entry[1]) is None or (end := self._mark()) is None:
             return
         emit_scope(series=self._name, duration=seconds_between(start, end))

@@ -18,6 +18,9 @@ __all__ = ["RingtapCallback"]
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+# They differ from run to run, or from rank to rank, and change no result.
+NO_SETTINGS = {"output_dir", "logging_dir", "run_name", "local_rank"}
+
 
 class RingtapCallback(TrainerCallback):
     """Emits what the Trainer logs, so set `logging_steps` low. The options are for the Monitor that it makes,
@@ -26,11 +29,13 @@ class RingtapCallback(TrainerCallback):
     The Trainer tells its callbacks of no exception. And the loss that it logs is the mean of all ranks', with
     an average in place of one that is not finite. So the first of these to be made wraps Trainer's train(),
     evaluate() and predict(), which then show a Trainer's exception and own losses to its RingtapCallbacks.
-    The model is left alone.
+
+    It watches the model as ringtap.torch.watch() does, unless `watch` is False. The TrainingArguments are the
+    run's config.
     """
 
-    def __init__(self, **options: Unpack[Options]) -> None:
-        self._run = TrainingRun(options)
+    def __init__(self, *, watch: bool = True, **options: Unpack[Options]) -> None:
+        self._run = TrainingRun(options, watch)
         self._losses: list[torch.Tensor] = []  # of this step
         self._sum: Any = 0.0  # of the steps since the last log
         self._steps = 0
@@ -48,6 +53,14 @@ class RingtapCallback(TrainerCallback):
         self._run.join()
         is_retry = self._run.is_training  # with a smaller batch, under auto_find_batch_size
         self._run.begin(int(state.epoch or 0), is_fresh=state.global_step == 0 and not is_retry)
+        self._run.configure({key: value for key, value in args.to_dict().items() if key not in NO_SETTINGS})
+        self._run.watch_model(kwargs.get("model"), kwargs.get("optimizer"), lambda: state.global_step + 1)
+
+    def on_step_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        if self._run.watch is not None:  # which would not see the pass of a model that the Trainer compiles
+            self._run.watch.begin_forward()
 
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any

@@ -11,9 +11,10 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.utilities import rank_zero_only
 
-from . import _native
 from ._integration import TrainingRun
+from ._monitor import parse_options
 from ._options import Options
+from ._sweeps import settings_in
 
 __all__ = ["RingtapLogger"]
 
@@ -21,12 +22,13 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 # Lightning adds "_step" to what is logged for epochs too.
-LOSSES = [name + ending for name in ("train_loss", "train/loss", "loss") for ending in ("", "_step")]
+LOSSES = [name + ending for name in ("train_loss", "train/loss", "training_loss", "loss") for ending in ("", "_step")]
 
 
 class RingtapLogger(CSVLogger):
     """Logs on every rank. `loss` names the metric that makes a training.step, if it has none of the usual
-    names. The options are for the Monitor that it makes, unless the program has one.
+    names. The options are for the Monitor that it makes, unless the program has one. It watches the model
+    as ringtap.torch.watch() does, unless `watch` is False. The hyperparameters are the run's config.
 
     Lightning keeps a run's checkpoints and settings in `save_dir/NAME/version_N`. `save_dir` is the option
     `directory` unless it is given, and NAME the option `name`, or "ringtap". With no `version`, N is the next
@@ -39,13 +41,15 @@ class RingtapLogger(CSVLogger):
         loss: str | None = None,
         save_dir: str | os.PathLike[str] | None = None,
         version: int | str | None = None,
+        watch: bool = True,
         **options: Unpack[Options],
     ) -> None:
-        _native.Options(dict(options))  # a mistake is told now, and not after the first steps
+        parse_options(options)  # a mistake is told now, and not after the first steps
         folder = os.fspath(save_dir or options.get("directory") or ".")
         super().__init__(folder, options.get("name") or "ringtap", version)
         self._losses = [loss] if loss else LOSSES
-        self._run = TrainingRun(options)
+        self._run = TrainingRun(options, watch)
+        self._settings: dict[str, str] = {}
         self._is_evaluating = False
         self._global_step = 0
 
@@ -54,6 +58,13 @@ class RingtapLogger(CSVLogger):
         callbacks = model.trainer.callbacks if getattr(model, "_trainer", None) else None
         if callbacks is not None and not any(isinstance(each, _Stages) for each in callbacks):
             callbacks.insert(0, _Stages())
+
+    def log_hyperparams(self, params: Any = None) -> None:
+        super().log_hyperparams(params)
+        settings = dict(settings_in(params or {}))
+        self._settings |= settings
+        if self._run.is_training:
+            self._run.configure(settings)
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         self._join()
@@ -94,6 +105,15 @@ class _Stages(Callback):
             logger._global_step = trainer.global_step
             logger._join()
             logger._run.begin(is_fresh=trainer.global_step == 0)
+            logger._run.configure(logger._settings)
+            if trainer.optimizers:  # Lightning logs a step under the count of the batches that stepped before it
+                loop = trainer.fit_loop.epoch_loop
+                logger._run.watch_model(pl_module, trainer.optimizers[0], lambda loop=loop: loop._batches_that_stepped)  # type: ignore[misc]
+
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
+        for logger in _loggers_of(trainer):
+            if logger._run.watch is not None:  # a training_step() need not call forward()
+                logger._run.watch.begin_forward()
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
         for logger in _loggers_of(trainer):

@@ -1,4 +1,8 @@
-"""Recording the operators of a PyTorch model, for the operator model.
+"""For PyTorch: watching a training loop, and recording a model's operators for the operator model.
+
+with ringtap.Monitor(directory="runs/exp1"):
+    ringtap.torch.watch(model, optimizer)
+    train(model, optimizer)
 
 with ringtap.Monitor(directory="runs/profile"), ringtap.torch.operators():
     model(batch)
@@ -16,8 +20,9 @@ from torch.utils._python_dispatch import TorchDispatchMode, is_traceable_wrapper
 
 from . import _native, _tensors, op
 from ._diagnostics import warn_once
+from ._watch import Watch
 
-__all__ = ["operators"]
+__all__ = ["Watch", "operators", "watch"]
 
 _MOST_INPUTS = 24  # their shapes fit an event; more, as an optimizer has, are given as one size
 _COLLECTIVES = {
@@ -32,6 +37,17 @@ _COLLECTIVES = {
 }
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _invoke = _native.kind_named("op.invoke")
+
+
+def watch(model: torch.nn.Module, optimizer: torch.optim.Optimizer, *, step: int = 0) -> Watch:
+    """Follows a training loop, with no other change to it: each step's time by part, the gradient's norm, the
+    learning rate, memory, and the layer in which a NaN or an explosion began.
+
+    `model` is the module that the loop calls, so the compiled one if there is one. Unless the loop emits
+    `training.step` itself, this does, from `step` on and with the loss that backward() is called on. With no
+    Monitor it makes one, from the environment. One model is watched at a time. Raises TypeError.
+    """
+    return Watch(model, optimizer, step)
 
 
 def operators() -> contextlib.AbstractContextManager[Any]:

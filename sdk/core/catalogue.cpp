@@ -76,6 +76,7 @@ Catalogue::Catalogue() {
   add_events<op::Invoke>(*this);
   add_events<training::Abort, training::Skip, training::Heartbeat>(*this);
   add_events<inference::Tokens>(*this);
+  add_events<training::Parts, training::Update, training::Layer, training::Memory, training::Setting>(*this);
   builtin_events_ = events_.size();
 }
 

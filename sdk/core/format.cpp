@@ -55,6 +55,8 @@ std::string format_value(double value, std::string_view unit) {
   constexpr std::size_t longest_symbol = 3;
   if (unit == "s") return format_seconds(value);
   if (unit == "1/s") return format_number(value) + "/s";
+  if (unit == "bytes" && std::abs(value) >= 1e6 && std::isfinite(value))
+    return std::abs(value) < 1e9 ? format_number(value / 1e6) + " MB" : format_number(value / 1e9) + " GB";
   const bool is_symbol = !unit.empty() && unit.size() <= longest_symbol;
   return format_number(value) + (is_symbol ? ' ' + printable(unit) : "");
 }

@@ -19,10 +19,19 @@ detail::RingWriter with_present_name(std::uint32_t id) noexcept {
   return writer;
 }
 
+void name_scopes(const detail::RingWriter& writer, detail::OpenScopes& scopes) noexcept {
+  std::array<std::uint64_t, 2> name{};
+  std::memcpy(name.data(), writer.name, sizeof name);
+  scopes.thread_id.store(writer.id, std::memory_order_relaxed);
+  scopes.thread_name[0].store(name[0], std::memory_order_relaxed);
+  scopes.thread_name[1].store(name[1], std::memory_order_relaxed);
+}
+
 }  // namespace
 
 void Introduction::begin(detail::Ring& ring) noexcept {
   writer_ = with_present_name(static_cast<std::uint32_t>(syscall(SYS_gettid)));
+  name_scopes(writer_, ring.scopes);
   is_due_ = true;
   next_look_ = 0;
   interval_ = 0;
@@ -41,6 +50,7 @@ void Introduction::read_name(detail::Ring& ring) noexcept {
   const detail::RingWriter present = with_present_name(writer_.id);
   if (std::ranges::equal(present.name, writer_.name)) return;
   writer_ = present;
+  name_scopes(writer_, ring.scopes);
   is_due_ = true;
   ring.limit.store(0);
 }

@@ -20,9 +20,11 @@ namespace ringtap {
 
 namespace {
 detail::Ring always_full;  // its head and its limit stay 0
+detail::OpenScopes no_free_slot{{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}, {}, {}};
+static_assert(detail::OpenScopes::capacity == 16);
 }
 
-__thread detail::Producer detail::producer __attribute__((tls_model("initial-exec"))){&always_full, 0};
+__thread detail::Producer detail::producer __attribute__((tls_model("initial-exec"))){&always_full, 0, &no_free_slot};
 
 namespace core {
 namespace {
@@ -61,7 +63,10 @@ class ErrnoKept {
 void leave_pool() noexcept {
   const boost::intrusive_ptr<RingPool> pool{std::exchange(self.pool, nullptr), false};
   producer.ring = &always_full;
-  if (std::exchange(self.ring, nullptr) != nullptr) pool->release(self.index);
+  producer.scopes = &no_free_slot;
+  if (self.ring == nullptr) return;
+  for (auto& slot : std::exchange(self.ring, nullptr)->scopes.slots) slot.store(0, std::memory_order_relaxed);
+  pool->release(self.index);
 }
 
 // A key's destructor runs after those of all thread_local objects. If another key's destructor emits
@@ -85,6 +90,7 @@ bool join_run() noexcept {  // NOLINT(bugprone-exception-escape): the runtime is
       self.index = *index;
       self.ring = &self.pool->ring(*index);
       self.introduction.begin(*self.ring);
+      producer.scopes = &self.ring->scopes;
       if (detail::use_cpu_counter.load(std::memory_order_relaxed)) producer.ring = self.ring;
     }
   }
@@ -218,6 +224,7 @@ void leave_ended_run() noexcept {
 
 void abandon_ring() noexcept {
   producer.ring = &always_full;
+  producer.scopes = &no_free_slot;
   self.ring = nullptr;
   self.pool = nullptr;
   self.is_consumer = false;
@@ -256,6 +263,23 @@ void detail::get_ring() noexcept {
   const core::ErrnoKept errno_kept;
   set_busy(true);
   core::join_run();
+  set_busy(false);
+}
+
+// A slot's thread fills it only while it is free, so the two never write over each other.
+void detail::close_scope_elsewhere(unsigned place, std::uint64_t slot) noexcept {
+  if (is_busy() || gate_of(scope_event) != Gate::open) return;
+  const core::ErrnoKept errno_kept;
+  set_busy(true);
+  bool is_closed = !core::join_run();
+  if (!is_closed) {
+    core::self.pool->for_each_warm([&](core::RingIndex /*index*/, Ring& ring) {
+      std::atomic<std::uint64_t>& theirs = ring.scopes.slots[place];
+      std::uint64_t expected = slot;
+      is_closed = is_closed || (theirs.load(std::memory_order_relaxed) == slot &&
+                                theirs.compare_exchange_strong(expected, 0, std::memory_order_relaxed));
+    });
+  }
   set_busy(false);
 }
 

@@ -8,6 +8,8 @@
 #include <ringtap/reader.hpp>
 
 #include "analysis/rules.hpp"
+#include "cli/announcer.hpp"
+#include "cli/follow.hpp"
 #include "cli/progress.hpp"
 #include "cli/tensorboard_export.hpp"
 #include "core/format.hpp"
@@ -18,10 +20,12 @@
 #include "job/operators.hpp"
 #include "job/paths.hpp"
 #include "recording/recovery.hpp"
+#include "render/comparison.hpp"
 #include "render/html/page.hpp"
 #include "render/line_writer.hpp"
 #include "render/printers.hpp"
 #include "render/reports.hpp"
+#include "top/screen.hpp"
 
 namespace ringtap::cli {
 namespace {
@@ -52,8 +56,7 @@ ReadOptions filter_of(const Arguments& arguments) {
   return filter;
 }
 
-// Says its notes too.
-Snapshot analyze_path(const std::string& path, const Arguments& arguments, Sink* sink = nullptr) {
+AnalyzeOptions analysis_of(const Arguments& arguments, Sink* sink = nullptr) {
   const ReadOptions period = filter_of(arguments);
   AnalyzeOptions options{.operator_table = arguments.table,
                          .decimal_mark = decimal_mark_of(arguments),
@@ -64,6 +67,12 @@ Snapshot analyze_path(const std::string& path, const Arguments& arguments, Sink*
   for (const std::string& rule : arguments.presets)
     options.rules.push_back(analysis::parse_rule(rule.find('=') != std::string::npos ? rule : "*=" + rule));
   for (const std::string& limit : arguments.limits) options.limits.push_back(analysis::parse_limit(limit));
+  return options;
+}
+
+// Says its notes too.
+Snapshot analyze_path(const std::string& path, const Arguments& arguments, Sink* sink = nullptr) {
+  AnalyzeOptions options = analysis_of(arguments, sink);
   std::optional<Progress> progress{std::in_place};
   options.progress = std::bind_front(&Progress::report, &*progress);
   Snapshot snapshot = analyze(path, options);
@@ -125,17 +134,18 @@ void export_event_lines(const Arguments& arguments, const ReadOptions& filter) {
 int analyze_command(const Arguments& arguments) {
   const bool can_fail = !arguments.fail_on.empty();
   const Severity failing = can_fail ? analysis::parse_severity(arguments.fail_on) : Severity{};
+  if (arguments.follows) follow(arguments.path, analysis_of(arguments), arguments.json);
   const Snapshot snapshot = analyze_path(arguments.path, arguments);
   const auto is_idle_limit = [](const std::string& note) { return note.starts_with("the limit for "); };
   if (can_fail && std::ranges::any_of(snapshot.notes, is_idle_limit)) {
     say(arguments.path, {"--fail-on cannot pass a limit that was never tried"});
     return bad_usage_or_input;
   }
-  if (arguments.json) {
+  if (!arguments.json) {
+    std::cout << (arguments.follows ? "\n" : "") << to_string(snapshot);
+  } else if (!arguments.follows) {  // whose lines are all anomalies
     render::write_json(
         snapshot, arguments.with_text ? render::JsonParts::with_text : render::JsonParts::report, std::cout);
-  } else {
-    std::cout << to_string(snapshot);
   }
   if (!can_fail) return 0;
   if (snapshot.worst >= failing) return found_anomalies;
@@ -165,16 +175,41 @@ int export_command(const Arguments& arguments) {
 }
 
 int report_command(const Arguments& arguments) {
-  if (arguments.paths.size() > render::most_runs)
-    throw std::invalid_argument{"a report compares " + std::to_string(render::most_runs) + " paths at most"};
-  std::vector<render::Run> runs(arguments.paths.size());
+  const std::vector<std::string> paths = job::runs_in(arguments.paths);
+  if (paths.size() > render::most_runs) {
+    throw std::invalid_argument{"a report compares " + std::to_string(render::most_runs) +
+                                " paths at most; `ringtap compare` takes any number"};
+  }
+  std::vector<render::Run> runs(paths.size());
   for (std::size_t i = 0; i != runs.size(); ++i) {
-    runs[i].snapshot = analyze_path(arguments.paths[i], arguments, &runs[i].traces);
-    runs[i].name = render::short_name(arguments.paths[i], arguments.paths);
+    runs[i].snapshot = analyze_path(paths[i], arguments, &runs[i].traces);
+    runs[i].name = render::short_name(paths[i], paths);
   }
   const std::string output = arguments.output.empty() ? "report.html" : arguments.output;
   write_output(output, arguments.paths, [&](std::ostream& out) { render::write_page(runs, out); });
   if (output != "-") std::cerr << "ringtap: the report is in " + core::printable(output) + '\n';
+  return 0;
+}
+
+int compare_command(const Arguments& arguments) {
+  const std::vector<std::string> paths = job::runs_in(arguments.paths);
+  render::Comparison comparison;
+  for (const std::string& path : paths) comparison.add(render::short_name(path, paths), analyze_path(path, arguments));
+  arguments.json ? comparison.write_json(arguments.with_text, std::cout) : void(std::cout << comparison.text());
+  return 0;
+}
+
+int top_command(const Arguments& arguments) {
+  if (!arguments.is_once && isatty(STDOUT_FILENO) == 0)
+    throw std::invalid_argument{"top draws on a terminal; --once prints one frame as plain text"};
+  top::Curves curves;
+  Follower follower{arguments.path, analysis_of(arguments, &curves)};
+  const auto next_frame = [&] {
+    follower.poll(arguments.is_once);
+    return top::Frame{arguments.path, follower.overview(), curves, std::chrono::system_clock::now()};
+  };
+  arguments.is_once ? void(std::cout << top::plain_text(next_frame(), top::terminal_size().first))
+                    : top::show(next_frame, between_polls);
   return 0;
 }
 

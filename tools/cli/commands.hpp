@@ -13,7 +13,7 @@ inline constexpr int bad_usage_or_input = 2;
 struct Arguments {
   std::string path;
   std::string output;
-  // report
+  // report and compare
   std::vector<std::string> paths;
   // analyze and report
   std::vector<std::string> presets;
@@ -22,6 +22,9 @@ struct Arguments {
   std::string decimal_mark;
   bool json = false;
   bool with_text = false;
+  bool follows = false;
+  // top
+  bool is_once = false;
   // export
   std::string format = "text";
   std::vector<std::string> names;
@@ -42,6 +45,8 @@ using Command = int (*)(const Arguments& arguments);
 int analyze_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
+int compare_command(const Arguments& arguments);
+int top_command(const Arguments& arguments);
 int recover_command(const Arguments& arguments);
 int profile_command(const Arguments& arguments);
 int predict_command(const Arguments& arguments);

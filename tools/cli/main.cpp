@@ -51,13 +51,24 @@ class Parser {
                "Report on a recording or its export, or on CSV, JSON or TensorBoard files");
     add("path", "PATH", args_.path, "A run's directory, a file, or - for standard input");
     add_json(true);
+    last_->add_flag("-f,--follow", args_.follows, "Print anomalies as they come, until the run ends or Ctrl-C");
     add("--fail-on", "SEVERITY", args_.fail_on,
         "Exit with 1 on an anomaly this bad: low, medium, high or critical");
     add_analysis_options();
 
     subcommand("report", report_command, "Write what analyze finds as one HTML file, with charts");
-    add("paths", "PATH", args_.paths, "Anything that analyze reads. Several are overlaid");
+    add("paths", "PATH", args_.paths, "Anything that analyze reads, or a directory of runs. Several are overlaid");
     add("-o,--output", "FILE", args_.output, "The file to write: report.html");
+    add_analysis_options();
+
+    subcommand("compare", compare_command, "Print a row for each run: the settings that differ, and the results");
+    add("paths", "PATH", args_.paths, "Anything that analyze reads, or a directory of runs");
+    add_json(true);
+    add_analysis_options();
+
+    subcommand("top", top_command, "Watch a run in the terminal: curves, ranks, requests and incidents");
+    add("path", "PATH", args_.path, "A run's directory, or a file. It may still be growing");
+    last_->add_flag("--once", args_.is_once, "Print one frame as plain text");
     add_analysis_options();
   }
 

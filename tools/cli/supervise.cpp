@@ -68,8 +68,10 @@ pid_t spawn(const std::vector<std::string>& command, const sigset_t& mask, int& 
 }
 
 // The witness starts after the command: a signal that came before that has reached only us.
-int wait_for(pid_t child, const std::vector<std::string>& command, const sigset_t& signals) {
+int wait_for(pid_t child, const std::vector<std::string>& command, const sigset_t& signals,
+             const std::function<void()>& on_start) {
   SignalWitness witness{command};
+  on_start();
   for (;;) {
     siginfo_t info{};
     if (sigwaitinfo(&signals, &info) < 0) continue;
@@ -99,9 +101,9 @@ sigset_t hold_signals() noexcept {
   return callers_mask;
 }
 
-Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask) {
+Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask, const std::function<void()>& on_start) {
   Outcome outcome;
-  const int status = wait_for(spawn(command, callers_mask, outcome.error), command, signals_to_pass_on());
+  const int status = wait_for(spawn(command, callers_mask, outcome.error), command, signals_to_pass_on(), on_start);
   if (getpid() == 1) empty_container();
   outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   outcome.status = outcome.signal != 0 ? killed_by + outcome.signal : WEXITSTATUS(status);

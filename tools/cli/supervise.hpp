@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ sigset_t hold_signals() noexcept;
 void accept_signals();
 
 // Runs the command with that mask, passes signals on and reaps orphans, until the command has ended.
-Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask);
+// `on_start` comes after its last fork(), and may start a thread.
+Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask,
+ const std::function<void()>& on_start);
 
 }  // namespace ringtap::cli

@@ -22,8 +22,8 @@ enum class AnomalyKind : std::uint8_t {
   stall,      ///< steps that were coming steadily have stopped
   limit,      ///< one of Options::limits was passed
   slow,       ///< an operator takes much longer than Options::operator_table predicts
-  straggler,  ///< a rank is slower than its peers; found in recordings, and not live
-  failure,    ///< the run has failed or died, or skips all its steps
+  straggler,  ///< a rank is slower than its peers; found in recordings, as no process knows the others
+  failure,    ///< the run has failed or died, skips all its steps, or its weights do not change
 };
 
 /// In rising order, so severities compare.
@@ -45,11 +45,11 @@ enum class EvidenceKind : std::uint8_t {
   reason,   ///< why requests fail
   tag,      ///< one tenant, worker or route has the trouble, and the others do not
   series,   ///< another series moved at the same time
-  scope,    ///< a scope took the time that was lost
+  scope,    ///< a scope took the time that was lost, or a thread was in it at a stall or a death
   request,  ///< one of the worst requests, to look up
-  rank,
-  layer,
-  stack,
+  rank,     ///< where some ranks of a job were
+  layer,    ///< of the model, in which a NaN or an explosion began
+  stack,    ///< of Python, at a stall
 };
 
 /// Something that stood out when an anomaly was raised. It came with the anomaly, which is no proof of a

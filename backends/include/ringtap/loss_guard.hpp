@@ -24,12 +24,24 @@ class RINGTAP_API LossGuard {
 
   /// Judges one step's loss, and learns from it: call it once a step. If the verdict is to skip, it emits
   /// `training.skip`, so that a Monitor hears of a loop that skips for ever. It costs no more than that emit.
-  Verdict check(double loss) noexcept;
+  Verdict check(double loss) noexcept { return conclude(judge(loss), loss); }
+
+  /// The same for one rank of several, so that all skip a step or none does. `any_rank(skip)` returns whether
+  /// any rank's `skip` is true, as an all-reduce does. It is called once, and what it throws passes on.
+  template <class AnyRank>
+  Verdict check(double loss, AnyRank&& any_rank) {
+    Verdict verdict = judge(loss);
+    verdict.skip = any_rank(verdict.skip);
+    return conclude(verdict, loss);
+  }
 
   /// Call it after a rollback, so that the return to an earlier loss is no spike.
   void restart() noexcept;
 
  private:
+  Verdict judge(double loss) noexcept;
+  Verdict conclude(const Verdict& verdict, double loss) noexcept;
+
   double storage_[128];
   std::int64_t skips_in_a_row_ = 0;
 };

@@ -148,6 +148,9 @@ struct Options {
   std::string operator_table = detail::option<std::string>("operator_table");
   /// Pins the consumer thread, to keep it off the cores that your own threads need.
   std::optional<std::uint32_t> consumer_cpu = detail::option<decltype(consumer_cpu)>("consumer_cpu");
+  /// The run's settings, by which `ringtap compare` tells runs apart. A value is left out if its key ends in
+  /// a word such as `token` or `password`.
+  Labels config = detail::option<Labels>("config");
 
   bool adds_environment_rules = true;  ///< false leaves out RINGTAP_PRESETS and RINGTAP_LIMITS
 

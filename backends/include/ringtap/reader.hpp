@@ -47,6 +47,40 @@ struct AnalyzeOptions {
 /// Throws std::invalid_argument for bad options, and whatever the sink or `progress` throws.
 RINGTAP_API Snapshot analyze(const std::string& path, const AnalyzeOptions& options = {});
 
+/// Follows a run while it grows, across ranks and restarts, and finds what analyze() would find at its end:
+/// also the rank that hangs, has died or lags. It changes nothing in the run. For one thread.
+///
+/// Of a recording, each poll reads only what is new. Any other file is read again when it has changed, for a
+/// tenth of the time at most.
+class RINGTAP_API Follower {
+ public:
+  /// The directory may be empty as yet. Of `options`, the sink gets only open() and samples: each sample
+  /// once, after the open() of its process. `since` and `last` leave out earlier anomalies. Throws as
+  /// analyze() does, and for standard input.
+  explicit Follower(const std::string& path, const AnalyzeOptions& options = {});
+  Follower(Follower&& other) noexcept;
+  Follower& operator=(Follower&& other) noexcept;
+  ~Follower();
+
+  /// Reads on, and returns the news: one anomaly for each incident, and for the end of one, that anomaly with
+  /// `ended` set. Call it about twice a second. One rank's anomaly waits up to 2 s for the other ranks',
+  /// unless this `is_last`. Throws as analyze() does.
+  std::vector<Anomaly> poll(bool is_last = false);
+
+  /// Whether all the processes of a recording have ended, and no restart has followed: in 3 s, or in 30 s
+  /// after a failure. Never true of another file.
+  bool is_over() const;
+
+  /// As of the last poll: the processes, the anomalies told so far, and the summaries of requests.
+  Snapshot overview() const;
+
+  struct State;
+
+ private:
+  std::string path_;
+  std::unique_ptr<State> state_;
+};
+
 struct ReadOptions {
   EventPatterns names{};  ///< of events, or of the series that they feed; none selects all
   std::optional<Time> since{};

@@ -25,6 +25,8 @@ struct SeriesSummary {
   std::vector<double> outline{};            ///< the means of up to 48 equal stretches of the whole run
   SeriesRole role = SeriesRole::gauge;      ///< never `automatic`
   bool is_count = false;                    ///< its samples are the amounts of RINGTAP_COUNT
+  std::optional<double> last{};  ///< its latest sample, finite or not
+  std::optional<double> best{};  ///< the lowest or the highest, by its role; absent if neither is good
 };
 
 /// One process of a recording. Its counts are of the program's events.
@@ -36,6 +38,14 @@ struct ProcessSummary {
   std::uint64_t unrecorded = 0;  ///< its disk was too slow, or failed
   std::uint64_t damaged = 0;
   std::uint64_t deleted = 0;  ///< to keep within Options::max_recording_bytes
+
+  // Where it was when it was last heard from.
+  std::optional<Time> last_seen{};
+  std::optional<std::int64_t> step{};
+  std::optional<double> loss{};
+  std::string open_scope{};  ///< the innermost, of the thread that makes the steps
+  std::optional<Time> open_since{};
+  std::string line{};  ///< of Python, if its steps had stopped
 };
 
 struct Snapshot {
@@ -58,6 +68,9 @@ struct Snapshot {
   std::vector<CustomLossSummary> custom_losses;
   std::vector<RegularizerSummary> regularizers;
   std::vector<OperatorSummary> operators;
+
+  /// Options::config; and the settings of its experiment, if only one has any.
+  Labels config;
 
   // Only ringtap::analyze() fills these.
   std::vector<ProcessSummary> processes;

@@ -71,6 +71,18 @@ function rowsOf(strokes) {
   return rows;
 }
 
+// A moving mean over a fortieth of the line, centred so that it does not lag. Lows and highs would give
+// the middle of the range, so a thinned line has its means too.
+function smoothed(line) {
+  const { x, y } = line.means ?? line;
+  const reach = Math.ceil(x.length / 80);
+  return { x, y: y.map((_, i) => {
+    const own = Math.min(reach, i, y.length - 1 - i + reach);
+    const near = y.slice(i - own, i + own + 1).filter((value) => value !== null);
+    return near.reduce((mean, value) => mean + value / near.length, 0);
+  }).map((mean, i) => (y[i] === null ? null : mean)) };
+}
+
 function drawMarks(context, graph, marks) {
   const area = graph.getArea();
   context.save();
@@ -97,23 +109,28 @@ function drawMarks(context, graph, marks) {
 // A card with a plot. Each is drawn in a task of its own, as a page may have a hundred. One with a fixed
 // `stretch` of x does not zoom, so that it stays in line with those beside it.
 class Plot {
-  constructor({ chart, strokes, describeX, xAxis, marks = [], remark = "", isLogarithmic = false, stretch }) {
-    Object.assign(this, { chart, strokes, describeX, xAxis, marks, isLogarithmic, stretch });
-    const isByRun = !stretch && new Set(chart.lines.map((line) => line.run)).size === chart.lines.length;
+  constructor({ chart, strokes, describeX, xAxis, marks = [], remark = "", isLogarithmic = false, stretch, canSmooth, isStacked = false }) {
+    Object.assign(this, { chart, strokes, describeX, xAxis, marks, isLogarithmic, stretch, isStacked });
+    const isByRun = !stretch && !isStacked && new Set(chart.lines.map((line) => line.run)).size === chart.lines.length;
     this.colours = chart.lines.map((line, index) => palette[(isByRun ? line.run : index) % palette.length]);
     this.area = element("div", "plot");
     this.legend = element("div", "legend");
     this.remark = remark;
     this.reset = button("reset zoom", () => this.zoom(null));
     this.reset.hidden = true;
-    const canBeLogarithmic = strokes.every((stroke) => stroke.points.every(([, y]) => !(y <= 0)));
+    const canBeLogarithmic = !isStacked && strokes.every((stroke) => stroke.points.every(([, y]) => !(y <= 0)));
     this.isLogarithmic &&= canBeLogarithmic;
     const scale = button(this.isLogarithmic ? "linear" : "log", (node) => {
       this.isLogarithmic = !this.isLogarithmic;
       node.textContent = this.isLogarithmic ? "linear" : "log";
       this.draw().updateOptions({ logscale: this.isLogarithmic });
     });
-    const heading = element("div", "heading", element("h3", "", chart.name), this.reset, canBeLogarithmic && scale);
+    const smooth = button("smooth", (node) => {
+      const isRaw = node.textContent === "smooth";
+      node.textContent = isRaw ? "raw" : "smooth";
+      this.redraw(isRaw ? chart.lines.map(smoothed).flatMap(strokesOf) : strokes);
+    });
+    const heading = element("div", "heading", element("h3", "", chart.name), this.reset, canSmooth && smooth, canBeLogarithmic && scale);
     this.card = element("div", "card", heading, this.area, this.legend);
     this.describe();
     addEventListener("beforeprint", () => this.draw());
@@ -140,6 +157,9 @@ class Plot {
       drawPoints: hasFewPoints,
       pointSize: 2,
       strokeWidth: 1.25,
+      stackedGraph: this.isStacked,
+      fillAlpha: 0.7,
+      includeZero: this.isStacked,
       logscale: this.isLogarithmic,
       xRangePad: 6,
       yRangePad: 10,
@@ -157,6 +177,13 @@ class Plot {
       ...(this.stretch && { dateWindow: this.stretch, interactionModel: {} }),
     });
     return this.graph;
+  }
+
+  redraw(strokes) {
+    const range = this.draw().isZoomed("x") ? this.graph.xAxisRange() : null;
+    this.graph.destroy();
+    Object.assign(this, { graph: undefined, strokes });
+    this.zoom(range);
   }
 
   zoom(range) {
@@ -222,7 +249,14 @@ function seriesPlot(chart) {
     chart.anomalies > chart.marks.length && `the worst ${count(chart.marks.length)} anomalies marked`,
     chart.lines_left_out > 0 && `${count(chart.lines_left_out)} more lines left out`,
   ];
-  return new Plot({ chart, strokes, marks: chart.marks, remark: remarks.filter(Boolean).join(" · "), ...axisOf(chart) });
+  const canSmooth = chart.lines.some((line) => line.x.length > 30);
+  return new Plot({ chart, strokes, marks: chart.marks, remark: remarks.filter(Boolean).join(" · "), canSmooth, ...axisOf(chart) });
+}
+
+function partsPlot(parts) {
+  const chart = { ...parts, unit: "s" };
+  const strokes = chart.lines.map(({ x, y }, index) => ({ index, points: x.map((at, i) => [at, y[i]]) }));
+  return new Plot({ chart, strokes, isStacked: true, remark: remarksOnAxes(chart)[0], ...axisOf(chart) });
 }
 
 // Each further nine of the quantile takes as much room as the last, which spreads the tail out.

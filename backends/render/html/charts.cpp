@@ -11,11 +11,17 @@ namespace {
 
 using analysis::unknown;
 
-// A stretch is two points of some 22 bytes, so the lines take 3 MB at most.
-constexpr std::size_t stretches_per_page = 64'000;
+// A stretch is two points and a mean, of some 22 bytes each, so the lines take 3 MB at most.
+constexpr std::size_t stretches_per_page = 44'000;
+constexpr std::size_t stretches_of_parts = 400;
 constexpr std::size_t most_charts = 100;
 constexpr std::size_t most_lines = 16;    // of a chart
 constexpr std::size_t most_marks = 2000;  // of a page, the worst
+
+constexpr std::string_view part_prefix = "training.parts.";
+
+// Those are drawn together, and not one by one.
+bool is_part(const Trace& trace) { return trace.key.name.starts_with(part_prefix); }
 
 // Ranks, and the runs of a TensorBoard directory, share a chart.
 std::pair<std::string, Labels> chart_key(const std::string& name, Labels labels) {
@@ -58,6 +64,7 @@ void Charts::gather() {
   for (std::size_t run = 0; run != runs_.size(); ++run) {
     starts_.push_back(runs_[run].traces.first_time().value_or(0));
     for (Trace& trace : runs_[run].traces.all) {
+      if (is_part(trace)) continue;
       const auto [place, is_new] =
           places_.try_emplace(chart_key(trace.key.name, trace.key.labels), charts_.size());
       if (is_new) charts_.push_back({{place->first.first, place->first.second}});
@@ -132,6 +139,49 @@ Charts::Axis Charts::axis_of(const std::vector<Point>& points) {
   return has_times ? Axis::time : Axis::row;
 }
 
+Json Charts::coordinates_of(const std::vector<Point>& points, Axis axis, std::size_t run) const {
+  Json xs = Json::array();
+  Json ys = Json::array();
+  for (const Point& point : points) {
+    if (axis == Axis::step && point.step == unknown) continue;
+    xs.push_back(axis == Axis::step   ? Json(point.step)
+                 : axis == Axis::time ? Json(seconds_since(starts_[run], point.time))
+                                      : Json(point.row));
+    ys.push_back(rounded(point.value, 6));
+  }
+  return {{"x", std::move(xs)}, {"y", std::move(ys)}};
+}
+
+// The parts of one process have the same rows, so their stretches match.
+Json Charts::parts() const {
+  Json all = Json::array();
+  for (std::size_t run = 0; run != runs_.size(); ++run) {
+    std::map<std::pair<std::string, Labels>, Json> stacks;  // by process
+    for (const Trace& whole : runs_[run].traces.all) {
+      const std::pair owner{whole.process, whole.key.labels};
+      if (!is_part(whole) || (stacks.size() >= most_lines / runs_.size() && !stacks.contains(owner))) continue;
+      Trace trace = whole;
+      trace.thin_to(stretches_of_parts);
+      const std::vector<Point> means = trace.means();
+      if (means.empty()) continue;
+      const Axis axis = axis_of(means);
+      Json& stack = stacks[owner];
+      stack["name"] = core::display_name("a step's parts", trace.key.labels) +
+                      (trace.rank.empty() ? "" : ", " + core::printable(trace.process)) +
+                      (runs_.size() > 1 ? ", " + core::printable(runs_[run].name) : "");
+      stack["axis"] = name_of(axis);
+      stack["lines"].push_back(coordinates_of(means, axis, run));
+      stack["lines"].back()["name"] = core::printable(trace.key.name.substr(part_prefix.size()));
+    }
+    for (auto& [owner, stack] : stacks) all.push_back(std::move(stack));
+  }
+  return all;
+}
+
+const char* Charts::name_of(Axis axis) noexcept {
+  return std::array{"step", "time", "sample"}[static_cast<std::size_t>(axis)];
+}
+
 Json Charts::json_of(Chart& chart, std::size_t stretches) const {
   Points points;
   std::optional<Axis> shared;
@@ -147,24 +197,15 @@ Json Charts::json_of(Chart& chart, std::size_t stretches) const {
   Json lines = Json::array();
   for (std::size_t i = 0; i != points.size(); ++i) {
     const Line& line = chart.lines[i];
-    Json xs = Json::array();
-    Json ys = Json::array();
-    for (const Point& point : points[i]) {
-      if (axis == Axis::step && point.step == unknown) continue;
-      xs.push_back(axis == Axis::step   ? Json(point.step)
-                   : axis == Axis::time ? Json(seconds_since(starts_[line.run], point.time))
-                                        : Json(point.row));
-      ys.push_back(rounded(point.value, 6));
-    }
-    lines.push_back({{"name", core::printable(name_of(chart, line))},
-                     {"run", line.run},
-                     {"x", std::move(xs)},
-                     {"y", std::move(ys)},
-                     {"quantiles", line.trace->sketch ? quantiles_of(*line.trace->sketch) : Json::array()}});
+    Json& json = lines.emplace_back(coordinates_of(points[i], axis, line.run));
+    json.update({{"name", core::printable(name_of(chart, line))},
+                 {"run", line.run},
+                 {"quantiles", line.trace->sketch ? quantiles_of(*line.trace->sketch) : Json::array()}});
+    if (line.trace->is_thinned()) json["means"] = coordinates_of(line.trace->means(), axis, line.run);
   }
   return {{"name", core::display_name(chart.key.name, chart.key.labels)},
           {"unit", core::printable(chart.lines.front().trace->unit)},
-          {"axis", std::array{"step", "time", "sample"}[static_cast<std::size_t>(axis)]},
+          {"axis", name_of(axis)},
           {"is_thinned", is_thinned},
           {"lines_left_out", chart.lines_left_out},
           {"lines", std::move(lines)},

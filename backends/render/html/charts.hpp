@@ -27,6 +27,9 @@ class Charts {
 
   std::size_t left_out() const noexcept { return left_out_; }
 
+  // A stack of a step's parts for each process that has them, up to a bound.
+  Json parts() const;
+
   // It thins the traces, to what a page can hold.
   Json json();
 
@@ -52,6 +55,8 @@ class Charts {
   using Points = std::vector<std::vector<Point>>;  // of each line
 
   static Axis axis_of(const std::vector<Point>& points);
+  static const char* name_of(Axis axis) noexcept;
+  Json coordinates_of(const std::vector<Point>& points, Axis axis, std::size_t run) const;
   void gather();
   void choose();
   Json json_of(Chart& chart, std::size_t stretches) const;

@@ -2,15 +2,14 @@
 #include "render/html/page.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
-#include <boost/algorithm/string/join.hpp>
 #include <boost/algorithm/string/replace.hpp>
 
 #include "core/format.hpp"
 #include "core/text.hpp"
 #include "explain/explain.hpp"
 #include "pipeline/metrics.hpp"
+#include "render/comparison.hpp"
 #include "render/figures.hpp"
 #include "render/html/charts.hpp"
 #include "render/html/close_ups.hpp"
@@ -29,6 +28,8 @@ constexpr std::size_t most_summaries = 48;  // of each kind
 constexpr std::size_t most_stages = 100;    // of each summary
 constexpr std::size_t most_reasons = 8;     // likewise
 constexpr std::size_t most_notes = 160;
+constexpr std::size_t most_compared_runs = 200;
+constexpr std::size_t most_compared_columns = 12;  // of settings, and of series
 constexpr std::size_t longest_text = 500;  // bytes
 
 std::string shown(std::string_view text) { return core::shorten(printable(text), longest_text); }
@@ -145,30 +146,18 @@ Json json_of(std::span<const Run> runs, std::size_t run, const Charts& charts) {
           {"notes", list_of(runs[run].snapshot.notes, most_notes / runs.size(), shown)}};
 }
 
-std::string last_parts(const std::string& path, std::size_t count) {
-  const std::vector<std::string> parts =
-      core::split_list(std::filesystem::absolute(path).lexically_normal().native(), '/');
-  return boost::join(
-      std::vector(parts.end() - static_cast<std::ptrdiff_t>(std::min(count, parts.size())), parts.end()),
-      "/");
-}
-
 }  // namespace
-
-std::string short_name(const std::string& path, const std::vector<std::string>& all) {
-  if (path == "-") return "standard input";
-  for (std::size_t count = 1;; ++count) {
-    std::string name = last_parts(path, count);
-    const auto namesakes =
-        std::ranges::count_if(all, [&](const auto& other) { return last_parts(other, count) == name; });
-    if (namesakes == 1 || name == last_parts(path, count + 1)) return name;
-  }
-}
 
 void write_page(std::span<Run> runs, std::ostream& out) {
   Charts charts{runs};
   Json data{{"runs", Json::array()}, {"charts_left_out", charts.left_out()}};
   for (std::size_t run = 0; run != runs.size(); ++run) data["runs"].push_back(json_of(runs, run, charts));
+  Comparison comparison;
+  for (const Run& run : runs) comparison.add(run.name, run.snapshot);
+  std::vector<Cells> rows = comparison.table(most_compared_columns);
+  rows.resize(comparison.size() > 1 ? std::min(rows.size(), most_compared_runs + 1) : 0);
+  data["comparison"] = {{"rows", rows}, {"more", comparison.size() - std::min(comparison.size(), most_compared_runs)}};
+  data["parts"] = charts.parts();
   data["charts"] = charts.json();  // last, as it thins the traces
   // With no "<" in it, no text can end its element. In JSON that character occurs only in strings.
   out << page_before_data << boost::replace_all_copy(text_of(data), "<", "\\u003c") << page_after_data;

@@ -17,9 +17,6 @@ struct Run {
 
 inline constexpr std::size_t most_runs = 16;
 
-// As much of a path's end as tells it from the others. A page that is sent on need not say where it was.
-std::string short_name(const std::string& path, const std::vector<std::string>& all);
-
 // Thins the runs' traces in place, to what a page can hold.
 void write_page(std::span<Run> runs, std::ostream& out);
 

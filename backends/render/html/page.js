@@ -119,6 +119,12 @@ function seriesCard(run) {
     table(["name", "count", "min", "mean", "p50", "p99", "max", "lately"], rows), andMore(run.series.more));
 }
 
+function comparisonCard({ rows: [headings, ...rows], more }) {
+  return rows.length > 0 && element("div", "card", table(headings, rows),
+    element("p", "quiet", "The settings that differ, and each series' last value, with its best in brackets."),
+    more > 0 && element("p", "quiet", `… and ${count(more)} more, which ringtap compare lists.`));
+}
+
 function lossCard(run) {
   const account = run.dropped > 0
     ? element("p", "loss high", `${count(run.dropped)} of ${countOf(run.emitted, "event", "events")} were lost, and are in none of these figures.`)
@@ -134,8 +140,10 @@ const hint = `Drag across a chart to zoom, and double-click to go back. Rings ma
 document.title = `ringtap: ${data.runs.map((run) => run.name).join(", ")}`;
 document.body.append(element("main", "",
   header(),
+  section("Runs", comparisonCard(data.comparison)),
   section("What went wrong", findings((run) => run.anomalies, (item) => `${item.severity} ${item.kind}`, 6, bySeverity)),
   section("Charts", plots.length > 0 && element("p", "quiet", hint), grid(plots.map((plot) => plot.card))),
+  section("Where a step's time goes", grid(data.parts.map((chart) => partsPlot(chart).card))),
   section("Latency distributions", grid(timings.map((chart) => distributionPlot(chart).card))),
   section("Summaries", grid(summaryCards(false, summaryCard)),
     andMore(sum(data.runs.flatMap((run) => run.summaries.map((group) => group.more))))),

@@ -9,7 +9,7 @@
 namespace ringtap::render {
 namespace {
 
-constexpr std::size_t most_stretches = 1'000'000;  // of all traces: some 100 MB
+constexpr std::size_t most_stretches = 1'000'000;  // of all traces: some 140 MB
 constexpr std::size_t fewest_stretches = 16;       // of one
 
 }  // namespace
@@ -23,6 +23,9 @@ Trace::Trace(const SeriesInfo& series, std::string own_process)
 void Trace::Stretch::join(const Stretch& later) noexcept {
   if (!nonfinite) nonfinite = later.nonfinite;
   if (!std::isfinite(later.low.value)) return;
+  const double share = later.finite / (finite + later.finite);
+  mean.value = finite != 0 ? (1 - share) * mean.value + share * later.mean.value : later.mean.value;
+  finite += later.finite;
   if (!std::isfinite(low.value) || later.low.value < low.value) low = later.low;
   if (!std::isfinite(high.value) || later.high.value >= high.value) high = later.high;
 }
@@ -32,7 +35,7 @@ void Trace::add(const SeriesSample& sample) {
            sample.time ? sample.time->time_since_epoch().count() : analysis::unknown, sample.row};
   if (stretches_.empty()) first_ = last_;
   const bool is_finite = std::isfinite(sample.value);
-  const Stretch one{last_, last_, is_finite ? std::nullopt : std::optional{last_}};
+  const Stretch one{last_, last_, is_finite ? std::nullopt : std::optional{last_}, last_, is_finite ? 1.0 : 0.0};
   if (samples_++ / rows_per_stretch_ < stretches_.size()) {
     stretches_.back().join(one);
   } else {
@@ -64,6 +67,14 @@ std::vector<Point> Trace::points() const {
                            [](const Point& a, const Point& b) { return a.row == b.row; }),
                points.end());
   return points;
+}
+
+std::vector<Point> Trace::means() const {
+  std::vector<Point> means;
+  for (const Stretch& stretch : stretches_) {
+    if (stretch.finite != 0) means.push_back(stretch.mean);
+  }
+  return means;
 }
 
 void Traces::open(const Properties& process) {

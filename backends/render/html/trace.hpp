@@ -31,6 +31,9 @@ class Trace {
   // The first, the last, and of each stretch the lowest, the highest and one that is not finite. In order.
   std::vector<Point> points() const;
 
+  // Of each stretch, the mean of its finite samples, at the place of its first. In order.
+  std::vector<Point> means() const;
+
   core::SeriesKey key;
   std::string unit;
   std::string process;  // "rank 3" or "pid 4242"
@@ -42,6 +45,8 @@ class Trace {
     Point low;  // not finite only if none is
     Point high;
     std::optional<Point> nonfinite;
+    Point mean;
+    double finite;  // samples
 
     void join(const Stretch& later) noexcept;
   };

@@ -35,18 +35,21 @@ std::string without_secrets(std::string reply, std::string url) {
 
 class WebhookSink final : public Sink {
  public:
-  explicit WebhookSink(const Options& options)
+  WebhookSink(const Options& options, IsLeftToFollower is_left)
       : Sink{{.name = "webhook", .anomalies = options.webhook.least_severity},
              OwnDescriptors{RetryingClient::can_have_own_descriptors()}},
         options_{options.webhook},
         run_{options.name},
+        is_left_{std::move(is_left)},
         chat_{options_.url},
         client_{{.url = options_.url, .headers = {"Content-Type: application/json"}}, true} {
     allowances_.fill(burst_of_messages);
   }
 
   void open(const Properties& process) override { process_ = process; }
-  void on_anomaly(const Anomaly& anomaly) override { waiting_.put(anomaly, anomaly.severity); }
+  void on_anomaly(const Anomaly& anomaly) override {
+    if (!is_left_ || !is_left_(anomaly)) waiting_.put(anomaly, anomaly.severity);
+  }
   void on_recovery(const Anomaly& anomaly) override {
     if (ends_.size() == most_ends_waiting) return count_lost(1);
     ends_.push_back(anomaly);
@@ -160,6 +163,7 @@ class WebhookSink final : public Sink {
 
   const WebhookOptions options_;
   const std::string run_;
+  const IsLeftToFollower is_left_;
   const Chat chat_;
   RetryingClient client_;
   std::atomic<bool> is_ending_{false};
@@ -175,8 +179,8 @@ class WebhookSink final : public Sink {
 
 }  // namespace
 
-std::shared_ptr<Sink> make_webhook(const Options& options) try {
-  return std::make_shared<WebhookSink>(options);
+std::shared_ptr<Sink> make_webhook(const Options& options, IsLeftToFollower is_left) try {
+  return std::make_shared<WebhookSink>(options, std::move(is_left));
 } catch (const std::invalid_argument& error) {
   throw std::invalid_argument{std::string{"ringtap: Options::webhook.url (RINGTAP_WEBHOOK) "} + error.what()};
 }

@@ -10,7 +10,9 @@ namespace ringtap::sinks {
 
 // Both read `webhook` and `name`, and throw std::invalid_argument for a bad URL. No message shows the URL.
 
-std::shared_ptr<Sink> make_webhook(const Options& options);
+// It is asked on the sink's thread, and an anomaly for which it is true is not posted.
+using IsLeftToFollower = std::function<bool(const Anomaly&)>;
+std::shared_ptr<Sink> make_webhook(const Options& options, IsLeftToFollower is_left = {});
 
 struct Death {
   std::string sentence;  // safe to print

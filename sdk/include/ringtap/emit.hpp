@@ -37,7 +37,8 @@
 /// series `name.count`, and their sum for each second is watched as `name.rate`.
 #define RINGTAP_COUNT(name, ...) RINGTAP_DETAIL_COUNT(RINGTAP_DETAIL_UNIQUE, name, __VA_ARGS__)
 
-/// Times the rest of the block, into the series `name.duration`.
+/// Times the rest of the block, into the series `name.duration`. A stall or a death names the scopes that
+/// each thread is in.
 #define RINGTAP_SCOPE(name) RINGTAP_DETAIL_SCOPE(name)
 
 #define RINGTAP_DETAIL_PASTE(a, b) a##b

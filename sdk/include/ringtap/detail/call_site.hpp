@@ -62,10 +62,16 @@ RINGTAP_INLINE void emit(EventId id, const E& event, std::uint64_t stamp = stamp
 class ScopeTimer {
  public:
   RINGTAP_INLINE ScopeTimer(std::atomic<NameId>& site, const char* name) noexcept
-      : series_{admit(scope_event, site, name)}, start_{series_ != 0 ? start_timing() : 0} {}
+      : series_{admit(scope_event, site, name)} {
+    if (series_ == 0) return;
+    start_ = start_timing();
+    place_ = open_scope(series_, start_);
+  }
 
   RINGTAP_INLINE ~ScopeTimer() {
-    if (series_ == 0 || gate_of(scope_event) != Gate::open) return;
+    if (series_ == 0) return;
+    close_scope(place_, series_, start_);
+    if (gate_of(scope_event) != Gate::open) return;
     const std::uint64_t end = read_clock();
     write(scope_event, {0b11, 0b1, {end - start_, series_}}, end);
   }
@@ -75,7 +81,8 @@ class ScopeTimer {
 
  private:
   NameId series_;
-  std::uint64_t start_;
+  unsigned place_ = 0;
+  std::uint64_t start_ = 0;
 };
 
 // Under RINGTAP_DISABLE, these check the arguments that write_value() and write_count() would get.

@@ -28,6 +28,7 @@ struct Producer {
   // Laid out as a record's `event` and `experiment`. The event half is 0, except while the thread is
   // busy inside ringtap: an emit that finds it set comes from a signal handler.
   std::uint32_t tag;
+  OpenScopes* scopes;  // never null: those of the thread's ring, or else some with no free slot
 };
 
 // `__thread` has no initialisation guard, and initial-exec no call to __tls_get_addr.
@@ -80,6 +81,29 @@ RINGTAP_API __attribute__((cold)) void get_ring() noexcept;
 RINGTAP_INLINE std::uint64_t start_timing() noexcept {
   if (RINGTAP_UNLIKELY(producer.ring->limit.load(std::memory_order_relaxed) == 0)) get_ring();
   return read_clock();
+}
+
+// Shows that this thread is in a scope. Returns the place to give to close_scope().
+RINGTAP_INLINE unsigned open_scope(NameId series, std::uint64_t start) noexcept {
+  std::atomic<std::uint64_t>* const slots = producer.scopes->slots;
+  unsigned place = 0;
+  while (slots[place].load(std::memory_order_relaxed) != 0) {
+    if (RINGTAP_UNLIKELY(++place == OpenScopes::capacity)) return place;
+  }
+  // Release: pairs with the acquire in read_open_scopes(), and makes the series' name visible.
+  slots[place].store(OpenScopes::slot_of(series, start), std::memory_order_release);
+  return place;
+}
+
+// For a scope that began on another thread, as a coroutine's may, or under an earlier Monitor.
+RINGTAP_API __attribute__((cold)) void close_scope_elsewhere(unsigned place, std::uint64_t slot) noexcept;
+
+RINGTAP_INLINE void close_scope(unsigned place, NameId series, std::uint64_t start) noexcept {
+  if (RINGTAP_UNLIKELY(place == OpenScopes::capacity)) return;
+  std::atomic<std::uint64_t>& own = producer.scopes->slots[place];
+  const std::uint64_t slot = OpenScopes::slot_of(series, start);
+  if (RINGTAP_UNLIKELY(own.load(std::memory_order_relaxed) != slot)) return close_scope_elsewhere(place, slot);
+  own.store(0, std::memory_order_relaxed);
 }
 
 // The consumer read these lines a lap ago. Asking for them early hides the cost of taking them back.

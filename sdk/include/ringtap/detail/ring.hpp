@@ -1,11 +1,11 @@
 // The layout of a ring: one producer thread at a time writes records, and the consumer reads them.
 //
-//   0                              128           256
-//   +------------------------------+-------------+----------+----------+-- ... --+
-//   | head limit byte_mask dropped | tail        | record 0 | record 1 |         |  `capacity` records
-//   | continuations spill spilled  | next_tail   |          |          |         |
-//   | refilled writer   (producer) |  (consumer) |          |          |         |
-//   +------------------------------+-------------+----------+----------+-- ... --+
+//   0                              128           256          512
+//   +------------------------------+-------------+------------+----------+-- ... --+
+//   | head limit byte_mask dropped | tail        | OpenScopes | record 0 |         |  `capacity` records
+//   | continuations spill spilled  | next_tail   |            |          |         |
+//   | refilled writer   (producer) |  (consumer) | (producer) |          |         |
+//   +------------------------------+-------------+------------+----------+-- ... --+
 //
 // Positions count records for ever, and `position % capacity` is the place. Records in [tail, head) belong
 // to the consumer, all others to the producer:
@@ -24,6 +24,7 @@
 
 #include <atomic>
 
+#include <ringtap/detail/open_scopes.hpp>
 #include <ringtap/detail/record.hpp>
 
 namespace ringtap {
@@ -61,6 +62,8 @@ struct Ring {
   RingWriter tail_writer;  // of the last record before each of the two tails
   RingWriter next_tail_writer;
 
+  alignas(false_sharing_bytes) OpenScopes scopes;
+
   std::uint64_t capacity() const noexcept { return byte_mask / sizeof(Record) + 1; }
 
   RINGTAP_INLINE Record& at(std::uint64_t position) noexcept {
@@ -69,8 +72,8 @@ struct Ring {
   }
 };
 
-static_assert(sizeof(Ring) == 256 && offsetof(Ring, writer) == 72 && offsetof(Ring, tail) == 128 &&
-              offsetof(Ring, tail_writer) == 152);
+static_assert(sizeof(Ring) == 512 && offsetof(Ring, writer) == 72 && offsetof(Ring, tail) == 128 &&
+              offsetof(Ring, tail_writer) == 152 && offsetof(Ring, scopes) == 256);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 }  // namespace detail

@@ -121,6 +121,85 @@ struct Checkpoint {
   }
 };
 
+/// Where the time of one step went. The parts add up to the step, and their sum is then the series
+/// `training.step_time`. They raise no alarm, and a slowdown's evidence names the one that grew.
+struct Parts {
+  Duration data{};  ///< waiting for a batch
+  Duration forward{};
+  Duration backward{};  ///< with the collectives that run in it
+  Duration optimizer{};
+  Duration gc{};
+  Duration other{};
+  Int step{};
+
+  static constexpr auto schema() {
+    return describe("training.parts", field::measurement<&Parts::data>("data", "s", Preset::none), field::measurement<&Parts::forward>("forward", "s", Preset::none), field::measurement<&Parts::backward>("backward", "s", Preset::none), field::measurement<&Parts::optimizer>("optimizer", "s", Preset::none), field::measurement<&Parts::gc>("gc", "s", Preset::none), field::measurement<&Parts::other>("other", "s", Preset::none), field::step<&Parts::step>())
+        .logged(LogLevel::debug,
+                "step's parts[, data {data}][, forward {forward}][, backward {backward}]"
+                "[, optimizer {optimizer}][, gc {gc}][, other {other}]");
+  }
+};
+
+/// What the optimiser did in one step. Its first two fields go into the series of Step's, unless that step's
+/// own event has them. Weights that do not change are an anomaly.
+struct Update {
+  Real grad_norm{};  ///< before clipping
+  Real learning_rate{};
+  Real weights_changed{};  ///< the share of the model's tensors, since this was last given
+  Int step{};
+  Flag skipped{};  ///< the optimiser did not step
+
+  static constexpr auto schema() {
+    return describe("training.update", field::attribute<&Update::grad_norm>("grad_norm"),
+                    field::attribute<&Update::learning_rate>("learning_rate"),
+                    field::attribute<&Update::weights_changed>("weights_changed"),
+                    field::step<&Update::step>(), field::attribute<&Update::skipped>("skipped"))
+        .logged(LogLevel::debug, "update[, grad_norm {grad_norm}][, learning_rate {learning_rate}]");
+  }
+};
+
+/// Where a NaN or an explosion began. It is evidence for the anomaly that follows it.
+struct Layer {
+  Text layer{};     ///< with none, it was in the model's input
+  Flag backward{};  ///< it began in the backward pass, and not in the forward
+  Real growth{};    ///< of an explosion, as a factor; with none, it is a NaN
+
+  static constexpr auto schema() {
+    return describe("training.layer", field::attribute<&Layer::layer>("layer"),
+                    field::attribute<&Layer::backward>("backward"), field::attribute<&Layer::growth>("growth"))
+        .logged(LogLevel::debug, "trouble began[ in the layer {layer}]");
+  }
+};
+
+/// Memory in use after a step. A steady climb is an anomaly. The shares are of what the process may use.
+struct Memory {
+  Real host_bytes{};
+  Real host_usage{};
+  Real device_bytes{};
+  Real device_usage{};
+
+  static constexpr auto schema() {
+    return describe("training.memory",
+                    field::measurement<&Memory::host_bytes>("host_bytes", "bytes", SeriesRole::memory),
+                    field::measurement<&Memory::host_usage>("host_usage", "ratio", SeriesRole::memory),
+                    field::measurement<&Memory::device_bytes>("device_bytes", "bytes", SeriesRole::memory),
+                    field::measurement<&Memory::device_usage>("device_usage", "ratio", SeriesRole::memory))
+        .logged(LogLevel::debug, "memory[: host {host_bytes} bytes][, device {device_bytes} bytes]");
+  }
+};
+
+/// Adds to this experiment's config, as Options::config does for the whole run.
+struct Setting {
+  Text key{};
+  Text value{};
+
+  static constexpr auto schema() {
+    return describe("training.setting", field::attribute<&Setting::key>("key"),
+                    field::attribute<&Setting::value>("value"))
+        .logged(LogLevel::debug, "{key} = {value}");
+  }
+};
+
 }  // namespace training
 }  // namespace RINGTAP_ABI
 }  // namespace ringtap

@@ -52,6 +52,8 @@ def train(arguments: argparse.Namespace, rank: int, device: torch.device) -> Non
             inputs, targets = make_batch(step == arguments.bad_batch and rank == arguments.bad_rank)
             if rank == arguments.slow_rank:
                 time.sleep(0.05)
+            if rank == arguments.hung_rank and step == 50:
+                time.sleep(1e9)  # for ever
         with ringtap.scope("forward", device=device):
             loss = nn.functional.cross_entropy(model(inputs.to(device)), targets.to(device))
         with ringtap.scope("backward", device=device):  # with the all-reduce in it
@@ -70,6 +72,7 @@ def main() -> None:
     parser.add_argument("--bad-batch", type=int, metavar="STEP", help="corrupt the batch of this step")
     parser.add_argument("--bad-rank", type=int, default=0, help="on this rank")
     parser.add_argument("--slow-rank", type=int, help="slow this rank's data down")
+    parser.add_argument("--hung-rank", type=int, help="let this rank's data stop coming, at step 50")
     arguments = parser.parse_args()
 
     rank, local_rank = int(os.environ.get("RANK", 0)), int(os.environ.get("LOCAL_RANK", 0))
@@ -81,7 +84,8 @@ def main() -> None:
         distributed.init_process_group("nccl" if has_gpus else "gloo")
 
     with ringtap.Monitor(directory=arguments.directory) as monitor:
-        monitor.on_anomaly(lambda anomaly: print(f"rank {rank}: {anomaly}"))
+        if arguments.hung_rank is None:  # which only `ringtap run` can tell from the ranks that wait for it
+            monitor.on_anomaly(lambda anomaly: print(f"rank {rank}: {anomaly}"))
         train(arguments, rank, device)
     if rank == 0:
         print(monitor.snapshot())

@@ -5,6 +5,7 @@ python examples/watched_job.py --fault nan
 
 import argparse
 import gc
+import os
 import time
 
 import torch
@@ -51,6 +52,7 @@ def main() -> None:
     optimizer = torch.optim.Adam(model.parameters(), lr=arguments.lr)
     loader = torch.utils.data.DataLoader(data, batch_size=None)
 
+    os.makedirs(arguments.directory, exist_ok=True)
     with ringtap.Monitor(directory=arguments.directory, config={"lr": arguments.lr}) as monitor:
         monitor.on_anomaly(lambda anomaly: print(f"{anomaly.severity}: {anomaly}"))
         ringtap.torch.watch(model, optimizer)
@@ -71,6 +73,7 @@ def main() -> None:
             with torch.no_grad():
                 inputs, labels = data[0]
                 ringtap.log({"eval_loss": nn.functional.cross_entropy(model(inputs), labels)}, step=step)
+            torch.save(model.state_dict(), f"{arguments.directory}/checkpoint.pt")
 
 
 if __name__ == "__main__":

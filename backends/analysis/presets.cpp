@@ -62,7 +62,8 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
               .is_uneven = key.name == "gc.duration",
               .seconds_per_unit = name.seconds_per_unit(declared.unit),
               .resolution = declared.resolution,
-              .memory_limit = memory_limit_of(name, declared.unit)};
+              .memory_limit = memory_limit_of(name, declared.unit),
+ .patience = declared.patience};
   apply(declared.preset, declared.role, watch);
   for (const SeriesRule& rule : options.rules) {
     if (!covers(rule.series, key.name)) continue;
@@ -87,7 +88,7 @@ std::unique_ptr<detect::Detector> make_detector(const Watch& watch, const simd::
   if (watch.preset == Preset::zscore)
     return std::make_unique<detect::ZScoreDetector>(kernels, window, watch.threshold.value_or(default_z));
   return detect::make_detector(watch.role,
-                               {watch.threshold.value_or(1), watch.resolution, watch.memory_limit});
+                               {watch.threshold.value_or(1), watch.resolution, watch.memory_limit, watch.patience});
 }
 
 }  // namespace ringtap::analysis

@@ -23,6 +23,7 @@ struct Declared {
   bool is_scope = false;      // it has a sample each time that the work is done
   bool is_per_epoch = false;  // it has one for each epoch
   bool is_increment = false;  // its samples add up to a total
+  double patience = 0;  // as in detect::Settings
 };
 
 struct Watch {
@@ -40,6 +41,7 @@ struct Watch {
   std::optional<double> seconds_per_unit{};
   double resolution = 0;
   double memory_limit = 0;
+  double patience = 0;
   std::vector<detect::Bound> bounds{};
 
   bool has_role_detector() const noexcept { return preset != Preset::none && preset != Preset::zscore; }

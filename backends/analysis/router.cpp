@@ -192,6 +192,7 @@ SeriesIndex Router::resolve(const core::Record& record, const Measurement& measu
   const Event event = core::EventAccess::view(record, catalogue_);
   const FieldSchema& schema = *measurement.schema;
   Declared declared{schema.unit, schema.preset, schema.series_role, measurement.resolution};
+  declared.patience = measurement.patience;
   declared.is_increment = record.event == detail::count_event;
   declared.is_scope = measurement.type == FieldType::duration;
   if (const core::NamedSeries* named = series_of(event);

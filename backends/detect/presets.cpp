@@ -63,10 +63,10 @@ std::optional<CurveKind> curve_kind_of(SeriesRole role) noexcept {
 }
 
 std::unique_ptr<Detector> make_detector(SeriesRole role, const Settings& settings) {
-  const auto [threshold, resolution, memory_limit] = settings;
+  const auto [threshold, resolution, memory_limit, patience] = settings;
   if (const auto kind = curve_kind_of(role)) return boxed(Curve{*kind, threshold});
   switch (role) {
-    case SeriesRole::duration: return boxed(Timing{TimingKind::duration, threshold, resolution});
+    case SeriesRole::duration: return boxed(Timing{TimingKind::duration, threshold, resolution, patience});
     case SeriesRole::latency: return boxed(Timing{TimingKind::latency, threshold, resolution});
     case SeriesRole::throughput: return boxed(Timing{TimingKind::throughput, threshold, 0});
     case SeriesRole::memory: return boxed(MemoryClimb{memory_limit, threshold});

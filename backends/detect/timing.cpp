@@ -79,12 +79,16 @@ void Timing::watch_far(double value, Result& alarm) noexcept {
 
 void Timing::rise(double samples, Result& alarm) noexcept {
   const double last = usual();
-  const double before = sudden_.is_open() ? std::min(normal_, last) : last;
+  const double before = std::min({last, sudden_.is_open() ? normal_ : last, held_ ? held_->before : last});
   // The run may have begun by chance, well before a large rise.
   move_level(level_.median_of_last(level::youngest) > far_ ? std::min(samples, level::youngest) : samples);
   const double now = level_.value();
   const double size = size_of(before);
   if (now - last < least_rise() * size) return;  // on a few distinct values, the mean can move alone
+  if (patience_ != 0 && now - before < size && !sudden_.is_open()) {
+    if (!held_) held_ = {before, samples};
+    return;
+  }
 
   // A busy machine goes back and forth between a few speeds, and a modest rise to one of them is told once.
   const double harm = (now - before) / size / timing::medium_rise;
@@ -94,6 +98,14 @@ void Timing::rise(double samples, Result& alarm) noexcept {
     familiar_ = std::max(familiar_, now);
     if (is_familiar) return;
   }
+  tell_rise(before, samples, alarm);
+}
+
+void Timing::tell_rise(double before, double samples, Result& alarm) noexcept {
+  const double now = level_.value();
+  const double size = size_of(before);
+  const double harm = (now - before) / size / timing::medium_rise;
+  held_.reset();
   normal_ = before;
   tell(sudden_,
        {Finding::slowed,
@@ -130,6 +142,9 @@ void Timing::end_block(Result& alarm) noexcept {
   familiar_ += (level - familiar_) * block / timing::familiar_memory;
   const bool has_recovered = level - normal_ < least_rise() * size_of(normal_);
   sudden_.add_calm(block / (has_recovered ? timing::recovered_samples : timing::calm_samples), 1);
+
+  if (held_ && level - held_->before < least_rise() * size_of(held_->before)) held_.reset();
+  if (held_ && (held_->samples += block) * level >= patience_) tell_rise(held_->before, held_->samples, alarm);
 
   if (!level_.is_settled()) return;
   lowest_ = std::min(lowest_, level);

@@ -25,9 +25,10 @@ enum class TimingKind : std::uint8_t {
 
 class Timing {
  public:
-  // `threshold` multiplies the evidence that an alarm takes.
-  Timing(TimingKind kind, double threshold, double resolution) noexcept
-      : kind_{kind}, threshold_{threshold}, level_{resolution} {}
+  // `threshold` multiplies the evidence that an alarm takes. A rise to less than double is told only once the
+  // samples since have added up to `patience`.
+  Timing(TimingKind kind, double threshold, double resolution, double patience = 0) noexcept
+      : kind_{kind}, threshold_{threshold}, patience_{patience}, level_{resolution} {}
 
   // As a Detector's.
   void scan(std::span<const double> values, std::vector<Alarm>& alarms);
@@ -50,6 +51,7 @@ class Timing {
   void watch_start(double value) noexcept;
   void watch_far(double value, Result& alarm) noexcept;
   void rise(double samples, Result& alarm) noexcept;
+  void tell_rise(double before, double samples, Result& alarm) noexcept;
   void move_level(double samples) noexcept;
   void end_block(Result& alarm) noexcept;
   void set_limits() noexcept;
@@ -82,6 +84,13 @@ class Timing {
   double lowest_ = infinity;
   Incident sudden_;
   Incident creep_;
+
+  struct Held {  // a rise that has not been told
+    double before;
+    double samples;
+  };
+  double patience_;
+  std::optional<Held> held_;
 
   ShareTest tail_;
   StallTest stalls_;

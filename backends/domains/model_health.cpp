@@ -78,6 +78,11 @@ void ModelHealth::add(const training::Layer& layer, Moment now) {
 
 std::optional<std::string> ModelHealth::add(const training::Update& update, Moment now) {
   is_watched_ = true;
+  if (!std::isfinite(update.grad_norm.value_or(0))) {
+    nonfinite_ = {finite_at_, std::numeric_limits<std::uint64_t>::max()};
+  } else if (update.grad_norm.has_value()) {
+    nonfinite_.second = std::min(nonfinite_.second, finite_at_ = now.order);
+  }
   ++still_updates_;
   if (!update.weights_changed.has_value()) return std::nullopt;
   // A loss scaler that skips every step is told by the gradient's own alarm.
@@ -94,11 +99,12 @@ std::optional<std::string> ModelHealth::add(const training::Update& update, Mome
 }
 
 // Whatever follows a NaN is NaN too. Otherwise the loss speaks for the gradient, but never the other way.
-bool ModelHealth::is_echo(const Anomaly& anomaly, SeriesRole role, std::uint64_t stride) const {
+bool ModelHealth::is_echo(const Anomaly& anomaly, SeriesRole role, std::uint64_t order, std::uint64_t stride) const {
   if (!told_ || told_->series == anomaly.series || told_->kind != anomaly.kind) return false;
   const double steps = steps_from(told_->step, anomaly.step);
   if (anomaly.kind == AnomalyKind::nonfinite)
-    return steps >= 0 && steps <= cause_steps + static_cast<double>(stride);
+    return (steps >= 0 && steps <= cause_steps + static_cast<double>(stride)) ||
+           (told_->order >= nonfinite_.first && order < nonfinite_.second);
   return is_loss_or_gradient(role) && told_->role == SeriesRole::loss &&
          std::abs(steps) <= explosion_steps + static_cast<double>(stride) &&
          anomaly.severity <= std::max(told_->severity, Severity::high);
@@ -121,9 +127,9 @@ bool ModelHealth::review(Anomaly& anomaly, SeriesRole role, std::uint64_t order,
   const bool is_standstill = anomaly.kind == AnomalyKind::drift || anomaly.kind == AnomalyKind::shift;
   if (still_since_ && *still_since_ <= order && is_curve && is_standstill) return false;
   if (anomaly.series.starts_with("training.memory.") && anomaly.kind == AnomalyKind::drift) return review_leak(anomaly);
-  if (is_echo(anomaly, role, stride)) return false;
+  if (is_echo(anomaly, role, order, stride)) return false;
   if (anomaly.kind == AnomalyKind::limit || (!is_loss_or_gradient(role) && !is_nonfinite)) return true;
-  told_ = {anomaly.series, role, anomaly.kind, anomaly.severity, anomaly.step.value_or(analysis::unknown)};
+  told_ = {anomaly.series, role, anomaly.kind, anomaly.severity, anomaly.step.value_or(analysis::unknown), order};
 
   const auto add_first = [&](About about, double most_steps) {
     const auto note = std::ranges::find_if(notes_, [&](const Note& each) {

@@ -44,16 +44,19 @@ class ModelHealth {
     AnomalyKind kind;
     Severity severity;
     std::int64_t step;
+    std::uint64_t order;
   };
 
   void keep(Note note);
   bool review_leak(Anomaly& anomaly);
-  bool is_echo(const Anomaly& anomaly, SeriesRole role, std::uint64_t stride) const;
+  bool is_echo(const Anomaly& anomaly, SeriesRole role, std::uint64_t order, std::uint64_t stride) const;
 
   boost::circular_buffer<Note> notes_;
   std::optional<Told> told_;
   std::array<std::optional<Severity>, 2> leaks_;  // that have been told, of the host and of the device
   std::optional<double> learning_rate_;
+  std::pair<std::uint64_t, std::uint64_t> nonfinite_;  // the latest stretch of orders with no finite gradient
+  std::uint64_t finite_at_ = 0;
   bool is_watched_ = false;
   int still_checks_ = 0;                      // in a row, at which no weight had changed
   std::uint64_t still_updates_ = 0;           // since one had

@@ -58,6 +58,20 @@ struct Run {
 // Steps far shorter than this are a test, or a log being replayed: their times are the scheduler's.
 constexpr double step_time_resolution = 1e-3;
 
+// A shared machine's pace comes and goes by half, for seconds at a time, in all parts of a step alike. So where
+// the parts are known, a step that takes less than twice as long is told after a minute. A part that has
+// doubled is told at once, as the step's slowdown.
+constexpr double step_time_patience = 60;
+
+void watch_parts(const Schema& schema, std::vector<analysis::Feed>& feeds) {
+  if (schema.name != training::Parts::schema().name) return;
+  for (analysis::Feed& feed : feeds) {
+    feed.role = SeriesRole::duration;
+    feed.resolution = step_time_resolution;
+    feed.patience = std::numeric_limits<double>::infinity();
+  }
+}
+
 // A LossGuard skips 12 steps at most for a spike, and a loss scaler settles within some 16.
 constexpr std::int64_t critical_skips = 20;
 
@@ -70,7 +84,9 @@ class TrainingHandler final : public Builtin {
   explicit TrainingHandler(const Context& context)
       : context_{context},
         stalls_{context.stall_floor, "training.step",
-                "Look for a hung collective, a stuck data loader or a deadlock."} {}
+                "Look for a hung collective, a stuck data loader or a deadlock."} {
+ context.router.add_derivation(watch_parts);
+ }
 
   analysis::StallWatch* stall_watch() noexcept override { return &stalls_; }
 
@@ -100,6 +116,8 @@ class TrainingHandler final : public Builtin {
   }
 
   bool review(explain::Fault& fault, std::uint64_t order, const analysis::Origin& origin) override {
+    if (fault.anomaly.series.starts_with("training.parts.") && fault.anomaly.kind != AnomalyKind::limit)
+      return origin.alarm.finding == detect::Finding::slowed && fault.anomaly.severity >= Severity::medium;
     const auto label = fault.anomaly.labels.find("experiment");
     const std::string_view experiment = label != fault.anomaly.labels.end() ? std::string_view{label->second} : "";
     const auto run = watched_.find(experiment);
@@ -307,8 +325,9 @@ class TrainingHandler final : public Builtin {
   void add_step_time(Run& run, double seconds, std::int64_t step, const Event& event) {
     if (std::exchange(run.has_paused, false) && run.step_time_series)
       context_.table.excuse_next(*run.step_time_series);
-    derive(run.step_time_series, "training.step_time",
-           {"s", Preset::latency, SeriesRole::duration, step_time_resolution}, seconds, step, event);
+    analysis::Declared declared{"s", Preset::latency, SeriesRole::duration, step_time_resolution};
+    if (run.has_parts) declared.patience = step_time_patience;
+    derive(run.step_time_series, "training.step_time", declared, seconds, step, event);
   }
 
   void derive(std::optional<analysis::SeriesIndex>& series, const char* name,

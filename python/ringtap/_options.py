@@ -47,5 +47,6 @@ class Options(AnalysisOptions, total=False):
     system_interval: float | None
     rank: int | None
     operator_table: Path | None
+    config: object | None
     consumer_cpu: int | None
     time_gc: bool | None

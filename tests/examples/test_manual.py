@@ -14,6 +14,7 @@ BIN = Path(os.environ["RINGTAP_BUILD"]).absolute() / "bin"
 # What the fragments take for granted. Each becomes the body of a function, and may declare these anew.
 PREAMBLE = """
 #include <iostream>
+#include <thread>
 #include <ringtap/ringtap.hpp>
 
 extern ringtap::Monitor monitor;
@@ -29,6 +30,7 @@ std::vector<std::string> generate(const std::string&);
 void send(const std::string&);
 bool answered_within(std::chrono::nanoseconds);
 double forward_and_backward();
+bool all_reduce_or(bool);
 void update_weights();
 void train_one_epoch();
 """

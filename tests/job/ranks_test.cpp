@@ -2,6 +2,7 @@
 #include <random>
 
 #include "explain/explain.hpp"
+#include "explain/rank_incidents.hpp"
 #include "job/stragglers.hpp"
 #include "support/support.hpp"
 
@@ -57,7 +58,7 @@ std::vector<Anomaly> stragglers_of(const Job& job) {
     }
     now += length;
   }
-  return std::move(stragglers).find();
+  return stragglers.find();
 }
 
 std::vector<std::string> slow_ranks(const Job& job) {
@@ -168,7 +169,7 @@ TEST(Stragglers, AHostThatIsSlowUnderTwoRanksInTurnIsNamedOnce) {
       }
     }
   }
-  EXPECT_THAT(std::move(stragglers).find(),
+  EXPECT_THAT(stragglers.find(),
               ElementsAre(testing::Field(
                   &Anomaly::message,
                   testing::AllOf(StartsWith("Rank 2"), HasSubstr("as rank 3"), HasSubstr("node2")))));

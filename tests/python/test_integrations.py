@@ -60,6 +60,48 @@ def train_gpt(bad_call=None, callbacks=None, **settings):
     return trainer.state.log_history
 
 
+def test_a_trainer_is_watched_in_every_step_and_its_arguments_are_its_config():
+    history = train_gpt(logging_steps=4, learning_rate=0.003, hub_token="hush-hush")
+    report = ringtap.analyze("run")
+    updates = [event.fields for event in ringtap.read("run", "training.update")]
+    assert [each["step"] for each in updates] == list(range(1, 13))
+    assert updates[3]["grad_norm"] == pytest.approx(history[0]["grad_norm"], rel=1e-4)
+    for name in ("parts.data", "parts.forward", "parts.backward", "parts.optimizer", "step.grad_norm"):
+        assert (report.find(f"training.{name}").count, report.find(f"training.{name}").p50 > 0) == (12, True)
+    assert (report.config["learning_rate"], report.config["hub_token"]) == ("0.003", "(hidden)")
+
+
+class Stack(lightning.LightningModule):
+    """Its training_step() does not call forward()."""
+
+    def __init__(self, width=4):
+        super().__init__()
+        self.save_hyperparameters()
+        self.net = torch.nn.Sequential(torch.nn.Linear(2, width), torch.nn.Linear(width, 1))
+
+    def training_step(self, batch, index):
+        if index == 25:
+            self.net[1].bias.data[0] = math.nan
+        self.log("training_loss", loss := self.net(batch).square().mean())
+        return loss
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.01)
+
+
+def test_lightning_is_watched_through_its_closure_and_a_nan_between_two_logs_gets_its_layer():
+    settings = {"enable_progress_bar": False, "enable_checkpointing": False, "accumulate_grad_batches": 2}
+    trainer = lightning.Trainer(logger=RingtapLogger(directory="run"), max_epochs=1, log_every_n_steps=20, **settings)
+    trainer.fit(Stack(width=3), torch.utils.data.DataLoader(torch.randn(80, 8, 2), batch_size=None))
+    report = ringtap.analyze("run")
+    (anomaly,) = (each for each in report.anomalies if each.kind == "nonfinite")
+    assert 'first not finite in the layer "net.1"' in anomaly.message
+    assert (report.config, [each["step"] for each in steps_of("run")]) == ({"width": "3"}, [19, 39])
+    parts = [event.fields for event in ringtap.read("run", "training.parts")]
+    assert [each["step"] for each in parts] == list(range(40))
+    assert all(each["forward"] > 0 and each["backward"] > 0 for each in parts)
+
+
 def test_the_trainers_logs_become_steps_and_series():
     history = train_gpt(logging_steps=1, eval_strategy="steps", eval_steps=6, save_steps=6)
     keys = ("step", "loss", "grad_norm", "learning_rate")

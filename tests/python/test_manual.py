@@ -41,6 +41,7 @@ def test_the_fragment_runs(fragment, caplog):
         "batch": torch.ones(16, 8),
         "load_batch": list,
     }
+    names["optimizer"] = torch.optim.SGD(names["model"].parameters())
     if "Monitor(" not in fragment.text:
         names["monitor"] = ringtap.Monitor()
         train()

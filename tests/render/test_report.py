@@ -207,6 +207,28 @@ class Browser(ReportCase):
             page.evaluate("plots.map((plot) => plot.marks.map((mark) => mark.x))"), [[700, 1500]]
         )
 
+    def test_runs_have_a_row_each_and_their_settings_are_text(self):
+        for name, rate in (("a", "0.1"), ("b", MARKUP)):
+            host = self.host(RINGTAP_DIR=self.root / "sweep" / name, RINGTAP_CONFIG=f"seed=1,lr={rate}")
+            host.order("steps", 100)
+            host.end()
+        rows = self.open(self.root / "sweep").locator("section").first.locator("tr")
+        cells = [row.locator("th, td").all_inner_texts()[:2] for row in rows.all()]
+        self.assertEqual(cells, [["run", "lr"], ["a", "0.1"], ["b", MARKUP]])
+
+    def test_a_steps_parts_are_stacked_and_a_thinned_curve_is_smoothed_by_its_means(self):
+        count = 50_000
+        columns = {"step": range(count), "size": [101 if step % 10 == 0 else 1 for step in range(count)]}
+        columns |= {"training.parts.data": [1] * count, "training.parts.forward": [3] * count}
+        page = self.open(self.table("log.csv", columns))
+        stack = page.locator("section", has_text="Where a step's time goes")
+        self.assertEqual(stack.locator(".legend > span").all_inner_texts(), ["by step", "data", "forward"])
+        self.assertEqual(page.evaluate("plots.map((plot) => plot.chart.name)"), ["size"])
+        page.get_by_text("smooth").click()
+        self.assertAlmostEqual(page.evaluate("plots[0].graph.getValue(5000, 1)"), 11, delta=0.5)
+        page.get_by_text("raw").click()
+        self.assertGreater(page.evaluate("plots[0].graph.yAxisRange()[1]"), 100)
+
     def test_a_rollback_and_lost_events_are_shown(self):
         host = self.host(RINGTAP_DIR=self.root / "run", RINGTAP_OVERFLOW="drop", RINGTAP_RING_BYTES=65536)
         for count in (500, 300):

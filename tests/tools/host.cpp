@@ -82,6 +82,12 @@ void wait_for_input() {
   std::getchar();
 }
 
+void hang_in(const std::string& scope) {
+  std::atomic<detail::NameId> site{0};
+  const detail::ScopeTimer timer{site, scope.c_str()};
+  wait_for_input();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -98,6 +104,7 @@ int main(int argc, char** argv) try {
     if (action == "detach") monitor.detach_builtins();
     if (action == "flush") std::puts(std::string{to_string(monitor.flush())}.c_str());
     if (action == "wait") wait_for_input();
+    if (action == "hang") hang_in(value);
     if (action == "abort") std::raise(SIGKILL);
     if (action == "exit") return std::stoi(value);
   }

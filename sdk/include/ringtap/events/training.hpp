@@ -122,7 +122,7 @@ struct Checkpoint {
 };
 
 /// Where the time of one step went. The parts add up to the step, and their sum is then the series
-/// `training.step_time`. They raise no alarm, and a slowdown's evidence names the one that grew.
+/// `training.step_time`. A slowdown's evidence names the one that grew.
 struct Parts {
   Duration data{};  ///< waiting for a batch
   Duration forward{};
@@ -133,7 +133,7 @@ struct Parts {
   Int step{};
 
   static constexpr auto schema() {
-    return describe("training.parts", field::measurement<&Parts::data>("data", "s", Preset::none), field::measurement<&Parts::forward>("forward", "s", Preset::none), field::measurement<&Parts::backward>("backward", "s", Preset::none), field::measurement<&Parts::optimizer>("optimizer", "s", Preset::none), field::measurement<&Parts::gc>("gc", "s", Preset::none), field::measurement<&Parts::other>("other", "s", Preset::none), field::step<&Parts::step>())
+    return describe("training.parts", field::measurement<&Parts::data>("data"), field::measurement<&Parts::forward>("forward"), field::measurement<&Parts::backward>("backward"), field::measurement<&Parts::optimizer>("optimizer"), field::measurement<&Parts::gc>("gc"), field::measurement<&Parts::other>("other"), field::step<&Parts::step>())
         .logged(LogLevel::debug,
                 "step's parts[, data {data}][, forward {forward}][, backward {backward}]"
                 "[, optimizer {optimizer}][, gc {gc}][, other {other}]");

@@ -19,6 +19,7 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ringtap
   native/tags.cpp
   native/threads.cpp
   native/values.cpp
+  native/watch.cpp
   native/whereabouts.cpp)
 ringtap_configure(_native)
 target_compile_definitions(_native PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")

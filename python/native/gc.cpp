@@ -21,7 +21,6 @@ struct Collection {
 };
 
 std::optional<Collection> running_collection;
-std::chrono::duration<double> all_collections{};
 detail::NameId collections_series = 0;
 pid_t timed_process = 0;  // a forked child must not start a consumer for a collection alone
 
@@ -64,7 +63,7 @@ PyObject* time_collection(PyObject* /*self*/, PyObject* const* arguments, Py_ssi
 void bind_gc(nb::module_& module) {
   module.attr("time_collection") =
       make_function(time_collection, "time_collection", "For gc.callbacks: emits the scope gc.", module);
-  module.def("collection_seconds", [] { return all_collections.count(); });
+  module.def("collection_seconds", [] { return std::chrono::duration<double>{all_collections}.count(); });
   module.def("prepare_to_time_collections", [] {
     running_collection.reset();
     timed_process = getpid();

@@ -121,6 +121,9 @@ struct Hooks {
 
 inline Hooks hooks;
 
+// The time that garbage collections have taken, while they were timed.
+inline std::chrono::steady_clock::duration all_collections{};
+
 // Each adds its part to the module.
 void bind_events(nb::module_& module);
 void bind_values(nb::module_& module);
@@ -131,6 +134,7 @@ void bind_options(nb::module_& module);
 void bind_monitor(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_threads(nb::module_& module);
+void bind_watch(nb::module_& module);
 void bind_whereabouts(nb::module_& module);
 
 }  // namespace ringtap::python

@@ -122,6 +122,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_files(module);
   bind_threads(module);
   bind_whereabouts(module);
+  bind_watch(module);
   bind_guard(module);
   bind_analyzer(module);
 }

@@ -1,4 +1,3 @@
-// Saying where Python is: its stack, and a scope that is shown and not timed.
 #include "whereabouts.hpp"
 
 #include "monitor/bindings.hpp"
@@ -21,38 +20,14 @@ std::optional<detail::PythonStack> read_stack() {
   return stack;
 }
 
-// For one whose time is taken in another way, as on a device.
-class ShownScope {
- public:
-  ShownScope() = default;
-  ~ShownScope() { hide(); }
-  ShownScope(const ShownScope&) = delete;
-  ShownScope& operator=(const ShownScope&) = delete;
-
-  void show(nb::handle name) {
-    hide();
-    if (name.is_none() || detail::gate_of(detail::scope_event) != detail::Gate::open) return;
-    series_ = name_id(FieldType::series, name.ptr());
-    start_ = detail::start_timing();
-    place_ = detail::open_scope(series_, start_);
-  }
-
- private:
-  void hide() noexcept {
-    if (series_ != 0) detail::close_scope(place_, std::exchange(series_, 0), start_);
-  }
-
-  detail::NameId series_ = 0;
-  unsigned place_ = 0;
-  std::uint64_t start_ = 0;
-};
-
 }  // namespace
 
 void bind_whereabouts(nb::module_& module) {
   stepping = {&EventKind::named("training.step"), &EventKind::named("training.parts")};
   detail::set_stack_reader(read_stack);
-  nb::class_<ShownScope>(module, "OpenScope").def(nb::init<>()).def("show", &ShownScope::show, nb::arg().none());
+  nb::class_<ShownScope>(module, "OpenScope").def(nb::init<>()).def("show", [](ShownScope& scope, nb::handle name) {
+    scope.show(name.is_none() ? 0 : name_id(FieldType::series, name.ptr()));
+  }, nb::arg().none());
   module.def("steps_emitted", [] { return stepping.steps; });
 }
 

@@ -209,10 +209,6 @@ def _start_copy(tensor: Any) -> tuple[Any, Any]:
     return on_host, module.current_stream(tensor.device).record_event()
 
 
-def is_being_captured(tensor: Any) -> bool:
-    return not getattr(tensor, "is_cpu", True) and is_capturing(module_of(tensor.device))
-
-
 def read_all_later(tensor: Any, summarise: Callable[[list[float]], float]) -> Promise | float:
     """The summary of a vector that is on a device."""
     on_host, event = _start_copy(tensor)

@@ -11,6 +11,7 @@ import torch
 
 import ringtap
 import ringtap.torch
+from ringtap._watch import _clock, _norms
 
 
 class Device:
@@ -203,3 +204,26 @@ def test_a_gpu_is_never_synchronised(seen):
         torch.cuda.set_sync_debug_mode("default")
     assert [event.fields["loss"] for event in events[1::2]] == [*range(1, 1001)]
     assert all(event.fields["duration"] > 0 for event in events[::2])
+
+
+def test_a_steps_parts_on_a_device_come_once_it_has_passed_them(monitor, seen, device):
+    clock = _clock.DeviceClock(device, _clock.OTHER)
+    for part in (_clock.FORWARD, _clock.BACKWARD, _clock.FORWARD, _clock.BACKWARD, _clock.OTHER):
+        clock.turn(part, _clock.DATA)
+    clock.emit(7, 0b111111)
+    assert monitor.flush(0.2) == "timed_out"
+    device.finish()
+    parts = {"data": 0.25, "forward": 0.5, "backward": 0.5, "optimizer": 0, "gc": 0, "other": 0}
+    assert [event.fields for event in seen()] == [parts | {"step": 7}]
+
+
+def test_gradients_on_a_device_are_judged_once_they_have_arrived(monitor, seen, device):
+    found = []
+    gradients = _norms.Gradients(found.append)
+    layers = {"first.weight": [3.0, float("nan")], "last.weight": [4.0]}
+    gradients.use([(name, types.SimpleNamespace(grad=device.tensor(each), numel=int)) for name, each in layers.items()])
+    gradients.end_pass(True, None, None, [])
+    ringtap.training.update(grad_norm=gradients.take_norm())
+    assert (monitor.flush(0.2), found) == ("timed_out", [])
+    device.finish()
+    assert (str(seen()[0].fields["grad_norm"]), found) == ("nan", [("first", True, None)])

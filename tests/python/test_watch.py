@@ -80,30 +80,29 @@ def layer_of(anomaly):
 
 
 @pytest.mark.parametrize("has_loader", [True, False])
-def test_each_wait_is_put_down_to_its_part(monkeypatch, has_loader):
-    """By a clock that moves only where the loop says so."""
-    now = [0.0]
-    monkeypatch.setattr("ringtap._watch._clock.time.perf_counter", lambda: now[0])
+def test_each_wait_is_put_down_to_its_part(has_loader):
+    """A sleep is never short. The least of some steps is also less than the next longer sleep."""
 
-    def spend(seconds):
-        now[0] += seconds
+    def spend(units):
+        time.sleep(units * 0.004)
 
     loop = Loop()
     loop.model.head.register_forward_hook(lambda *_: spend(2))
     loop.model.embed.weight.register_hook(lambda _: spend(4))
-    loop.optimizer.register_step_post_hook(lambda *_: spend(8))
+    loop.optimizer.register_step_post_hook(lambda *_: spend(6))
     with ringtap.Monitor(directory="run"):
         loop.watch()
-        load = torch.utils.data.DataLoader(range(6), collate_fn=lambda _: spend(1))
-        for _ in load if has_loader else (spend(1) for _ in range(6)):
+        load = torch.utils.data.DataLoader(range(12), collate_fn=lambda _: spend(3))
+        for _ in load if has_loader else (spend(3) for _ in range(12)):
             for _ in range(2):
                 loop.loss().backward()
-            spend(16)
+            spend(5)
             loop.optimizer.step()
             loop.optimizer.zero_grad()
-            spend(32)
-    second = fields(ringtap.read("run"), "parts")[1]
-    assert [second[part] for part in PARTS] == ([1, 4, 8, 8, 0, 48] if has_loader else [33, 4, 8, 8, 0, 16])
+            spend(7)
+    steps = fields(ringtap.read("run"), "parts")[1:-1]
+    for part, planted in zip(PARTS, [3, 4, 8, 6, 0, 12] if has_loader else [10, 4, 8, 6, 0, 5], strict=True):
+        assert planted <= min(step[part] for step in steps) / 0.004 < planted + 3, part
 
 
 def test_a_collection_is_taken_out_of_the_part_that_it_fell_in():

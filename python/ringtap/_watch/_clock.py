@@ -1,69 +1,50 @@
-"""The time of each part of a step: by the host's clock, or by events on a device, which is never waited for."""
+"""The time of each part of a step on a device, by its events. The host's is the native PartClock."""
 
-import time
-from typing import Any, Literal
+from typing import Any
 
-import torch
+from .. import _native, _tensors, training
 
-from .. import _native, _tensors
-
-Part = Literal["data", "forward", "backward", "optimizer", "other"]
+# The fields of training.parts. Between two parts, the clock is in OTHER.
 NAMES = ("data", "forward", "backward", "optimizer", "gc", "other")
+DATA, FORWARD, BACKWARD, OPTIMIZER, GC, OTHER = range(len(NAMES))
 
-MOST_LAPS = 8192  # on a device, in one step: a long evaluation may have any number
-
-
-def _add(seconds: dict[str, float], part: Part, length: float, collecting: float) -> None:
-    """A device may have had work queued while the host collected, and then it has lost less."""
-    collecting = min(collecting, length)
-    seconds["gc"] += collecting
-    seconds[part] += length - collecting
+MOST_LAPS = 8192  # in one step: an evaluation may have any number
 
 
-class PartClock:
-    def __init__(self) -> None:
-        self.device: Any = None  # unless it is the host
-        self.show = _native.OpenScope().show  # for a stall to name
-        self._kind = "cpu"
-        self._seconds = dict.fromkeys(NAMES, 0.0)
-        self._time = time.perf_counter()
+class DeviceClock:
+    """It has the PartClock's calls, and never waits for the device."""
+
+    def __init__(self, device: Any, part: int) -> None:
+        self.part = part
+        self._device = device
+        self._shown = _native.OpenScope()
         self._collected = _native.collection_seconds()
-        self._start: Any = None
-        self._laps: list[tuple[Part, Any, float]] = []
+        self._start = _tensors.mark(device)
+        self._laps: list[tuple[int, Any, float]] = []  # the part that ended, its mark, and the collections in it
 
-    def use(self, device: Any) -> None:
-        if device is not None and _tensors.module_of(device) is not None:
-            self.device, self._kind = device, device.type
-            self._start = _tensors.mark(device)
+    def turn(self, part: int, between: int) -> None:
+        ended, self.part = between if self.part == OTHER else self.part, part
+        self._shown.show(None if part == OTHER else NAMES[part])
+        if len(self._laps) < MOST_LAPS and (mark := _tensors.mark(self._device)) is not None:
+            collected = _native.collection_seconds()
+            self._laps.append((ended, mark, collected - self._collected))
+            self._collected = collected
 
-    def autocast(self) -> tuple[str, torch.dtype] | None:
-        kind = self._kind
-        return (kind, torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else None
-
-    def lap(self, part: Part) -> None:
-        """The time since the last lap was that part's."""
-        collected = _native.collection_seconds()
-        if self.device is None:
-            now = time.perf_counter()
-            _add(self._seconds, part, now - self._time, collected - self._collected)
-            self._time = now
-        elif len(self._laps) < MOST_LAPS and (mark := _tensors.mark(self.device)) is not None:
-            self._laps.append((part, mark, collected - self._collected))
-        self._collected = collected
-
-    def take(self) -> dict[str, Any]:
-        """Up to the last lap. From a device, each is a promise."""
-        seconds, self._seconds = self._seconds, dict.fromkeys(NAMES, 0.0)
+    def emit(self, step: int | None, seen: int) -> None:
         laps, self._laps, start = self._laps, [], self._start
         if not laps:
-            return seconds
+            return
         self._start = laps[-1][1]
 
         def read() -> list[float]:
-            earlier = start
+            """The device may have had work queued while the host collected, and then it has lost less."""
+            seconds, earlier = [0.0] * len(NAMES), start
             for part, mark, collecting in laps:
-                _add(seconds, part, max(earlier.elapsed_time(mark), 0) / 1000 if earlier else 0, collecting)
+                length = 0 if earlier is None else max(earlier.elapsed_time(mark), 0) / 1000
+                seconds[GC] += min(collecting, length)
+                seconds[part] += length - min(collecting, length)
                 earlier = mark
-            return list(seconds.values())
+            return seconds
 
-        return dict(zip(NAMES, _tensors.when_passed(self._start, read, len(NAMES)), strict=True))
+        promises: list[Any] = _tensors.when_passed(self._start, read, len(NAMES))
+        training.parts(step=step, **{name: promises[part] for part, name in enumerate(NAMES) if seen >> part & 1})

@@ -15,8 +15,6 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
-from ._layers import Call
-
 if TYPE_CHECKING:
     from . import Watch
 
@@ -38,29 +36,25 @@ class _ForwardHook:
 
     def __call__(self, module: torch.nn.Module, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         if not torch.compiler.is_compiling() and _active is not None:
-            _active.begin_forward(Call(self.name, module, arguments, keywords, _active._clock.autocast()))
+            _active.begin_forward(self.name, module, arguments, keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the model gets a function that does nothing, and that loads where ringtap is absent."""
         return getattr, (contextlib.nullcontext(), "__exit__")
 
 
-def _before_step(*_: Any) -> None:
-    if not torch.compiler.is_compiling() and _active is not None:
-        _active.begin_update()
-
-
-def _after_step(optimizer: torch.optim.Optimizer, *_: Any) -> None:
-    if not torch.compiler.is_compiling() and _active is not None:
-        _active.end_update(optimizer)
-
-
 def _watched_backward(original: Callable[..., None]) -> Callable[..., None]:
-    def backward(tensors: Any, grad_tensors: Any = None, *arguments: Any, **keywords: Any) -> None:
-        run = functools.partial(original, tensors, grad_tensors, *arguments, **keywords)
-        return run() if _active is None else _active.backward(run, tensors if grad_tensors is None else None)
+    """Within a function that is being compiled, it takes itself out of the graph."""
 
-    return torch.compiler.disable(backward)  # type: ignore[no-any-return,no-untyped-call]
+    def backward(*arguments: Any, **keywords: Any) -> None:
+        if torch.compiler.is_dynamo_compiling():
+            return uncompiled(*arguments, **keywords)
+        if _active is None or not arguments:
+            return original(*arguments, **keywords)
+        return _active.backward(original, *arguments, **keywords)
+
+    uncompiled: Callable[..., None] = torch.compiler.disable(backward)  # type: ignore[no-untyped-call]
+    return backward
 
 
 def _watched_scale(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -75,7 +69,7 @@ def _watched_scale(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _watched_next(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def next_batch(batches: Any) -> Any:
-        if torch.compiler.is_compiling() or _active is None or not _active.is_own_thread():
+        if torch.compiler.is_dynamo_compiling() or _active is None:
             return original(batches)
         return _active.load(original, batches)
 
@@ -105,8 +99,8 @@ class Hooks:
         _active = watch
         self._process = os.getpid()
         self._handles = [
-            optimizer.register_step_pre_hook(_before_step),
-            optimizer.register_step_post_hook(_after_step),
+            optimizer.register_step_pre_hook(watch.begin_update),
+            optimizer.register_step_post_hook(watch.end_update),
         ]
         self._add_to("", model)
         self._wrapped = []
@@ -139,7 +133,10 @@ class Hooks:
 
 
 def _after_fork() -> None:
+    """A DataLoader's worker is not the loop."""
     global _active
+    if _active is not None:
+        _active._thread = -1
     _active = None
 
 

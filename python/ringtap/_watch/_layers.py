@@ -19,12 +19,8 @@ LEAST_GAIN = 50.0  # of a layer's output over its input, or over 1: no normalisa
 PLAIN = (torch.Tensor, nn.Parameter)
 
 
-class Call(NamedTuple):
-    name: str  # of the module, within the model
-    module: nn.Module
-    arguments: tuple[Any, ...]
-    keywords: dict[str, Any]
-    autocast: tuple[str, torch.dtype] | None
+# A module's name within the model, itself, its arguments and keywords, and torch.autocast's if that was on.
+Call = tuple[Any, ...]
 
 
 class Found(NamedTuple):
@@ -122,21 +118,21 @@ Hook = Callable[..., None]
 
 def _replay(calls: list[Call], hooks_for: Callable[[str], tuple[Hook, Hook]]) -> Found | None:
     """`hooks_for` gives a layer's hooks, before and after it. One of them stops the pass."""
-    for call in calls:
-        model = _unwrapped(call.module)
+    for prefix, called, arguments, keywords, autocast in calls:
+        model = _unwrapped(called)
         if _needs_other_ranks(model):
             warn_once("watch() cannot look for a layer in the forward pass of a model that is split over ranks")
             return None
         with contextlib.ExitStack() as stack:
             try:
                 stack.enter_context(_leaving_no_trace(model))
-                if call.autocast is not None:
-                    stack.enter_context(torch.autocast(*call.autocast, cache_enabled=False))
+                if autocast:
+                    stack.enter_context(torch.autocast(*autocast, cache_enabled=False))
                 for name, module in model.named_modules():
-                    before, after = hooks_for(_plain_name(f"{call.name}.{name}") or type(module).__name__)
+                    before, after = hooks_for(_plain_name(f"{prefix}.{name}") or type(module).__name__)
                     stack.enter_context(module.register_forward_pre_hook(before, with_kwargs=True))
                     stack.enter_context(module.register_forward_hook(after))
-                model(*call.arguments, **call.keywords)
+                model(*arguments, **keywords)
             except _Stop as stop:
                 return stop.found
             except Exception as error:

@@ -1,4 +1,4 @@
-"""The norms of a model's gradients and weights, and what they say of where an explosion or a NaN began."""
+"""Reading the norms of a model's gradients and weights, at a cost that a step can bear."""
 
 import math
 import time
@@ -6,55 +6,62 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.utils.dlpack import to_dlpack
 
-from .. import _tensors
+from .. import _native, _tensors
 from . import _layers
-from ._layers import Found
-
-EXPLOSION = 10.0  # times the usual norm
-STEPS_TO_LEARN = 8  # the usual norm; and, after an explosion that lasts, the new one
-MEMORY = 0.1  # the weight of each step in that
+from ._explosions import MEMORY, ExplosionWatch
 
 # On the host, reading every gradient can take a few percent of a step. Beyond this share of the time, and
 # this much for each step, it is done only for every few steps: and at once if the loss, or a small gradient
 # near the input, jumps.
-MOST_SHARE = 0.002
-FREE_SECONDS = 60e-6
-MOST_STEPS_APART = 16
+MOST_SHARE = 0.001
+FREE_SECONDS = 25e-6
+MOST_STEPS_APART = 32
 LOSS_JUMP = 1.5
 SENTINEL_JUMP = 4.0
 
 
-def norms_of(tensors: Sequence[torch.Tensor]) -> torch.Tensor:
-    """In 32 bits, which a sum of squares needs."""
+def _norm_on_host(tensor: torch.Tensor) -> float:
+    is_plain = type(tensor) in _layers.PLAIN and tensor.layout is torch.strided
+    norm = _native.norm_on_host(to_dlpack(tensor)) if is_plain and not tensor.is_conj() else None
+    return _norm_of_any(tensor).item() if norm is None else norm
+
+
+def _norm_of_any(tensor: torch.Tensor) -> torch.Tensor:
+    """In 32 bits at least, which a sum of squares needs."""
+    dense = (tensor.coalesce().values() if tensor.is_sparse else _layers.local(tensor)).detach()
+    norm: torch.Tensor = torch.linalg.vector_norm(dense.float() if dense.element_size() < 4 else dense)
+    return norm
+
+
+def norms_of(tensors: Sequence[torch.Tensor]) -> list[float] | torch.Tensor:
+    """A list if they are on the host, and otherwise a tensor on the first one's device."""
     first = tensors[0]
-    if all(type(each) in _layers.PLAIN and each.dtype == first.dtype and not each.is_sparse for each in tensors):
-        wide = torch.float32 if first.element_size() < 4 else None
-        norms = list(torch._foreach_norm(list(tensors), 2, dtype=wide))
-    else:
-        dense = (each.coalesce().values() if each.is_sparse else _layers.local(each) for each in tensors)
-        norms = [torch.linalg.vector_norm(each if each.is_complex() else each.float()) for each in dense]
-    return torch.stack(norms if first.is_cpu and norms[-1].is_cpu else [each.to(first.device) for each in norms])
+    if first.is_cpu:
+        return [_norm_on_host(each) for each in tensors]
+    with torch.no_grad():
+        if all(type(each) in _layers.PLAIN and each.dtype == first.dtype and not each.is_sparse for each in tensors):
+            norms = torch._foreach_norm(list(tensors), 2, dtype=torch.float32 if first.element_size() < 4 else None)
+        else:
+            norms = tuple(map(_norm_of_any, tensors))
+        return torch.stack([each.to(first.device) for each in norms])
 
 
 class Gradients:
-    def __init__(self, tell: Callable[[Found], None]) -> None:
-        self._tell = tell
+    def __init__(self, tell: Callable[[_layers.Found], None]) -> None:
+        self._explosions = ExplosionWatch(tell)
         self._parameters: list[tuple[str, torch.Tensor]] = []
-        self._sentinel: torch.Tensor | None = None  # a parameter that has had a gradient
+        self._sentinel: torch.Tensor | None = None  # a small parameter that has had a gradient
         self._version: int | None = None  # of that gradient, as the last pass left it
         self._norm: Any = None
         self._is_owed = True
-
-        self._usual: dict[str, float] = {}  # by parameter, in the last calm step
-        self._usual_norm = 0.0
-        self._steps = self._odd_steps = 0
 
         self._steps_apart = 1
         self._steps_left = 0
         self._measured_at = time.perf_counter()
         self._cost = math.inf
-        self._usual_loss = self._usual_sentinel = math.inf
+        self._usual_loss = self._usual_sentinel = 0.0
 
     def use(self, parameters: list[tuple[str, torch.Tensor]]) -> None:
         self._parameters = parameters
@@ -68,125 +75,79 @@ class Gradients:
         gradient = self._sentinel.grad
         return gradient is None or gradient._version != self._version
 
-    def note_loss(self, loss: float) -> None:
-        if not abs(loss) <= LOSS_JUMP * self._usual_loss:
-            self._steps_left = 0
-        is_first = math.isinf(self._usual_loss)
-        if math.isfinite(loss):
-            self._usual_loss = abs(loss) if is_first else self._usual_loss + MEMORY * (abs(loss) - self._usual_loss)
-
-    def end_pass(self, is_last: bool, scale: Any, is_loss_finite: bool, calls: list[_layers.Call]) -> None:
-        """A step's last pass is measured at once, before anything clips its gradients."""
+    def end_pass(self, is_last: bool, loss: float | None, scale: Any, calls: list[_layers.Call] | None) -> None:
+        """A step's last pass is measured at once, before anything clips its gradients. With no `calls`, the
+        forward pass is known to be at fault."""
         self._norm, self._is_owed = None, not is_last and scale is None
-        if is_last and (self._is_due(scale) or not is_loss_finite):
-            self._measure(scale, calls if is_loss_finite else None)
         gradient = None if self._sentinel is None else self._sentinel.grad
+        if is_last:
+            self._steps_left -= 1
+            if (
+                self._steps_left <= 0
+                or gradient is None
+                or not abs(loss or 0) <= LOSS_JUMP * self._usual_loss
+                or not _norm_on_host(gradient) <= SENTINEL_JUMP * self._usual_sentinel * (1 if scale is None else scale.item())
+            ):
+                self._measure(loss, scale, calls)
+                gradient = None if self._sentinel is None else self._sentinel.grad
         self._version = None if gradient is None else gradient._version
 
     def take_norm(self) -> Any:
         """A number or a promise; or None, for a step that was passed over."""
         if self._is_owed:  # it had fewer passes than the one before, or none was seen
-            self._measure(None, [])
+            self._measure(None, None, [])
         norm, self._norm, self._is_owed = self._norm, None, True
         return norm
 
-    def _is_due(self, scale: Any) -> bool:
-        self._steps_left -= 1
-        gradient = None if self._sentinel is None else self._sentinel.grad
-        if self._steps_left <= 0 or gradient is None:
-            return True
-        size = torch.linalg.vector_norm(gradient).item() / (1 if scale is None else scale.item())
-        return not size <= SENTINEL_JUMP * self._usual_sentinel
-
-    def _measure(self, scale: Any, calls: list[_layers.Call] | None) -> None:
-        """With no `calls`, the forward pass is known to be at fault."""
+    def _measure(self, loss: float | None, scale: Any, calls: list[_layers.Call] | None) -> None:
         began = time.perf_counter()
         present = [(name, each, gradient) for name, each in self._parameters if (gradient := each.grad) is not None]
         if not present:
             self._norm = 0.0 if self._parameters else None
             return
-        if self._sentinel is None or self._sentinel.grad is None:
-            self._sentinel = min((each for _, each, _ in present[:4]), key=torch.Tensor.numel)
-        names = [name for name, _, _ in present]
-        with torch.no_grad():
-            norms = norms_of([gradient for _, _, gradient in present])
+        names, parameters, gradients = zip(*present, strict=True)
+        sentinel = min(range(min(len(present), 4)), key=lambda index: parameters[index].numel())
+        self._sentinel = parameters[sentinel]
+        norms = norms_of(gradients)
+        if isinstance(norms, torch.Tensor):
+            no_calls: list[_layers.Call] | None = None if calls is None else []  # by then the weights have moved
             norms = norms if scale is None else norms / scale.to(norms.device)
-        if not norms.is_cpu:
-            self._norm = _tensors.read_all_later(norms, lambda all: self._judge(names, all, calls and []))
+            self._norm = _tensors.read_all_later(norms, lambda all: self._explosions.add(names, all, no_calls))
             return
-        values = norms.tolist()
-        self._pace(began, next(size for (_, each, _), size in zip(present, values, strict=True) if each is self._sentinel))
-        self._norm = self._judge(names, values, calls)
-        if self._odd_steps:
-            self._steps_left = 0
+        if scale is not None:
+            factor = scale.item()
+            norms = [each / factor for each in norms]
+        self._pace(time.perf_counter() - began, abs(loss or 0), norms[sentinel])
+        self._norm = self._explosions.add(names, norms, calls)
+        if not self._explosions.is_calm():
+            self._steps_left = self._steps_apart = 1
 
-    def _pace(self, began: float, sentinel: float) -> None:
+    def _pace(self, cost: float, loss: float, sentinel: float) -> None:
         now = time.perf_counter()
-        self._cost = min(now - began, 1.25 * self._cost)  # one that was interrupted says little
         step = (now - self._measured_at) / max(self._steps_apart - self._steps_left, 1)
-        is_plain = self._sentinel is not None and type(self._sentinel.grad) is torch.Tensor
-        wanted = self._cost / max(MOST_SHARE * step, FREE_SECONDS) if is_plain and not self._sentinel.grad.is_sparse else 1  # type: ignore[union-attr]
-        is_learning = self._steps < STEPS_TO_LEARN
-        self._steps_left = self._steps_apart = 1 if is_learning else min(math.ceil(wanted), MOST_STEPS_APART)
+        self._cost = min(cost, 1.25 * self._cost)  # one that was interrupted says little
+        wanted = math.ceil(self._cost / max(MOST_SHARE * step, FREE_SECONDS))
+        self._steps_left = self._steps_apart = max(min(wanted, MOST_STEPS_APART), 1)
         self._measured_at = now
-        if math.isfinite(sentinel):
-            is_first = math.isinf(self._usual_sentinel)
-            self._usual_sentinel = sentinel if is_first else self._usual_sentinel + MEMORY * (sentinel - self._usual_sentinel)
-
-    def _judge(self, names: list[str], norms: list[float], calls: list[_layers.Call] | None) -> float:
-        """Tells where it began, for the first step of an explosion or of a NaN. Returns the whole norm."""
-        norm = math.hypot(*norms) if not any(map(math.isnan, norms)) else math.nan
-        is_finite = math.isfinite(norm)
-        if is_finite and (self._steps < STEPS_TO_LEARN or norm <= EXPLOSION * self._usual_norm):
-            self._steps += 1
-            self._usual_norm += max(MEMORY, 1 / self._steps) * (norm - self._usual_norm)
-            self._usual, self._odd_steps = dict(zip(names, norms, strict=True)), 0
-            return norm
-        is_news = self._odd_steps == 0 or (not is_finite and self._odd_steps > 0)
-        self._odd_steps = max(self._odd_steps, 0) + 1 if is_finite else -1
-        if self._odd_steps > STEPS_TO_LEARN:
-            self._steps = 0
-        if is_news and calls is not None and (found := self._find_layer(names, norms, norm, calls)):
-            self._tell(found)
-        return norm
-
-    def _find_layer(self, names: list[str], norms: list[float], norm: float, calls: list[_layers.Call]) -> Found | None:
-        """A gradient flows from the last layer to the first. If the last has it already, it came from the
-        forward pass, or from another rank."""
-        layers: dict[str, list[float]] = {}  # each one's norm, and its usual one
-        for name, size in zip(names, norms, strict=True):
-            both = layers.setdefault(name.rpartition(".")[0] or name, [0.0, 0.0])
-            both[:] = math.hypot(both[0], size), math.hypot(both[1], self._usual.get(name, 0))
-        if not math.isfinite(norm):
-            struck = [Found(name, True, None) for name, (size, _) in layers.items() if not math.isfinite(size)]
-        else:
-            layers = {name: both for name, both in layers.items() if both[1] > 0}
-            least = math.sqrt(norm / max(self._usual_norm, 1e-300))
-            struck = [Found(name, True, now / usual) for name, (now, usual) in layers.items() if now > least * usual]
-        if struck and struck[-1].layer != next(reversed(layers)):
-            return struck[-1]
-        return _layers.find_explosion(calls) if math.isfinite(norm) else None
+        if math.isfinite(loss + sentinel):
+            weight = 2 * MEMORY if self._usual_sentinel else 1
+            self._usual_loss += weight * (loss - self._usual_loss)
+            self._usual_sentinel += weight * (sentinel - self._usual_sentinel)
 
 
 class Weights:
-    FIRST_INTERVAL, LONGEST_INTERVAL = 10, 50  # steps
+    FIRST_INTERVAL, LONGEST_INTERVAL = 10, 100  # steps
 
     def __init__(self) -> None:
-        self._norms: torch.Tensor | None = None
-        self._due = 1
+        self.due = 1  # the step
+        self._norms: Any = []
 
-    def is_due(self, steps: int) -> bool:
-        if steps < self._due:
-            return False
-        self._due = steps + min(self.FIRST_INTERVAL + steps // 10, self.LONGEST_INTERVAL)
-        return True
-
-    def share_changed(self, parameters: list[torch.Tensor]) -> torch.Tensor | None:
+    def share_changed(self, parameters: list[torch.Tensor], steps: int) -> Any:
         """Since the last call, by their norms."""
-        if not parameters:
+        self.due = steps + min(self.FIRST_INTERVAL + steps // 4, self.LONGEST_INTERVAL)
+        before, self._norms = self._norms, norms_of(parameters) if parameters else []
+        if not parameters or type(before) is not type(self._norms) or len(before) != len(self._norms):
             return None
-        with torch.no_grad():
-            before, self._norms = self._norms, norms_of(parameters)
-            if before is None or before.shape != self._norms.shape or before.device != self._norms.device:
-                return None
-            return (before != self._norms).float().mean()
+        if isinstance(before, list):
+            return sum(old != new for old, new in zip(before, self._norms, strict=True)) / len(before)
+        return (before.to(self._norms.device) != self._norms).float().mean()

@@ -34,7 +34,9 @@ def train(directory: str, rank: int, until: float) -> None:
 
 
 def cpu_seconds(pid: int) -> float:
-    return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    return (
+        sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    )
 
 
 def main() -> None:
@@ -45,13 +47,31 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         directory = os.environ["RINGTAP_SHM_DIR"] = folder
         until = time.monotonic() + arguments.seconds + 2 * SETTLING_SECONDS
-        ranks = [multiprocessing.Process(target=train, args=(directory, rank, until)) for rank in range(arguments.ranks)]
+        ranks = [
+            multiprocessing.Process(target=train, args=(directory, rank, until))
+            for rank in range(arguments.ranks)
+        ]
         for rank in ranks:
             rank.start()
         tmux = ["tmux", "-u", "-f", "/dev/null", "-S", f"{folder}/tmux"]
-        new = ["new-session", "-d", "-P", "-F", "#{pane_pid}", "-x", "120", "-y", "40", str(RINGTAP), "top", directory]
+        new = [
+            "new-session",
+            "-d",
+            "-P",
+            "-F",
+            "#{pane_pid}",
+            "-x",
+            "120",
+            "-y",
+            "40",
+            str(RINGTAP),
+            "top",
+            directory,
+        ]
         top = int(subprocess.check_output([*tmux, *new]))
-        with subprocess.Popen([RINGTAP, "analyze", directory, "--follow"], stdout=subprocess.DEVNULL) as follower:
+        with subprocess.Popen(
+            [RINGTAP, "analyze", directory, "--follow"], stdout=subprocess.DEVNULL
+        ) as follower:
             time.sleep(SETTLING_SECONDS)
             pids = {"top": top, "analyze --follow": follower.pid}
             before = {name: cpu_seconds(pid) for name, pid in pids.items()}

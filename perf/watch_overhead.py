@@ -47,7 +47,9 @@ def time_step(model: nn.Module, optimizer: torch.optim.Optimizer, inputs: torch.
     return time.perf_counter() - began
 
 
-def serve(parent: Connection, model: nn.Module, optimizer: torch.optim.Optimizer, inputs: torch.Tensor) -> None:
+def serve(
+    parent: Connection, model: nn.Module, optimizer: torch.optim.Optimizer, inputs: torch.Tensor
+) -> None:
     cores = os.sched_getaffinity(0)
     while (is_watched := parent.recv()) is not None:
         with contextlib.ExitStack() as stack:
@@ -66,7 +68,7 @@ def measure(make: Callable[[], Subject], rounds: int) -> None:
     model, make_batch = make()
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
     batch = 4
-    while min(time_step(model, optimizer, make_batch(batch)) for _ in range(5)) < 0.9 * STEP_SECONDS:
+    while min(time_step(model, optimizer, make_batch(batch)) for _ in range(25)) < 0.95 * STEP_SECONDS:
         batch += max(batch // 8, 1)
     context = multiprocessing.get_context("fork")
     ends = []
@@ -101,7 +103,9 @@ def measure(make: Callable[[], Subject], rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="in each of which both processes have both roles")
+    parser.add_argument(
+        "--rounds", type=int, default=5, help="in each of which both processes have both roles"
+    )
     rounds = parser.parse_args().rounds
     torch.set_num_threads(1)
     for make in (transformer, dense):

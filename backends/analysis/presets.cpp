@@ -59,11 +59,12 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
               .is_scope = declared.is_scope,
               .is_per_epoch = declared.is_per_epoch || name.leaf().has("epoch"),
               .is_whole_step = is_whole_step(name),
+              .is_step_part = key.name.starts_with("training.parts."),
               .is_uneven = key.name == "gc.duration",
               .seconds_per_unit = name.seconds_per_unit(declared.unit),
               .resolution = declared.resolution,
               .memory_limit = memory_limit_of(name, declared.unit),
- .patience = declared.patience};
+              .patience = declared.patience};
   apply(declared.preset, declared.role, watch);
   for (const SeriesRule& rule : options.rules) {
     if (!covers(rule.series, key.name)) continue;
@@ -87,8 +88,8 @@ std::unique_ptr<detect::Detector> make_detector(const Watch& watch, const simd::
   if (watch.preset == Preset::none || watch.is_uneven) return nullptr;
   if (watch.preset == Preset::zscore)
     return std::make_unique<detect::ZScoreDetector>(kernels, window, watch.threshold.value_or(default_z));
-  return detect::make_detector(watch.role,
-                               {watch.threshold.value_or(1), watch.resolution, watch.memory_limit, watch.patience});
+  return detect::make_detector(
+      watch.role, {watch.threshold.value_or(1), watch.resolution, watch.memory_limit, watch.patience});
 }
 
 }  // namespace ringtap::analysis

@@ -23,7 +23,7 @@ struct Declared {
   bool is_scope = false;      // it has a sample each time that the work is done
   bool is_per_epoch = false;  // it has one for each epoch
   bool is_increment = false;  // its samples add up to a total
-  double patience = 0;  // as in detect::Settings
+  double patience = 0;        // as in detect::Settings
 };
 
 struct Watch {
@@ -35,7 +35,8 @@ struct Watch {
   bool is_scope = false;
   bool is_per_epoch = false;
   bool is_whole_step = false;
-  bool is_uneven = false;  // mostly short and now and then long, by nature: it matters only as a pause
+  bool is_step_part = false;  // one of those whose sum is the step's time
+  bool is_uneven = false;     // mostly short and now and then long, by nature: it matters only as a pause
   std::optional<double> threshold{};
   std::optional<double> ratio_limit{};
   std::optional<double> seconds_per_unit{};

@@ -162,9 +162,10 @@ bool is_load(const SeriesName& name) {
 }
 
 bool is_collective(const SeriesName& name) {
-  return has_any(name,
-                 "all_reduce allreduce all_gather allgather all_to_all alltoall reduce_scatter broadcast barrier "
-                 "collective nccl");
+  return has_any(
+      name,
+      "all_reduce allreduce all_gather allgather all_to_all alltoall reduce_scatter broadcast barrier "
+      "collective nccl");
 }
 
 bool may_wait_for_ranks(const SeriesName& name) { return is_collective(name) || name.has("backward"); }

@@ -34,7 +34,7 @@ struct Feed : FieldPlace {
   std::string_view suffix{};  // of the series' name
   double resolution = 0;      // as in Declared
   SeriesRole role = SeriesRole::automatic;  // unless the schema has one
-  double patience = 0;  // as in Declared
+  double patience = 0;                      // as in Declared
 };
 
 class Router {

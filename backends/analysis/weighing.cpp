@@ -28,8 +28,8 @@ bool Company::has(SeriesRole role, std::uint64_t order) const noexcept {
 }
 
 bool Company::has_whole_of(const Watch& watch, std::uint64_t order) const noexcept {
-  return watch.certainty != Certainty::declared && !watch.is_whole_step && whole_step_since_ &&
-         whole_step_since_ <= order;
+  return (watch.certainty != Certainty::declared || watch.is_step_part) && !watch.is_whole_step &&
+         whole_step_since_ && whole_step_since_ <= order;
 }
 
 bool Company::makes_minor(const Watch& watch, std::uint64_t order) const noexcept {

@@ -12,7 +12,7 @@ struct Settings {
   double threshold = 1;            // multiplies the evidence that an alarm takes
   double resolution = 0;           // of a timing: differences well below this are noise
   double memory_limit = infinity;  // in the series' unit
-  double patience = 0;             // of a duration: a rise to less than double is told once it has lasted so long
+  double patience = 0;  // of a duration: a rise to less than double is told once it has lasted so long
 };
 
 CurveKind loss_kind() noexcept;

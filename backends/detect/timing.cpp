@@ -144,7 +144,8 @@ void Timing::end_block(Result& alarm) noexcept {
   sudden_.add_calm(block / (has_recovered ? timing::recovered_samples : timing::calm_samples), 1);
 
   if (held_ && level - held_->before < least_rise() * size_of(held_->before)) held_.reset();
-  if (held_ && (held_->samples += block) * level >= patience_) tell_rise(held_->before, held_->samples, alarm);
+  if (held_ && (held_->samples += block) * level >= patience_)
+    tell_rise(held_->before, held_->samples, alarm);
 
   if (!level_.is_settled()) return;
   lowest_ = std::min(lowest_, level);

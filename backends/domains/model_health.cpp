@@ -48,7 +48,8 @@ void ModelHealth::keep(Note note) {
 
 void ModelHealth::add_learning_rate(double rate, Moment now) {
   const std::optional<double> before = std::exchange(learning_rate_, rate);
-  if (!is_watched_ || !before || !(std::max(rate, *before) > least_rate_jump * std::min(rate, *before))) return;
+  if (!is_watched_ || !before || !(std::max(rate, *before) > least_rate_jump * std::min(rate, *before)))
+    return;
   keep({About::learning_rate,
         now,
         {EvidenceKind::series,
@@ -61,14 +62,15 @@ void ModelHealth::add_learning_rate(double rate, Moment now) {
 
 void ModelHealth::add(const training::Layer& layer, Moment now) {
   const bool is_backward = layer.backward.value();
-  Evidence evidence{EvidenceKind::layer, "", std::string{layer.layer.value()}, {}, {{"backward", is_backward}}};
+  Evidence evidence{
+      EvidenceKind::layer, "", std::string{layer.layer.value()}, {}, {{"backward", is_backward}}};
   const std::string where = layer.layer.has_value() ? "the layer " + core::quote(evidence.name) : "the input";
   if (layer.growth.has_value()) {
     const double growth = evidence.figures["growth"] = explain::figure(layer.growth.value());
-    evidence.text = is_backward ? "the gradient exploded first at " + where + ", to " +
-                                      core::format_number(growth) + " times its usual size"
-                                : "values exploded first in " + where + ", by a factor of " +
-                                      core::format_number(growth);
+    evidence.text =
+        is_backward ? "the gradient exploded first at " + where + ", to " + core::format_number(growth) +
+                          " times its usual size"
+                    : "values exploded first in " + where + ", by a factor of " + core::format_number(growth);
   } else {
     evidence.text = is_backward ? "the gradient was first not finite at " + where
                                 : "values were first not finite in " + where;
@@ -99,7 +101,8 @@ std::optional<std::string> ModelHealth::add(const training::Update& update, Mome
 }
 
 // Whatever follows a NaN is NaN too. Otherwise the loss speaks for the gradient, but never the other way.
-bool ModelHealth::is_echo(const Anomaly& anomaly, SeriesRole role, std::uint64_t order, std::uint64_t stride) const {
+bool ModelHealth::is_echo(const Anomaly& anomaly, SeriesRole role, std::uint64_t order,
+                          std::uint64_t stride) const {
   if (!told_ || told_->series == anomaly.series || told_->kind != anomaly.kind) return false;
   const double steps = steps_from(told_->step, anomaly.step);
   if (anomaly.kind == AnomalyKind::nonfinite)
@@ -126,10 +129,12 @@ bool ModelHealth::review(Anomaly& anomaly, SeriesRole role, std::uint64_t order,
   const bool is_curve = role >= SeriesRole::loss && role <= SeriesRole::reward;
   const bool is_standstill = anomaly.kind == AnomalyKind::drift || anomaly.kind == AnomalyKind::shift;
   if (still_since_ && *still_since_ <= order && is_curve && is_standstill) return false;
-  if (anomaly.series.starts_with("training.memory.") && anomaly.kind == AnomalyKind::drift) return review_leak(anomaly);
+  if (anomaly.series.starts_with("training.memory.") && anomaly.kind == AnomalyKind::drift)
+    return review_leak(anomaly);
   if (is_echo(anomaly, role, order, stride)) return false;
   if (anomaly.kind == AnomalyKind::limit || (!is_loss_or_gradient(role) && !is_nonfinite)) return true;
-  told_ = {anomaly.series, role, anomaly.kind, anomaly.severity, anomaly.step.value_or(analysis::unknown), order};
+  told_ = {anomaly.series, role, anomaly.kind, anomaly.severity, anomaly.step.value_or(analysis::unknown),
+           order};
 
   const auto add_first = [&](About about, double most_steps) {
     const auto note = std::ranges::find_if(notes_, [&](const Note& each) {

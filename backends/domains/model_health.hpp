@@ -1,6 +1,6 @@
-// What a watched model adds to one experiment's alarms: the layer in which trouble began, a learning rate that
-// has just jumped, and weights that do not change. It also keeps one divergence, which shows in the loss and
-// the gradient alike, to one message.
+// What a watched model adds to one experiment's alarms: the layer in which trouble began, a learning rate
+// that has just jumped, and weights that do not change. It also keeps one divergence, which shows in the loss
+// and the gradient alike, to one message.
 #pragma once
 
 #include <boost/circular_buffer.hpp>

@@ -47,7 +47,8 @@ struct Run {
   std::optional<analysis::SeriesIndex> token_rate_series;
   bool has_parts = false;  // then those give the step's time
 
-  // An update's figures wait for the event of their step, which may have its own, and whose loss speaks first.
+  // An update's figures wait for the event of their step, which may have its own, and whose loss speaks
+  // first.
   std::optional<training::Update> update;
   std::optional<analysis::SeriesIndex> grad_norm_series;
   std::optional<analysis::SeriesIndex> learning_rate_series;
@@ -58,9 +59,9 @@ struct Run {
 // Steps far shorter than this are a test, or a log being replayed: their times are the scheduler's.
 constexpr double step_time_resolution = 1e-3;
 
-// A shared machine's pace comes and goes by half, for seconds at a time, in all parts of a step alike. So where
-// the parts are known, a step that takes less than twice as long is told after a minute. A part that has
-// doubled is told at once, as the step's slowdown.
+// A shared machine's pace comes and goes by half, for seconds at a time, in all parts of a step alike. So
+// where the parts are known, a step that takes less than twice as long is told after a minute. A part that
+// has doubled is told at once, as the step's slowdown.
 constexpr double step_time_patience = 60;
 
 void watch_parts(const Schema& schema, std::vector<analysis::Feed>& feeds) {
@@ -85,8 +86,8 @@ class TrainingHandler final : public Builtin {
       : context_{context},
         stalls_{context.stall_floor, "training.step",
                 "Look for a hung collective, a stuck data loader or a deadlock."} {
- context.router.add_derivation(watch_parts);
- }
+    context.router.add_derivation(watch_parts);
+  }
 
   analysis::StallWatch* stall_watch() noexcept override { return &stalls_; }
 
@@ -119,7 +120,8 @@ class TrainingHandler final : public Builtin {
     if (fault.anomaly.series.starts_with("training.parts.") && fault.anomaly.kind != AnomalyKind::limit)
       return origin.alarm.finding == detect::Finding::slowed && fault.anomaly.severity >= Severity::medium;
     const auto label = fault.anomaly.labels.find("experiment");
-    const std::string_view experiment = label != fault.anomaly.labels.end() ? std::string_view{label->second} : "";
+    const std::string_view experiment =
+        label != fault.anomaly.labels.end() ? std::string_view{label->second} : "";
     const auto run = watched_.find(experiment);
     return run == watched_.end() ||
            run->second->health.review(fault.anomaly, context_.table.series(origin.series).data().role, order,
@@ -352,7 +354,8 @@ class TrainingHandler final : public Builtin {
     if (run.status == ExperimentStatus::pending) run.status = ExperimentStatus::running;
     if (run.status == ExperimentStatus::running) note_work(event, step);
     double seconds = 0;
-    for (const Duration part : {parts.data, parts.forward, parts.backward, parts.optimizer, parts.gc, parts.other})
+    for (const Duration part :
+         {parts.data, parts.forward, parts.backward, parts.optimizer, parts.gc, parts.other})
       seconds += seconds_of(std::chrono::nanoseconds{part.value()});
     run.has_parts = true;
     add_step_time(run, seconds, step, event);
@@ -388,9 +391,9 @@ class TrainingHandler final : public Builtin {
 
   Context context_;
   analysis::StallWatch stalls_;
-  std::vector<std::unique_ptr<Run>> runs_;  // by experiment
+  std::vector<std::unique_ptr<Run>> runs_;    // by experiment
   std::map<std::string_view, Run*> watched_;  // those with updates, by name
-  Run* latest_ = nullptr;                   // to have had an event
+  Run* latest_ = nullptr;                     // to have had an event
 };
 
 }  // namespace

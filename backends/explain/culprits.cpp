@@ -47,7 +47,8 @@ std::string others_of(std::size_t count) {
 std::vector<Group> by_place(const Group& all) {
   std::vector<Group> groups;
   for (const Stopped& each : all) {
-    const auto same = std::ranges::find_if(groups, [&](const Group& g) { return g[0].place.is_same_as(each.place); });
+    const auto same =
+        std::ranges::find_if(groups, [&](const Group& g) { return g[0].place.is_same_as(each.place); });
     (same != groups.end() ? *same : groups.emplace_back()).push_back(each);
   }
   std::ranges::stable_sort(groups, std::greater{}, &Group::size);
@@ -58,13 +59,13 @@ void add_places(const Group& all, Anomaly& anomaly) {
   for (const Group& group : by_place(all)) {
     if (anomaly.evidence.size() == most_evidence) return;
     const RankState& first = *group[0].state;
-    anomaly.evidence.push_back(
-        {EvidenceKind::rank,
-         names_of(group) + (group.size() == 1 ? ", on " + core::printable(first.host) + ", " : " ") +
-             group[0].place.text(false),
-         first.rank,
-         {},
-         {{"ranks", static_cast<double>(group.size())}}});
+    anomaly.evidence.push_back({EvidenceKind::rank,
+                                names_of(group) +
+                                    (group.size() == 1 ? ", on " + core::printable(first.host) + ", " : " ") +
+                                    group[0].place.text(false),
+                                first.rank,
+                                {},
+                                {{"ranks", static_cast<double>(group.size())}}});
   }
 }
 
@@ -75,16 +76,20 @@ Group stopped_ranks(std::span<Anomaly* const> members, std::span<const RankState
   const Time midway = began + (first.time.value_or(began) - began) / 2;
   Group all;
   for (const RankState* state : ranks) {
-    const auto own = std::ranges::find_if(members, [&](const Anomaly* each) { return each->labels.at("rank") == state->rank; });
+    const auto own = std::ranges::find_if(
+        members, [&](const Anomaly* each) { return each->labels.at("rank") == state->rank; });
     if (own != members.end()) {
       all.push_back({state, (*own)->evidence, Place::of((*own)->evidence), (*own)->began == std::nullopt});
     } else if (state->step && first.step &&
-               std::abs(static_cast<double>(*state->step) - static_cast<double>(*first.step)) <= steps_of_a_standstill) {
+               std::abs(static_cast<double>(*state->step) - static_cast<double>(*first.step)) <=
+                   steps_of_a_standstill) {
       all.push_back({state, state->place, Place::of(state->place), state->last_seen < midway});
     }
   }
   // By number, where they are numbers.
-  std::ranges::stable_sort(all, {}, [](const Stopped& each) { return std::pair{each.state->rank.size(), each.state->rank}; });
+  std::ranges::stable_sort(all, {}, [](const Stopped& each) {
+    return std::pair{each.state->rank.size(), each.state->rank};
+  });
   return all;
 }
 
@@ -105,7 +110,8 @@ bool waits(const Stopped& rank) noexcept { return rank.place.is_in_collective; }
 // A rank that has gone; or else those outside a collective that the rest are in; or else the odd ones out.
 Blame judge(const Group& all) {
   Blame gone = split(all, [](const Stopped& each) { return each.is_gone; });
-  const bool have_ended = std::ranges::any_of(gone.culprits, [](const Stopped& each) { return each.state->fate == Fate::ended; });
+  const bool have_ended =
+      std::ranges::any_of(gone.culprits, [](const Stopped& each) { return each.state->fate == Fate::ended; });
   const bool are_few = 2 * gone.culprits.size() <= all.size() && !have_ended;
   if (!gone.culprits.empty() && (are_few || std::ranges::any_of(gone.others, waits))) return gone;
 
@@ -122,15 +128,19 @@ std::string predicate_of(const Group& culprits) {
   const bool is_one = culprits.size() == 1;
   if (!first.is_gone) {
     const bool is_one_place = by_place(culprits).size() == 1;
-    return (is_one ? " hangs " : is_one_place ? " hang " : " hang, the first of them ") +
+    return (is_one         ? " hangs "
+            : is_one_place ? " hang "
+                           : " hang, the first of them ") +
            (first.place.is_known() ? first.place.text(true) : "in no scope");
   }
   const Fate fate = first.state->fate;
-  return std::string{is_one ? " has " : " have "} +
-         (fate == Fate::died ? "died" : fate == Fate::ended ? "ended" : "not been heard from");
+  return std::string{is_one ? " has " : " have "} + (fate == Fate::died    ? "died"
+                                                     : fate == Fate::ended ? "ended"
+                                                                           : "not been heard from");
 }
 
-std::optional<Anomaly> blame_hang(std::span<Anomaly* const> members, std::span<const RankState* const> ranks) {
+std::optional<Anomaly> blame_hang(std::span<Anomaly* const> members,
+                                  std::span<const RankState* const> ranks) {
   const auto [culprits, others] = judge(stopped_ranks(members, ranks));
   if (culprits.empty() || others.empty()) return std::nullopt;
   const Stopped& first = culprits.front();
@@ -145,10 +155,14 @@ std::optional<Anomaly> blame_hang(std::span<Anomaly* const> members, std::span<c
   const Place usual = by_place(others)[0][0].place;
   anomaly.message = 'R' + names_of(culprits).substr(1) + predicate_of(culprits) +
                     (anomaly.step ? ", since step " + std::to_string(*anomaly.step) : "") + ". " +
-                    others_of(others.size()) + (!is_sure ? " may be waiting" : is_one ? " waits" : " wait") +
+                    others_of(others.size()) +
+                    (!is_sure ? " may be waiting"
+                     : is_one ? " waits"
+                              : " wait") +
                     (culprits.size() == 1 ? " for it" : " for them") +
                     (usual.is_known() ? ' ' + usual.text(false) : "") + '.';
-  if (anomaly.kind == AnomalyKind::failure) anomaly.message += " That is where they were as they were killed.";
+  if (anomaly.kind == AnomalyKind::failure)
+    anomaly.message += " That is where they were as they were killed.";
 
   anomaly.evidence.clear();
   add_places(culprits, anomaly);
@@ -168,7 +182,8 @@ bool blames_a_peer(const Anomaly& failure) {
 }
 
 // A launcher kills the other ranks once one has failed, so an exception of a rank's own comes before a death.
-std::optional<Anomaly> blame_failure(std::span<Anomaly* const> members, std::span<const RankState* const> ranks) {
+std::optional<Anomaly> blame_failure(std::span<Anomaly* const> members,
+                                     std::span<const RankState* const> ranks) {
   std::vector<const Anomaly*> raised;
   std::vector<const Anomaly*> killed;
   Group dead;
@@ -205,11 +220,13 @@ std::optional<Anomaly> blame_failure(std::span<Anomaly* const> members, std::spa
 }  // namespace
 
 // A failure has `began` if its process was killed in a silence that was not yet a stall.
-std::optional<Anomaly> find_culprit(std::span<Anomaly* const> members, std::span<const RankState* const> ranks) {
+std::optional<Anomaly> find_culprit(std::span<Anomaly* const> members,
+                                    std::span<const RankState* const> ranks) {
   std::vector<Anomaly*> silent_first{members.begin(), members.end()};
   std::ranges::stable_sort(silent_first, {}, [](const Anomaly* each) { return !each->began; });
   const bool is_stall = members.front()->kind == AnomalyKind::stall;
-  const auto silent = static_cast<std::size_t>(std::ranges::count_if(members, [](const Anomaly* each) { return each->began.has_value(); }));
+  const auto silent = static_cast<std::size_t>(
+      std::ranges::count_if(members, [](const Anomaly* each) { return each->began.has_value(); }));
   if (is_stall || (2 * silent > members.size() && members.size() > 1)) {
     if (auto hang = blame_hang(silent_first, ranks)) return hang;
   }

@@ -22,6 +22,7 @@ struct RankState {
 
 // `members` are the stalls, or the failures, of one incident; `ranks` are all of their attempt. Returns one
 // anomaly that stands for them all, or nothing if there is no more to say than each does.
-std::optional<Anomaly> find_culprit(std::span<Anomaly* const> members, std::span<const RankState* const> ranks);
+std::optional<Anomaly> find_culprit(std::span<Anomaly* const> members,
+                                    std::span<const RankState* const> ranks);
 
 }  // namespace ringtap::explain

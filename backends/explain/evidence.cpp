@@ -191,7 +191,8 @@ void add_evidence(Anomaly& anomaly, const std::optional<Episode>& episode, std::
     const auto is_of_other = [&](const Evidence& own) {
       return own.kind == EvidenceKind::series && own.name == other.key.name;
     };
-    if (is_elsewhere(other.key.labels, anomaly.labels) || std::ranges::any_of(anomaly.evidence, is_of_other) ||
+    if (is_elsewhere(other.key.labels, anomaly.labels) ||
+        std::ranges::any_of(anomaly.evidence, is_of_other) ||
         (other.key.name == anomaly.series && other.key.labels == anomaly.labels))
       continue;
     const std::vector<Cell> cells = other.timeline.cells_until(episode->now.order, episode->now.time);
@@ -218,7 +219,8 @@ void add_evidence(Anomaly& anomaly, const std::optional<Episode>& episode, std::
   evidence.resize(std::min(evidence.size(), most_evidence));
   if (!is_clear) return;
   anomaly.message += " With it, " + evidence.front().text;
-  if (evidence.size() > 1 && (evidence[1].kind == EvidenceKind::tag || evidence[1].kind == EvidenceKind::layer))
+  if (evidence.size() > 1 &&
+      (evidence[1].kind == EvidenceKind::tag || evidence[1].kind == EvidenceKind::layer))
     anomaly.message += ", and " + evidence[1].text;
   anomaly.message += '.';
 }

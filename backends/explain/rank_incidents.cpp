@@ -48,7 +48,9 @@ std::vector<std::vector<RankAnomaly*>> incidents_in(std::vector<RankAnomaly*>& a
     const Anomaly& first = *(*each)->anomaly;
     const std::size_t earlier = incidents.size();
     std::map<std::string_view, std::size_t> seen;  // by rank
-    for (; each != alike.end() && position_of(*(*each)->anomaly) - position_of(first) <= steps_apart(first.kind); ++each) {
+    for (; each != alike.end() &&
+           position_of(*(*each)->anomaly) - position_of(first) <= steps_apart(first.kind);
+         ++each) {
       const std::size_t nth = earlier + seen[(*each)->anomaly->labels.at("rank")]++;
       (nth == incidents.size() ? incidents.emplace_back() : incidents[nth]).push_back(*each);
     }
@@ -74,8 +76,8 @@ bool is_well_past(const Anomaly& anomaly, std::int64_t step) noexcept {
   return anomaly.step && static_cast<double>(step) > position_of(anomaly) + steps_apart(anomaly.kind);
 }
 
-bool word_incident(std::span<Anomaly* const> members, Incident incident, std::span<const RankState* const> ranks,
-                   bool may_spread) {
+bool word_incident(std::span<Anomaly* const> members, Incident incident,
+                   std::span<const RankState* const> ranks, bool may_spread) {
   const bool is_shared = incident.of_ranks > 1;
   if (is_shared && ends_the_steps(*members.front())) {
     if (std::optional<Anomaly> culprit = find_culprit(members, ranks)) {
@@ -103,7 +105,11 @@ void find_incidents(std::span<RankAnomaly> anomalies, std::span<const SeriesSumm
   std::map<std::tuple<Key, std::string, AnomalyKind, std::string_view>, std::vector<RankAnomaly*>> groups;
   for (RankAnomaly& each : anomalies) {
     core::SeriesKey key = common_series(*each.anomaly);
-    groups[{{std::move(key.name), std::move(key.labels)}, each.anomaly->series, each.anomaly->kind, each.attempt}].push_back(&each);
+    groups[{{std::move(key.name), std::move(key.labels)},
+            each.anomaly->series,
+            each.anomaly->kind,
+            each.attempt}]
+        .push_back(&each);
   }
   std::uint64_t next_id = 0;
   for (auto& [key, alike] : groups) {

@@ -31,7 +31,7 @@ bool is_same_fault(const Anomaly& a, const Anomaly& b);
 bool is_well_past(const Anomaly& anomaly, std::int64_t step) noexcept;
 
 // Words the anomalies of one incident. Returns true if the first now stands for all.
-bool word_incident(std::span<Anomaly* const> members, Incident incident, std::span<const RankState* const> ranks,
-                   bool may_spread = false);
+bool word_incident(std::span<Anomaly* const> members, Incident incident,
+                   std::span<const RankState* const> ranks, bool may_spread = false);
 
 }  // namespace ringtap::explain

@@ -16,8 +16,11 @@ namespace {
 
 }  // namespace
 
-Input::Input(const std::filesystem::path& path, ProgressReport report, std::optional<std::uint64_t> most_bytes)
-    : report_{std::move(report)}, most_bytes_{most_bytes.value_or(~std::uint64_t{0})}, buffer_(3 * max_row_bytes) {
+Input::Input(const std::filesystem::path& path, ProgressReport report,
+             std::optional<std::uint64_t> most_bytes)
+    : report_{std::move(report)},
+      most_bytes_{most_bytes.value_or(~std::uint64_t{0})},
+      buffer_(3 * max_row_bytes) {
   std::FILE* file = path == "-" ? stdin : nullptr;
   while (file == nullptr && (file = std::fopen(path.c_str(), "rbe")) == nullptr) {
     if (errno != EINTR) fail();
@@ -39,7 +42,8 @@ std::string_view Input::read() {
   std::size_t size = 0;
   for (;; std::clearerr(file_.get())) {  // a signal that the host handles interrupts the wait for a pipe
     if (report_) report_(done_, total_);
-    size += std::fread(buffer_.data() + size, 1, std::min(buffer_.size(), most_bytes_ - done_) - size, file_.get());
+    size += std::fread(buffer_.data() + size, 1, std::min(buffer_.size(), most_bytes_ - done_) - size,
+                       file_.get());
     if (std::ferror(file_.get()) == 0) break;
     if (errno != EINTR) fail();
   }

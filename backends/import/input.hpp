@@ -28,7 +28,8 @@ using ProgressReport = std::function<void(std::uint64_t done, std::uint64_t tota
 class Input {
  public:
   // "-" is standard input. It ends after `most_bytes`.
-  Input(const std::filesystem::path& path, ProgressReport report, std::optional<std::uint64_t> most_bytes = {});
+  Input(const std::filesystem::path& path, ProgressReport report,
+        std::optional<std::uint64_t> most_bytes = {});
 
   // The first piece, with no byte order mark, until next() has passed it. It holds a header and a row of
   // any length.

@@ -11,7 +11,8 @@ class ProcessFeeder {
   // `catalogue` and `pipelines` must outlive it.
   ProcessFeeder(const core::Catalogue& catalogue, const Properties& process, PeriodPipelines& pipelines);
 
-  // Whole events and ticks. Of ringtap's own events only settings and whereabouts count: anomalies are raised anew.
+  // Whole events and ticks. Of ringtap's own events only settings and whereabouts count: anomalies are raised
+  // anew.
   void feed(std::span<const core::Record> records);
 
   // Nothing more will be fed. To a period that ends before the process does, it still runs.

@@ -28,7 +28,8 @@ class NewSamples final : public Sink {
         users_{users} {}
 
   void open(const Properties& process) override {
-    stream_ = std::string{config::text_of(process, config::key::stream)}.append(config::text_of(process, config::key::rank));
+    stream_ = std::string{config::text_of(process, config::key::stream)}.append(
+        config::text_of(process, config::key::rank));
     by_index_.clear();
     users_.open(process);
   }
@@ -97,7 +98,9 @@ class FollowedFile final : public Following {
   Stamps present_stamps() const {
     std::error_code ignored;
     Stamps stamps;
-    const auto add = [&](const fs::path& file) { stamps.emplace_back(fs::file_size(file, ignored), fs::last_write_time(file, ignored)); };
+    const auto add = [&](const fs::path& file) {
+      stamps.emplace_back(fs::file_size(file, ignored), fs::last_write_time(file, ignored));
+    };
     add(path_);
     if (!fs::is_directory(path_, ignored)) return stamps;
     for (const auto& [folder, files] : importing::find_event_files(path_)) std::ranges::for_each(files, add);
@@ -110,7 +113,8 @@ class FollowedFile final : public Following {
     for (Anomaly& anomaly : std::exchange(latest_.anomalies, {})) {
       const bool is_first = !anomaly.incident || incidents.insert(anomaly.incident->id).second;
       const std::uint64_t row = anomaly.kind == AnomalyKind::straggler ? 0 : anomaly.row;
-      const auto [told, is_new] = told_.try_emplace({anomaly.series, anomaly.labels, anomaly.kind, row}, false);
+      const auto [told, is_new] =
+          told_.try_emplace({anomaly.series, anomaly.labels, anomaly.kind, row}, false);
       const std::optional<Time> ended = std::exchange(anomaly.ended, std::nullopt);
       if (is_new && is_first) found.push_back(anomaly);
       if (!ended || std::exchange(told->second, true) || !is_first) continue;
@@ -128,7 +132,8 @@ class FollowedFile final : public Following {
   Stamps stamps_;
   Clock::time_point next_reading_;
   Snapshot latest_;
-  std::map<std::tuple<std::string, Labels, AnomalyKind, std::uint64_t>, bool> told_;  // and whether its end was
+  std::map<std::tuple<std::string, Labels, AnomalyKind, std::uint64_t>, bool>
+      told_;  // and whether its end was
 };
 
 }  // namespace

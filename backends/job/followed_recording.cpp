@@ -23,7 +23,8 @@ constexpr auto wait_for_restart = 30s;  // a launcher takes a while to stop the 
 class Listener final : public Sink {
  public:
   explicit Listener(Sink* users)
-      : Sink{{.name = "follower", .samples_per_second = users != nullptr ? users->options().samples_per_second : 0}},
+      : Sink{{.name = "follower",
+              .samples_per_second = users != nullptr ? users->options().samples_per_second : 0}},
         users_{users} {}
 
   void listen_to(const Properties& process) noexcept { process_ = &process; }
@@ -45,7 +46,8 @@ class Listener final : public Sink {
 class FollowedRecording final : public Following {
  public:
   FollowedRecording(fs::path path, const AnalyzeOptions& options,
-                    const std::optional<domains::OperatorSource>& operators, std::function<bool(const Properties&)> is_wanted)
+                    const std::optional<domains::OperatorSource>& operators,
+                    std::function<bool(const Properties&)> is_wanted)
       : path_{std::move(path)},
         is_wanted_{std::move(is_wanted)},
         listener_{options.sink},
@@ -73,7 +75,8 @@ class FollowedRecording final : public Following {
     if (is_first) active_at_ = now - wait_for_restart;
     if (is_active && !(is_first && have_all_ended())) active_at_ = now;
 
-    incidents_.take(is_last ? Clock::time_point::max() : now, std::bind_front(&FollowedRecording::peers_of, this), news);
+    incidents_.take(is_last ? Clock::time_point::max() : now,
+                    std::bind_front(&FollowedRecording::peers_of, this), news);
     if (is_last || now >= next_comparison_ || (is_active && have_all_ended())) compare_paces(news);
     return news;
   }
@@ -89,8 +92,8 @@ class FollowedRecording final : public Following {
       snapshot.processes.push_back(process.summary);
       std::ranges::copy(process.requests, std::back_inserter(snapshot.inference));
       snapshot.events.delivered += process.summary.read;
-      snapshot.events.dropped += process.summary.dropped + process.summary.unrecorded + process.summary.damaged +
-                                 process.summary.deleted;
+      snapshot.events.dropped += process.summary.dropped + process.summary.unrecorded +
+                                 process.summary.damaged + process.summary.deleted;
     }
     snapshot.events.emitted = snapshot.events.delivered + snapshot.events.dropped;
     snapshot.notes = job_.notes;
@@ -194,9 +197,11 @@ class FollowedRecording final : public Following {
   void pass_on(const Process& process, Anomaly anomaly, std::vector<Anomaly>& news) {
     const Properties& properties = process.stream.properties;
     has_failed_ = has_failed_ || anomaly.kind == AnomalyKind::failure;
-    if (properties.contains(key::rank) && anomaly.labels.emplace(key::rank, properties.at(key::rank)).second) {
+    if (properties.contains(key::rank) &&
+        anomaly.labels.emplace(key::rank, properties.at(key::rank)).second) {
       const std::string attempt = process.live->replay.attempt();
-      return anomaly.ended ? incidents_.add_end(anomaly, attempt) : incidents_.add(std::move(anomaly), attempt, now_);
+      return anomaly.ended ? incidents_.add_end(anomaly, attempt)
+                           : incidents_.add(std::move(anomaly), attempt, now_);
     }
     if (processes_.size() > 1) anomaly.message.insert(0, "On " + owner_of(properties) + ", ");
     news.push_back(std::move(anomaly));
@@ -222,7 +227,9 @@ class FollowedRecording final : public Following {
     std::vector<explain::RankState> peers;
     for (Process& process : processes_) {
       ProcessReplay* const replay = process.live ? &process.live->replay : nullptr;
-      if (replay != nullptr && (replay->attempt() != attempt || !replay->pipelines().whole().has_series(series))) continue;
+      if (replay != nullptr &&
+          (replay->attempt() != attempt || !replay->pipelines().whole().has_series(series)))
+        continue;
       std::optional<explain::RankState> state = replay != nullptr ? replay->state() : process.last_state;
       if (state && state->attempt == attempt) peers.push_back(std::move(*state));
     }

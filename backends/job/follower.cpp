@@ -47,7 +47,8 @@ Follower::Follower(const std::string& path, const AnalyzeOptions& options) : pat
   state_ = job::naming(path, [&] {
     if (path == "-" || std::filesystem::is_other(path))
       throw std::runtime_error{"a pipe cannot be followed: write it to a file, and name that"};
-    if (own.last) own.since = job::anchored({{}, own.since, own.until, own.last}, job::Source{path, false}).since;
+    if (own.last)
+      own.since = job::anchored({{}, own.since, own.until, own.last}, job::Source{path, false}).since;
     own.last.reset();
     auto state = std::make_unique<State>(State{own, job::operators_in(own)});
     state->choose(path);
@@ -76,7 +77,8 @@ Snapshot Follower::overview() const {
   Snapshot snapshot = state_->following->overview();
   snapshot.anomalies = state_->told;
   snapshot.earlier_anomalies = state_->left_out;
-  for (const Anomaly& each : snapshot.anomalies) snapshot.worst = std::max(snapshot.worst, std::optional{each.severity});
+  for (const Anomaly& each : snapshot.anomalies)
+    snapshot.worst = std::max(snapshot.worst, std::optional{each.severity});
   return snapshot;
 }
 

@@ -19,7 +19,8 @@ const std::string& rank_of(const Anomaly& anomaly) { return anomaly.labels.at("r
 
 // A rank's second anomaly is a second incident, as when its first has grown worse.
 void LiveIncidents::add(Anomaly anomaly, const std::string& attempt, Clock::time_point now) {
-  const auto recent = incidents_.end() - static_cast<std::ptrdiff_t>(std::min(incidents_.size(), most_matched));
+  const auto recent =
+      incidents_.end() - static_cast<std::ptrdiff_t>(std::min(incidents_.size(), most_matched));
   auto incident = std::find_if(recent, incidents_.end(), [&](const Pending& each) {
     return each.attempt == attempt && explain::is_same_fault(each.members.front(), anomaly) &&
            std::ranges::count(each.members, rank_of(anomaly), rank_of) == 0 &&
@@ -36,7 +37,8 @@ void LiveIncidents::add_end(const Anomaly& end, const std::string& attempt) {
   for (auto each = incidents_.rbegin(); each != incidents_.rend(); ++each) {
     const Anomaly& first = each->members.front();
     if (each->attempt != attempt || first.kind != end.kind ||
-        explain::common_series(first) != explain::common_series(end) || each->open_ranks.erase(rank_of(end)) == 0)
+        explain::common_series(first) != explain::common_series(end) ||
+        each->open_ranks.erase(rank_of(end)) == 0)
       continue;
     if (std::exchange(is_latest, false)) each->end = end;
   }
@@ -60,8 +62,9 @@ void LiveIncidents::take(Clock::time_point now, const Peers& peers_of, std::vect
     Anomaly& over = news.emplace_back(*incident.told);
     over.began = incident.end->began;
     over.ended = incident.end->ended;
-    over.message = (incident.members.size() == 1 ? "On rank " + core::printable(rank_of(*incident.end)) + ", " : "") +
-                   incident.end->message;
+    over.message =
+        (incident.members.size() == 1 ? "On rank " + core::printable(rank_of(*incident.end)) + ", " : "") +
+        incident.end->message;
     incident.end.reset();
   }
   while (incidents_.size() > most_matched && incidents_.front().told) incidents_.pop_front();
@@ -77,7 +80,8 @@ void LiveIncidents::tell(Pending& incident, const std::vector<explain::RankState
     std::ranges::transform(items, addresses.begin(), [](auto& each) { return &each; });
     return addresses;
   };
-  explain::word_incident(addresses_in(worded), {next_id_++, worded.size(), std::max(peers.size(), worded.size())},
+  explain::word_incident(addresses_in(worded),
+                         {next_id_++, worded.size(), std::max(peers.size(), worded.size())},
                          addresses_in(peers), may_spread);
   incident.told = std::move(worded.front());
 }

@@ -17,7 +17,8 @@ class LiveIncidents {
   using Clock = std::chrono::steady_clock;
 
   // The ranks of an attempt that have a series, as they are now.
-  using Peers = std::function<std::vector<explain::RankState>(const std::string& attempt, const core::SeriesKey&)>;
+  using Peers =
+      std::function<std::vector<explain::RankState>(const std::string& attempt, const core::SeriesKey&)>;
 
   // An anomaly with the label `rank`; or the end of one.
   void add(Anomaly anomaly, const std::string& attempt, Clock::time_point now);

@@ -79,7 +79,8 @@ Snapshot Merger::finish() && {
   explain::find_incidents(of_ranks, snapshot.series, ranks_);
   auto of_rank = of_ranks.begin();
   for (Kept& kept : anomalies_) {
-    if (kept.attempt == nullptr || !of_rank++->is_effect) snapshot.anomalies.push_back(std::move(kept.anomaly));
+    if (kept.attempt == nullptr || !of_rank++->is_effect)
+      snapshot.anomalies.push_back(std::move(kept.anomaly));
   }
   return snapshot;
 }

@@ -51,11 +51,12 @@ ProcessReplay::ProcessReplay(const Properties& properties, const core::Catalogue
       feeder_{catalogue, properties, pipelines_} {
   pipeline::Pipeline& whole = pipelines_.whole();
   whole.set_earlier_attempts(job.memory.before(properties));
-  whole.dispatcher().attach(
-      {.events = {"training.step", "training.parts"}, .handler = std::bind_front(&ProcessReplay::on_training, this)});
+  whole.dispatcher().attach({.events = {"training.step", "training.parts"},
+                             .handler = std::bind_front(&ProcessReplay::on_training, this)});
   const std::string rank{config::text_of(properties, key::rank)};
   if (rank.empty()) return;
-  const Handler pace = job.stragglers.handler_for({rank, std::string{config::text_of(properties, key::host)}});
+  const Handler pace =
+      job.stragglers.handler_for({rank, std::string{config::text_of(properties, key::host)}});
   whole.dispatcher().attach({.events = Stragglers::events(), .handler = [this, pace](const Event& event) {
                                if (pipelines_.period().covers(event.time())) pace(event);
                              }});
@@ -81,7 +82,8 @@ void ProcessReplay::settle_attempt(std::optional<std::int64_t> first_step) {
   const std::string start = std::string{config::text_of(properties_, key::run_id)} + ' ' +
                             (first_step ? std::to_string(*first_step) : "none");
   const std::string rank{config::text_of(properties_, key::rank)};
-  attempt_ = start + ' ' + std::to_string(properties_.contains(key::parent) ? 0 : job_.starts[{start, rank}]++);
+  attempt_ =
+      start + ' ' + std::to_string(properties_.contains(key::parent) ? 0 : job_.starts[{start, rank}]++);
 }
 
 void ProcessReplay::end(const recording::StreamAccount& account) {

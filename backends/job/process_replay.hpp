@@ -15,8 +15,9 @@ struct JobContext {
   std::vector<std::string> notes{};
   AttemptMemory memory{};
   Stragglers stragglers{};
-  std::map<std::string, domains::OperatorSource> tables{};            // by path
-  std::map<std::pair<std::string, std::string>, std::size_t> starts{};  // how often a rank has begun at a step
+  std::map<std::string, domains::OperatorSource> tables{};  // by path
+  std::map<std::pair<std::string, std::string>, std::size_t>
+      starts{};  // how often a rank has begun at a step
 };
 
 // The processes of one rank must begin in their order. The arguments must outlive it.

@@ -170,8 +170,8 @@ class Stragglers::Process {
   Scope& scope_of(std::string_view name) {
     if (const auto known = scopes_.find(name); known != scopes_.end()) return known->second;
     const analysis::SeriesName words{name};
-    const bool is_compared =
-        !analysis::is_collective(words) && (all_->scopes_.size() < most_scopes || all_->scopes_.contains(name));
+    const bool is_compared = !analysis::is_collective(words) &&
+                             (all_->scopes_.size() < most_scopes || all_->scopes_.contains(name));
     return scopes_[std::string{name}] = {is_compared ? &all_->scopes_[std::string{name}][worker_] : nullptr,
                                          analysis::may_wait_for_ranks(words)};
   }

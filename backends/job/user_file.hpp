@@ -9,7 +9,8 @@ namespace ringtap::job {
 
 struct UserFile {
   // "-" is standard input. Throws importing::InputError.
-  explicit UserFile(std::filesystem::path named, importing::ProgressReport progress = {}, std::optional<std::uint64_t> most_bytes = {})
+  explicit UserFile(std::filesystem::path named, importing::ProgressReport progress = {},
+                    std::optional<std::uint64_t> most_bytes = {})
       : path{std::move(named)}, report{std::move(progress)} {
     std::error_code ignored;
     if (path == "-" || !std::filesystem::is_directory(path, ignored)) input.emplace(path, report, most_bytes);

@@ -84,9 +84,11 @@ void Lookout::take_stack(std::int64_t time, std::vector<core::Record>& out) {
   if (answer->is_stale || !stack || stack->frames == frames_) return;
   frames_ = stack->frames;
   auto event = core::EncodedEvent::of(
-      id_of_own<core::Stack>(), core::Stack{stack->thread_id, stack->is_in_collective, stack->line, stack->frames});
+      id_of_own<core::Stack>(),
+      core::Stack{stack->thread_id, stack->is_in_collective, stack->line, stack->frames});
   event.front().time = static_cast<std::uint64_t>(time);
-  if (event.front().event != detail::refused_event) std::ranges::copy(event.records(), std::back_inserter(out));
+  if (event.front().event != detail::refused_event)
+    std::ranges::copy(event.records(), std::back_inserter(out));
 }
 
 }  // namespace monitor

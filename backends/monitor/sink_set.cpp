@@ -93,7 +93,8 @@ SinkSet::SinkSet(const Options& options, bool is_child, std::uint16_t parents_po
                              sinks::make_prometheus(options, process_, source, emitted, parents_port));
   }
   const bool is_rank = process_.contains(config::key::rank);
-  is_printed_by_run_ = is_rank && !options.directory.empty() && options.directory == core::variable(config::followed_variable);
+  is_printed_by_run_ =
+      is_rank && !options.directory.empty() && options.directory == core::variable(config::followed_variable);
   if (!options.webhook.url.empty()) {
     const auto lock = std::make_shared<const sinks::PostingLock>(options.directory, options.webhook, is_rank);
     const auto is_left = [lock, is_whole = is_recording_whole_](const Anomaly& anomaly) {
@@ -144,7 +145,8 @@ void SinkSet::pass_on(const Anomaly& anomaly) {
   for (const Running& each : running_) each.thread->take(anomaly, sinks::Topic::anomalies);
   const auto wants_it = [&](const Running& each) { return each.thread->wants(anomaly); };
   if (anomaly.severity < Severity::high || std::ranges::any_of(running_, wants_it) ||
-      pipeline_->dispatcher().has_user_for(core::anomaly_event) || (is_printed_by_run() && is_found_in_recording(anomaly)))
+      pipeline_->dispatcher().has_user_for(core::anomaly_event) ||
+      (is_printed_by_run() && is_found_in_recording(anomaly)))
     return;
   if (print_limit_.allows(anomaly)) {
     sinks::print_if_grave(anomaly);

@@ -32,7 +32,9 @@ class SinkSet {
   core::HandlerSpec add(std::shared_ptr<Sink> sink, bool is_users);
   void tick(std::int64_t time);
   // With no recording, or one that misses events, a process leaves nothing to a follower of its job.
-  void set_recording_whole(bool is_whole) noexcept { is_recording_whole_->store(is_whole, std::memory_order_relaxed); }
+  void set_recording_whole(bool is_whole) noexcept {
+    is_recording_whole_->store(is_whole, std::memory_order_relaxed);
+  }
   sinks::Marks flush();
   void finish() noexcept;  // from now on, flush() gives the marks of their ends
 

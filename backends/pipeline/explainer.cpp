@@ -59,7 +59,9 @@ std::optional<Anomaly> Explainer::add(explain::Fault fault, std::uint64_t order,
                                       const analysis::Origin& origin) {
   analysis::Origin effect = origin;
   if (retell_as_step(fault, order, effect)) fault.watch = "part";
-  const std::optional<explain::Episode> episode = gather(fault.anomaly, order, effect);
+  // A step is noisier than its parts, whose own past says better when it began and what it has cost.
+  const bool is_part = table_.series(origin.series).watcher().watch().is_step_part;
+  const std::optional<explain::Episode> episode = gather(fault.anomaly, order, is_part ? origin : effect);
   Anomaly& anomaly = fault.anomaly;
   // Only a level that has moved can be seen to come back.
   if (!episode || !anomaly.time || effect.alarm.finding != Finding::slowed) return std::move(anomaly);
@@ -132,11 +134,14 @@ bool Explainer::retell_as_step(explain::Fault& fault, std::uint64_t order, analy
   const explain::Stretch usual = explain::stretch_of(cells, episode->usual_from, episode->usual_to);
   const explain::Stretch during = explain::stretch_of(cells, episode->onset, explain::the_end);
   if (usual.count == 0 || during.count < 2) return false;
-  const double before = explain::figure(usual.mean());
+  // A sum has lost just what its part has, whatever its pace was before.
+  const double before =
+      explain::figure(watch.is_step_part ? during.mean() - episode->lost / during.count : usual.mean());
   const double level = explain::figure(during.mean());
+  if (before <= 0) return false;
   const double harm = (level - before) / before / detect::timing::medium_rise;
   const double lost = (level - before) * during.count * step.watcher().watch().seconds_per_unit.value_or(0);
-  if (harm < 1 || lost < episode->lost / 2 || lost > 2 * episode->lost) return false;
+  if ((harm < 1 && !watch.is_step_part) || lost < episode->lost / 2 || lost > 2 * episode->lost) return false;
 
   origin = {*whole,
             {Finding::slowed,

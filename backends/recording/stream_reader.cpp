@@ -39,6 +39,11 @@ StreamReader::StreamReader(const StoredStream& stream, core::Catalogue& catalogu
 std::span<const Record> StreamReader::next() {
   out_.clear();
   while (out_.empty() && !is_finished_) {
+    // What follows the end is its second copy, which may not be whole yet.
+    if (has_read_its_end() && is_growing_) {
+      finish();
+      break;
+    }
     const std::optional<Piece> piece = next_piece();
     if (is_growing_ && (!piece || (piece->is_cut && segment_ + 1 == stream_.segments.size()))) {
       if (piece) scanner_->go_back_to(*piece);
@@ -163,7 +168,8 @@ void StreamReader::finish() {
 void StreamReader::add_last_look() try {
   const core::EventId event = catalogue_.add_event(detail::EventType<core::OpenScope>::schema);
   if (const auto leftover = Leftover::open(stream_.spool_path))
-    std::ranges::copy(leftover->reader().last_look(event, static_cast<std::int64_t>(time_)), std::back_inserter(out_));
+    std::ranges::copy(leftover->reader().last_look(event, static_cast<std::int64_t>(time_)),
+                      std::back_inserter(out_));
 } catch (const std::runtime_error&) {  // `ringtap recover` says what is wrong with it
 }
 

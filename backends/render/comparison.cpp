@@ -42,7 +42,8 @@ int telling_rank(const SeriesSummary& series) noexcept {
     case SeriesRole::higher_is_worse:
     case SeriesRole::lower_is_worse:
     case SeriesRole::throughput:
-    case SeriesRole::latency: return series.name.starts_with("training.") || series.name.starts_with("system.") ? 3 : 2;
+    case SeriesRole::latency:
+      return series.name.starts_with("training.") || series.name.starts_with("system.") ? 3 : 2;
     default: return 3;
   }
 }
@@ -97,7 +98,8 @@ void Comparison::add_series(const SeriesSummary& series, Run& run) {
   Result& result = run.results[name];
   ++result.ranks;
   result.last += (*series.last - result.last) / result.ranks;
-  if (series.best) result.best = result.best ? *result.best + (*series.best - *result.best) / result.ranks : *series.best;
+  if (series.best)
+    result.best = result.best ? *result.best + (*series.best - *result.best) / result.ranks : *series.best;
 }
 
 std::vector<std::string> Comparison::differing_settings() const {
@@ -157,7 +159,8 @@ std::vector<Cells> Comparison::table(std::size_t most_columns) const {
 std::string Comparison::text() const {
   const std::vector<Cells> rows = table(columns_in_text);
   const std::size_t settings = differing_settings().size();
-  return in_columns(rows, std::string(rows[0].size(), '<')) + "Each series has its last value, and its best in brackets." +
+  return in_columns(rows, std::string(rows[0].size(), '<')) +
+         "Each series has its last value, and its best in brackets." +
          (settings > columns_in_text
               ? " --json has all " + core::format_count(settings) + " settings that differ, and all series.\n"
               : "\n");
@@ -168,7 +171,8 @@ void Comparison::write_json(bool with_text, std::ostream& out) const {
   for (const Column& column : columns()) json["series"].push_back(column.name);
   for (const Run& run : runs_) {
     Json results = Json::object();
-    for (const auto& [name, result] : run.results) results[name] = {{"last", result.last}, {"best", or_null(result.best)}};
+    for (const auto& [name, result] : run.results)
+      results[name] = {{"last", result.last}, {"best", or_null(result.best)}};
     json["runs"].push_back({{"run", run.name},
                             {"config", run.config},
                             {"results", std::move(results)},

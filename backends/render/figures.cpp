@@ -231,6 +231,7 @@ std::vector<SummaryGroup> summary_groups(const Snapshot& s, bool is_whole) {
   for (std::size_t i = 0; is_whole && i != s.training.size(); ++i) {
     groups[0].summaries[i].lists = {{"recent_steps", list_of(s.training[i].recent_steps)},
                                     {"recent_checkpoints", list_of(s.training[i].recent_checkpoints)}};
+    groups[0].summaries[i].config = s.training[i].config;
   }
   for (std::size_t i = 0; i != s.inference.size(); ++i)
     groups[5].summaries[i].lists = {{"failure_reasons", list_of(s.inference[i].failure_reasons)}};

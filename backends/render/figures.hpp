@@ -33,6 +33,7 @@ struct SummaryFigures {
   Figures figures;
   // "stages", "failure_reasons", or what `is_whole` adds.
   std::vector<std::pair<const char*, std::vector<Figures>>> lists{};
+  std::optional<Labels> config{};  // of a training run, if `is_whole`
 
   // Empty if it has no such list.
   std::span<const Figures> list(std::string_view key) const noexcept;

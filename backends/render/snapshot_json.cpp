@@ -31,8 +31,8 @@ Json json_of(const SeriesSummary& series, bool is_whole) {
             {"direction", to_string(series.direction)},
             {"too_short", series.is_too_short},
             {"is_count", series.is_count},
- {"last", or_null(series.last)},
- {"best", or_null(series.best)}};
+            {"last", or_null(series.last)},
+            {"best", or_null(series.best)}};
   json.update(json_of(series.total));
   if (is_whole)
     json.update(
@@ -53,6 +53,7 @@ Json json_of(const SummaryFigures& summary) {
   Json json{{"experiment", summary.experiment}};
   if (summary.subject_key != nullptr) json[summary.subject_key] = summary.subject;
   json.update(json_of(summary.figures));
+  if (summary.config) json["config"] = *summary.config;
   for (const auto& [key, list] : summary.lists) {
     Json& items = json[key] = Json::array();
     for (const Figures& item : list) items.push_back(json_of(item));

@@ -104,17 +104,23 @@ void bind_files(nb::module_& module) {
   nb::class_<Follower>(module, "Follower")
       .def("__init__",
            [](Follower* self, const Path& path, const Options& given) {
-             in_library([&] { new (self) Follower{path, {.rules = given.rules, .limits = given.limits, .progress = check_signals}}; });
+             in_library([&] {
+               new (self)
+                   Follower{path, {.rules = given.rules, .limits = given.limits, .progress = check_signals}};
+             });
            })
       .def("poll",
            [](Follower& follower) {
              std::vector<std::string> news;
-             for (const Anomaly& each : in_library([&] { return follower.poll(); })) news.push_back(to_json(each));
+             for (const Anomaly& each : in_library([&] { return follower.poll(); }))
+               news.push_back(to_json(each));
              return news;
            })
       .def("is_over", &Follower::is_over);
   module.def("compare", [](const std::vector<Path>& paths) {
-    return in_library([&] { return detail::compare({paths.begin(), paths.end()}, {.progress = check_signals}); });
+    return in_library([&] {
+      return detail::compare({paths.begin(), paths.end()}, {.progress = check_signals});
+    });
   });
   module.def("recover", [](const Path& directory, const Path& shm_directory) {
     return in_library([&] { return detail::recover(directory, shm_directory); });

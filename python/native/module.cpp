@@ -39,17 +39,19 @@ void bind_guard(nb::module_& module) {
               throw nb::type_error(
                   (std::string{"loss must be a number, not "} + Py_TYPE(loss.ptr())->tp_name).c_str());
             prepare_to_emit();
-            // Its own verdict comes from a copy, as the ranks are asked with the GIL, and the emit may not be.
+            // Its own verdict comes from a copy, as the ranks are asked with the GIL, and the emit may not
+            // be.
             bool skips = false;
             LossGuard{guard}.check(number, [&](bool own) {
- skips = own;
- return false;
- });
+              skips = own;
+              return false;
+            });
             skips = nb::cast<bool>(call(hooks.any_rank, nb::bool_{skips}, group));
             return in_context([&] { return guard.check(number, [&](bool /*own*/) { return skips; }); });
           },
           "loss"_a, nb::kw_only(), "group"_a = nb::none(),
-          "Call it once for each step. It waits for a tensor's device. Under torch.distributed, all ranks of `group` must call it, and all skip or none does; with False, this rank decides alone.")
+          "Call it once for each step. It waits for a tensor's device. Under torch.distributed, all ranks of "
+          "`group` must call it, and all skip or none does; with False, this rank decides alone.")
       .def("restart", &LossGuard::restart, "Call it after a rollback, so that an earlier loss is no spike.")
       .def("__getstate__",
            [](const LossGuard& guard) {
@@ -100,7 +102,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) try {
 void connect(nb::object read_number, nb::object first_emit, nb::object decorate, nb::object device_scope,
              nb::object experiment, nb::object read_stack, nb::object any_rank) {
   hooks = {read_number.release(), first_emit.release(), decorate.release(), device_scope.release(),
-           experiment.release(), read_stack.release(), any_rank.release()};
+           experiment.release(),  read_stack.release(), any_rank.release()};
 }
 
 }  // namespace

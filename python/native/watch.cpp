@@ -12,7 +12,15 @@ namespace ringtap::python {
 namespace {
 
 // The fields of training::Parts.
-enum Part : std::uint8_t { data_part, forward_part, backward_part, optimizer_part, gc_part, other_part, parts };
+enum Part : std::uint8_t {
+  data_part,
+  forward_part,
+  backward_part,
+  optimizer_part,
+  gc_part,
+  other_part,
+  parts
+};
 
 // The parts' times by the host's clock. The present one is shown as an open scope.
 class PartClock {
@@ -26,7 +34,8 @@ class PartClock {
   void turn(std::size_t next, std::size_t between) {
     const Clock::time_point now = Clock::now();
     const Clock::duration length = now - std::exchange(turned_, now);
-    const Clock::duration collecting = std::min(all_collections - std::exchange(collected_, all_collections), length);
+    const Clock::duration collecting =
+        std::min(all_collections - std::exchange(collected_, all_collections), length);
     times_.at(gc_part) += collecting;
     times_.at(part == other_part ? between : part) += length - collecting;
     part = next;

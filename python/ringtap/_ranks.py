@@ -7,7 +7,12 @@ from typing import Any
 def any_rank(flag: bool, group: Any) -> bool:
     """Whether it is set on any rank of `group`. None stands for all of them, and False for this one alone."""
     distributed = sys.modules.get("torch.distributed")
-    if group is False or distributed is None or not distributed.is_available() or not distributed.is_initialized():
+    if (
+        group is False
+        or distributed is None
+        or not distributed.is_available()
+        or not distributed.is_initialized()
+    ):
         return flag
     if distributed.get_world_size(group) <= 1:
         return flag

@@ -93,7 +93,9 @@ class Comparison(Result):
         taken = {*self.series, "status", "steps", "anomalies", "worst"}
         columns: dict[str, list[Any]] = {}
         for key in self.settings:
-            columns[f"config.{key}" if key in taken else key] = [_typed(run.config.get(key)) for run in self.runs]
+            columns[f"config.{key}" if key in taken else key] = [
+                _typed(run.config.get(key)) for run in self.runs
+            ]
         for name in self.series:
             results = [run.results.get(name, {}) for run in self.runs]
             columns[name] = [each.get("last") for each in results]

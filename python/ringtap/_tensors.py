@@ -250,7 +250,9 @@ class DeviceScope:
     def __init__(self, name: str, device: Any) -> None:
         self._name = name
         self._device = device
-        self._starts: list[tuple[int, Any, _native.OpenScope]] = []  # with the frames of their `with` statements
+        self._starts: list[
+            tuple[int, Any, _native.OpenScope]
+        ] = []  # with the frames of their `with` statements
 
     def _mark(self) -> Any:
         return mark(self._device) if scope_kind.is_on else None

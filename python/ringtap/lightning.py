@@ -22,7 +22,11 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 # Lightning adds "_step" to what is logged for epochs too.
-LOSSES = [name + ending for name in ("train_loss", "train/loss", "training_loss", "loss") for ending in ("", "_step")]
+LOSSES = [
+    name + ending
+    for name in ("train_loss", "train/loss", "training_loss", "loss")
+    for ending in ("", "_step")
+]
 
 
 class RingtapLogger(CSVLogger):
@@ -106,9 +110,13 @@ class _Stages(Callback):
             logger._join()
             logger._run.begin(is_fresh=trainer.global_step == 0)
             logger._run.configure(logger._settings)
-            if trainer.optimizers:  # Lightning logs a step under the count of the batches that stepped before it
+            if (
+                trainer.optimizers
+            ):  # Lightning logs a step under the count of the batches that stepped before it
                 loop = trainer.fit_loop.epoch_loop
-                logger._run.watch_model(pl_module, trainer.optimizers[0], lambda loop=loop: loop._batches_that_stepped)  # type: ignore[misc]
+                logger._run.watch_model(
+                    pl_module, trainer.optimizers[0], lambda loop=loop: loop._batches_that_stepped
+                )  # type: ignore[misc]
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
         for logger in _loggers_of(trainer):

@@ -32,7 +32,8 @@ std::string format_percent(double share);
 // In a fitting unit: 850 ns, 12.5 ms, 2.1 h.
 std::string format_seconds(double seconds);
 
-// As format_seconds() if `unit` is "s", and many "bytes" as 12.5 MB. Any other is added if it is a symbol: 12 ms, 40 %.
+// As format_seconds() if `unit` is "s", and many "bytes" as 12.5 MB. Any other is added if it is a symbol: 12
+// ms, 40 %.
 std::string format_value(double value, std::string_view unit);
 
 // 1,234,567

@@ -19,7 +19,8 @@ void read_open_scopes(const detail::OpenScopes& scopes, std::uint64_t ticks, dou
     if (slot == 0) continue;
     const std::array name{scopes.thread_name[0].load(std::memory_order_relaxed),
                           scopes.thread_name[1].load(std::memory_order_relaxed)};
-    detail::RingWriter writer{static_cast<std::uint32_t>(scopes.thread_id.load(std::memory_order_relaxed)), {}};
+    detail::RingWriter writer{static_cast<std::uint32_t>(scopes.thread_id.load(std::memory_order_relaxed)),
+                              {}};
     std::memcpy(writer.name, name.data(), sizeof writer.name);
     seen.push_back({slot, StoredThread::of(writer),
                     to_nanoseconds(detail::OpenScopes::ticks_since(slot, ticks), nanoseconds_per_tick)});

@@ -20,11 +20,10 @@ struct OpenScope {
   Duration open_for{};
 
   static constexpr auto schema() {
-    return describe("ringtap.open_scope", field::attribute<&OpenScope::index>("index"),
-                    field::attribute<&OpenScope::thread_id>("thread_id"),
-                    field::attribute<&OpenScope::thread>("thread"),
-                    field::attribute<&OpenScope::scope>("scope"),
-                    field::attribute<&OpenScope::open_for>("open_for"));
+    return describe(
+        "ringtap.open_scope", field::attribute<&OpenScope::index>("index"),
+        field::attribute<&OpenScope::thread_id>("thread_id"), field::attribute<&OpenScope::thread>("thread"),
+        field::attribute<&OpenScope::scope>("scope"), field::attribute<&OpenScope::open_for>("open_for"));
   }
 };
 

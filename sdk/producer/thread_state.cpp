@@ -24,7 +24,8 @@ detail::OpenScopes no_free_slot{{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}
 static_assert(detail::OpenScopes::capacity == 16);
 }
 
-__thread detail::Producer detail::producer __attribute__((tls_model("initial-exec"))){&always_full, 0, &no_free_slot};
+__thread detail::Producer detail::producer
+    __attribute__((tls_model("initial-exec"))){&always_full, 0, &no_free_slot};
 
 namespace core {
 namespace {

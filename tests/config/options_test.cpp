@@ -115,6 +115,7 @@ std::string other_value(const config::Option& option) {
   if (traits.range.high != 0) return std::to_string(static_cast<std::uint64_t>(traits.range.low) + 1);
   return option.name == "rules"             ? "a=loss"
          : option.name == "limits"          ? "a>1"
+         : option.name == "config"          ? "lr=1"
          : option.name == "prometheus.host" ? "0.0.0.0:1"
                                             : "1";
 }

@@ -16,7 +16,13 @@ class StepParts : public testing::Test {
         now_ += length.count() / 1000;
         return Duration{length};
       };
-      const training::Parts parts{took(pace + extra_for_data), took(6 * pace), took(10 * pace), took(2 * pace), took(0), took(pace), step_};
+      const training::Parts parts{took(pace + extra_for_data),
+                                  took(6 * pace),
+                                  took(10 * pace),
+                                  took(2 * pace),
+                                  took(0),
+                                  took(pace),
+                                  step_};
       replay_.emit(parts, std::llround(now_ * 1e9));
     }
   }

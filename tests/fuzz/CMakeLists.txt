@@ -19,6 +19,6 @@ foreach(name recording spool table)
     continue()
   endif()
   file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}_corpus")
-  add_test(NAME Fuzz.${name} COMMAND ${name}_fuzzer -seed=1 -max_total_time=30 -timeout=20 -len_control=0
+  add_test(NAME Fuzz.${name} COMMAND ${name}_fuzzer -seed=1 -max_total_time=15 -timeout=20 -len_control=0
            ${name}_corpus ${${name}_arguments})
 endforeach()

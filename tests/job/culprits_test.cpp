@@ -40,14 +40,17 @@ Anomaly anomaly_of(const Stuck& rank, const RankState& state) {
 }
 
 RankState state_of(const Stuck& rank, std::size_t number) {
-  const bool is_dead = rank.sign == Stuck::is_killed_in_silence || rank.sign == Stuck::is_killed || rank.sign == Stuck::has_died;
+  const bool is_dead = rank.sign == Stuck::is_killed_in_silence || rank.sign == Stuck::is_killed ||
+                       rank.sign == Stuck::has_died;
   RankState state{std::to_string(number), "node", "0"};
-  if (is_dead || rank.sign == Stuck::has_ended) state.fate = is_dead ? RankState::Fate::died : RankState::Fate::ended;
+  if (is_dead || rank.sign == Stuck::has_ended)
+    state.fate = is_dead ? RankState::Fate::died : RankState::Fate::ended;
   state.step = 50;
   state.last_seen = last_step_time + (rank.sign < Stuck::is_mute ? 120s : 0s);
   const double waits = rank.scope == "all_reduce" || rank.scope == "barrier" ? 1 : 0;
   if (!rank.scope.empty() && rank.sign != Stuck::raises)
-    state.place = {{EvidenceKind::scope, "", rank.scope, {}, {{"seconds", 120}, {explain::in_collective, waits}}}};
+    state.place = {
+        {EvidenceKind::scope, "", rank.scope, {}, {{"seconds", 120}, {explain::in_collective, waits}}}};
   return state;
 }
 
@@ -60,7 +63,8 @@ std::vector<std::string> messages_of(const std::vector<Stuck>& ranks) {
     states.push_back(state_of(ranks[i], i));
     series[i].name = "training.step_time";
     series[i].labels = {{"rank", states[i].rank}};
-    if (ranks[i].sign < Stuck::is_mute) of_ranks.push_back({&anomalies.emplace_back(anomaly_of(ranks[i], states[i])), "0"});
+    if (ranks[i].sign < Stuck::is_mute)
+      of_ranks.push_back({&anomalies.emplace_back(anomaly_of(ranks[i], states[i])), "0"});
   }
   explain::find_incidents(of_ranks, series, states);
   std::vector<std::string> messages;
@@ -73,24 +77,31 @@ std::vector<std::string> messages_of(const std::vector<Stuck>& ranks) {
 const Stuck waiter{"all_reduce"};
 
 TEST(Culprits, ThoseOutsideTheCollectiveHangEvenIfTheyAreMost) {
-  EXPECT_THAT(messages_of({waiter, waiter, {"load"}, waiter}),
-              ElementsAre(R"(Rank 2 hangs in "load" (for 120 s), since step 50. The other 3 ranks wait for it in "all_reduce".)"));
+  EXPECT_THAT(
+      messages_of({waiter, waiter, {"load"}, waiter}),
+      ElementsAre(
+          R"(Rank 2 hangs in "load" (for 2 min), since step 50. The other 3 ranks wait for it in "all_reduce".)"));
   EXPECT_THAT(messages_of({{""}, waiter}), ElementsAre(StartsWith("Rank 0 hangs in no scope")));
-  EXPECT_THAT(messages_of({{"load"}, waiter, {"load"}, {"load"}}),
-              ElementsAre(AllOf(StartsWith("Ranks 0, 2 and 3 hang in"), HasSubstr("The other rank waits for them"))));
+  EXPECT_THAT(
+      messages_of({{"load"}, waiter, {"load"}, {"load"}}),
+      ElementsAre(AllOf(StartsWith("Ranks 0, 2 and 3 hang in"), HasSubstr("The other rank waits for them"))));
 }
 
 TEST(Culprits, WithNoCollectiveToTellThemApartOnlyAMinorityIsNamed) {
   EXPECT_THAT(messages_of({{"swap"}, {"load"}, {"swap"}}),
               ElementsAre(AllOf(StartsWith("Rank 1 hangs"), HasSubstr("may be waiting for it"))));
-  EXPECT_THAT(messages_of({waiter, waiter, {"barrier"}}), ElementsAre(StartsWith(R"(Rank 2 hangs in "barrier")")));
-  for (const std::vector<Stuck>& alike : {std::vector{waiter, waiter}, {{"swap"}, {"load"}}, {{""}, {""}, {"load"}}})
+  EXPECT_THAT(messages_of({waiter, waiter, {"barrier"}}),
+              ElementsAre(StartsWith(R"(Rank 2 hangs in "barrier")")));
+  for (const std::vector<Stuck>& alike :
+       {std::vector{waiter, waiter}, {{"swap"}, {"load"}}, {{""}, {""}, {"load"}}})
     EXPECT_THAT(messages_of(alike), testing::Each(HasSubstr("as on all")));
 }
 
 TEST(Culprits, ARankThatHasGoneIsWhatTheOthersWaitFor) {
-  EXPECT_THAT(messages_of({waiter, {"", Stuck::has_died}, waiter}), ElementsAre(StartsWith("Rank 1 has died")));
-  EXPECT_THAT(messages_of({{""}, {""}, {"", Stuck::is_mute}}), ElementsAre(StartsWith("Rank 2 has not been heard from")));
+  EXPECT_THAT(messages_of({waiter, {"", Stuck::has_died}, waiter}),
+              ElementsAre(StartsWith("Rank 1 has died")));
+  EXPECT_THAT(messages_of({{""}, {""}, {"", Stuck::is_mute}}),
+              ElementsAre(StartsWith("Rank 2 has not been heard from")));
   EXPECT_THAT(messages_of({{"", Stuck::has_ended}, waiter}), ElementsAre(StartsWith("Rank 0 has ended")));
   // The others have finished, and this one waits for none of them.
   EXPECT_THAT(messages_of({{"upload"}, {"", Stuck::has_ended}}), ElementsAre(StartsWith("On rank 0 alone")));
@@ -107,7 +118,8 @@ TEST(Culprits, AJobThatIsKilledInAHangStillSaysWhoHung) {
 TEST(Culprits, TheFirstToFailIsToldFromThoseThatFailedWithIt) {
   const Stuck abandoned{"Connection closed by peer", Stuck::raises};
   const Stuck killed{"", Stuck::is_killed};
-  EXPECT_THAT(messages_of({abandoned, killed, abandoned}), ElementsAre("On rank 1, it stopped. The other 2 ranks failed with it."));
+  EXPECT_THAT(messages_of({abandoned, killed, abandoned}),
+              ElementsAre("On rank 1, it stopped. The other 2 ranks failed with it."));
   EXPECT_THAT(messages_of({killed, abandoned, {"out of memory", Stuck::raises}, killed}),
               ElementsAre(StartsWith("On rank 2, out of memory")));
   EXPECT_THAT(messages_of({killed, abandoned, killed}), testing::Each(HasSubstr("as on all 3 ranks")));
@@ -127,11 +139,15 @@ class LiveNews : public testing::Test {
 
   std::vector<std::string> after(std::chrono::milliseconds time, std::int64_t step = 50) {
     std::vector<Anomaly> news;
-    incidents_.take(now_ += time, [&](const std::string& attempt, const core::SeriesKey& /*series*/) {
-      std::vector<RankState> peers;
-      for (const char* rank : {"0", "1", "2"}) peers.push_back({rank, "node", attempt, RankState::Fate::running, step});
-      return peers;
-    }, news);
+    incidents_.take(
+        now_ += time,
+        [&](const std::string& attempt, const core::SeriesKey& /*series*/) {
+          std::vector<RankState> peers;
+          for (const char* rank : {"0", "1", "2"})
+            peers.push_back({rank, "node", attempt, RankState::Fate::running, step});
+          return peers;
+        },
+        news);
     std::vector<std::string> messages(news.size());
     std::ranges::transform(news, messages.begin(), &Anomaly::message);
     return messages;

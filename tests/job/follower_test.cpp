@@ -14,7 +14,9 @@ class SampleCounter final : public Sink {
  public:
   SampleCounter() : Sink{{.name = "counter", .anomalies = {}, .samples_per_second = 1}} {}
 
-  void open(const Properties& process) override { rank_ = process.contains("rank") ? process.at("rank") : ""; }
+  void open(const Properties& process) override {
+    rank_ = process.contains("rank") ? process.at("rank") : "";
+  }
   void on_sample(const SeriesSample& sample) override {
     if (sample.series.name.ends_with("loss")) ++losses[rank_];
   }
@@ -37,7 +39,8 @@ void record_rank(Options options, std::uint32_t rank, int from, int to, int bad_
   Monitor monitor{options};
   const std::vector<double> losses = test::loss_curve(2000, rank);
   for (int step = from; step != to; ++step) {
-    RINGTAP_EMIT(training::Step{.step = step, .loss = step == bad_step ? 50 : losses.at(static_cast<std::size_t>(step))});
+    RINGTAP_EMIT(training::Step{.step = step,
+                                .loss = step == bad_step ? 50 : losses.at(static_cast<std::size_t>(step))});
     if (step % 100 == 0) monitor.flush();
   }
 }
@@ -45,7 +48,8 @@ void record_rank(Options options, std::uint32_t rank, int from, int to, int bad_
 // Each file is copied a few bytes at a time, so that polls find headers and blocks half written.
 TEST(Follower, AtAnyCutsItGivesEachSampleOnceAndWhatAnalyzeFinds) {
   const test::Scratch scratch;
-  for (const std::uint32_t rank : {0U, 1U}) record_rank(scratch.options(), rank, 0, 600, rank == 1 ? 300 : -1);
+  for (const std::uint32_t rank : {0U, 1U})
+    record_rank(scratch.options(), rank, 0, 600, rank == 1 ? 300 : -1);
   const std::vector<fs::path> first_start = test::files_in(scratch.directory());
   for (const std::uint32_t rank : {0U, 1U}) record_rank(scratch.options(), rank, 500, 1000, 900);
   std::vector<fs::path> restart = test::files_in(scratch.directory());
@@ -61,14 +65,16 @@ TEST(Follower, AtAnyCutsItGivesEachSampleOnceAndWhatAnalyzeFinds) {
     for (std::size_t at = 0; at < std::max(fs::file_size(files[0]), fs::file_size(files[1])); at += piece) {
       for (const fs::path& file : files) {
         const std::string whole = test::contents_of(file);
-        std::ofstream{copy / file.filename(), std::ios::app} << whole.substr(std::min(at, whole.size()), piece);
+        std::ofstream{copy / file.filename(), std::ios::app}
+            << whole.substr(std::min(at, whole.size()), piece);
       }
       std::ranges::move(follower.poll(), std::back_inserter(news));
     }
   }
   EXPECT_THAT(follower.poll(true), IsEmpty());
   EXPECT_EQ(samples.losses, (std::map<std::string, std::size_t>{{"0", 1100}, {"1", 1100}}));
-  ASSERT_THAT(lines_in(news), ElementsAre(testing::StartsWith("On rank 1 alone"), testing::HasSubstr("as on all 2 ranks")));
+  ASSERT_THAT(lines_in(news),
+              ElementsAre(testing::StartsWith("On rank 1 alone"), testing::HasSubstr("as on all 2 ranks")));
   EXPECT_THAT(lines_in(analyze(copy).anomalies), testing::Contains(news[1].message));
   const Snapshot overview = follower.overview();
   EXPECT_EQ(overview.events.delivered, 2200);
@@ -120,7 +126,8 @@ TEST(Follower, AFilesHalfWrittenNumberIsNoAnomalyAndEachIsToldOnce) {
   };
   EXPECT_THAT(follower.poll(), IsEmpty());
   std::string rows = "ss\n";
-  for (int step = 0; const double loss : test::loss_curve(300, 1)) rows += std::to_string(step++) + ',' + std::to_string(loss) + '\n';
+  for (int step = 0; const double loss : test::loss_curve(300, 1))
+    rows += std::to_string(step++) + ',' + std::to_string(loss) + '\n';
   append(rows + "300,400");
   EXPECT_THAT(news_by(300), IsEmpty());
   append("e-2\n301,90\n");

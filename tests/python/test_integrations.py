@@ -66,8 +66,9 @@ def test_a_trainer_is_watched_in_every_step_and_its_arguments_are_its_config():
     updates = [event.fields for event in ringtap.read("run", "training.update")]
     assert [each["step"] for each in updates] == list(range(1, 13))
     assert updates[3]["grad_norm"] == pytest.approx(history[0]["grad_norm"], rel=1e-4)
-    for name in ("parts.data", "parts.forward", "parts.backward", "parts.optimizer", "step.grad_norm"):
+    for name in ("parts.data", "parts.forward", "parts.backward", "parts.optimizer"):
         assert (report.find(f"training.{name}").count, report.find(f"training.{name}").p50 > 0) == (12, True)
+    assert all(each["grad_norm"] > 0 for each in updates[:8])  # later ones are sampled, on the CPU
     assert (report.config["learning_rate"], report.config["hub_token"]) == ("0.003", "(hidden)")
 
 
@@ -91,7 +92,9 @@ class Stack(lightning.LightningModule):
 
 def test_lightning_is_watched_through_its_closure_and_a_nan_between_two_logs_gets_its_layer():
     settings = {"enable_progress_bar": False, "enable_checkpointing": False, "accumulate_grad_batches": 2}
-    trainer = lightning.Trainer(logger=RingtapLogger(directory="run"), max_epochs=1, log_every_n_steps=20, **settings)
+    trainer = lightning.Trainer(
+        logger=RingtapLogger(directory="run"), max_epochs=1, log_every_n_steps=20, **settings
+    )
     trainer.fit(Stack(width=3), torch.utils.data.DataLoader(torch.randn(80, 8, 2), batch_size=None))
     report = ringtap.analyze("run")
     (anomaly,) = (each for each in report.anomalies if each.kind == "nonfinite")

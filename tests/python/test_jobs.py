@@ -22,7 +22,9 @@ def torchrun(ranks, *arguments):
 
 
 def test_one_message_names_the_rank_that_hangs_live_and_after_all_are_killed():
-    line = next(number for number, text in enumerate(EXAMPLE.read_text().splitlines(), 1) if "for ever" in text)
+    line = next(
+        number for number, text in enumerate(EXAMPLE.read_text().splitlines(), 1) if "for ever" in text
+    )
     command = [ringtap.prefix / "bin" / "ringtap", "run", "-q", "-o", "run", "--"]
     command += torchrun(4, EXAMPLE, "--directory=run", "--hung-rank=2")
     environment = os.environ | {"RINGTAP_STALL_SECONDS": "3"}

@@ -18,7 +18,13 @@ class Schedule:
 
 
 def test_a_config_is_flattened_and_recorded_without_its_secrets():
-    config = {"lr": 3e-4, "schedule": Schedule(), "hub_token": "hush-hush", "max_tokens": 8, "model": object()}
+    config = {
+        "lr": 3e-4,
+        "schedule": Schedule(),
+        "hub_token": "hush-hush",
+        "max_tokens": 8,
+        "model": object(),
+    }
     with ringtap.Monitor(directory="run", config=config) as monitor:
         ringtap.value("loss", 1)
     expected = {"lr": "0.0003", "schedule.warm_up": "100", "schedule.decay": "<built-in function cos>"}
@@ -34,7 +40,12 @@ def test_a_config_is_flattened_and_recorded_without_its_secrets():
 
 def test_log_takes_a_dictionary_and_each_series_has_its_last_and_its_best(monitor, seen):
     for step, (loss, accuracy) in enumerate([(3, 0.2), (1, 0.9), (2, 0.5)]):
-        metrics = {"eval_loss": torch.tensor(loss), "accuracy": {"top5": accuracy}, "lr": step, "note": "text"}
+        metrics = {
+            "eval_loss": torch.tensor(loss),
+            "accuracy": {"top5": accuracy},
+            "lr": step,
+            "note": "text",
+        }
         ringtap.log(metrics, step=10 * step)
     assert [event.fields["step"] for event in seen()] == [0] * 3 + [10] * 3 + [20] * 3
     assert [(each.name, each.last, each.best) for each in monitor.snapshot().series] == [

@@ -62,6 +62,8 @@ def device(monkeypatch):
             return super().tolist()
 
         def to(self, where, **keywords):
+            if where is device:
+                return self
             if where == "cpu":
                 assert keywords == {"non_blocking": True}
                 device.transfers += 1
@@ -221,7 +223,9 @@ def test_gradients_on_a_device_are_judged_once_they_have_arrived(monitor, seen, 
     found = []
     gradients = _norms.Gradients(found.append)
     layers = {"first.weight": [3.0, float("nan")], "last.weight": [4.0]}
-    gradients.use([(name, types.SimpleNamespace(grad=device.tensor(each), numel=int)) for name, each in layers.items()])
+    gradients.use(
+        [(name, types.SimpleNamespace(grad=device.tensor(each), numel=int)) for name, each in layers.items()]
+    )
     gradients.end_pass(True, None, None, [])
     ringtap.training.update(grad_norm=gradients.take_norm())
     assert (monitor.flush(0.2), found) == ("timed_out", [])

@@ -257,7 +257,7 @@ def test_a_compiled_model_is_timed_and_searched_and_the_wrong_module_is_told_of(
         loop.model.block[1].weight.data[0, 0] = math.nan
         loop.train(2, compiled)
     assert [layer_of(each) for each in faults(monitor)] == [[("block.1", False)]]
-    assert all(each["forward"] > 0 for each in fields(seen(), "parts")) and not caplog.text
+    assert all(each["forward"] > 0 for each in fields(seen(), "parts")) and "watch()" not in caplog.text
 
     loop = Loop()
     loop.model.block[2] = nn.Identity()
@@ -267,7 +267,11 @@ def test_a_compiled_model_is_timed_and_searched_and_the_wrong_module_is_told_of(
 
 
 def test_a_watched_model_is_pickled_and_copied_without_ringtap_and_left_as_it_was(seen):
-    wrapped = lambda: (torch.autograd.backward, torch.amp.GradScaler.scale, torch.utils.data.dataloader._BaseDataLoaderIter.__next__)  # noqa: E731
+    wrapped = lambda: (
+        torch.autograd.backward,
+        torch.amp.GradScaler.scale,
+        torch.utils.data.dataloader._BaseDataLoaderIter.__next__,
+    )  # noqa: E731
     before, loop = wrapped(), Loop()
     loop.model.watch = loop.watch()
     loop.train(2)

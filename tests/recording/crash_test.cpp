@@ -143,6 +143,7 @@ TEST(Crash, AtEachInstructionOfADrainEveryEventIsInOnePlaceAndHasItsThread) {
     const SpoolReader& spool = leftover->reader();
     spool.read([&](std::span<Record> records) {
       core::for_each_event(records, [&](const Record& record) {
+        if (record.event != detail::value_event) return;  // the last look at its scopes
         writers.emplace(record.slots[0], core::thread_of(record, spool.catalogue().threads()).id);
       });
     });

@@ -226,7 +226,7 @@ class Browser(ReportCase):
         self.assertEqual(page.evaluate("plots.map((plot) => plot.chart.name)"), ["size"])
         page.get_by_text("smooth").click()
         self.assertAlmostEqual(page.evaluate("plots[0].graph.getValue(5000, 1)"), 11, delta=0.5)
-        page.get_by_text("raw").click()
+        page.get_by_role("button", name="raw").click()
         self.assertGreater(page.evaluate("plots[0].graph.yAxisRange()[1]"), 100)
 
     def test_a_rollback_and_lost_events_are_shown(self):

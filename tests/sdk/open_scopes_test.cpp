@@ -15,8 +15,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::size_t filled_slots() {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(detail::producer.scopes->slots, [](const auto& slot) { return slot.load() != 0; }));
+  return static_cast<std::size_t>(std::ranges::count_if(detail::producer.scopes->slots,
+                                                        [](const auto& slot) { return slot.load() != 0; }));
 }
 
 std::unique_ptr<detail::ScopeTimer> enter_a_scope() {

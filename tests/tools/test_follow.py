@@ -51,13 +51,18 @@ class Following(ExportCase):
         while not (self.run_directory / ".ringtap-webhook.lock").exists():
             self.assertIsNone(job.poll())
         _, said = job.communicate()
-        self.assertRegex(said, r"\Aringtap: critical spike: On rank \d, as on all 3 ranks, .* at step 700 .*\n\Z")
+        self.assertRegex(
+            said, r"\Aringtap: critical spike: On rank \d, as on all 3 ranks, .* at step 700 .*\n\Z"
+        )
         self.assertEqual(self.posted(self.hook.rest()), [said.removeprefix("ringtap: critical spike: ")[:-1]])
 
     def test_follow_tells_who_hangs_and_who_dies_and_two_followers_post_once(self):
         first, second = self.follower(), self.follower("--json")
         scopes = ["all_reduce", "load", "all_reduce"]
-        ranks = [self.launch(HOST, "wait", "steps=30", f"hang={each}", RANK=str(i)) for i, each in enumerate(scopes)]
+        ranks = [
+            self.launch(HOST, "wait", "steps=30", f"hang={each}", RANK=str(i))
+            for i, each in enumerate(scopes)
+        ]
         for rank in ranks:
             rank.stdout.readline()
         for rank in ranks:
@@ -85,7 +90,9 @@ class Following(ExportCase):
 
     def test_a_finished_run_is_told_and_not_posted_and_fail_on_counts(self):
         self.launch(HOST, "steps=800", RINGTAP_WEBHOOK="").communicate()
-        done = ringtap("analyze", self.run_directory, "--follow", "--fail-on", "high", RINGTAP_WEBHOOK=self.hook.url)
+        done = ringtap(
+            "analyze", self.run_directory, "--follow", "--fail-on", "high", RINGTAP_WEBHOOK=self.hook.url
+        )
         self.assertRegex(done.stdout, "^critical spike: training.step.loss spiked")
         self.assertEqual((done.returncode, self.hook.rest()), (1, []))
         self.assert_refused(ringtap("analyze", self.root / "nothing", "--follow"), "No such file")

@@ -69,7 +69,9 @@ class Terminal(TopCase):
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
     def open(self, path):
-        shell = f"{shlex.quote(str(RINGTAP))} top {path}; echo status $? $(stty -a | grep -o ' echo '); read line"
+        shell = (
+            f"{shlex.quote(str(RINGTAP))} top {path}; echo status $? $(stty -a | grep -o ' echo '); read line"
+        )
         self.tmux("new-session", "-d", "-x", "80", "-y", "24", shell)
         self.addCleanup(self.tmux, "kill-server")
 
@@ -82,7 +84,7 @@ class Terminal(TopCase):
         self.shows("no incident", "q: quit")
         execute(HOST, "steps=800", RANK="0")
         host = self.start("env", "RANK=1", HOST, "steps=800", f"name={HOSTILE}", "hang=load")
-        self.shows("1 of 2 running", "load, ", "training.step.loss", "as on all 2 ranks")
+        self.shows("1 of 2 running", "load, ", "training.step.loss spiked to 9")
         self.assertNotEqual(self.tmux("display", "-p", "#{pane_title}"), "title\n")
         host.kill()
         self.tmux("resize-window", "-x", "120", "-y", "40")

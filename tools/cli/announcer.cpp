@@ -16,7 +16,8 @@ std::string lines_of(const Anomaly& news) {
   return lines;
 }
 
-Poster::Poster(const Options& options, const std::filesystem::path& path, const std::string& program, For whom) {
+Poster::Poster(const Options& options, const std::filesystem::path& path, const std::string& program,
+               For whom) {
   if (options.webhook.url.empty()) return;
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
     locks_.emplace_back(path, options.webhook, true);

@@ -194,8 +194,10 @@ int report_command(const Arguments& arguments) {
 int compare_command(const Arguments& arguments) {
   const std::vector<std::string> paths = job::runs_in(arguments.paths);
   render::Comparison comparison;
-  for (const std::string& path : paths) comparison.add(render::short_name(path, paths), analyze_path(path, arguments));
-  arguments.json ? comparison.write_json(arguments.with_text, std::cout) : void(std::cout << comparison.text());
+  for (const std::string& path : paths)
+    comparison.add(render::short_name(path, paths), analyze_path(path, arguments));
+  arguments.json ? comparison.write_json(arguments.with_text, std::cout)
+                 : void(std::cout << comparison.text());
   return 0;
 }
 

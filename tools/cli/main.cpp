@@ -51,17 +51,20 @@ class Parser {
                "Report on a recording or its export, or on CSV, JSON or TensorBoard files");
     add("path", "PATH", args_.path, "A run's directory, a file, or - for standard input");
     add_json(true);
-    last_->add_flag("-f,--follow", args_.follows, "Print anomalies as they come, until the run ends or Ctrl-C");
+    last_->add_flag("-f,--follow", args_.follows,
+                    "Print anomalies as they come, until the run ends or Ctrl-C");
     add("--fail-on", "SEVERITY", args_.fail_on,
         "Exit with 1 on an anomaly this bad: low, medium, high or critical");
     add_analysis_options();
 
     subcommand("report", report_command, "Write what analyze finds as one HTML file, with charts");
-    add("paths", "PATH", args_.paths, "Anything that analyze reads, or a directory of runs. Several are overlaid");
+    add("paths", "PATH", args_.paths,
+        "Anything that analyze reads, or a directory of runs. Several are overlaid");
     add("-o,--output", "FILE", args_.output, "The file to write: report.html");
     add_analysis_options();
 
-    subcommand("compare", compare_command, "Print a row for each run: the settings that differ, and the results");
+    subcommand("compare", compare_command,
+               "Print a row for each run: the settings that differ, and the results");
     add("paths", "PATH", args_.paths, "Anything that analyze reads, or a directory of runs");
     add_json(true);
     add_analysis_options();

@@ -50,7 +50,8 @@ std::string name_of(const Properties& process) {
 
 void summarise(const fs::path& directory, const fs::path& shm_folder, const std::set<std::string>& earlier) {
   recording::StoredRun run = recording::open_run(directory, shm_folder);
-  std::erase_if(run.streams, [&](const auto& stream) { return earlier.contains(name_of(stream.properties)); });
+  std::erase_if(run.streams,
+                [&](const auto& stream) { return earlier.contains(name_of(stream.properties)); });
   if (run.streams.empty()) {
     return say("nothing was recorded in " + core::printable(directory.native()) +
                ". That takes a directory that can be written, and a ringtap::Monitor whose code names no "
@@ -95,9 +96,11 @@ class JobWatch {
  public:
   JobWatch(const Options& options, const fs::path& directory, const std::string& program,
            const std::set<std::string>& earlier)
-      : job_{job::follow_recording(directory, analysis_, {}, [&earlier](const Properties& process) {
-          return process.contains(config::key::rank) && !earlier.contains(name_of(process));
-        })},
+      : job_{job::follow_recording(directory, analysis_, {},
+                                   [&earlier](const Properties& process) {
+                                     return process.contains(config::key::rank) &&
+                                            !earlier.contains(name_of(process));
+                                   })},
         thread_{core::start_thread("ringtap-follow", [=, this] {
           attempt([&] { run(Poster{options, directory, program, Poster::For::ranks}); });
         })} {}
@@ -143,7 +146,8 @@ int run_command(const Arguments& arguments) {
   const std::string& named = arguments.output.empty() ? options.directory : arguments.output;
   const fs::path directory = named.empty() ? make_new_directory() : fs::path{named};
   for (const char* variable : {"RINGTAP_DIR", config::followed_variable})
-    setenv(variable, (fs::absolute(directory) / "").parent_path().c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread yet
+    setenv(variable, (fs::absolute(directory) / "").parent_path().c_str(),
+           1);  // NOLINT(concurrency-mt-unsafe): no thread yet
 
   std::set<std::string> earlier;
   attempt([&] {

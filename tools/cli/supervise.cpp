@@ -101,9 +101,11 @@ sigset_t hold_signals() noexcept {
   return callers_mask;
 }
 
-Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask, const std::function<void()>& on_start) {
+Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask,
+                  const std::function<void()>& on_start) {
   Outcome outcome;
-  const int status = wait_for(spawn(command, callers_mask, outcome.error), command, signals_to_pass_on(), on_start);
+  const int status =
+      wait_for(spawn(command, callers_mask, outcome.error), command, signals_to_pass_on(), on_start);
   if (getpid() == 1) empty_container();
   outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   outcome.status = outcome.signal != 0 ? killed_by + outcome.signal : WEXITSTATUS(status);

@@ -23,6 +23,6 @@ void accept_signals();
 // Runs the command with that mask, passes signals on and reaps orphans, until the command has ended.
 // `on_start` comes after its last fork(), and may start a thread.
 Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask,
- const std::function<void()>& on_start);
+                  const std::function<void()>& on_start);
 
 }  // namespace ringtap::cli

@@ -17,7 +17,8 @@ void join(std::optional<Range>& into, const std::optional<Range>& other) noexcep
 }
 
 std::string name_of(const Properties& process) {
-  return std::string{config::text_of(process, config::key::stream)}.append(config::text_of(process, config::key::rank));
+  return std::string{config::text_of(process, config::key::stream)}.append(
+      config::text_of(process, config::key::rank));
 }
 
 }  // namespace
@@ -27,8 +28,9 @@ void Curve::add(const SeriesSample& sample) {
   if (is_first) axis_ = sample.step ? Axis::step : sample.time ? Axis::time : Axis::row;
   const double place = axis_ == Axis::row                   ? static_cast<double>(sample.row)
                        : axis_ == Axis::step && sample.step ? static_cast<double>(*sample.step)
-                       : axis_ == Axis::time && sample.time ? static_cast<double>(sample.time->time_since_epoch().count())
-                                                            : furthest_;
+                       : axis_ == Axis::time && sample.time
+                           ? static_cast<double>(sample.time->time_since_epoch().count())
+                           : furthest_;
   if (is_first) origin_ = place;
   furthest_ = place;
   last = sample.value;
@@ -67,7 +69,8 @@ void Curves::on_sample(const SeriesSample& sample) {
   if (!target.is_known) target = target_of(sample.series);
   if (target.curve != nullptr) target.curve->add(sample);
   if (target.mean != nullptr && std::isfinite(sample.value))
-    *target.mean += (sample.value - *target.mean) / std::min(static_cast<double>(sample.row) + 1, mean_memory);
+    *target.mean +=
+        (sample.value - *target.mean) / std::min(static_cast<double>(sample.row) + 1, mean_memory);
 }
 
 auto Curves::target_of(SeriesInfo series) -> Target {

@@ -35,10 +35,12 @@ std::pair<std::size_t, std::size_t> measure(std::string_view text, std::size_t w
   return {static_cast<std::size_t>(at - text.data()), columns};
 }
 
-void add_wrapped(std::string_view text, std::string indent, std::size_t width, Tone tone, std::vector<Line>& lines) {
+void add_wrapped(std::string_view text, std::string indent, std::size_t width, Tone tone,
+                 std::vector<Line>& lines) {
   for (; !text.empty(); indent.assign(indent.size() + (indent.empty() ? 2 : 0), ' ')) {
     std::size_t bytes = measure(text, std::max(width, indent.size() + 8) - indent.size()).first;
-    if (const std::size_t space = text.rfind(' ', bytes); bytes < text.size() && space < bytes + 1 && space > bytes / 2)
+    if (const std::size_t space = text.rfind(' ', bytes);
+        bytes < text.size() && space < bytes + 1 && space > bytes / 2)
       bytes = space;
     lines.push_back({indent + std::string{text.substr(0, bytes)}, tone});
     text = core::trim(text.substr(bytes));
@@ -80,12 +82,17 @@ int interest_in(const SeriesInfo& series) noexcept {
   }
 }
 
-bool runs(const ProcessSummary& process) { return process.ending == "running" || process.ending == "unknown"; }
+bool runs(const ProcessSummary& process) {
+  return process.ending == "running" || process.ending == "unknown";
+}
 
 }  // namespace
 
 Frame::Frame(const std::string& path, Snapshot overview, const Curves& curves, Time now)
-    : overview_{std::move(overview)}, source_{&curves}, now_{now}, processes_{latest_of_each(overview_.processes)} {
+    : overview_{std::move(overview)},
+      source_{&curves},
+      now_{now},
+      processes_{latest_of_each(overview_.processes)} {
   const auto running = static_cast<std::size_t>(std::ranges::count_if(processes_, runs));
   double timed = 0;
   std::optional<std::int64_t> step;
@@ -95,19 +102,31 @@ Frame::Frame(const std::string& path, Snapshot overview, const Curves& curves, T
     if (own.whole == 0 || (running != 0 && !runs(process))) continue;
     ++timed;
     times_.whole += (own.whole - times_.whole) / timed;
-    for (std::size_t i = 0; i != own.parts.size(); ++i) times_.parts.at(i) += (own.parts.at(i) - times_.parts.at(i)) / timed;
+    for (std::size_t i = 0; i != own.parts.size(); ++i)
+      times_.parts.at(i) += (own.parts.at(i) - times_.parts.at(i)) / timed;
   }
 
+  if (processes_.empty()) times_ = curves.times_of({});  // a file's
+
   const std::uint64_t incidents = overview_.anomalies.size() + overview_.earlier_anomalies;
-  std::string facts = processes_.empty() ? "" : running == 0 ? "ended, " : running == processes_.size() ? "running, " : core::format_count(running) + " of " + core::format_count(processes_.size()) + " running, ";
+  std::string facts =
+      processes_.empty() ? ""
+      : running == 0     ? "ended, "
+      : running == processes_.size()
+          ? "running, "
+          : core::format_count(running) + " of " + core::format_count(processes_.size()) + " running, ";
   if (step) facts += "step " + std::to_string(*step) + ", ";
   facts += incidents == 0 ? "no incident" : core::count_of(incidents, "incident", "incidents");
-  if (overview_.events.dropped != 0) facts += ", " + core::count_of(overview_.events.dropped, "event lost", "events lost");
+  if (overview_.events.dropped != 0)
+    facts += ", " + core::count_of(overview_.events.dropped, "event lost", "events lost");
   constexpr std::size_t longest_path = 32;
   const std::string shown = core::printable(path);
-  const std::size_t cut = core::utf8_prefix(shown, shown.size() - std::min(shown.size(), longest_path)).size();
-  title_ = {(cut != 0 ? "…" : "") + shown.substr(cut) + ": " + facts,
-            overview_.worst >= Severity::high ? Tone::alarm : overview_.worst ? Tone::warning : Tone::heading};
+  const std::size_t cut =
+      core::utf8_prefix(shown, shown.size() - std::min(shown.size(), longest_path)).size();
+  title_ = {(cut != 0 ? "…" : "") + shown.substr(cut) + ": " + facts, overview_.worst >= Severity::high
+                                                                          ? Tone::alarm
+                                                                      : overview_.worst ? Tone::warning
+                                                                                        : Tone::heading};
 
   for (const Curve& curve : curves.all()) curves_.push_back(&curve);
   std::ranges::stable_sort(curves_, {}, [&](const Curve* curve) {
@@ -117,8 +136,10 @@ Frame::Frame(const std::string& path, Snapshot overview, const Curves& curves, T
 }
 
 std::string Frame::state_of(const ProcessSummary& process) const {
-  if (!runs(process)) return process.ending == "closed" || process.properties.contains(key::parent) ? "ended" : "died";
-  return process.ending == "unknown" && now_ - process.last_seen.value_or(now_) > out_of_touch ? "silent" : "running";
+  if (!runs(process))
+    return process.ending == "closed" || process.properties.contains(key::parent) ? "ended" : "died";
+  return process.ending == "unknown" && now_ - process.last_seen.value_or(now_) > out_of_touch ? "silent"
+                                                                                               : "running";
 }
 
 std::vector<Line> Frame::body(std::size_t width, std::size_t most_ranks) const {
@@ -126,7 +147,8 @@ std::vector<Line> Frame::body(std::size_t width, std::size_t most_ranks) const {
   add_ranks(most_ranks, lines);
   add_requests(lines);
   add_incidents(width, lines);
-  for (const std::string& note : overview_.notes) add_wrapped("note: " + core::printable(note), "", width, Tone::quiet, lines);
+  for (const std::string& note : overview_.notes)
+    add_wrapped("note: " + core::printable(note), "", width, Tone::quiet, lines);
   for (Line& line : lines) line.text = fit(line.text, width);
   return lines;
 }
@@ -140,24 +162,30 @@ void Frame::add_ranks(std::size_t most, std::vector<Line>& lines) const {
     ++alike[{state_of(process), process.open_scope}];
   }
   if (shown.size() > most) {
-    std::ranges::stable_sort(shown, {}, [&](const ProcessSummary* each) { return alike[{state_of(*each), each->open_scope}]; });
+    std::ranges::stable_sort(shown, {}, [&](const ProcessSummary* each) {
+      return alike[{state_of(*each), each->open_scope}];
+    });
     shown.resize(most);
   }
   const bool has_ranks = processes_.front().properties.contains(key::rank);
-  std::vector<render::Cells> rows{{has_ranks ? "rank" : "pid", "state", "step", "loss", "step time", "open scope"}};
+  std::vector<render::Cells> rows{
+      {has_ranks ? "rank" : "pid", "state", "step", "loss", "step time", "open scope"}};
   for (const ProcessSummary* process : shown) {
     const bool is_rank = process->properties.contains(key::rank);
     const double seconds = source_->times_of(process->properties).whole;
     std::string place = core::printable(process->open_scope);
     if (process->open_since) {
       const Time until = state_of(*process) == "running" ? now_ : process->last_seen.value_or(now_);
-      place += ", " + core::format_seconds(std::max(std::round(10 * core::seconds_of(until - *process->open_since)) / 10, 0.0));
+      place += ", " + core::format_seconds(std::max(
+                          std::round(10 * core::seconds_of(until - *process->open_since)) / 10, 0.0));
     }
     if (!process->line.empty()) place += (place.empty() ? "" : ", ") + core::printable(process->line);
-    rows.push_back({(has_ranks && !is_rank ? "pid " : "") + fit(core::printable(config::text_of(process->properties, is_rank ? key::rank : key::pid)), 12),
-                    state_of(*process), process->step ? std::to_string(*process->step) : "-",
-                    process->loss ? core::format_number(*process->loss) : "-",
-                    seconds != 0 ? core::format_seconds(seconds) : "-", place});
+    rows.push_back(
+        {(has_ranks && !is_rank ? "pid " : "") +
+             fit(core::printable(config::text_of(process->properties, is_rank ? key::rank : key::pid)), 12),
+         state_of(*process), process->step ? std::to_string(*process->step) : "-",
+         process->loss ? core::format_number(*process->loss) : "-",
+         seconds != 0 ? core::format_seconds(seconds) : "-", place});
   }
   const std::size_t first = lines.size() + 1;
   add_table(rows, "<<>>><", lines);
@@ -171,29 +199,42 @@ void Frame::add_ranks(std::size_t most, std::vector<Line>& lines) const {
 
 void Frame::add_requests(std::vector<Line>& lines) const {
   if (overview_.inference.empty()) return;
-  const auto time = [](const Statistics& all, double seconds) { return all.count != 0 ? core::format_seconds(seconds) : "-"; };
+  const auto time = [](const Statistics& all, double seconds) {
+    return all.count != 0 ? core::format_seconds(seconds) : "-";
+  };
   std::vector<render::Cells> rows{{"model", "requests", "open", "failed", "p50", "p99", "first token"}};
-  for (const InferenceSummary& model : std::span{overview_.inference}.first(std::min(overview_.inference.size(), most_models))) {
-    const std::string name = model.model + (model.model.empty() || model.experiment.empty() ? "" : ", ") + model.experiment;
-    rows.push_back({fit(core::printable(name), 20), core::format_count(model.requests), core::format_count(model.in_flight),
-                    core::format_count(model.failures), time(model.latency, model.latency.p50),
-                    time(model.latency, model.latency.p99), time(model.time_to_first_token, model.time_to_first_token.p50)});
+  for (const InferenceSummary& model :
+       std::span{overview_.inference}.first(std::min(overview_.inference.size(), most_models))) {
+    const std::string name =
+        model.model + (model.model.empty() || model.experiment.empty() ? "" : ", ") + model.experiment;
+    rows.push_back({fit(core::printable(name), 20), core::format_count(model.requests),
+                    core::format_count(model.in_flight), core::format_count(model.failures),
+                    time(model.latency, model.latency.p50), time(model.latency, model.latency.p99),
+                    time(model.time_to_first_token, model.time_to_first_token.p50)});
   }
   add_table(rows, "<>>>>>>", lines);
   if (overview_.inference.size() > most_models)
-    lines.push_back({"… and " + core::format_count(overview_.inference.size() - most_models) + " more", Tone::quiet});
+    lines.push_back(
+        {"… and " + core::format_count(overview_.inference.size() - most_models) + " more", Tone::quiet});
   lines.emplace_back();
 }
 
 // Those that go on before those that are over; then the worst, and then the latest.
 void Frame::add_incidents(std::size_t width, std::vector<Line>& lines) const {
   std::vector<const Anomaly*> all;
-  for (auto each = overview_.anomalies.rbegin(); each != overview_.anomalies.rend(); ++each) all.push_back(&*each);
-  std::ranges::stable_sort(all, std::greater{}, [](const Anomaly* each) { return std::pair{!each->ended, each->severity}; });
+  for (auto each = overview_.anomalies.rbegin(); each != overview_.anomalies.rend(); ++each)
+    all.push_back(&*each);
+  std::ranges::stable_sort(all, std::greater{}, [](const Anomaly* each) {
+    return std::pair{!each->ended, each->severity};
+  });
   for (const Anomaly* anomaly : std::span{all}.first(std::min(all.size(), most_incidents))) {
-    const Tone tone = anomaly->ended ? Tone::quiet : anomaly->severity >= Severity::high ? Tone::alarm : Tone::warning;
-    const std::string kind = std::string{to_string(anomaly->severity)}.append(" ").append(to_string(anomaly->kind));
-    add_wrapped(kind + (anomaly->ended ? ", resolved: " : ": ") + core::printable(anomaly->message), "", width, tone, lines);
+    const Tone tone = anomaly->ended                        ? Tone::quiet
+                      : anomaly->severity >= Severity::high ? Tone::alarm
+                                                            : Tone::warning;
+    const std::string kind =
+        std::string{to_string(anomaly->severity)}.append(" ").append(to_string(anomaly->kind));
+    add_wrapped(kind + (anomaly->ended ? ", resolved: " : ": ") + core::printable(anomaly->message), "",
+                width, tone, lines);
     for (const Evidence& evidence : anomaly->evidence)
       add_wrapped(core::printable(evidence.text), "  - ", width, Tone::quiet, lines);
   }
@@ -209,7 +250,9 @@ std::string value_of(const Curve& curve, double value) {
 
 Range range_of(const std::vector<Range>& columns) noexcept {
   return std::accumulate(columns.begin(), columns.end(), columns.empty() ? Range{} : columns.front(),
-                         [](Range a, Range b) { return Range{std::min(a.low, b.low), std::max(a.high, b.high)}; });
+                         [](Range a, Range b) {
+                           return Range{std::min(a.low, b.low), std::max(a.high, b.high)};
+                         });
 }
 
 // In halves, so that no difference overflows.
@@ -222,7 +265,9 @@ std::string fit(std::string_view text, std::size_t width, bool fills) {
   auto [bytes, columns] = measure(text, width);
   const bool is_cut = bytes != text.size() && width != 0;
   if (is_cut) std::tie(bytes, columns) = measure(text, width - 1);
-  return std::string{text.substr(0, bytes)}.append(is_cut ? core::ellipsis : "").append(fills ? width - columns - (is_cut ? 1 : 0) : 0, ' ');
+  return std::string{text.substr(0, bytes)}
+      .append(is_cut ? core::ellipsis : "")
+      .append(fills ? width - columns - (is_cut ? 1 : 0) : 0, ' ');
 }
 
 }  // namespace ringtap::top

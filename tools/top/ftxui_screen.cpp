@@ -42,8 +42,12 @@ ui::Element chart_of(const Curve& curve, std::size_t width, std::size_t rows) {
   const int down = 4 * static_cast<int>(rows);
   const std::vector<Range> columns = curve.columns(2 * width);
   const Range range = range_of(columns);
-  const auto y_of = [&](double value) { return static_cast<int>(std::lround((1 - height_in(range, value)) * (down - 1))); };
-  const auto x_of = [&](std::size_t i) { return static_cast<int>(i) * (across - 1) / std::max(static_cast<int>(columns.size()) - 1, 1); };
+  const auto y_of = [&](double value) {
+    return static_cast<int>(std::lround((1 - height_in(range, value)) * (down - 1)));
+  };
+  const auto x_of = [&](std::size_t i) {
+    return static_cast<int>(i) * (across - 1) / std::max(static_cast<int>(columns.size()) - 1, 1);
+  };
   ui::Canvas dots{across, down};
   for (std::size_t i = 0; i != columns.size(); ++i) {
     const auto [low, high] = columns[i];
@@ -53,9 +57,12 @@ ui::Element chart_of(const Curve& curve, std::size_t width, std::size_t rows) {
     dots.DrawPointLine(x_of(i - 1), y_of(from), x_of(i), y_of(std::clamp(from, low, high)));
   }
   const std::string last = ' ' + value_of(curve, curve.last);
-  const std::string extent = columns.empty() ? "" : value_of(curve, range.low) + " to " + value_of(curve, range.high);
-  return ui::vbox({ui::hbox({ui::text(fit(name_of(curve), width - std::min(width, last.size()))), ui::text(last) | ui::bold}),
-                   ui::canvas(std::move(dots)) | ui::color(ui::Color::Green), ui::text(fit(extent, width)) | ui::dim}) |
+  const std::string extent =
+      columns.empty() ? "" : value_of(curve, range.low) + " to " + value_of(curve, range.high);
+  return ui::vbox({ui::hbox({ui::text(fit(name_of(curve), width - std::min(width, last.size()))),
+                             ui::text(last) | ui::bold}),
+                   ui::canvas(std::move(dots)) | ui::color(ui::Color::Green),
+                   ui::text(fit(extent, width)) | ui::dim}) |
          ui::size(ui::WIDTH, ui::EQUAL, static_cast<int>(width) + 1);
 }
 
@@ -69,11 +76,13 @@ ui::Element parts_of(const StepTimes& times, std::size_t width) {
     const double share = times.parts.at(i) / times.whole;
     const long from = std::lround(sum * room);
     std::string blocks;
-    for (long block = from, to = std::lround(std::min(sum += share, 1.0) * room); block < to; ++block) blocks += "█";
+    for (long block = from, to = std::lround(std::min(sum += share, 1.0) * room); block < to; ++block)
+      blocks += "█";
     const ui::Decorator colour = ui::color(part_colours.at(i));
     bar.push_back(ui::text(blocks) | colour);
     legend.push_back(ui::text("■") | colour);
-    legend.push_back(ui::text(std::string{" "} + part_names.at(i) + ' ' + std::to_string(std::lround(100 * share)) + "% "));
+    legend.push_back(ui::text(std::string{" "} + part_names.at(i) + ' ' +
+                              std::to_string(std::lround(100 * share)) + "% "));
   }
   return ui::vbox({ui::hbox(std::move(bar)), ui::hbox(std::move(legend))});
 }
@@ -101,15 +110,18 @@ struct View {
       rows.push_back(parts_of(frame.step_times(), width));
       used += 2;
     }
-    const std::vector<Line> body = frame.body(width, has_all_ranks ? std::string::npos : std::max<std::size_t>(height / 5, 1));
+    const std::vector<Line> body =
+        frame.body(width, has_all_ranks ? std::string::npos : std::max<std::size_t>(height / 5, 1));
     const std::size_t room = std::min(height - std::min(height, used), body.size());
     first_line = std::min(first_line, body.size() - room);
     for (const Line& line : std::span{body}.subspan(first_line, room)) rows.push_back(element_of(line));
     const std::size_t below = body.size() - first_line - room;
     rows.push_back(ui::filler());
-    rows.push_back(ui::text(fit("q: quit  ←→: curves  r: all ranks  ↑↓: scroll" +
-                                    (below != 0 ? " (" + core::count_of(below, "more line", "more lines") + ')' : ""),
-                                width, true)) | ui::inverted);
+    rows.push_back(
+        ui::text(fit("q: quit  ←→: curves  r: all ranks  ↑↓: scroll" +
+                         (below != 0 ? " (" + core::count_of(below, "more line", "more lines") + ')' : ""),
+                     width, true)) |
+        ui::inverted);
     return ui::vbox(std::move(rows));
   }
 
@@ -117,7 +129,8 @@ struct View {
     constexpr std::size_t page = 10;
     if (key == ui::Event::ArrowRight) ++first_curve;
     if (key == ui::Event::ArrowLeft && first_curve != 0) --first_curve;
-    if (key == ui::Event::ArrowDown || key == ui::Event::PageDown) first_line += key == ui::Event::PageDown ? page : 1;
+    if (key == ui::Event::ArrowDown || key == ui::Event::PageDown)
+      first_line += key == ui::Event::PageDown ? page : 1;
     if (key == ui::Event::ArrowUp || key == ui::Event::PageUp)
       first_line -= std::min(first_line, key == ui::Event::PageUp ? page : 1);
     if (key == ui::Event::Character('r')) has_all_ranks = !has_all_ranks;
@@ -132,12 +145,14 @@ void show(const std::function<Frame()>& next_frame, std::chrono::milliseconds in
   View view;
   auto screen = ui::ScreenInteractive::Fullscreen();
   screen.TrackMouse(false);  // so that a message can be selected, and copied
-  const ui::Component page = ui::Renderer([&] { return view.draw(frame); }) | ui::CatchEvent([&](const ui::Event& key) {
-                               if (key == ui::Event::Character('q')) screen.Exit();
-                               return view.take(key);
-                             });
+  const ui::Component page =
+      ui::Renderer([&] { return view.draw(frame); }) | ui::CatchEvent([&](const ui::Event& key) {
+        if (key == ui::Event::Character('q')) screen.Exit();
+        return view.take(key);
+      });
   ui::Loop loop{&screen, page};
-  for (auto due = std::chrono::steady_clock::now() + interval; !loop.HasQuitted(); std::this_thread::sleep_for(between_keys)) {
+  for (auto due = std::chrono::steady_clock::now() + interval; !loop.HasQuitted();
+       std::this_thread::sleep_for(between_keys)) {
     if (std::chrono::steady_clock::now() >= due) {
       frame = next_frame();
       due = std::chrono::steady_clock::now() + interval;

@@ -19,7 +19,8 @@ volatile std::sig_atomic_t is_told_to_end = 0;
 class Terminal {
  public:
   Terminal() : has_keys_{tcgetattr(STDIN_FILENO, &before_) == 0} {
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, [](int /*signal*/) { is_told_to_end = 1; });
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP})
+      std::signal(signal, [](int /*signal*/) { is_told_to_end = 1; });
     termios raw = before_;
     raw.c_lflag &= ~tcflag_t{ICANON | ECHO};
     raw.c_cc[VMIN] = 1;
@@ -54,7 +55,8 @@ void show(const std::function<Frame()>& next_frame, std::chrono::milliseconds in
     const auto [width, height] = terminal_size();
     // A line is cleared before it is written: at the last column, that would take its last character.
     const std::string text = plain_text(frame, width, std::max<std::size_t>(height, 2) - 1);
-    std::cout << "\x1b[H\x1b[K" << boost::replace_all_copy(text, "\n", "\n\x1b[K") << "\x1b[Jq: quit" << std::flush;
+    std::cout << "\x1b[H\x1b[K" << boost::replace_all_copy(text, "\n", "\n\x1b[K") << "\x1b[Jq: quit"
+              << std::flush;
     if (terminal.is_left_within(interval)) return;
   }
 }

@@ -37,21 +37,26 @@ std::string plain_text(const Frame& frame, std::size_t width, std::size_t height
   const std::size_t curves = std::min({frame.curves().size(), curves_in_a_full_frame, height / 6});
   const std::size_t name_width = std::min(name_columns, width / 2);
   for (const Curve* curve : std::span{frame.curves()}.first(curves)) {
-    const std::string start = fit(name_of(*curve), name_width, true) + ' ' + fit(value_of(*curve, curve->last), value_columns, true);
-    lines.push_back(fit(start + bars_of(*curve, width - std::min(width, name_width + value_columns + 1)), width));
+    const std::string start = fit(name_of(*curve), name_width, true) + ' ' +
+                              fit(value_of(*curve, curve->last), value_columns, true);
+    lines.push_back(
+        fit(start + bars_of(*curve, width - std::min(width, name_width + value_columns + 1)), width));
   }
   if (curves != 0) lines.emplace_back();
 
   if (const StepTimes& times = frame.step_times(); std::ranges::max(times.parts) > 0) {
     lines.push_back("a step takes " + core::format_seconds(times.whole) + ':');
     for (std::size_t i = 0; i != part_names.size(); ++i) {
-      const std::string part = std::string{" "} + part_names.at(i) + ' ' + core::format_percent(times.parts.at(i) / times.whole) + (i + 1 != part_names.size() ? "," : "");
+      const std::string part = std::string{" "} + part_names.at(i) + ' ' +
+                               core::format_percent(times.parts.at(i) / times.whole) +
+                               (i + 1 != part_names.size() ? "," : "");
       if (lines.back().size() + part.size() > width) lines.emplace_back(" ");
       lines.back() += part;
     }
     lines.emplace_back();
   }
-  for (Line& line : frame.body(width, std::max<std::size_t>(height / 5, 1))) lines.push_back(std::move(line.text));
+  for (Line& line : frame.body(width, std::max<std::size_t>(height / 5, 1)))
+    lines.push_back(std::move(line.text));
   while (lines.size() > height || lines.back().empty()) lines.pop_back();
 
   std::string text;

@@ -25,7 +25,7 @@ struct SeriesSummary {
   std::vector<double> outline{};            ///< the means of up to 48 equal stretches of the whole run
   SeriesRole role = SeriesRole::gauge;      ///< never `automatic`
   bool is_count = false;                    ///< its samples are the amounts of RINGTAP_COUNT
-  std::optional<double> last{};  ///< its latest sample, finite or not
+  std::optional<double> last{};             ///< its latest sample, finite or not
   std::optional<double> best{};  ///< the lowest or the highest, by its role; absent if neither is good
 };
 

@@ -74,7 +74,7 @@ struct TrainingSummary {
   std::vector<CheckpointSummary> recent_checkpoints;  ///< up to Options::history, oldest first
   std::vector<StepSummary> recent_steps;              ///< likewise
   std::uint64_t skipped_steps = 0;                    ///< as a LossGuard advised
-  Labels config{};  ///< from its `training.setting` events
+  Labels config{};                                    ///< from its `training.setting` events
 
   /// Those of `recent_steps` that name this epoch.
   std::vector<StepSummary> recent_steps_of(std::int64_t epoch) const {

@@ -159,7 +159,8 @@ Json Charts::parts() const {
     std::map<std::pair<std::string, Labels>, Json> stacks;  // by process
     for (const Trace& whole : runs_[run].traces.all) {
       const std::pair owner{whole.process, whole.key.labels};
-      if (!is_part(whole) || (stacks.size() >= most_lines / runs_.size() && !stacks.contains(owner))) continue;
+      if (!is_part(whole) || (stacks.size() >= most_lines / runs_.size() && !stacks.contains(owner)))
+        continue;
       Trace trace = whole;
       trace.thin_to(stretches_of_parts);
       const std::vector<Point> means = trace.means();

@@ -30,7 +30,7 @@ constexpr std::size_t most_reasons = 8;     // likewise
 constexpr std::size_t most_notes = 160;
 constexpr std::size_t most_compared_runs = 200;
 constexpr std::size_t most_compared_columns = 12;  // of settings, and of series
-constexpr std::size_t longest_text = 500;  // bytes
+constexpr std::size_t longest_text = 500;          // bytes
 
 std::string shown(std::string_view text) { return core::shorten(printable(text), longest_text); }
 
@@ -156,7 +156,8 @@ void write_page(std::span<Run> runs, std::ostream& out) {
   for (const Run& run : runs) comparison.add(run.name, run.snapshot);
   std::vector<Cells> rows = comparison.table(most_compared_columns);
   rows.resize(comparison.size() > 1 ? std::min(rows.size(), most_compared_runs + 1) : 0);
-  data["comparison"] = {{"rows", rows}, {"more", comparison.size() - std::min(comparison.size(), most_compared_runs)}};
+  data["comparison"] = {{"rows", rows},
+                        {"more", comparison.size() - std::min(comparison.size(), most_compared_runs)}};
   data["parts"] = charts.parts();
   data["charts"] = charts.json();  // last, as it thins the traces
   // With no "<" in it, no text can end its element. In JSON that character occurs only in strings.

@@ -35,7 +35,8 @@ void Trace::add(const SeriesSample& sample) {
            sample.time ? sample.time->time_since_epoch().count() : analysis::unknown, sample.row};
   if (stretches_.empty()) first_ = last_;
   const bool is_finite = std::isfinite(sample.value);
-  const Stretch one{last_, last_, is_finite ? std::nullopt : std::optional{last_}, last_, is_finite ? 1.0 : 0.0};
+  const Stretch one{last_, last_, is_finite ? std::nullopt : std::optional{last_}, last_,
+                    is_finite ? 1.0 : 0.0};
   if (samples_++ / rows_per_stretch_ < stretches_.size()) {
     stretches_.back().join(one);
   } else {

@@ -20,8 +20,9 @@ class PostingLock {
 
   PostingLock(const std::filesystem::path& directory, const WebhookOptions& webhook, bool is_for_ranks)
       : path_{directory / file_name},
-        byte_{static_cast<off_t>((std::hash<std::string>{}(webhook.url) >> 40U << 3U) + (is_for_ranks ? 4 : 0) +
-                                 static_cast<std::size_t>(webhook.least_severity))} {}
+        byte_{static_cast<off_t>((std::hash<std::string>{}(webhook.url) >> 40U << 3U) +
+                                 (is_for_ranks ? 4 : 0) + static_cast<std::size_t>(webhook.least_severity))} {
+  }
 
   // Returns whether this one holds it now. Where no lock can be had, as in a directory that is read-only,
   // nobody else holds one either.

@@ -146,7 +146,9 @@ class Watch:
                 self._emit_parts()
         if call and len(self._calls) < _layers.MOST_CALLS:
             kind = self._device_type
-            self._calls.append((*call, torch.is_autocast_enabled(kind) and (kind, torch.get_autocast_dtype(kind))))
+            self._calls.append(
+                (*call, torch.is_autocast_enabled(kind) and (kind, torch.get_autocast_dtype(kind)))
+            )
 
     def _evaluate(self) -> None:
         """A pass with no gradient in every step is a part of the step, and no pause."""
@@ -238,7 +240,9 @@ class Watch:
 
     def _judge_loss(self, value: float) -> None:
         was_finite, self._was_finite = self._was_finite, math.isfinite(value)
-        if was_finite and not self._was_finite and (found := _layers.find_nonfinite(self._calls)):
+        # Gradients that were not finite have spoilt all weights, and the first layer would get the blame.
+        is_news = was_finite and not self._was_finite and self._gradients.were_finite()
+        if is_news and (found := _layers.find_nonfinite(self._calls)):
             self._emit_layer(found)
 
     def _drop_passes(self) -> None:
@@ -248,7 +252,9 @@ class Watch:
         self._passes, self._loss = 0, None
 
     def begin_update(self, *_: Any) -> None:
-        if torch.compiler.is_dynamo_compiling() or (self._thread != get_ident() and not self._is_own_thread()):
+        if torch.compiler.is_dynamo_compiling() or (
+            self._thread != get_ident() and not self._is_own_thread()
+        ):
             return
         if self._coming_loss is not None:
             self._look_for_loss()
@@ -277,9 +283,12 @@ class Watch:
         else:
             self._number = self._trainers_step()
         changed = self._check_weights() if self._steps >= self._weights.due else None
+        norm = self._gradients.take_norm()
+        if isinstance(changed, float) and changed == 0 and self._gradients.are_gone():
+            norm = 0.0  # which is what the optimiser saw
         self._context.run(
             training.update,
-            grad_norm=self._gradients.take_norm(),
+            grad_norm=norm,
             learning_rate=learning_rate,
             weights_changed=changed,
             step=self._number,
@@ -324,4 +333,6 @@ class Watch:
                 "pass the module that the loop calls, which is the compiled one if there is one"
             )
         if not self._seen & 1 << BACKWARD:
-            warn_once("watch() sees no call of backward(), so it has no loss, and that time counts as `forward`")
+            warn_once(
+                "watch() sees no call of backward(), so it has no loss, and that time counts as `forward`"
+            )

@@ -20,7 +20,9 @@ class DeviceClock:
         self._shown = _native.OpenScope()
         self._collected = _native.collection_seconds()
         self._start = _tensors.mark(device)
-        self._laps: list[tuple[int, Any, float]] = []  # the part that ended, its mark, and the collections in it
+        self._laps: list[
+            tuple[int, Any, float]
+        ] = []  # the part that ended, its mark, and the collections in it
 
     def turn(self, part: int, between: int) -> None:
         ended, self.part = between if self.part == OTHER else self.part, part
@@ -47,4 +49,6 @@ class DeviceClock:
             return seconds
 
         promises: list[Any] = _tensors.when_passed(self._start, read, len(NAMES))
-        training.parts(step=step, **{name: promises[part] for part, name in enumerate(NAMES) if seen >> part & 1})
+        training.parts(
+            step=step, **{name: promises[part] for part, name in enumerate(NAMES) if seen >> part & 1}
+        )

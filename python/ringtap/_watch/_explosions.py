@@ -19,6 +19,9 @@ class ExplosionWatch:
         self._steps = self._exploded_steps = 0
         self._is_finite = True
 
+    def is_finite(self) -> bool:
+        return self._is_finite
+
     def is_calm(self) -> bool:
         """It knows what is usual, and the last step was."""
         return self._steps >= STEPS_TO_LEARN and self._is_finite and not self._exploded_steps

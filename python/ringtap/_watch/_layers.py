@@ -90,7 +90,8 @@ def _needs_other_ranks(model: nn.Module) -> bool:
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
         return False
     return any(type(each) not in PLAIN or hasattr(each, "ds_id") for each in model.parameters()) or any(
-        isinstance(each, nn.SyncBatchNorm) or any(word in type(each).__name__ for word in ("Parallel", "FSDP"))
+        isinstance(each, nn.SyncBatchNorm)
+        or any(word in type(each).__name__ for word in ("Parallel", "FSDP"))
         for each in model.modules()
     )
 
@@ -121,7 +122,9 @@ def _replay(calls: list[Call], hooks_for: Callable[[str], tuple[Hook, Hook]]) ->
     for prefix, called, arguments, keywords, autocast in calls:
         model = _unwrapped(called)
         if _needs_other_ranks(model):
-            warn_once("watch() cannot look for a layer in the forward pass of a model that is split over ranks")
+            warn_once(
+                "watch() cannot look for a layer in the forward pass of a model that is split over ranks"
+            )
             return None
         with contextlib.ExitStack() as stack:
             try:
@@ -136,7 +139,9 @@ def _replay(calls: list[Call], hooks_for: Callable[[str], tuple[Hook, Hook]]) ->
             except _Stop as stop:
                 return stop.found
             except Exception as error:
-                warn_once(f"watch() could not run the forward pass again ({type(error).__name__}), so no layer is named")
+                warn_once(
+                    f"watch() could not run the forward pass again ({type(error).__name__}), so no layer is named"
+                )
                 return None
     return None
 

@@ -41,8 +41,13 @@ def norms_of(tensors: Sequence[torch.Tensor]) -> list[float] | torch.Tensor:
     if first.is_cpu:
         return [_norm_on_host(each) for each in tensors]
     with torch.no_grad():
-        if all(type(each) in _layers.PLAIN and each.dtype == first.dtype and not each.is_sparse for each in tensors):
-            norms = torch._foreach_norm(list(tensors), 2, dtype=torch.float32 if first.element_size() < 4 else None)
+        if all(
+            type(each) in _layers.PLAIN and each.dtype == first.dtype and not each.is_sparse
+            for each in tensors
+        ):
+            norms = torch._foreach_norm(
+                list(tensors), 2, dtype=torch.float32 if first.element_size() < 4 else None
+            )
         else:
             norms = tuple(map(_norm_of_any, tensors))
         return torch.stack([each.to(first.device) for each in norms])
@@ -68,6 +73,13 @@ class Gradients:
         if not any(each is self._sentinel for _, each in parameters):
             self._sentinel = self._version = None
 
+    def were_finite(self) -> bool:
+        """As far as they are known."""
+        return self._explosions.is_finite()
+
+    def are_gone(self) -> bool:
+        return self._sentinel is not None and self._sentinel.grad is None
+
     def were_cleared(self) -> bool:
         """Since the last pass. To clip or unscale them counts too, as no pass is added after that."""
         if self._sentinel is None or self._version is None:
@@ -75,7 +87,9 @@ class Gradients:
         gradient = self._sentinel.grad
         return gradient is None or gradient._version != self._version
 
-    def end_pass(self, is_last: bool, loss: float | None, scale: Any, calls: list[_layers.Call] | None) -> None:
+    def end_pass(
+        self, is_last: bool, loss: float | None, scale: Any, calls: list[_layers.Call] | None
+    ) -> None:
         """A step's last pass is measured at once, before anything clips its gradients. With no `calls`, the
         forward pass is known to be at fault."""
         self._norm, self._is_owed = None, not is_last and scale is None
@@ -86,7 +100,8 @@ class Gradients:
                 self._steps_left <= 0
                 or gradient is None
                 or not abs(loss or 0) <= LOSS_JUMP * self._usual_loss
-                or not _norm_on_host(gradient) <= SENTINEL_JUMP * self._usual_sentinel * (1 if scale is None else scale.item())
+                or not _norm_on_host(gradient)
+                <= SENTINEL_JUMP * self._usual_sentinel * (1 if scale is None else scale.item())
             ):
                 self._measure(loss, scale, calls)
                 gradient = None if self._sentinel is None else self._sentinel.grad
@@ -101,7 +116,9 @@ class Gradients:
 
     def _measure(self, loss: float | None, scale: Any, calls: list[_layers.Call] | None) -> None:
         began = time.perf_counter()
-        present = [(name, each, gradient) for name, each in self._parameters if (gradient := each.grad) is not None]
+        present = [
+            (name, each, gradient) for name, each in self._parameters if (gradient := each.grad) is not None
+        ]
         if not present:
             self._norm = 0.0 if self._parameters else None
             return
@@ -110,9 +127,13 @@ class Gradients:
         self._sentinel = parameters[sentinel]
         norms = norms_of(gradients)
         if isinstance(norms, torch.Tensor):
-            no_calls: list[_layers.Call] | None = None if calls is None else []  # by then the weights have moved
+            no_calls: list[_layers.Call] | None = (
+                None if calls is None else []
+            )  # by then the weights have moved
             norms = norms if scale is None else norms / scale.to(norms.device)
-            self._norm = _tensors.read_all_later(norms, lambda all: self._explosions.add(names, all, no_calls))
+            self._norm = _tensors.read_all_later(
+                norms, lambda all: self._explosions.add(names, all, no_calls)
+            )
             return
         if scale is not None:
             factor = scale.item()

@@ -102,7 +102,8 @@ RINGTAP_INLINE void close_scope(unsigned place, NameId series, std::uint64_t sta
   if (RINGTAP_UNLIKELY(place == OpenScopes::capacity)) return;
   std::atomic<std::uint64_t>& own = producer.scopes->slots[place];
   const std::uint64_t slot = OpenScopes::slot_of(series, start);
-  if (RINGTAP_UNLIKELY(own.load(std::memory_order_relaxed) != slot)) return close_scope_elsewhere(place, slot);
+  if (RINGTAP_UNLIKELY(own.load(std::memory_order_relaxed) != slot))
+    return close_scope_elsewhere(place, slot);
   own.store(0, std::memory_order_relaxed);
 }
 

@@ -133,7 +133,11 @@ struct Parts {
   Int step{};
 
   static constexpr auto schema() {
-    return describe("training.parts", field::measurement<&Parts::data>("data"), field::measurement<&Parts::forward>("forward"), field::measurement<&Parts::backward>("backward"), field::measurement<&Parts::optimizer>("optimizer"), field::measurement<&Parts::gc>("gc"), field::measurement<&Parts::other>("other"), field::step<&Parts::step>())
+    return describe("training.parts", field::measurement<&Parts::data>("data"),
+                    field::measurement<&Parts::forward>("forward"),
+                    field::measurement<&Parts::backward>("backward"),
+                    field::measurement<&Parts::optimizer>("optimizer"), field::measurement<&Parts::gc>("gc"),
+                    field::measurement<&Parts::other>("other"), field::step<&Parts::step>())
         .logged(LogLevel::debug,
                 "step's parts[, data {data}][, forward {forward}][, backward {backward}]"
                 "[, optimizer {optimizer}][, gc {gc}][, other {other}]");
@@ -166,7 +170,8 @@ struct Layer {
 
   static constexpr auto schema() {
     return describe("training.layer", field::attribute<&Layer::layer>("layer"),
-                    field::attribute<&Layer::backward>("backward"), field::attribute<&Layer::growth>("growth"))
+                    field::attribute<&Layer::backward>("backward"),
+                    field::attribute<&Layer::growth>("growth"))
         .logged(LogLevel::debug, "trouble began[ in the layer {layer}]");
   }
 };

@@ -23,7 +23,8 @@ class Data(torch.utils.data.Dataset[tuple[torch.Tensor, torch.Tensor]]):
         return 100
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
-        time.sleep(self.delay)
+        if self.delay:
+            time.sleep(self.delay)
         inputs = torch.randn(256, 32)
         return inputs, (inputs[:, :4] + torch.randn(256, 4)).argmax(dim=1)
 

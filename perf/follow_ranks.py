@@ -1,4 +1,4 @@
-"""What following a job of 64 ranks takes, as a share of one core: `ringtap top` in tmux, and `analyze --follow`.
+"""The share of one core that following 64 ranks takes: `ringtap top` in tmux, and `analyze --follow`.
 
 Each rank is a process that emits what a Watch does, for a step of 20 ms.
 """
@@ -27,7 +27,8 @@ def train(directory: str, rank: int, until: float) -> None:
         while time.monotonic() < until:
             ringtap.training.update(grad_norm=random.gauss(1, 0.1), learning_rate=0.001)
             ringtap.training.step(step=step, loss=random.gauss(2 + 100 / (step + 50), 0.02))
-            ringtap.training.parts(**{name: random.gauss(1, 0.05) * each for name, each in parts.items()})
+            seconds = {name: random.gauss(1, 0.05) * each for name, each in parts.items()}
+            ringtap.training.parts(step=step, **seconds)
             ringtap.training.memory(host_bytes=1e9)
             step += 1
             time.sleep(max(began + step * STEP_SECONDS - time.monotonic(), 0))

@@ -34,14 +34,14 @@ void LiveIncidents::add(Anomaly anomaly, const std::string& attempt, Clock::time
 // One end is also that of the rank's earlier, milder anomalies, but only the latest incident tells it.
 void LiveIncidents::add_end(const Anomaly& end, const std::string& attempt) {
   bool is_latest = true;
-  for (auto each = incidents_.rbegin(); each != incidents_.rend(); ++each) {
-    const Anomaly& first = each->members.front();
-    if (each->attempt != attempt || first.kind != end.kind ||
+  std::for_each(incidents_.rbegin(), incidents_.rend(), [&](auto& each) {
+    const Anomaly& first = each.members.front();
+    if (each.attempt != attempt || first.kind != end.kind ||
         explain::common_series(first) != explain::common_series(end) ||
-        each->open_ranks.erase(rank_of(end)) == 0)
-      continue;
-    if (std::exchange(is_latest, false)) each->end = end;
-  }
+        each.open_ranks.erase(rank_of(end)) == 0)
+      return;
+    if (std::exchange(is_latest, false)) each.end = end;
+  });
 }
 
 void LiveIncidents::take(Clock::time_point now, const Peers& peers_of, std::vector<Anomaly>& news) {

@@ -134,10 +134,12 @@ bool Explainer::retell_as_step(explain::Fault& fault, std::uint64_t order, analy
   const explain::Stretch usual = explain::stretch_of(cells, episode->usual_from, episode->usual_to);
   const explain::Stretch during = explain::stretch_of(cells, episode->onset, explain::the_end);
   if (usual.count == 0 || during.count < 2) return false;
-  // A sum has lost just what its part has, whatever its pace was before.
+  // A sum has lost just what its part has, whatever its pace was before. Its sample comes after the part's,
+  // so its stretch begins with one from before the fault.
+  const double loss = episode->lost / during.count;
   const double before =
-      explain::figure(watch.is_step_part ? during.mean() - episode->lost / during.count : usual.mean());
-  const double level = explain::figure(during.mean());
+      explain::figure(watch.is_step_part ? during.mean() - loss + loss / during.count : usual.mean());
+  const double level = explain::figure(watch.is_step_part ? before + loss : during.mean());
   if (before <= 0) return false;
   const double harm = (level - before) / before / detect::timing::medium_rise;
   const double lost = (level - before) * during.count * step.watcher().watch().seconds_per_unit.value_or(0);

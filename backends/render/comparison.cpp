@@ -71,7 +71,8 @@ void Comparison::add(const std::string& name, const Snapshot& snapshot) {
   const bool is_whole = parts.size() == 1;
 
   for (const std::string& part : parts) {
-    Run& run = runs_.emplace_back(Run{is_whole || part.empty() ? name : name + '/' + part, snapshot.config});
+    Run& run =
+        runs_.emplace_back(Run{is_whole || part.empty() ? name : (name + '/').append(part), snapshot.config});
     for (const TrainingSummary& summary : snapshot.training) {
       if (!is_whole && !is_of(summary, part)) continue;
       for (const auto& [key, value] : summary.config) run.config[key] = value;

@@ -63,7 +63,7 @@ def analyze(
 
 
 def follow(path: Path, *, rules: Sequence[str] = (), limits: Sequence[str] = ()) -> Iterator[Anomaly]:
-    """What `ringtap analyze --follow` prints: an anomaly for each incident of a run that is still growing, and
+    """What `ringtap analyze --follow` prints: an anomaly for each incident of a growing run, and
     the same with `ended` set once that is over. It ends when a recording's processes have, and never for
     another file. Raises FileNotFoundError, or ValueError with the cause."""
     os.stat(path)

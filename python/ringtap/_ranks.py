@@ -1,4 +1,4 @@
-"""Agreeing with the other ranks of torch.distributed. PyTorch is never imported: a job of ranks has it already."""
+"""Agreeing with the other ranks of torch.distributed. PyTorch is not imported: such a job has it."""
 
 import sys
 from typing import Any

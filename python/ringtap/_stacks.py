@@ -1,4 +1,4 @@
-"""Python's stack, for a stall: where the thread that makes the steps is. It is read on a thread of its own."""
+"""Python's stack, for a stall: where the training thread is. It is read on a thread of its own."""
 
 import os
 import sys
@@ -24,7 +24,7 @@ def _short(path: str) -> str:
 
 
 def read_stack(identifier: int) -> tuple[int, bool, str, str] | None:
-    """Of that thread, or else the main one: its id, whether it is in a collective, its line and its frames."""
+    """Of that thread, or else the main one: its id, whether it is in a collective, its line and frames."""
     frames = sys._current_frames()
     main = threading.main_thread()
     thread = next((each for each in threading.enumerate() if each.ident == identifier), main)

@@ -53,7 +53,8 @@ class RingtapCallback(TrainerCallback):
         self._run.join()
         is_retry = self._run.is_training  # with a smaller batch, under auto_find_batch_size
         self._run.begin(int(state.epoch or 0), is_fresh=state.global_step == 0 and not is_retry)
-        self._run.configure({key: value for key, value in args.to_dict().items() if key not in NO_SETTINGS})
+        settings = args.to_dict()  # type: ignore[no-untyped-call]
+        self._run.configure({key: value for key, value in settings.items() if key not in NO_SETTINGS})
         self._run.watch_model(kwargs.get("model"), kwargs.get("optimizer"), lambda: state.global_step + 1)
 
     def on_step_begin(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from collections.abc import Mapping
@@ -110,13 +111,10 @@ class _Stages(Callback):
             logger._join()
             logger._run.begin(is_fresh=trainer.global_step == 0)
             logger._run.configure(logger._settings)
-            if (
-                trainer.optimizers
-            ):  # Lightning logs a step under the count of the batches that stepped before it
-                loop = trainer.fit_loop.epoch_loop
-                logger._run.watch_model(
-                    pl_module, trainer.optimizers[0], lambda loop=loop: loop._batches_that_stepped
-                )  # type: ignore[misc]
+            if trainer.optimizers:
+                # Lightning logs a step under the count of the batches that stepped before it.
+                step = functools.partial(getattr, trainer.fit_loop.epoch_loop, "_batches_that_stepped")
+                logger._run.watch_model(pl_module, trainer.optimizers[0], step)
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
         for logger in _loggers_of(trainer):

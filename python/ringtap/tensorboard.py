@@ -11,10 +11,10 @@ from typing import Any
 from . import _native
 from ._diagnostics import log
 from ._integration import SharedMonitor
-from ._sweeps import as_number
 from ._monitor import Monitor, first_emit
 from ._options import Path
 from ._results import anomaly_from
+from ._sweeps import as_number
 
 __all__ = ["SummaryWriter"]
 

@@ -43,6 +43,7 @@ TEST_F(StepParts, AMachineWhosePaceComesAndGoesIsQuietAndHidesNoLaterFault) {
   ASSERT_EQ(anomalies().size(), 1);
   EXPECT_EQ(anomalies()[0].series, "training.step_time");
   EXPECT_EQ(anomalies()[0].evidence.at(0).name, "training.parts.data");
+  EXPECT_NEAR(anomalies()[0].value, 0.030, 0.001);
   train(200, 1, 10);
   EXPECT_EQ(anomalies().size(), 1);
 }

@@ -267,11 +267,10 @@ def test_a_compiled_model_is_timed_and_searched_and_the_wrong_module_is_told_of(
 
 
 def test_a_watched_model_is_pickled_and_copied_without_ringtap_and_left_as_it_was(seen):
-    wrapped = lambda: (
-        torch.autograd.backward,
-        torch.amp.GradScaler.scale,
-        torch.utils.data.dataloader._BaseDataLoaderIter.__next__,
-    )  # noqa: E731
+    def wrapped():
+        batches = torch.utils.data.dataloader._BaseDataLoaderIter
+        return torch.autograd.backward, torch.amp.GradScaler.scale, batches.__next__
+
     before, loop = wrapped(), Loop()
     loop.model.watch = loop.watch()
     loop.train(2)

@@ -20,11 +20,13 @@ def anomalies_with(monkeypatch, *arguments):
 
 
 def is_the_machines(anomaly):
-    """Beside other tests, steps do get slower. That shows in the parts that compute."""
-    blamed = [each.name.rpartition(".")[2] for each in anomaly.evidence if each.kind == "scope"]
-    return anomaly.series.endswith(("step_time", "forward", "backward", "optimizer")) and not (
-        {"data", "gc", "duration"} & set(blamed[:1])
+    """Beside other tests, any part of a step can get slower by a time slice, but for garbage collection."""
+    causes = [each for each in anomaly.evidence if each.kind == "scope"][:1]
+    is_injected = any(
+        "gc" in each.name.split(".") or (each.name.endswith("data") and each["before"] < 0.015 <= each["now"])
+        for each in causes
     )
+    return anomaly.series.startswith(("training.step_time", "training.parts.")) and not is_injected
 
 
 @pytest.mark.parametrize(

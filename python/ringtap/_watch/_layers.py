@@ -130,7 +130,7 @@ def _replay(calls: list[Call], hooks_for: Callable[[str], tuple[Hook, Hook]]) ->
             try:
                 stack.enter_context(_leaving_no_trace(model))
                 if autocast:
-                    stack.enter_context(torch.autocast(*autocast, cache_enabled=False))
+                    stack.enter_context(torch.autocast(autocast[0], autocast[1], cache_enabled=False))
                 for name, module in model.named_modules():
                     before, after = hooks_for(_plain_name(f"{prefix}.{name}") or type(module).__name__)
                     stack.enter_context(module.register_forward_pre_hook(before, with_kwargs=True))
@@ -140,7 +140,7 @@ def _replay(calls: list[Call], hooks_for: Callable[[str], tuple[Hook, Hook]]) ->
                 return stop.found
             except Exception as error:
                 warn_once(
-                    f"watch() could not run the forward pass again ({type(error).__name__}), so no layer is named"
+                    f"watch() names no layer: the forward pass failed when run again ({type(error).__name__})"
                 )
                 return None
     return None

@@ -41,6 +41,7 @@ Poster::~Poster() {
 void Poster::post(const std::vector<Anomaly>& news) {
   if (!thread_) return;
   std::vector<bool> holds;
+  holds.reserve(locks_.size());
   for (sinks::PostingLock& lock : locks_) holds.push_back(lock.try_to_hold());
   for (const Anomaly& each : news) {
     const bool is_of_ranks = each.incident || each.labels.contains(config::key::rank);

@@ -211,7 +211,7 @@ int top_command(const Arguments& arguments) {
     return top::Frame{arguments.path, follower.overview(), curves, std::chrono::system_clock::now()};
   };
   arguments.is_once ? void(std::cout << top::plain_text(next_frame(), top::terminal_size().first))
-                    : top::show(next_frame, between_polls);
+                    : top::show(next_frame, std::chrono::seconds{1});
   return 0;
 }
 

@@ -145,9 +145,9 @@ int run_command(const Arguments& arguments) {
   if (!options.webhook.url.empty()) sinks::make_webhook(options);  // refuses a bad URL
   const std::string& named = arguments.output.empty() ? options.directory : arguments.output;
   const fs::path directory = named.empty() ? make_new_directory() : fs::path{named};
+  const fs::path absolute = (fs::absolute(directory) / "").parent_path();
   for (const char* variable : {"RINGTAP_DIR", config::followed_variable})
-    setenv(variable, (fs::absolute(directory) / "").parent_path().c_str(),
-           1);  // NOLINT(concurrency-mt-unsafe): no thread yet
+    setenv(variable, absolute.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread yet
 
   std::set<std::string> earlier;
   attempt([&] {

@@ -221,9 +221,8 @@ void Frame::add_requests(std::vector<Line>& lines) const {
 
 // Those that go on before those that are over; then the worst, and then the latest.
 void Frame::add_incidents(std::size_t width, std::vector<Line>& lines) const {
-  std::vector<const Anomaly*> all;
-  for (auto each = overview_.anomalies.rbegin(); each != overview_.anomalies.rend(); ++each)
-    all.push_back(&*each);
+  std::vector<const Anomaly*> all(overview_.anomalies.size());
+  std::ranges::transform(overview_.anomalies, all.rbegin(), [](const Anomaly& each) { return &each; });
   std::ranges::stable_sort(all, std::greater{}, [](const Anomaly* each) {
     return std::pair{!each->ended, each->severity};
   });

@@ -25,7 +25,7 @@ constexpr std::array part_colours{ui::Color::Yellow,  ui::Color::Blue, ui::Color
                                   ui::Color::Magenta, ui::Color::Red,  ui::Color::GrayDark};
 
 ui::Element element_of(const Line& line) {
-  const ui::Element text = ui::text(line.text);
+  ui::Element text = ui::text(line.text);
   switch (line.tone) {
     case Line::Tone::quiet: return text | ui::dim;
     case Line::Tone::heading: return text | ui::bold;

@@ -61,7 +61,7 @@ def main() -> None:
         for epoch in range(arguments.steps // len(data)):
             for step, (inputs, labels) in enumerate(loader, epoch * len(data)):
                 fault = arguments.fault if step >= ONSET else None
-                data.delay = 0.02 if fault == "loader" else 0
+                data.delay = 0.05 if fault == "loader" else 0
                 scale.divisor = 0 if fault == "nan" else 1
                 optimizer.zero_grad()
                 nn.functional.cross_entropy(model(inputs), labels).backward()  # type: ignore[no-untyped-call]

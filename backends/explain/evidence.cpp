@@ -189,7 +189,8 @@ void add_evidence(Anomaly& anomaly, const std::optional<Episode>& episode, std::
   std::vector<Ranked> series;
   for (const Witness& other : episode ? others : std::span<const Witness>{}) {
     const auto is_of_other = [&](const Evidence& own) {
-      return own.kind == EvidenceKind::series && own.name == other.key.name;
+      return (own.kind == EvidenceKind::series || own.kind == EvidenceKind::scope) &&
+             own.name == other.key.name;
     };
     if (is_elsewhere(other.key.labels, anomaly.labels) ||
         std::ranges::any_of(anomaly.evidence, is_of_other) ||

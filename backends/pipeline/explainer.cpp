@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/format.hpp"
 #include "detect/numbers.hpp"
 #include "detect/parameters.hpp"
 #include "explain/explain.hpp"
@@ -47,6 +48,19 @@ double extent_of(const detect::Alarm& alarm) noexcept {
     case Finding::nonfinite_run: return 0;  // a timeline has only finite ones
     default: return 1;
   }
+}
+
+// A part's own alarm has medians, which a busy machine disturbs less than a timeline's means.
+Evidence evidence_of(const analysis::SeriesData& part, const detect::Alarm& alarm) {
+  const double before = explain::figure(alarm.before);
+  const double now = explain::figure(alarm.now);
+  return {
+      EvidenceKind::scope,
+      core::display_name(part.key.name, part.key.labels) + " rose to " + core::format_value(now, part.unit) +
+          ", from " + core::format_value(before, part.unit),
+      part.key.name,
+      part.key.labels,
+      {{"before", before}, {"now", now}, {"lost_seconds", explain::figure((now - before) * alarm.samples)}}};
 }
 
 explain::Mark mark_of(const Anomaly& anomaly, std::uint64_t order) {
@@ -135,15 +149,19 @@ bool Explainer::retell_as_step(explain::Fault& fault, std::uint64_t order, analy
   const explain::Stretch during = explain::stretch_of(cells, episode->onset, explain::the_end);
   if (usual.count == 0 || during.count < 2) return false;
   // A sum has lost just what its part has, whatever its pace was before. Its sample comes after the part's,
-  // so its stretch begins with one from before the fault.
-  const double loss = episode->lost / during.count;
-  const double before =
-      explain::figure(watch.is_step_part ? during.mean() - loss + loss / during.count : usual.mean());
-  const double level = explain::figure(watch.is_step_part ? before + loss : during.mean());
+  // so its stretch has one fewer of the slow ones.
+  const double without_loss = during.mean() - episode->lost * (1 - 1 / during.count) / during.count;
+  const double rise = origin.alarm.now - origin.alarm.before;
+  const double before = explain::figure(watch.is_step_part ? without_loss : usual.mean());
+  const double level = explain::figure(watch.is_step_part ? before + rise : during.mean());
   if (before <= 0) return false;
   const double harm = (level - before) / before / detect::timing::medium_rise;
   const double lost = (level - before) * during.count * step.watcher().watch().seconds_per_unit.value_or(0);
-  if ((harm < 1 && !watch.is_step_part) || lost < episode->lost / 2 || lost > 2 * episode->lost) return false;
+  if (watch.is_step_part) {
+    fault.anomaly.evidence.push_back(evidence_of(part.data(), origin.alarm));
+  } else if (harm < 1 || lost < episode->lost / 2 || lost > 2 * episode->lost) {
+    return false;
+  }
 
   origin = {*whole,
             {Finding::slowed,

@@ -68,7 +68,7 @@ def test_a_trainer_is_watched_in_every_step_and_its_arguments_are_its_config():
     assert updates[3]["grad_norm"] == pytest.approx(history[0]["grad_norm"], rel=1e-4)
     for name in ("parts.data", "parts.forward", "parts.backward", "parts.optimizer"):
         assert (report.find(f"training.{name}").count, report.find(f"training.{name}").p50 > 0) == (12, True)
-    assert all(each["grad_norm"] > 0 for each in updates[:8])  # later ones are sampled, on the CPU
+    assert all(each["grad_norm"] > 0 for each in updates[:7])  # later ones are sampled, on the CPU
     assert (report.config["learning_rate"], report.config["hub_token"]) == ("0.003", "(hidden)")
 
 

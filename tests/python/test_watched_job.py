@@ -23,7 +23,7 @@ def is_the_machines(anomaly):
     """Beside other tests, any part of a step can get slower by a time slice, but for garbage collection."""
     causes = [each for each in anomaly.evidence if each.kind == "scope"][:1]
     is_injected = any(
-        "gc" in each.name.split(".") or (each.name.endswith("data") and each["before"] < 0.015 <= each["now"])
+        "gc" in each.name.split(".") or (each.name.endswith("data") and each["before"] < 0.04 <= each["now"])
         for each in causes
     )
     return anomaly.series.startswith(("training.step_time", "training.parts.")) and not is_injected

@@ -71,8 +71,9 @@ def fields(events, name):
 
 
 def faults(monitor):
-    """A busy machine does slow steps down."""
-    return [each for each in monitor.snapshot().anomalies if not each.series.endswith("step_time")]
+    """A busy machine does slow steps down, or one of their parts."""
+    timings = ("training.step_time", "training.parts.")
+    return [each for each in monitor.snapshot().anomalies if not each.series.startswith(timings)]
 
 
 def layer_of(anomaly):

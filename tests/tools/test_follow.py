@@ -76,6 +76,8 @@ class Following(ExportCase):
         death = next(line for line in first.stdout if not line.startswith("  - "))
         self.assertRegex(death, '^critical failure: On rank 1 alone.* killed.* last seen in "load"')
         self.assertIn("killed", self.posted([self.hook.next()])[0])
+        # Until both have told it, one that ends would leave the posting to the other.
+        self.assertEqual(json.loads(second.stdout.readline())["kind"], "failure")
         for each in (first, second):
             each.send_signal(signal.SIGINT)
         self.assertIn("2 anomalies, the worst first", first.stdout.read())

@@ -79,20 +79,17 @@ ringtap_header_dependency(protozero HEADER protozero/pbf_writer.hpp INCLUDE incl
 ringtap_github(source HowardHinnant/date v3.0.3)
 ringtap_header_dependency(date PACKAGE date TARGET date::date INCLUDE include FETCH ${source})
 
+find_package(ZLIB REQUIRED)
+add_library(ringtap_dep_zlib INTERFACE)
+target_include_directories(ringtap_dep_zlib SYSTEM INTERFACE ${ZLIB_INCLUDE_DIRS})
+
 # libcurl is never fetched: a TLS stack should be the system's, which gets its security updates.
 find_package(CURL 7.66 QUIET)
-find_package(ZLIB QUIET)
-set(can_have_network OFF)
-if(CURL_FOUND AND ZLIB_FOUND)
-  set(can_have_network ON)
-endif()
-option(RINGTAP_NETWORK "Build the library behind /metrics, OTLP and the webhook; it needs libcurl and zlib"
-       ${can_have_network})
+option(RINGTAP_NETWORK "Build the library behind /metrics, OTLP and the webhook; it needs libcurl" ${CURL_FOUND})
 if(RINGTAP_NETWORK)
   find_package(CURL 7.66 REQUIRED)
-  find_package(ZLIB REQUIRED)
 else()
-  message(STATUS "ringtap: building without /metrics, OTLP and the webhook (they need libcurl and zlib)")
+  message(STATUS "ringtap: building without /metrics, OTLP and the webhook (they need libcurl)")
 endif()
 
 # The system's zstd is linked. A fetched one becomes part of the library, with its symbols hidden.

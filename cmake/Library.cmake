@@ -7,10 +7,10 @@ if(TARGET ringtap_zstd)
   list(APPEND objects $<TARGET_OBJECTS:ringtap_zstd>)
 endif()
 
-set(libraries ${RINGTAP_ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
+set(libraries ${RINGTAP_ZSTD_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 if(RINGTAP_NETWORK AND RINGTAP_STATIC)
   list(APPEND objects $<TARGET_OBJECTS:ringtap_net>)
-  list(APPEND libraries CURL::libcurl ZLIB::ZLIB)
+  list(APPEND libraries CURL::libcurl)
 endif()
 
 if(RINGTAP_STATIC)

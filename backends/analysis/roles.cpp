@@ -22,7 +22,7 @@ constexpr std::string_view rates = "per_sec per_second per_s speed";
 // The first row that fits decides.
 constexpr std::array table{
     Row{SeriesRole::counter, "loss_scale lossscale loss_weight loss_coef loss_lambda"},
-    Row{SeriesRole::higher_is_worse, "packet_loss packets_loss frame_loss oom ooms skipped"},
+    Row{SeriesRole::higher_is_worse, "packet_loss packets_loss frame_loss oom ooms skipped nan_iterations"},
     Row{SeriesRole::duration, "loss_time loss_duration"},
     Row{SeriesRole::gradient_norm,
         "grad_norm gradient_norm gradnorm gnorm grad_norms global_norm total_norm"},
@@ -41,7 +41,7 @@ constexpr std::array table{
     Row{SeriesRole::memory, "memory mem ram rss vram resident heap"},
     Row{SeriesRole::counter,
         "lr learning_rate learningrate momentum weight_decay epsilon eta uptime time_elapsed accumulated "
-        "cumulative progress seen"},
+        "cumulative progress seen remaining consumed vus user_count"},
     Row{SeriesRole::gauge,
         "kl approxkl entropy clipfrac clip_fraction clip_ratio explained_variance advantage advantages adv "
         "zero_std non_score_reward reward_std logits logps rewards_chosen rewards_rejected rewards_margins "

@@ -2,23 +2,18 @@
 #include "import/layout.hpp"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <set>
 
 #include "analysis/series_names.hpp"
 #include "core/text.hpp"
 #include "import/numbers.hpp"
+#include "import/vocabulary.hpp"
 
 namespace ringtap::importing {
 namespace {
 
 using Rows = std::span<const Row>;
-
-// In order of preference, and in lower case.
-constexpr std::array step_names{
-    "step", "_step", "global_step", "trainer/global_step", "train/global_step", "steps", "iteration", "iter"};
-constexpr std::array time_names{"timestamp", "time",     "_timestamp", "wall time",
-                                "wall_time", "datetime", "date"};
 
 void name_columns(Columns& found, const std::vector<std::string>& header, std::size_t count) {
   constexpr std::size_t longest = detail::max_name_bytes - 16;  // with room for " (4096)"
@@ -112,7 +107,7 @@ void assign_roles(Columns& found, const std::vector<std::string>& header, Rows r
       columns[i] = {columns[i].name, ColumnRole::unused, "it holds text or lists, not numbers"};
   }
   const auto first_named = [&](const auto& names) {
-    for (const char* name : names) {
+    for (const std::string_view name : names) {
       const auto named = std::ranges::find_if(columns, [&](const Column& column) {
         return column.role == ColumnRole::series && core::lower_case(column.name) == name;
       });
@@ -151,13 +146,35 @@ void leave_clocks_unwatched(Columns& found, Rows rows) {
   }
 }
 
-bool is_per_epoch(const Columns& found, Rows rows) {
+// With no other step, whole epochs are the steps, if each has only a few rows, as for "train" and "val".
+void read_epochs(Columns& found, Rows rows) {
+  constexpr std::size_t most_rows_of_an_epoch = 8;
   const auto epoch = std::ranges::find_if(
       found.all, [](const Column& column) { return analysis::SeriesName{column.name}.is("epoch"); });
-  if (epoch == found.all.end()) return false;
+  if (epoch == found.all.end() || epoch->role != ColumnRole::series) return;
   const std::vector<double> epochs =
       numbers_in(rows, static_cast<std::size_t>(epoch - found.all.begin()), found);
-  return epochs.size() > 2 && epochs.back() - epochs.front() >= 0.9 * static_cast<double>(epochs.size() - 1);
+  found.is_per_epoch = epochs.size() > 2 && epochs.back() - epochs.front() >= 0.9 * static_cast<double>(epochs.size() - 1);
+  const auto is_whole = [](double each) { return each == std::floor(each); };
+  if (std::ranges::count(found.all, ColumnRole::step, &Column::role) != 0 || !std::ranges::all_of(epochs, is_whole)) return;
+  const std::set<double> different{epochs.begin(), epochs.end()};
+  if (different.size() < 2 || different.size() * most_rows_of_an_epoch < epochs.size()) return;
+  epoch->role = ColumnRole::step;
+  found.is_per_epoch = true;
+}
+
+// As `nvidia-smi dmon` and spreadsheets have it, beside a column of days.
+void find_time_of_day(Columns& found, Rows rows) {
+  const auto date = find_column(found, {"date", "day"}, ColumnRole::time);
+  const auto time = find_column(found, {"time"}, ColumnRole::unused);
+  if (!date || !time || found.has_serial_dates) return;
+  const auto fits = [&](const Row& row) {
+    return row.cells.size() > std::max(*date, *time) &&
+           parse_date(row.cells[*date] + ' ' + row.cells[*time], found.date_order);
+  };
+  if (std::ranges::none_of(rows, fits)) return;
+  found.time_of_day = time;
+  found.all[*time].reason.clear();
 }
 
 }  // namespace
@@ -173,6 +190,16 @@ std::vector<int> numeric_balance(Rows rows) {
   return balance;
 }
 
+std::optional<std::size_t> find_column(const Columns& columns, std::initializer_list<std::string_view> names, ColumnRole role) {
+  for (const std::string_view name : names) {
+    const auto found = std::ranges::find_if(columns.all, [&](const Column& column) {
+      return column.role == role && core::lower_case(column.name.substr(0, column.name.find(" ["))) == name;
+    });
+    if (found != columns.all.end()) return static_cast<std::size_t>(found - columns.all.begin());
+  }
+  return std::nullopt;
+}
+
 Columns find_columns(const std::vector<std::string>& header, Rows rows, char decimal_mark) {
   Columns found;
   found.decimal_mark = decimal_mark;
@@ -180,8 +207,10 @@ Columns find_columns(const std::vector<std::string>& header, Rows rows, char dec
   name_columns(found, header, std::max(balance.size(), header.size()));
   assign_roles(found, header, rows, balance);
   leave_clocks_unwatched(found, rows);
-  found.is_per_epoch = is_per_epoch(found, rows);
+  read_epochs(found, rows);
+  find_time_of_day(found, rows);
   recognise_exports(found, rows);
+  find_labels(found, rows);
   return found;
 }
 

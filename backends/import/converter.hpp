@@ -2,23 +2,27 @@
 #pragma once
 
 #include <map>
+#include <set>
+#include <unordered_map>
 
 #include "import/layout.hpp"
 #include "import/omissions.hpp"
-#include "import/table_reader.hpp"
+#include "import/receiver.hpp"
 
 namespace ringtap::importing {
 
-inline constexpr std::size_t max_series = 16'384;
+// The names of the columns that only later rows show to be labels. It reads the whole file to find them.
+using LateLabels = std::function<std::set<std::string>()>;
 
 class Converter {
  public:
-  Converter(Columns columns, SampleReceiver& receiver);
+  // Without `late_labels`, a column is a label from the row that shows it to be one.
+  Converter(Columns columns, SampleReceiver& receiver, const LateLabels& late_labels);
 
   std::size_t width() const noexcept { return columns_.all.size(); }
 
-  // One that the first rows did not have.
-  void add_column(std::string_view name);
+  // One that the first rows did not have, if there is none of that name. Returns its place. Throws InputError.
+  std::size_t add_column(std::string_view name, std::uint64_t line);
 
   // It has at most width() cells. Throws InputError past max_series.
   void add(const Row& row);
@@ -33,6 +37,8 @@ class Converter {
     std::optional<double> value{};                // in this row
     std::map<std::string, std::size_t> series{};  // the receiver's, by what splits them
     Omissions unread{};
+    Omissions unset{};
+    std::optional<bool> must_be_finite{};
   };
 
   struct Place {
@@ -41,24 +47,28 @@ class Converter {
     std::string split;  // the cells of the labels and of the metric's name
   };
 
+  void find_late_labels(const Row& row, const Place& place);
+  std::string split_of(const Row& row) const;
+  bool is_unset(double value, std::size_t column);
   void follow_epochs(const Row& row, std::optional<std::int64_t> step);
   bool lacks_its_loss() const;
   std::optional<Place> place_of(const Row& row);
   std::optional<std::int64_t> step_of(std::string_view cell) const;
-  std::optional<std::int64_t> time_of(std::string_view cell);
+  std::optional<std::int64_t> time_of(const Row& row, const std::string& cell);
   std::optional<double> value_of(const Row& row, std::size_t column);
   void add_quotient(const Row& row, const Place& place, std::size_t index);
-  std::size_t series_of(const Row& row, const Place& place, State& state, const std::string& name,
-                        Preset preset);
+  std::size_t series_of(const Row& row, const Place& place, State& state, const Column& column);
 
   Columns columns_;
   SampleReceiver& receiver_;
+  std::unordered_map<std::string, std::size_t> places_;  // of the columns, by their names
   std::vector<State> states_;
   std::vector<State> quotient_states_;
   std::size_t series_ = 0;
   std::size_t epoch_column_ = max_columns;  // none
   double last_epoch_ = 0;
   std::int64_t last_step_ = 0;
+  std::optional<std::int64_t> last_row_step_;
   Omissions worded_rows_;
 };
 

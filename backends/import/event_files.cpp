@@ -235,7 +235,7 @@ void EventFileReader::read_value(std::string_view message, std::int64_t step,
     if (others_++ == 0) first_other_ = core::quote(name);
     return;
   }
-  if (!tag.series) tag.series = receiver_.add_series({name, labels_}, {});
+  if (!tag.series) tag.series = receiver_.add_series({name, {}}, {});
   receiver_.add_sample(*tag.series, *value, step, time, false);
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "import/input.hpp"
-#include "import/table_reader.hpp"
+#include "import/receiver.hpp"
 
 namespace ringtap::importing {
 
@@ -17,9 +17,7 @@ std::map<std::string, std::vector<std::filesystem::path>> find_event_files(
 // For the files of one of TensorBoard's runs, which is one folder.
 class EventFileReader {
  public:
-  // The series get `labels`.
-  EventFileReader(SampleReceiver& receiver, Labels labels) noexcept
-      : receiver_{receiver}, labels_{std::move(labels)} {}
+  explicit EventFileReader(SampleReceiver& receiver) noexcept : receiver_{receiver} {}
 
   // Returns notes on all that it left out. Throws InputError.
   std::vector<std::string> read(Input& input);
@@ -34,7 +32,6 @@ class EventFileReader {
   void read_value(std::string_view message, std::int64_t step, std::optional<std::int64_t> time);
 
   SampleReceiver& receiver_;
-  const Labels labels_;
   std::map<std::string, Tag, std::less<>> tags_;
   std::uint64_t others_ = 0;  // values that are no scalars
   std::string first_other_;

@@ -1,12 +1,12 @@
-// What is particular to the files of known tools: Weights & Biases, MLflow, nvidia-smi, logs of requests.
+// What is particular to known tools' tables: Weights & Biases, MLflow, k6, nvidia-smi, logs of requests.
 #include "import/layout.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "analysis/roles.hpp"
 #include "core/text.hpp"
+#include "import/vocabulary.hpp"
 
 namespace ringtap::importing {
 namespace {
@@ -37,49 +37,36 @@ class Recogniser {
     }
   }
 
-  // MLflow and tbparse write one row for each sample, with its name in a cell.
+  // MLflow, tbparse and k6 write one row for each sample, with its name in a cell.
   void find_metric_names() {
     const auto metric = find({"tag", "key", "metric", "metric_name", "variable", "name"}, ColumnRole::unused);
-    if (!metric || !find({"value"}, ColumnRole::series) || !repeats(*metric)) return;
+    const auto value = find({"value", "metric_value", "data.value"}, ColumnRole::series);
+    if (!metric || !value || !repeats(rows_, *metric)) return;
     all_[*metric].role = ColumnRole::metric;
+    all_[*value].is_value = true;
     columns_.notes.push_back("column " + core::quote(all_[*metric].name) +
                              " names the series of each row's value");
-  }
-
-  void find_labels() {
-    const bool is_nvidia_smi =
-        find({"utilization.gpu", "memory.used", "temperature.gpu", "power.draw"}, ColumnRole::series)
-            .has_value();
-    const auto gpu = is_nvidia_smi ? find({"index"}, ColumnRole::series) : std::nullopt;
-    if (gpu && count_values(*gpu).size() > 1) make_label(*gpu);
-    if (gpu && count_values(*gpu).size() <= 1)
-      all_[*gpu] = {all_[*gpu].name, ColumnRole::unused, "it is the same GPU in every row"};
-    if (is_nvidia_smi && !gpu)
-      split_by(find({"uuid", "gpu_uuid", "pci.bus_id", "gpu_bus_id"}, ColumnRole::unused));
-    split_by(find({"run", "run_name", "run_id", "run_uuid", "experiment"}, ColumnRole::unused));
-    split_by(find({"split", "phase", "stage", "mode"}, ColumnRole::unused));
-    find_interleaved();
-  }
-
-  // Rows that share their steps are several runs, if some column tells them apart.
-  void find_interleaved() {
-    const auto step =
-        static_cast<std::size_t>(std::ranges::find(all_, ColumnRole::step, &Column::role) - all_.begin());
-    if (step == all_.size() || !repeats(step) ||
-        std::ranges::count(all_, ColumnRole::label, &Column::role) != 0)
-      return;
-    if (const auto numbered =
-            find({"rank", "global_rank", "local_rank", "gpu", "gpu_id", "seed", "fold", "trial", "worker"},
-                 ColumnRole::series))
-      return split_by(numbered);
-    for (std::size_t i = 0; i != all_.size(); ++i) {
-      if (all_[i].role != ColumnRole::unused || !has_groups(i)) continue;
-      std::set<std::pair<std::string_view, std::string_view>> seen;
-      const auto is_new = [&](const Row& row) {
-        return row.cells.size() <= std::max(i, step) || seen.emplace(row.cells[i], row.cells[step]).second;
-      };
-      if (std::ranges::all_of(rows_, is_new)) return make_label(i);
+    for (Column& column : all_) {
+      if (column.role == ColumnRole::series && names_an_id(column.name))
+        column = {column.name, ColumnRole::unused, "it is a tag"};
     }
+  }
+
+  // `nvidia-smi --format=csv`, and `nvidia-smi dmon`.
+  void find_gpus() {
+    const bool is_query =
+        find({"utilization.gpu", "memory.used", "temperature.gpu", "power.draw"}, ColumnRole::series).has_value();
+    const bool is_dmon = find({"pwr", "sm", "mclk", "fb", "rxpci"}, ColumnRole::series).has_value();
+    if (!is_query && !is_dmon) return;
+    auto gpu = find({is_query ? "index" : "gpu"}, ColumnRole::series);
+    if (!gpu) gpu = find({"uuid", "gpu_uuid", "pci.bus_id", "gpu_bus_id"}, ColumnRole::unused);
+    if (!gpu) return;
+    std::set<std::string_view> gpus;
+    for (const Row& row : rows_) {
+      if (!row.is_comment && *gpu < row.cells.size() && row.cells[*gpu] != all_[*gpu].name) gpus.insert(row.cells[*gpu]);
+    }
+    if (gpus.size() > 1) return make_label(columns_, *gpu);
+    all_[*gpu] = {all_[*gpu].name, ColumnRole::unused, "it is the same GPU in every row"};
   }
 
   void derive_ratios() {
@@ -117,46 +104,7 @@ class Recogniser {
   }
 
  private:
-  // The first of these names, in any case, and less a unit in brackets.
-  std::optional<std::size_t> find(Names names, ColumnRole role) const {
-    for (const std::string_view name : names) {
-      const auto found = std::ranges::find_if(all_, [&](const Column& column) {
-        return column.role == role && core::lower_case(column.name.substr(0, column.name.find(" ["))) == name;
-      });
-      if (found != all_.end()) return static_cast<std::size_t>(found - all_.begin());
-    }
-    return std::nullopt;
-  }
-
-  // How many rows have each text.
-  std::map<std::string_view, std::size_t> count_values(std::size_t column) const {
-    std::map<std::string_view, std::size_t> counts;
-    for (const Row& row : rows_) {
-      if (!row.is_comment && column < row.cells.size() && !row.cells[column].empty() &&
-          row.cells[column] != all_[column].name)
-        ++counts[row.cells[column]];
-    }
-    return counts;
-  }
-
-  bool repeats(std::size_t column) const { return 2 * count_values(column).size() <= rows_.size() + 1; }
-
-  // One stray spelling makes no second run.
-  bool has_groups(std::size_t column) const {
-    const auto counts = count_values(column);
-    const auto groups = std::ranges::count_if(counts, [](const auto& each) { return each.second > 1; });
-    return groups > 1 && repeats(column);
-  }
-
-  void split_by(std::optional<std::size_t> column) {
-    if (column && has_groups(*column)) make_label(*column);
-  }
-
-  void make_label(std::size_t column) {
-    all_[column].role = ColumnRole::label;
-    columns_.notes.push_back("column " + core::quote(all_[column].name) +
-                             " is a label: each of its values has series of its own");
-  }
+  std::optional<std::size_t> find(Names names, ColumnRole role) const { return find_column(columns_, names, role); }
 
   Columns& columns_;
   std::vector<Column>& all_;
@@ -169,7 +117,7 @@ void recognise_exports(Columns& columns, std::span<const Row> rows) {
   Recogniser recogniser{columns, rows};
   recogniser.leave_out_bounds();
   recogniser.find_metric_names();
-  recogniser.find_labels();
+  recogniser.find_gpus();
   recogniser.derive_ratios();
   recogniser.derive_time_per_token();
 }

@@ -3,8 +3,7 @@
 #include <array>
 #include <utility>
 
-#include <nlohmann/json.hpp>
-
+#include "import/json_sax.hpp"
 #include "import/numbers.hpp"
 #include "import/omissions.hpp"
 #include "import/row_reader.hpp"
@@ -12,21 +11,27 @@
 namespace ringtap::importing {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr std::string_view history_key = "log_history";
 
 // Collects records from the parser's events. A record is a value at the top, or an item of the list of
 // records: one at the top, or under a key of a document.
-class RecordCollector final : public Json::json_sax_t {
+class RecordCollector final : public QuotedSax {
  public:
   // In a document, the list is under `list_key`, or with none under the first key that has objects.
   RecordCollector(const JsonText& text, bool is_document, std::string_view list_key,
                   const std::function<void(JsonRecord&)>& visit)
-      : text_{text}, is_document_{is_document}, list_key_{list_key}, visit_{visit} {}
+      : QuotedSax{text}, is_document_{is_document}, list_key_{list_key}, visit_{visit} {}
 
   // The key of the list that was read, if any.
   const std::string& found_key() const noexcept { return found_key_; }
+
+  // After the first value, if it is the only one.
+  JsonLists take_lists() {
+    if (record_depth_ != 0) return {};
+    std::erase_if(record_.fields, [&](const auto& field) { return lists_.has(field.first); });
+    return std::move(lists_);
+  }
+  bool is_first_value() const noexcept { return is_first_value_; }
 
   // After a whole value, or after an error.
   void finish(bool is_sound) {
@@ -38,27 +43,13 @@ class RecordCollector final : public Json::json_sax_t {
     is_past_list_ = is_first_value_ = false;
   }
 
-  bool null() override { return add(""); }
-  bool boolean(bool value) override { return add(value ? "true" : "false"); }
-  bool string(std::string& value) override { return add(core::trim(value)); }
-
-  // JsonText has quoted all numbers.
-  bool number_integer(std::int64_t /*value*/) override { return false; }
-  bool number_unsigned(std::uint64_t /*value*/) override { return false; }
-  bool number_float(double /*value*/, const std::string& /*text*/) override { return false; }
-  bool binary(Json::binary_t& /*value*/) override { return false; }
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
-    return false;
-  }
-
   bool key(std::string& name) override {
     if (name.size() > 1 && name.starts_with('\'') && name.ends_with('\''))
       name = name.substr(1, name.size() - 2);  // Python's
     path_.resize(frames_.back().path_size);
     path_.append(path_.empty() ? "" : ".").append(name);
     if (path_.size() > max_row_bytes)
-      throw InputError{text_.line(), "a key is longer than the limit of 1 MiB"};
+      throw InputError{line(), "a key is longer than the limit of 1 MiB"};
     return true;
   }
 
@@ -94,8 +85,7 @@ class RecordCollector final : public Json::json_sax_t {
   };
 
   bool open(bool is_list) {
-    if (frames_.size() == max_nesting)
-      throw InputError{text_.line(), "the JSON is nested deeper than the limit of 64"};
+    check_depth(frames_.size());
     if (!frames_.empty()) frames_.back().is_empty = false;
     const bool is_within_record = frames_.size() > record_depth_;
     frames_.push_back(
@@ -112,10 +102,16 @@ class RecordCollector final : public Json::json_sax_t {
     return true;
   }
 
-  bool add(std::string_view value) {
+  bool is_in_plain_list() const noexcept {
+    return is_document_ && is_first_value_ && list_key_.empty() && record_depth_ == 0 && frames_.size() > 1 &&
+           frames_.back().is_list && !frames_[frames_.size() - 2].is_passed_over;
+  }
+
+  bool add(std::string_view value) override {
     if (!frames_.empty()) frames_.back().is_empty = false;
+    if (is_in_plain_list()) lists_.add(path_, value, line());
     if (is_past_list_ || frames_.empty() || frames_.back().is_passed_over) return true;
-    if (record_.fields.empty()) record_.line = text_.line();
+    if (record_.fields.empty()) record_.line = line();
     if (record_.fields.size() == max_columns)
       throw InputError{record_.line, "there are more keys than the limit of 4,096"};
     if ((record_bytes_ += path_.size() + value.size()) > max_row_bytes)
@@ -144,7 +140,6 @@ class RecordCollector final : public Json::json_sax_t {
     for (std::size_t i = 0; i != names.size(); ++i) fields[i].first = names[i];
   }
 
-  const JsonText& text_;
   const bool is_document_;
   const std::string_view list_key_;
   const std::function<void(JsonRecord&)>& visit_;
@@ -155,6 +150,7 @@ class RecordCollector final : public Json::json_sax_t {
   bool is_past_list_ = false;
   bool is_first_value_ = true;
   std::string found_key_;
+  JsonLists lists_;
   JsonRecord record_;
   std::size_t record_bytes_ = 0;
 };
@@ -187,36 +183,36 @@ bool is_json_lines(std::string_view start) {
 }
 
 // Programs print other things between their records, and a last line may be half written.
-std::vector<std::string> read_lines(JsonText& text, const std::function<void(JsonRecord&)>& visit,
-                                    bool& has_gaps) {
+JsonRest read_lines(JsonText& text, const std::function<void(JsonRecord&)>& visit) {
+  JsonRest rest;
   RecordCollector collector{text, false, {}, visit};
   Omissions skipped;
   for (std::string written; text.next_line(written);) {
     std::string_view line = core::trim(written);
     if (line.empty() || line.starts_with('#') || line.starts_with("//")) continue;
     if (line.ends_with(',')) line.remove_suffix(1);
-    const bool is_sound = is_whole_value(line) && Json::sax_parse(quote_numbers(line), &collector);
+    const bool is_sound = is_whole_value(line) && nlohmann::json::sax_parse(quote_numbers(line), &collector);
     collector.finish(is_sound);
+    if (!is_sound && line.starts_with('{')) require_utf8(line, text.line());
     if (!is_sound) skipped.add(text.line(), line);
-    has_gaps = has_gaps || (!is_sound && (line.find("{\"") != std::string_view::npos || line.ends_with('}')));
+    rest.has_gaps = rest.has_gaps || (!is_sound && (line.find("{\"") != std::string_view::npos || line.ends_with('}')));
   }
-  if (skipped.count == 0) return {};
-  return {"skipped " + skipped.describe("line", "lines") + " of text that is no JSON object"};
+  if (skipped.count != 0)
+    rest.notes.push_back("skipped " + skipped.describe("line", "lines") + " of text that is no JSON object");
+  return rest;
 }
 
-std::vector<std::string> read_documents(JsonText& text, std::string_view list_key,
-                                        const std::function<void(JsonRecord&)>& visit) {
+JsonRest read_documents(JsonText& text, std::string_view list_key, const std::function<void(JsonRecord&)>& visit) {
+  JsonRest rest;
   RecordCollector collector{text, true, list_key, visit};
   while (text.skip_blanks()) {
-    if (!Json::sax_parse(text.begin(), JsonText::end(), &collector, Json::input_format_t::json, false)) {
-      throw InputError{text.line(), text.skip_blanks() ? "this is not valid JSON"
-                                                       : "the JSON is cut short; is it still being written?"};
-    }
+    collector.parse_next(text);
+    if (collector.is_first_value() && !text.skip_blanks()) rest.lists = collector.take_lists();
     collector.finish(true);
   }
-  if (collector.found_key().empty() || !list_key.empty()) return {};
-  return {"the records are those of the list " + core::quote(collector.found_key()) +
-          ", and the rest is left out"};
+  if (!collector.found_key().empty() && list_key.empty())
+    rest.notes.push_back("the records are those of the list " + core::quote(collector.found_key()) + ", and the rest is left out");
+  return rest;
 }
 
 }  // namespace
@@ -238,12 +234,11 @@ bool looks_like_json(std::string_view start) {
                              [&](std::string_view line) { return starts_with_pair(line, '{', "\""); });
 }
 
-std::vector<std::string> read_json(Input& input, const std::function<void(JsonRecord&)>& visit,
-                                   bool& has_gaps) {
+JsonRest read_json(Input& input, const std::function<void(JsonRecord&)>& visit) {
   const bool has_lines = is_json_lines(input.start());
   const bool has_history = input.start().find(history_key) != std::string_view::npos;
   JsonText text{input};
-  return has_lines ? read_lines(text, visit, has_gaps)
+  return has_lines ? read_lines(text, visit)
                    : read_documents(text, has_history ? history_key : "", visit);
 }
 

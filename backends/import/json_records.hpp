@@ -7,23 +7,20 @@
 #include <vector>
 
 #include "import/input.hpp"
+#include "import/json_lists.hpp"
 
 namespace ringtap::importing {
 
-inline constexpr std::size_t max_nesting = 64;
-
-// Keys of nested objects are joined with dots. Numbers are as they were written, and null is empty.
-struct JsonRecord {
-  std::uint64_t line = 0;
-  std::vector<std::pair<std::string, std::string>> fields;
-};
-
 bool looks_like_json(std::string_view start);
 
-// Returns notes on what it left out. Throws InputError.
-// It sets `has_gaps` if a line that it skips looks like a part of a record.
-std::vector<std::string> read_json(Input& input, const std::function<void(JsonRecord&)>& visit,
-                                   bool& has_gaps);
+struct JsonRest {
+  std::vector<std::string> notes{};  // on what was left out
+  bool has_gaps = false;             // a line that was skipped looks like a part of a record
+  JsonLists lists{};                 // of a file that is one object. Its record is what else that has.
+};
+
+// Throws InputError.
+JsonRest read_json(Input& input, const std::function<void(JsonRecord&)>& visit);
 
 // Python writes NaN and Infinity, which are no JSON, and which are just what a diverged run has. So every
 // number is put in quotes, and read later as a table's cell is. A comma left after a last item is dropped.

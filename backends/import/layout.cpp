@@ -2,12 +2,12 @@
 #include "import/layout.hpp"
 
 #include <algorithm>
-#include <array>
+#include <set>
 #include <utility>
 
 #include "core/format.hpp"
 #include "core/text.hpp"
-#include "import/input.hpp"
+#include "import/mlflow.hpp"
 #include "import/numbers.hpp"
 
 namespace ringtap::importing {
@@ -67,9 +67,11 @@ std::vector<Row> split(std::string_view start, bool is_whole, std::optional<char
 bool is_text(const std::string& cell) { return !is_number(cell) && !is_missing(cell); }
 
 bool is_unit(const std::string& cell) {
-  constexpr std::array<std::string_view, 6> units{"s", "ms", "us", "µs", "ns", "%"};
-  return cell.starts_with('[') || cell.starts_with('(') || is_missing(cell) ||
-         std::ranges::count(units, cell) != 0;
+  return cell.starts_with('[') || cell.starts_with('(') || is_missing(cell) || !known_unit(cell).empty();
+}
+
+bool has_mostly_units(const Row& row) {
+  return 2 * std::ranges::count_if(row.cells, is_unit) > std::ssize(row.cells);
 }
 
 // Data begins at the first row with numbers, and no text where the later rows have numbers. Of the rows
@@ -89,7 +91,8 @@ const Row* find_header(Rows rows) {
     if (!misfits && count_numbers({&row, 1}) != 0) break;
     if (row.is_comment && row.cells.size() != balance.size()) continue;
     const std::ptrdiff_t texts = std::ranges::count_if(row.cells, is_text);
-    if (texts >= most && (header == nullptr || !std::ranges::all_of(row.cells, is_unit))) {
+    const bool holds_units = texts == most ? has_mostly_units(row) : std::ranges::all_of(row.cells, is_unit);
+    if (texts >= most && (header == nullptr || !holds_units)) {
       header = &row;
       most = texts;
     }
@@ -127,11 +130,42 @@ char find_decimal_mark(Rows rows, char separator, std::vector<std::string>& note
           " could have a decimal mark or a thousands mark; say which with --decimal . or --decimal ,"};
 }
 
+void take_units(const Row& row, Columns& columns) {
+  if (!has_mostly_units(row)) return;
+  for (std::size_t i = 0; i != std::min(row.cells.size(), columns.all.size()); ++i) {
+    const std::string_view bracketed = unit_in_heading(row.cells[i]);
+    columns.all[i].unit = bracketed.empty() ? known_unit(row.cells[i]) : bracketed;
+  }
+}
+
+// Any text has some numbers between its spaces, and a few between its commas.
+bool is_prose(Rows rows, const Layout& layout) {
+  std::size_t data_rows = 0;
+  std::size_t fitting = 0;
+  for (const Row& row : rows) {
+    if (row.is_comment || row.cells == layout.header) continue;
+    const std::size_t numbers = count_numbers({&row, 1});
+    const auto words = static_cast<std::size_t>(std::ranges::count_if(row.cells, is_text));
+    ++data_rows;
+    if (numbers != 0 && (layout.separator != ' ' || words <= numbers || row.cells.size() == layout.header.size()))
+      ++fitting;
+  }
+  return (layout.separator == ' ' || layout.header.size() < 2) && 2 * fitting < data_rows;
+}
+
 }  // namespace
 
-Layout find_layout(std::string_view start, bool is_whole, std::optional<char> decimal_mark) {
+bool is_later_header(const Row& row, const std::vector<std::string>& header) {
+  if (row.cells.size() < 2 || std::ranges::any_of(row.cells, is_number)) return false;
+  const std::set<std::string_view> names{header.begin(), header.end()};
+  const auto known = std::ranges::count_if(row.cells, [&](const std::string& cell) { return !cell.empty() && names.contains(cell); });
+  return 2 * known > std::min(std::ssize(row.cells), std::ssize(header));
+}
+
+Layout find_layout(const Input& input, std::optional<char> decimal_mark) {
   Layout layout;
-  const std::vector<Row> sample = split(start, is_whole, decimal_mark, layout.separator);
+  const std::vector<Row> sample = split(input.start(), input.is_all_in_start(), decimal_mark, layout.separator);
+  layout.is_all_sampled = input.is_all_in_start() && sample.size() < sample_rows;
   Rows rows{sample};
   std::vector<std::string> notes;
   if (const Row* header = find_header(rows)) {
@@ -142,13 +176,24 @@ Layout find_layout(std::string_view start, bool is_whole, std::optional<char> de
     layout.header_line = header->line;
     layout.header = header->cells;
     rows = rows.subspan(above + 1);
+    const auto has_other_columns = [&](const Row& row) {
+      return !row.is_comment && row.cells != layout.header && is_later_header(row, layout.header);
+    };
+    const Rows first_part{rows.begin(), std::ranges::find_if(rows, has_other_columns)};
+    layout.is_all_sampled = layout.is_all_sampled && first_part.size() == rows.size();
+    if (count_numbers(first_part) != 0) rows = first_part;
+  } else if (layout.separator == ' ' && has_mlflow_rows(rows)) {
+    layout.header = {"timestamp", mlflow_metric_name(input.path()), "step"};
   }
+  layout.is_prose = is_prose(rows, layout);
+  if (layout.is_prose) return layout;
   if (layout.header.empty())
     notes.emplace_back("no header was found, so the first row is data and the columns are numbered");
   if (count_numbers(rows) == 0) throw InputError{"no column of numbers was found under the header"};
 
   const char mark = decimal_mark ? *decimal_mark : find_decimal_mark(rows, layout.separator, notes);
   layout.columns = find_columns(layout.header, rows, mark);
+  take_units(rows.front(), layout.columns);
   layout.columns.notes.insert(layout.columns.notes.begin(), notes.begin(), notes.end());
   return layout;
 }

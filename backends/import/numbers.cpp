@@ -30,7 +30,13 @@ constexpr auto units = std::to_array<Unit>({
     {"tokens/s", 'k', 1},
 });
 
+constexpr auto unit_spellings = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"sec", "s"}, {"secs", "s"}, {"seconds", "s"}, {"msec", "ms"}, {"mins", "min"}, {"minutes", "min"}, {"hours", "h"},
+});
+
 const Unit* find_unit(std::string_view name) noexcept {
+  if (name.empty()) return nullptr;
+  for (const auto& [other, usual] : unit_spellings) name = name == other ? usual : name;
   const auto* found = std::ranges::find(units, name, &Unit::name);
   return found != units.end() ? found : nullptr;
 }
@@ -55,7 +61,32 @@ std::optional<double> parse_plain(std::string_view text) {
   return error == std::errc{} ? value : std::strtod(std::string{text}.c_str(), nullptr);
 }
 
+bool is_wrapper(std::string_view name) noexcept {
+  return name == "tensor" || name == "tf.Tensor" || name == "array" || name == "Array" || name.starts_with("np.");
+}
+
 }  // namespace
+
+std::optional<double> parse_wrapped(std::string_view inside) {
+  const std::size_t comma = inside.find(',');
+  if (comma != std::string_view::npos && inside.find('=') >= inside.find(',', comma + 1))
+    return std::nullopt;  // a second number follows, and no keyword
+  inside = inside.substr(0, comma);
+  while (inside.ends_with(']') && skip(inside, "[")) inside.remove_suffix(1);
+  return parse_plain(core::trim(inside));
+}
+
+std::optional<double> scale_of(std::string_view suffix) noexcept {
+  constexpr std::string_view letters = "kKMGT";
+  constexpr std::array scales{1e3, 1e3, 1e6, 1e9, 1e12};
+  const std::size_t found = suffix.size() == 1 ? letters.find(suffix) : std::string_view::npos;
+  return found != std::string_view::npos ? std::optional{scales[found]} : std::nullopt;
+}
+
+std::string_view known_unit(std::string_view name) noexcept {
+  const Unit* unit = find_unit(name);
+  return unit != nullptr ? unit->name : std::string_view{};
+}
 
 std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
   if (decimal_mark == '.') {
@@ -82,8 +113,16 @@ std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
 
 std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark) {
   if (const auto value = parse_number(cell, decimal_mark)) return Quantity{*value, {}};
+  if (const std::size_t open = cell.find('('); open != std::string_view::npos && cell.ends_with(')') && is_wrapper(cell.substr(0, open))) {
+    const auto value = parse_wrapped(cell.substr(open + 1, cell.size() - open - 2));
+    return value ? std::optional{Quantity{*value, {}}} : std::nullopt;
+  }
   const std::size_t end = cell.find_last_of("0123456789") + 1;
   std::string_view rest = cell.substr(end);
+  if (const std::optional<double> scale = scale_of(rest)) {
+    const auto value = parse_number(cell.substr(0, end), decimal_mark);
+    return value ? std::optional{Quantity{*value * *scale, {}}} : std::nullopt;
+  }
   while (skip(rest, " ") || skip(rest, "\u00a0") || skip(rest, "\u202f")) {
   }
   const Unit* unit = find_unit(rest);
@@ -102,8 +141,7 @@ std::optional<double> convert(const Quantity& quantity, std::string_view unit) n
 std::string_view unit_in_heading(std::string_view heading) noexcept {
   const std::size_t open = heading.find_last_of("[(");
   if (open == std::string_view::npos || !(heading.ends_with(']') || heading.ends_with(')'))) return {};
-  const Unit* unit = find_unit(heading.substr(open + 1, heading.size() - open - 2));
-  return unit != nullptr ? unit->name : std::string_view{};
+  return known_unit(heading.substr(open + 1, heading.size() - open - 2));
 }
 
 bool is_number(std::string_view cell) { return parse_quantity(cell, '.') || parse_quantity(cell, ','); }

@@ -17,8 +17,17 @@ struct Quantity {
   std::string_view unit;  // empty, or one that lasts for good
 };
 
-// A number, with or without a known unit after it: "12.5 ms", "40%".
+// A number, with or without a known unit after it: "12.5 ms", "40%"; or "22.2K", or "tensor(2.5)".
 std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark);
+
+// What Python prints between the brackets of "np.float32(2.5)" or "tensor([2.5], device='cuda:0')".
+std::optional<double> parse_wrapped(std::string_view inside);
+
+// Of "K", "M", "G" and "T".
+std::optional<double> scale_of(std::string_view suffix) noexcept;
+
+// Its usual spelling, which lasts for good: "s" for "sec". Empty if it is no known unit.
+std::string_view known_unit(std::string_view name) noexcept;
 
 // Nothing if it measures something else. A bare number is taken to be in any unit.
 std::optional<double> convert(const Quantity& quantity, std::string_view unit) noexcept;

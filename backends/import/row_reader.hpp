@@ -11,6 +11,7 @@ namespace ringtap::importing {
 
 inline constexpr std::size_t max_row_bytes = std::size_t{1} << 20U;
 inline constexpr std::size_t max_columns = 4096;
+inline constexpr std::size_t max_nesting = 64;
 
 struct Row {
   std::uint64_t line = 0;          // where it starts, from 1

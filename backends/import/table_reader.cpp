@@ -1,13 +1,15 @@
 #include "import/table_reader.hpp"
 
-#include <unordered_map>
-
-#include "import/converter.hpp"
 #include "import/json_records.hpp"
-#include "import/layout.hpp"
+#include "import/line_census.hpp"
+#include "import/log_reader.hpp"
+#include "import/prometheus_answer.hpp"
+#include "import/record_table.hpp"
 
 namespace ringtap::importing {
 namespace {
+
+using Notes = std::vector<std::string>;
 
 InputError too_many_cells(const Row& row, const Layout& layout) {
   return {row.line, "the row has " + std::to_string(row.cells.size()) + " cells, but the header on line " +
@@ -17,14 +19,30 @@ InputError too_many_cells(const Row& row, const Layout& layout) {
                              : "; name every column, and quote cells that hold the separator")};
 }
 
-std::vector<std::string> read_rows(Input& input, std::optional<char> decimal_mark, SampleReceiver& receiver) {
-  Layout layout = find_layout(input.start(), input.is_all_in_start(), decimal_mark);
-  Converter converter{std::move(layout.columns), receiver};
+// Puts the cells of rows under a later header into the columns of their names.
+void rearrange(Row& row, const std::vector<std::size_t>& places, std::size_t width) {
+  std::vector<std::string> cells(width);
+  for (std::size_t i = 0; i != row.cells.size(); ++i) cells[places[i]] = std::move(row.cells[i]);
+  row.cells = std::move(cells);
+}
+
+Notes read_rows(Input& input, Layout layout, SampleReceiver& receiver, const LateLabels& late_labels) {
+  Converter converter{std::move(layout.columns), receiver, late_labels};
   RowReader reader{[&] { return input.next(); }, layout.separator};
-  std::size_t fewest_cells = 0;  // of any row so far
+  std::vector<std::size_t> places;  // empty under the first header
+  std::size_t fewest_cells = 0;     // of any row so far
   std::optional<std::uint64_t> cut_line;
   for (Row row; reader.next(row);) {
     if (row.line <= layout.header_line || row.is_comment || row.cells == layout.header) continue;
+    if (layout.header_line != 0 && is_later_header(row, layout.header)) {
+      places.clear();
+      for (const std::string& name : row.cells)
+        places.push_back(converter.add_column(name.empty() ? "column_" + std::to_string(places.size() + 1) : name, row.line));
+      layout.header = row.cells;
+      layout.header_line = row.line;
+      fewest_cells = 0;
+      continue;
+    }
     if (reader.is_row_open() && reader.cells_read() < fewest_cells) {  // its last number may lack digits
       cut_line = row.line;
       receiver.note_gap();
@@ -33,80 +51,89 @@ std::vector<std::string> read_rows(Input& input, std::optional<char> decimal_mar
     if (fewest_cells == 0 || reader.cells_read() < fewest_cells) fewest_cells = reader.cells_read();
     // A cell beyond the last heading means that a stray separator has shifted its row.
     if (layout.header_line != 0 && row.cells.size() > layout.header.size()) throw too_many_cells(row, layout);
-    while (converter.width() < row.cells.size())
-      converter.add_column("column_" + std::to_string(converter.width() + 1));
+    if (!places.empty()) rearrange(row, places, converter.width());
+    for (std::size_t number = converter.width() + 1; converter.width() < row.cells.size(); ++number)
+      converter.add_column("column_" + std::to_string(number), row.line);
     converter.add(row);
   }
-  std::vector<std::string> notes = std::move(converter).notes();
+  Notes notes = std::move(converter).notes();
   if (cut_line) notes.push_back("skipped line " + std::to_string(*cut_line) + ", as it is cut short");
   return notes;
 }
 
-// Records as the rows of a table, which has a column for each key so far.
-class RecordTable {
+Notes read_records(Input& input, SampleReceiver& receiver, const LateLabels& late_labels) {
+  RecordTable records{receiver, late_labels};
+  JsonRest rest = read_json(input, [&](JsonRecord& record) { records.add(record); });
+  if (rest.has_gaps) receiver.note_gap();
+  const auto finish = [&](RecordTable& table) { std::ranges::move(std::move(table).finish(), std::back_inserter(rest.notes)); };
+
+  const bool is_summary = records.is_one_with_numbers() && !rest.lists.show_a_course();
+  for (const std::size_t length : rest.lists.lengths()) {
+    RecordTable rows{receiver, {}, is_summary};
+    rest.lists.visit_rows(length, [&](JsonRecord& record) { rows.add(record); });
+    finish(rows);
+  }
+  if (is_summary)
+    rest.notes.emplace_back("it is one object with a summary's figures, and no course of time: only limits are judged");
+  finish(records);
+  return std::move(rest.notes);
+}
+
+// A first reading, which only learns the series' labels.
+class LabelNames final : public SampleReceiver {
  public:
-  explicit RecordTable(SampleReceiver& receiver) noexcept : receiver_{receiver} {}
-
-  void add(JsonRecord& record) {
-    row_.line = record.line;
-    row_.cells.assign(header_.size(), {});
-    for (auto& [key, value] : record.fields) {
-      sample_bytes_ += value.size();
-      const std::size_t column = column_of(key, record.line);
-      row_.cells.resize(header_.size());
-      row_.cells[column] = std::move(value);
-    }
-    if (converter_) return converter_->add(row_);
-    sample_.push_back(row_);
-    sample_bytes_ += row_.cells.size() * sizeof(std::string);
-    if (sample_.size() == sample_rows || sample_bytes_ > 16 * max_row_bytes) begin();
+  std::size_t add_series(core::SeriesKey key, const analysis::Declared& /*declared*/) override {
+    for (const auto& [name, value] : key.labels) names.insert(name);
+    return 0;
   }
+  void restart_steps() override {}
+  void add_sample(std::size_t /*series*/, double /*value*/, std::optional<std::int64_t> /*step*/,
+                  std::optional<std::int64_t> /*time*/, bool /*is_derived*/) override {}
 
-  std::vector<std::string> notes() && {
-    if (!converter_ && !sample_.empty()) begin();
-    return converter_ ? std::move(*converter_).notes() : std::vector<std::string>{};
-  }
-
- private:
-  std::size_t column_of(const std::string& key, std::uint64_t line) {
-    const std::string name = core::shorten(key, detail::max_name_bytes);
-    if (const auto found = columns_.find(name); found != columns_.end()) return found->second;
-    if (header_.size() == max_columns) throw InputError{line, "there are more keys than the limit of 4,096"};
-    if (converter_) converter_->add_column(name);
-    header_.push_back(name);
-    return columns_[name] = header_.size() - 1;
-  }
-
-  void begin() {
-    Columns columns = find_columns(header_, sample_, '.');
-    if (sample_.size() == 1)
-      columns.notes.emplace_back(
-          "there is only one record; write one object for each row, as pandas does with orient=\"records\"");
-    Converter& converter = converter_.emplace(std::move(columns), receiver_);
-    for (const Row& row : std::exchange(sample_, {})) converter.add(row);
-  }
-
-  SampleReceiver& receiver_;
-  std::vector<std::string> header_;
-  std::unordered_map<std::string, std::size_t> columns_;
-  Row row_;
-  std::vector<Row> sample_;
-  std::size_t sample_bytes_ = 0;
-  std::optional<Converter> converter_;
+  std::set<std::string> names;
 };
+
+// read(input, receiver, late_labels) reads all of an input.
+template <class Read>
+Notes with_late_labels(Input& input, SampleReceiver& receiver, bool is_all_sampled, Read read) {
+  return read(input, receiver, [&] {
+    LabelNames found;
+    if (std::optional<Input> again = is_all_sampled ? std::nullopt : input.again()) read(*again, found, {});
+    return std::move(found.names);
+  });
+}
+
+// A column of text in a table can look like a log's line: "lr=0.1 seed=3". But a log has no header.
+bool has_proper_header(const Layout& layout) {
+  const auto has_number = [line = LogLine{}](const std::string& cell) mutable {
+    scan_log_line(cell, '.', line);
+    return line.named_numbers != 0;
+  };
+  return !layout.is_prose && layout.separator != ' ' && layout.header.size() > 1 &&
+         layout.header.size() == layout.columns.all.size() && std::ranges::none_of(layout.header, has_number);
+}
+
+// Nothing for a log.
+std::optional<Layout> layout_of_table(const Input& input, std::optional<char> decimal_mark, bool seems_log) try {
+  Layout layout = find_layout(input, decimal_mark);
+  if (layout.is_prose || (seems_log && !has_proper_header(layout))) return std::nullopt;
+  return layout;
+} catch (const InputError&) {
+  if (seems_log) return std::nullopt;
+  throw;
+}
 
 }  // namespace
 
-std::vector<std::string> read_table(Input& input, std::optional<char> decimal_mark,
-                                    SampleReceiver& receiver) {
-  if (!looks_like_json(input.start())) return read_rows(input, decimal_mark, receiver);
-  RecordTable table{receiver};
-  bool has_gaps = false;
-  std::vector<std::string> notes = read_json(
-      input, [&](JsonRecord& record) { table.add(record); }, has_gaps);
-  if (has_gaps) receiver.note_gap();
-  std::ranges::move(std::move(table).notes(), std::back_inserter(notes));
-  return notes;
+Notes read_table(Input& input, std::optional<char> decimal_mark, SampleReceiver& receiver) {
+  if (is_prometheus_answer(input.start())) return read_prometheus_answer(input, receiver);
+  const LineCensus census = weigh_lines(input.start());
+  if (looks_like_json(input.start()) && !census.is_log()) return with_late_labels(input, receiver, false, read_records);
+  const std::optional<Layout> layout = layout_of_table(input, decimal_mark, census.is_log());
+  if (!layout) return read_log(input, decimal_mark.value_or(census.for_comma > 0 ? ',' : '.'), receiver);
+  return with_late_labels(input, receiver, layout->is_all_sampled, [&](Input& from, SampleReceiver& to, const LateLabels& late_labels) {
+    return read_rows(from, *layout, to, late_labels);
+  });
 }
 
 }  // namespace ringtap::importing

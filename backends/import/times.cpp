@@ -74,7 +74,7 @@ std::optional<ParsedDate> parse_date(std::string_view cell, DateOrder order) {
   if (cell.size() > longest || cell.find_first_of("0123456789") == std::string_view::npos)
     return std::nullopt;
   constexpr std::array certain{"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d",  "%d.%m.%Y", "%d.%m.%y",    "%d %b %Y",
-                               "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y"};
+                               "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y", "%Y%m%d"};
   if (const auto time = parse_with(cell, certain)) return ParsedDate{*time, DateOrder::unknown, false};
 
   const auto day_first = parse_with(cell, std::array{"%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"});

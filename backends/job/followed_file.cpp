@@ -9,7 +9,10 @@
 #include "config/properties.hpp"
 #include "core/file.hpp"
 #include "import/event_files.hpp"
+#include "import/gunzip.hpp"
 #include "import/json_records.hpp"
+#include "import/line_census.hpp"
+#include "import/mlflow.hpp"
 #include "job/analysis.hpp"
 #include "job/following.hpp"
 
@@ -51,13 +54,14 @@ class NewSamples final : public Sink {
   std::vector<std::uint64_t*> by_index_;
 };
 
-// Of a CSV file, those of its whole lines: a number that is half written is still a number.
+// Of a CSV file or a log, those of its whole lines: a number that is half written is still a number.
 std::optional<std::uint64_t> settled_bytes(const fs::path& path) {
   if (fs::is_directory(path)) return std::nullopt;
   const core::File file{path, O_RDONLY};
   constexpr std::uint64_t enough = 64 << 10U;
   const std::string start = file.read(0, enough);
-  if (importing::is_event_file(start) || importing::looks_like_json(start)) return std::nullopt;
+  const bool is_json = importing::looks_like_json(start) && !importing::weigh_lines(start).is_log();
+  if (importing::is_event_file(start) || importing::is_gzip(start) || is_json) return std::nullopt;
   const std::uint64_t size = file.size();
   const std::uint64_t from = size - std::min(size, enough);
   return from + (file.read(from, size - from).find_last_of("\r\n") + 1);
@@ -104,6 +108,7 @@ class FollowedFile final : public Following {
     add(path_);
     if (!fs::is_directory(path_, ignored)) return stamps;
     for (const auto& [folder, files] : importing::find_event_files(path_)) std::ranges::for_each(files, add);
+    for (const auto& [run, files] : importing::find_mlflow_files(path_)) std::ranges::for_each(files, add);
     return stamps;
   }
 

@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 #include "import/event_files.hpp"
 #include "import/input.hpp"
+#include "import/mlflow.hpp"
 #include "import/table_reader.hpp"
 #include "job/analysis.hpp"
 #include "job/period.hpp"
@@ -69,22 +70,43 @@ class TableFeeder final : public importing::SampleReceiver {
   bool has_gaps_ = false;
 };
 
+class Labelled final : public importing::SampleReceiver {
+ public:
+  Labelled(importing::SampleReceiver& receiver, std::string run) : receiver_{receiver}, run_{std::move(run)} {}
+
+  std::size_t add_series(core::SeriesKey key, const analysis::Declared& declared) override {
+    if (!run_.empty()) key.labels.emplace("run", run_);
+    return receiver_.add_series(std::move(key), declared);
+  }
+  void add_sample(std::size_t series, double value, std::optional<std::int64_t> step,
+                  std::optional<std::int64_t> time, bool is_derived) override {
+    receiver_.add_sample(series, value, step, time, is_derived);
+  }
+  void restart_steps() override { receiver_.restart_steps(); }
+  void note_gap() override { receiver_.note_gap(); }
+
+ private:
+  importing::SampleReceiver& receiver_;
+  const std::string run_;
+};
+
 // Where there are several folders, each is a `run`.
 std::vector<std::string> read_directory(const std::filesystem::path& directory,
                                         const importing::ProgressReport& report,
                                         importing::SampleReceiver& receiver) {
-  const auto runs = importing::find_event_files(directory);
+  auto runs = importing::find_event_files(directory);
+  const bool is_mlflow = runs.empty();
+  if (is_mlflow) runs = importing::find_mlflow_files(directory);
   if (runs.empty())
     throw importing::InputError{
-        "there is no recording (a *.ringtap file) in this directory itself, and no TensorBoard file under "
-        "it"};
+        "there is no recording (a *.ringtap file) in this directory itself, and no TensorBoard or MLflow file under it"};
   std::vector<std::string> notes;
   for (const auto& [folder, files] : runs) {
-    importing::EventFileReader reader{
-        receiver, runs.size() > 1 && !folder.empty() ? Labels{{"run", folder}} : Labels{}};
+    Labelled labelled{receiver, runs.size() > 1 ? folder : ""};
+    importing::EventFileReader reader{labelled};
     for (const std::filesystem::path& file : files) {
       importing::Input input{file, report};
-      for (const std::string& note : reader.read(input))
+      for (const std::string& note : is_mlflow ? importing::read_table(input, '.', labelled) : reader.read(input))
         notes.push_back(core::printable(file.lexically_relative(directory).native()) + ": " + note);
     }
   }
@@ -97,7 +119,7 @@ std::vector<std::string> import_table(UserFile& file, std::optional<char> decima
                                       importing::SampleReceiver& receiver) {
   if (!file.input) return read_directory(file.path, file.report, receiver);
   return importing::is_event_file(file.input->start())
-             ? importing::EventFileReader{receiver, {}}.read(*file.input)
+             ? importing::EventFileReader{receiver}.read(*file.input)
              : importing::read_table(*file.input, decimal_mark, receiver);
 }
 

@@ -154,9 +154,12 @@ void read_epochs(Columns& found, Rows rows) {
   if (epoch == found.all.end() || epoch->role != ColumnRole::series) return;
   const std::vector<double> epochs =
       numbers_in(rows, static_cast<std::size_t>(epoch - found.all.begin()), found);
-  found.is_per_epoch = epochs.size() > 2 && epochs.back() - epochs.front() >= 0.9 * static_cast<double>(epochs.size() - 1);
+  found.is_per_epoch =
+      epochs.size() > 2 && epochs.back() - epochs.front() >= 0.9 * static_cast<double>(epochs.size() - 1);
   const auto is_whole = [](double each) { return each == std::floor(each); };
-  if (std::ranges::count(found.all, ColumnRole::step, &Column::role) != 0 || !std::ranges::all_of(epochs, is_whole)) return;
+  if (std::ranges::count(found.all, ColumnRole::step, &Column::role) != 0 ||
+      !std::ranges::all_of(epochs, is_whole))
+    return;
   const std::set<double> different{epochs.begin(), epochs.end()};
   if (different.size() < 2 || different.size() * most_rows_of_an_epoch < epochs.size()) return;
   epoch->role = ColumnRole::step;
@@ -190,7 +193,8 @@ std::vector<int> numeric_balance(Rows rows) {
   return balance;
 }
 
-std::optional<std::size_t> find_column(const Columns& columns, std::initializer_list<std::string_view> names, ColumnRole role) {
+std::optional<std::size_t> find_column(const Columns& columns, std::initializer_list<std::string_view> names,
+                                       ColumnRole role) {
   for (const std::string_view name : names) {
     const auto found = std::ranges::find_if(columns.all, [&](const Column& column) {
       return column.role == role && core::lower_case(column.name.substr(0, column.name.find(" ["))) == name;

@@ -17,7 +17,9 @@ Converter::Converter(Columns columns, SampleReceiver& receiver, const LateLabels
     states_.push_back({std::string{column.unit.empty() ? unit_in_heading(column.name) : column.unit}});
   }
   // The first rows of an empty column need no label, whatever the later ones have.
-  const auto may_need_label = [](const Column& column) { return column.sole_text && !column.sole_text->empty(); };
+  const auto may_need_label = [](const Column& column) {
+    return column.sole_text && !column.sole_text->empty();
+  };
   if (!late_labels || std::ranges::none_of(columns_.all, may_need_label)) return;
   for (const std::string& name : late_labels()) {
     const auto found = places_.find(name);
@@ -28,7 +30,8 @@ Converter::Converter(Columns columns, SampleReceiver& receiver, const LateLabels
 std::size_t Converter::add_column(std::string_view name, std::uint64_t line) {
   const auto [place, is_new] = places_.try_emplace(core::shorten(name, detail::max_name_bytes), width());
   if (!is_new) return place->second;
-  if (width() == max_columns) throw InputError{line, "there are more columns or keys than the limit of 4,096"};
+  if (width() == max_columns)
+    throw InputError{line, "there are more columns or keys than the limit of 4,096"};
   states_.push_back({std::string{unit_in_heading(name)}});
   columns_.all.push_back({.name = place->first, .sole_text = ""});
   return place->second;
@@ -45,7 +48,9 @@ void Converter::add(const Row& row) {
     const bool has_cell = column.role == ColumnRole::series && i < row.cells.size() && !row.cells[i].empty();
     const std::optional<double> value = has_cell ? value_of(row, i) : std::nullopt;
     states_[i].value = value;
-    if (value) receiver_.add_sample(series_of(row, *place, states_[i], column), *value, place->step, place->time, false);
+    if (value)
+      receiver_.add_sample(series_of(row, *place, states_[i], column), *value, place->step, place->time,
+                           false);
   }
   for (std::size_t i = 0; i != quotient_states_.size(); ++i) add_quotient(row, *place, i);
 }
@@ -117,7 +122,8 @@ std::optional<std::int64_t> Converter::time_of(const Row& row, const std::string
   if (const auto number = parse_number(cell, columns_.decimal_mark); number && !has_two_cells)
     return columns_.has_serial_dates ? time_from_serial_date(*number) : time_from_number(*number);
   DateOrder& order = columns_.date_order;
-  const auto date = has_two_cells ? parse_date(cell + ' ' + row.cells[beside], order) : parse_date(cell, order);
+  const auto date =
+      has_two_cells ? parse_date(cell + ' ' + row.cells[beside], order) : parse_date(cell, order);
   if (date && order == DateOrder::unknown) order = date->shows;
   if (!date || (date->is_ambiguous && order == DateOrder::unknown)) return std::nullopt;
   return date->time;
@@ -141,7 +147,8 @@ std::optional<double> Converter::value_of(const Row& row, std::size_t column) {
 // A setting of "no limit", or a figure that had nothing to be computed from.
 bool Converter::is_unset(double value, std::size_t column) {
   State& state = states_[column];
-  if (columns_.is_summary ? std::isfinite(value) : !std::isinf(value) || state.has_samples || columns_.all[column].is_value)
+  if (columns_.is_summary ? std::isfinite(value)
+                          : !std::isinf(value) || state.has_samples || columns_.all[column].is_value)
     return false;
   if (!state.must_be_finite) state.must_be_finite = must_be_finite(columns_.all[column].name);
   return !*state.must_be_finite;
@@ -155,8 +162,8 @@ void Converter::add_quotient(const Row& row, const Place& place, std::size_t ind
   if (!top.value || !std::isfinite(*top.value) || !(divisor > 0)) return;
   State& state = quotient_states_[index];
   if (state.unit.empty()) state.unit = quotient.preset == Preset::latency ? top.unit : "ratio";
-  receiver_.add_sample(series_of(row, place, state, {.name = quotient.name, .preset = quotient.preset}), *top.value / divisor,
-                       place.step, place.time, true);
+  receiver_.add_sample(series_of(row, place, state, {.name = quotient.name, .preset = quotient.preset}),
+                       *top.value / divisor, place.step, place.time, true);
 }
 
 std::size_t Converter::series_of(const Row& row, const Place& place, State& state, const Column& column) {
@@ -171,7 +178,9 @@ std::size_t Converter::series_of(const Row& row, const Place& place, State& stat
   }
   check_new_series(key, ++series_, row.line);
   return state.series[place.split] = receiver_.add_series(
-             std::move(key), {.unit = state.unit, .preset = columns_.is_summary ? Preset::none : column.preset, .is_per_epoch = columns_.is_per_epoch});
+             std::move(key), {.unit = state.unit,
+                              .preset = columns_.is_summary ? Preset::none : column.preset,
+                              .is_per_epoch = columns_.is_per_epoch});
 }
 
 // As when each cell of the loss is "#VALUE!".
@@ -198,8 +207,10 @@ std::vector<std::string> Converter::notes() && {
     if (column.role == ColumnRole::unused && !column.reason.empty())
       notes.push_back(name + " is left out: " + column.reason);
     if (state.unset.count != 0)
-      notes.push_back(name + ": left out " + state.unset.describe("cell", "cells") + ", as it is no measurement");
-    if (column.role == ColumnRole::series && !state.has_samples && state.unread.count + state.unset.count == 0)
+      notes.push_back(name + ": left out " + state.unset.describe("cell", "cells") +
+                      ", as it is no measurement");
+    if (column.role == ColumnRole::series && !state.has_samples &&
+        state.unread.count + state.unset.count == 0)
       notes.push_back(name + " is left out: it is empty");
     if (state.unread.count == 0) continue;
     if (column.role == ColumnRole::series) receiver_.note_gap();

@@ -21,7 +21,8 @@ class Converter {
 
   std::size_t width() const noexcept { return columns_.all.size(); }
 
-  // One that the first rows did not have, if there is none of that name. Returns its place. Throws InputError.
+  // One that the first rows did not have, if there is none of that name. Returns its place. Throws
+  // InputError.
   std::size_t add_column(std::string_view name, std::uint64_t line);
 
   // It has at most width() cells. Throws InputError past max_series.

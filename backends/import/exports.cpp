@@ -55,7 +55,8 @@ class Recogniser {
   // `nvidia-smi --format=csv`, and `nvidia-smi dmon`.
   void find_gpus() {
     const bool is_query =
-        find({"utilization.gpu", "memory.used", "temperature.gpu", "power.draw"}, ColumnRole::series).has_value();
+        find({"utilization.gpu", "memory.used", "temperature.gpu", "power.draw"}, ColumnRole::series)
+            .has_value();
     const bool is_dmon = find({"pwr", "sm", "mclk", "fb", "rxpci"}, ColumnRole::series).has_value();
     if (!is_query && !is_dmon) return;
     auto gpu = find({is_query ? "index" : "gpu"}, ColumnRole::series);
@@ -63,7 +64,8 @@ class Recogniser {
     if (!gpu) return;
     std::set<std::string_view> gpus;
     for (const Row& row : rows_) {
-      if (!row.is_comment && *gpu < row.cells.size() && row.cells[*gpu] != all_[*gpu].name) gpus.insert(row.cells[*gpu]);
+      if (!row.is_comment && *gpu < row.cells.size() && row.cells[*gpu] != all_[*gpu].name)
+        gpus.insert(row.cells[*gpu]);
     }
     if (gpus.size() > 1) return make_label(columns_, *gpu);
     all_[*gpu] = {all_[*gpu].name, ColumnRole::unused, "it is the same GPU in every row"};
@@ -104,7 +106,9 @@ class Recogniser {
   }
 
  private:
-  std::optional<std::size_t> find(Names names, ColumnRole role) const { return find_column(columns_, names, role); }
+  std::optional<std::size_t> find(Names names, ColumnRole role) const {
+    return find_column(columns_, names, role);
+  }
 
   Columns& columns_;
   std::vector<Column>& all_;

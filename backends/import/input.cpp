@@ -24,7 +24,8 @@ void require_utf8(std::string_view text, std::uint64_t line) {
   namespace utf = boost::locale::utf;
   for (const char *at = text.data(), *end = at + text.size(); at != end;) {
     if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(at, end)))
-      throw InputError{line, core::quote(text) + " is not UTF-8 (it may be Windows-1252); save the file in UTF-8"};
+      throw InputError{line,
+                       core::quote(text) + " is not UTF-8 (it may be Windows-1252); save the file in UTF-8"};
   }
 }
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/roles.hpp"
+#include <ringtap/schema.hpp>
+
 #include "core/text.hpp"
 #include "import/input.hpp"
 #include "import/row_reader.hpp"
@@ -19,7 +20,8 @@ void JsonLists::add(const std::string& name, std::string_view item, std::uint64_
   bytes_ += kept.size() + 1 + (is_new ? 2 * name.size() : 0);
   if (lists_.size() > max_columns) throw InputError{line, "there are more keys than the limit of 4,096"};
   if (bytes_ > most_bytes)
-    throw InputError{line, "the lists are longer than the limit of 64 MiB; write JSON Lines, with an object for each row"};
+    throw InputError{
+        line, "the lists are longer than the limit of 64 MiB; write JSON Lines, with an object for each row"};
   List& list = lists_[place->second];
   list.items.append(kept) += '\0';
   ++list.length;
@@ -28,9 +30,7 @@ void JsonLists::add(const std::string& name, std::string_view item, std::uint64_
 bool JsonLists::show_a_course() const {
   return std::ranges::any_of(lists_, [](const List& list) {
     const std::string word = core::lower_case(list.name);
-    const SeriesRole role = analysis::guess_role(analysis::SeriesName{list.name}).role;
-    return counter_of(word, word).kind != CounterKind::none || is_time_word(word) ||
-           (role >= SeriesRole::loss && role <= SeriesRole::gradient_norm);
+    return counter_of(word, word).kind != CounterKind::none || is_time_word(word) || names_a_curve(list.name);
   });
 }
 

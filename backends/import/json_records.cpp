@@ -48,8 +48,7 @@ class RecordCollector final : public QuotedSax {
       name = name.substr(1, name.size() - 2);  // Python's
     path_.resize(frames_.back().path_size);
     path_.append(path_.empty() ? "" : ".").append(name);
-    if (path_.size() > max_row_bytes)
-      throw InputError{line(), "a key is longer than the limit of 1 MiB"};
+    if (path_.size() > max_row_bytes) throw InputError{line(), "a key is longer than the limit of 1 MiB"};
     return true;
   }
 
@@ -195,14 +194,16 @@ JsonRest read_lines(JsonText& text, const std::function<void(JsonRecord&)>& visi
     collector.finish(is_sound);
     if (!is_sound && line.starts_with('{')) require_utf8(line, text.line());
     if (!is_sound) skipped.add(text.line(), line);
-    rest.has_gaps = rest.has_gaps || (!is_sound && (line.find("{\"") != std::string_view::npos || line.ends_with('}')));
+    rest.has_gaps =
+        rest.has_gaps || (!is_sound && (line.find("{\"") != std::string_view::npos || line.ends_with('}')));
   }
   if (skipped.count != 0)
     rest.notes.push_back("skipped " + skipped.describe("line", "lines") + " of text that is no JSON object");
   return rest;
 }
 
-JsonRest read_documents(JsonText& text, std::string_view list_key, const std::function<void(JsonRecord&)>& visit) {
+JsonRest read_documents(JsonText& text, std::string_view list_key,
+                        const std::function<void(JsonRecord&)>& visit) {
   JsonRest rest;
   RecordCollector collector{text, true, list_key, visit};
   while (text.skip_blanks()) {
@@ -211,7 +212,8 @@ JsonRest read_documents(JsonText& text, std::string_view list_key, const std::fu
     collector.finish(true);
   }
   if (!collector.found_key().empty() && list_key.empty())
-    rest.notes.push_back("the records are those of the list " + core::quote(collector.found_key()) + ", and the rest is left out");
+    rest.notes.push_back("the records are those of the list " + core::quote(collector.found_key()) +
+                         ", and the rest is left out");
   return rest;
 }
 
@@ -238,8 +240,7 @@ JsonRest read_json(Input& input, const std::function<void(JsonRecord&)>& visit) 
   const bool has_lines = is_json_lines(input.start());
   const bool has_history = input.start().find(history_key) != std::string_view::npos;
   JsonText text{input};
-  return has_lines ? read_lines(text, visit)
-                   : read_documents(text, has_history ? history_key : "", visit);
+  return has_lines ? read_lines(text, visit) : read_documents(text, has_history ? history_key : "", visit);
 }
 
 }  // namespace ringtap::importing

@@ -28,7 +28,8 @@ class QuotedSax : public nlohmann::json::json_sax_t {
   bool number_unsigned(std::uint64_t /*value*/) final { return false; }
   bool number_float(double /*value*/, const std::string& /*text*/) final { return false; }
   bool binary(nlohmann::json::binary_t& /*value*/) final { return false; }
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const nlohmann::json::exception& error) final {
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) final {
     is_misencoded_ = std::string_view{error.what()}.find("ill-formed UTF-8") != std::string_view::npos;
     return false;
   }

@@ -15,7 +15,8 @@ using ColumnNames = std::initializer_list<std::string_view>;
 
 const ColumnNames run_headings{"run", "run_name", "run_id", "run_uuid", "experiment"};
 const ColumnNames phase_headings{"split", "phase", "stage", "mode"};
-const ColumnNames numbered_headings{"rank", "global_rank", "local_rank", "gpu", "gpu_id", "seed", "fold", "trial", "worker"};
+const ColumnNames numbered_headings{"rank", "global_rank", "local_rank", "gpu",   "gpu_id",
+                                    "seed", "fold",        "trial",      "worker"};
 
 bool is_headed(const Column& column, ColumnNames names) {
   return std::ranges::count(names, core::lower_case(column.name)) != 0;
@@ -30,7 +31,8 @@ class LabelFinder {
   LabelFinder(Columns& columns, std::span<const Row> rows) : columns_{columns}, all_{columns.all} {
     for (const Row& row : rows) {
       const auto is_heading = [&](std::size_t i) { return cell_of(row, i) == all_[i].name; };
-      if (!row.is_comment && !is_heading(all_.size() - 1) && std::ranges::any_of(row.cells, is_number)) rows_.push_back(&row);
+      if (!row.is_comment && !is_heading(all_.size() - 1) && std::ranges::any_of(row.cells, is_number))
+        rows_.push_back(&row);
     }
   }
 
@@ -46,10 +48,12 @@ class LabelFinder {
     if (!place || with_role(ColumnRole::label) || (!step && with_role(ColumnRole::metric))) return;
     const bool are_places_shared = 2 * count_values(*place).size() <= rows_.size() + 1;
     const auto numbered = find_column(columns_, numbered_headings, ColumnRole::series);
-    if (numbered && step && are_places_shared && has_groups(*numbered)) return make_label(columns_, *numbered);
+    if (numbered && step && are_places_shared && has_groups(*numbered))
+      return make_label(columns_, *numbered);
     for (std::size_t i = 0; i != all_.size(); ++i) {
-      if ((all_[i].role == ColumnRole::unused || i == numbered) && i != columns_.time_of_day && has_groups(i) &&
-          (are_places_shared || (step && changes_only_at_restarts(i, *step))) && tells_apart(i, *place))
+      if ((all_[i].role == ColumnRole::unused || i == numbered) && i != columns_.time_of_day &&
+          has_groups(i) && (are_places_shared || (step && changes_only_at_restarts(i, *step))) &&
+          tells_apart(i, *place))
         return make_label(columns_, i);
     }
   }
@@ -59,11 +63,14 @@ class LabelFinder {
     for (std::size_t i = 0; i != all_.size(); ++i) {
       Column& column = all_[i];
       if (column.role != ColumnRole::unused && column.role != ColumnRole::series) continue;
-      if (!with_role(ColumnRole::step) && !is_headed(column, run_headings) && !is_headed(column, phase_headings)) continue;
+      if (!with_role(ColumnRole::step) && !is_headed(column, run_headings) &&
+          !is_headed(column, phase_headings))
+        continue;
       auto counts = count_values(i);
       counts.erase("");
       const bool is_text = column.role == ColumnRole::unused || is_headed(column, numbered_headings);
-      if (counts.empty() || (counts.size() == 1 && is_text)) column.sole_text = counts.empty() ? "" : counts.begin()->first;
+      if (counts.empty() || (counts.size() == 1 && is_text))
+        column.sole_text = counts.empty() ? "" : counts.begin()->first;
     }
   }
 
@@ -96,7 +103,9 @@ class LabelFinder {
 
   // As where one run is appended to another.
   bool changes_only_at_restarts(std::size_t column, std::size_t step) const {
-    const auto step_of = [&](const Row* row) { return parse_number(cell_of(*row, step), columns_.decimal_mark); };
+    const auto step_of = [&](const Row* row) {
+      return parse_number(cell_of(*row, step), columns_.decimal_mark);
+    };
     const auto changes_midway = [&](const Row* row, const Row* next) {
       return cell_of(*row, column) != cell_of(*next, column) && step_of(next) >= step_of(row);
     };

@@ -147,7 +147,8 @@ bool is_prose(Rows rows, const Layout& layout) {
     const std::size_t numbers = count_numbers({&row, 1});
     const auto words = static_cast<std::size_t>(std::ranges::count_if(row.cells, is_text));
     ++data_rows;
-    if (numbers != 0 && (layout.separator != ' ' || words <= numbers || row.cells.size() == layout.header.size()))
+    if (numbers != 0 &&
+        (layout.separator != ' ' || words <= numbers || row.cells.size() == layout.header.size()))
       ++fitting;
   }
   return (layout.separator == ' ' || layout.header.size() < 2) && 2 * fitting < data_rows;
@@ -158,13 +159,15 @@ bool is_prose(Rows rows, const Layout& layout) {
 bool is_later_header(const Row& row, const std::vector<std::string>& header) {
   if (row.cells.size() < 2 || std::ranges::any_of(row.cells, is_number)) return false;
   const std::set<std::string_view> names{header.begin(), header.end()};
-  const auto known = std::ranges::count_if(row.cells, [&](const std::string& cell) { return !cell.empty() && names.contains(cell); });
+  const auto known = std::ranges::count_if(
+      row.cells, [&](const std::string& cell) { return !cell.empty() && names.contains(cell); });
   return 2 * known > std::min(std::ssize(row.cells), std::ssize(header));
 }
 
 Layout find_layout(const Input& input, std::optional<char> decimal_mark) {
   Layout layout;
-  const std::vector<Row> sample = split(input.start(), input.is_all_in_start(), decimal_mark, layout.separator);
+  const std::vector<Row> sample =
+      split(input.start(), input.is_all_in_start(), decimal_mark, layout.separator);
   layout.is_all_sampled = input.is_all_in_start() && sample.size() < sample_rows;
   Rows rows{sample};
   std::vector<std::string> notes;

@@ -51,11 +51,11 @@ struct Columns {
   std::vector<Quotient> quotients;
   char decimal_mark = '.';
   DateOrder date_order = DateOrder::unknown;
-  bool has_serial_dates = false;   // the time column counts days, as a spreadsheet does
-  bool is_summary = false;         // the rows are no course of time, so none is odd for where it stands
+  bool has_serial_dates = false;  // the time column counts days, as a spreadsheet does
+  bool is_summary = false;        // the rows are no course of time, so none is odd for where it stands
   std::optional<std::size_t> time_of_day;  // the column that goes with the date
-  bool is_per_epoch = false;       // each row is of a later epoch
-  std::vector<std::string> notes;  // what the user should know of these choices
+  bool is_per_epoch = false;               // each row is of a later epoch
+  std::vector<std::string> notes;          // what the user should know of these choices
 };
 
 // For each column, how many more of its cells are numbers than are text.
@@ -70,7 +70,8 @@ void recognise_exports(Columns& columns, std::span<const Row> rows);
 void find_labels(Columns& columns, std::span<const Row> rows);
 
 // The first of these names that has the role, in any case, and less a unit in brackets.
-std::optional<std::size_t> find_column(const Columns& columns, std::initializer_list<std::string_view> names, ColumnRole role);
+std::optional<std::size_t> find_column(const Columns& columns, std::initializer_list<std::string_view> names,
+                                       ColumnRole role);
 
 // Of a column's cells, at most every other one is new.
 bool repeats(std::span<const Row> rows, std::size_t column);

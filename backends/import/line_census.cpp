@@ -23,6 +23,7 @@ LineCensus weigh_lines(std::string_view start) {
       return;
     }
     scan_log_line(text, '.', line);
+    if (line.for_comma > 0) scan_log_line(text, ',', line);
     if (line.named_numbers <= line.unnamed_numbers) {
       census.of_a_table += line.unnamed_numbers != 0 ? 1 : 0;
       return;

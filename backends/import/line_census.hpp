@@ -1,4 +1,5 @@
-// Whether a file is a log, by its first lines. A log may have a table in it, and a table a title with a number.
+// Whether a file is a log, by its first lines. A log may have a table in it, and a table a title with a
+// number.
 #pragma once
 
 #include <string_view>

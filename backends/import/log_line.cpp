@@ -20,7 +20,8 @@ constexpr std::size_t longest_aside = 32;  // bytes of "(ms)" in a name
 class LineScanner {
  public:
   LineScanner(std::string_view text, char decimal_mark, LogLine& line)
-      : rest_{text},
+      : start_{text.data()},
+        rest_{text},
         decimal_mark_{decimal_mark},
         line_{line},
         is_boxed_{text.starts_with('|') && std::ranges::count(text, '|') == 3} {}
@@ -49,7 +50,9 @@ class LineScanner {
     bool is_chained = false;  // as the "main" of "train.py:main:45" is
 
     // In lower case.
-    std::string last_word() const { return core::lower_case(std::string_view{text}.substr(text.rfind(' ') + 1)); }
+    std::string last_word() const {
+      return core::lower_case(std::string_view{text}.substr(text.rfind(' ') + 1));
+    }
   };
 
   std::string_view take(std::size_t bytes) noexcept {
@@ -109,16 +112,21 @@ class LineScanner {
     return number && add_label(stem == "default" ? "rank" : stem, *number);
   }
 
-  // What follows "val" or "test" is of an evaluation, until "train" comes.
+  // What follows "val" or "test" is of an evaluation, until "train" comes. If a measurement came before,
+  // that holds only for curves: in "loss 2.1, val loss 2.3, acc 0.8, time 3s" the time is of both.
   void note_phase(std::string_view word) {
-    if (const std::optional<std::string_view> phase = phase_of(word)) phase_ = *phase;
+    const std::optional<std::string_view> phase = phase_of(word);
+    if (!phase) return;
+    phase_ = *phase;
+    is_phase_of_line_ = !has_measured_;
   }
 
-  // At its bracket. "tensor(2.5, device='cuda:0')" is a number. Other arguments are settings, and passed over.
+  // At its bracket. "tensor(2.5, device='cuda:0')" is a number. Other arguments are settings, and passed
+  // over.
   void read_call() {
     const std::string_view inside = take_brackets();
     const std::optional<double> value = parse_wrapped(inside);
-    value && name_.mark != 0 ? add_number({0, value, "."}) : note_phase(inside);
+    value&& name_.mark != 0 ? add_number({0, value, "."}) : note_phase(inside);
     if (name_.mark != 0) end_name();
   }
 
@@ -139,11 +147,13 @@ class LineScanner {
       name_.mark = c == '=' ? '=' : ':';
       return;
     }
-    if (c == '-' && rest_.size() >= 3 && is_nonfinite_word(rest_.substr(0, word_length(rest_))) && !name_.text.empty()) {
+    if (c == '-' && rest_.size() >= 3 && is_nonfinite_word(rest_.substr(0, word_length(rest_))) &&
+        !name_.text.empty()) {
       const std::string_view word = take(word_length(rest_));
       return add_number({0, -parse_number(word, '.').value_or(0), word});
     }
-    if (c == '{' && keys_.size() != max_nesting) keys_.push_back(name_.mark != 0 && !keys_.empty() ? key_of(name_.text) + '.' : "");
+    if (c == '{' && keys_.size() != max_nesting)
+      keys_.push_back(name_.mark != 0 && !keys_.empty() ? key_of(name_.text) + '.' : "");
     if (c == '}' && !keys_.empty()) keys_.pop_back();
     if ((c == ')' || c == ']') && depth_ != 0 && --depth_ == 0 && c == ']') close_bar();
     end_name(c == '|' || c == ',');
@@ -153,16 +163,18 @@ class LineScanner {
     const std::size_t close = rest_.substr(0, longest_aside).find_first_of(")]");
     const bool is_attached = !name_.text.empty() && name_.mark == 0 && rest_.data()[-1] != ' ';
     if (close != std::string_view::npos && !name_.text.empty() && name_.mark == 0 &&
-        !starts_with_digits(core::trim(rest_.substr(1))) && (next_after(close + 1) == ':' || next_after(close + 1) == '=')) {
+        !starts_with_digits(core::trim(rest_.substr(1))) &&
+        (next_after(close + 1) == ':' || next_after(close + 1) == '=')) {
       note_phase(rest_.substr(1, close - 1));
       name_.text.append(is_attached ? "" : " ").append(take(close + 1));  // "time (ms): 3"
       return;
     }
     if (is_attached && rest_.front() == '(') return read_call();
     // "Epoch [3/10]" and "lr=[0.1]" have a number. "ids: [1, 2]" has none.
-    const std::string_view inside = close != std::string_view::npos ? core::trim(rest_.substr(1, close - 1)) : "";
-    const bool holds_number =
-        rest_.front() == '[' && starts_with_digits(inside) && read_log_number(inside, decimal_mark_).length == inside.size();
+    const std::string_view inside =
+        close != std::string_view::npos ? core::trim(rest_.substr(1, close - 1)) : "";
+    const bool holds_number = rest_.front() == '[' && starts_with_digits(inside) &&
+                              read_log_number(inside, decimal_mark_).length == inside.size();
     take(1);
     ++depth_;
     if (!holds_number) end_name();
@@ -178,7 +190,8 @@ class LineScanner {
       end_name();
       name_.text = core::shorten(inside, detail::max_name_bytes);
       name_.words = 1;
-    } else if (const std::optional<Quantity> quantity = parse_quantity(inside, decimal_mark_); quantity && !name_.text.empty()) {
+    } else if (const std::optional<Quantity> quantity = parse_quantity(inside, decimal_mark_);
+               quantity && !name_.text.empty()) {
       add_number({0, quantity->value, inside, quantity->unit});
     } else {
       note_phase(inside);
@@ -201,13 +214,19 @@ class LineScanner {
       if (depth_ == 0 && !name_.text.empty()) add_number(number);
     } else if (number.value && !name_.text.empty()) {
       add_number(number);
-    } else if (number.value && number.has_total) {
+    } else if (number.value && (number.has_total || numbers_the_line(number))) {
       line_.counters.batch = number.value;
     } else if (depth_ == 0 && !number.digits.empty()) {
       line_.unnamed_numbers += number.value ? 1 : 2;  // "1,2.5,3" is a row
       if (number.value && opens_field_ && !number.unit.empty()) add_unnamed(number);
     }
     end_name();
+  }
+
+  // As in "[12] rmse: 0.5".
+  bool numbers_the_line(const LogNumber& number) const noexcept {
+    return number.digits.data() == start_ + 1 && *start_ == '[' && rest_.starts_with(']') &&
+           number.is_integer();
   }
 
   // All before the end of a bar is a part of it.
@@ -220,7 +239,9 @@ class LineScanner {
   void add_unnamed(const LogNumber& number) {
     const std::string_view field = rest_.substr(0, longest_aside);
     const std::string_view words = core::trim(field.substr(0, field.find_first_of("|,")));
-    if (words.find_first_of(":=([") != std::string_view::npos || (!words.empty() && !is_word_start(words.front()))) return;
+    if (words.find_first_of(":=([") != std::string_view::npos ||
+        (!words.empty() && !is_word_start(words.front())))
+      return;
     const bool is_rate = number.unit.find('/') != std::string_view::npos;
     const bool is_time = convert({1, number.unit}, "s").has_value();
     const std::string_view name = is_rate ? number.unit : !words.empty() ? words : is_time ? "time" : "";
@@ -253,7 +274,8 @@ class LineScanner {
     } else if (counter.kind == CounterKind::step && is_whole) {
       if (counter.rank < step_rank_) line_.counters.step = value;
       step_rank_ = std::min(step_rank_, counter.rank);
-    } else if ((counter.kind == CounterKind::batch && is_whole) || (number.has_total && (name_.mark == 0 || depth_ != 0))) {
+    } else if ((counter.kind == CounterKind::batch && is_whole) ||
+               (number.has_total && (name_.mark == 0 || depth_ != 0))) {
       line_.counters.batch = value;
     } else if (value >= least_unix_time && is_time_word(word)) {
       line_.unix_time = value;
@@ -275,17 +297,20 @@ class LineScanner {
   }
 
   std::string key_of(std::string_view name) const {
-    return core::shorten(keys_.empty() ? name : std::string{keys_.back()}.append(name), detail::max_name_bytes);
+    return core::shorten(keys_.empty() ? name : std::string{keys_.back()}.append(name),
+                         detail::max_name_bytes);
   }
 
   void add_measurement(std::string_view name, const LogNumber& number, Standing standing) {
     if (line_.measurements.size() == max_columns) return;
     has_measured_ = has_measured_ || standing == Standing::sure;
     std::string key = key_of(name);
-    if (!phase_.empty() && !names_a_phase(key)) key.insert(0, std::string{phase_} + '/');
+    if (!phase_.empty() && !names_a_phase(key) && (is_phase_of_line_ || names_a_curve(key)))
+      key.insert(0, std::string{phase_} + '/');
     line_.measurements.push_back({std::move(key), number.value.value_or(0), number.unit, standing});
   }
 
+  const char* const start_;
   std::string_view rest_;
   const char decimal_mark_;
   LogLine& line_;
@@ -296,6 +321,7 @@ class LineScanner {
   std::size_t depth_ = 0;          // in round and square brackets
   std::vector<std::string> keys_;  // for each open dictionary, what its keys begin with
   std::string_view phase_;
+  bool is_phase_of_line_ = false;
   std::size_t step_rank_ = ~std::size_t{0};
   bool has_measured_ = false;
   bool is_in_bar_ = false;

@@ -40,7 +40,8 @@ std::size_t past_total(std::string_view text, std::size_t at) noexcept {
   const std::size_t total = past_spaces(text, slash + 1);
   if (char_at(text, slash) != '/' || !is_digit(char_at(text, total))) return at;
   const std::size_t end = total + numeral_length(text.substr(total));
-  const bool is_date = joins_digits(text, end, "/") || (joins_digits(text, end, " ") && joins_digits(text, end + 3, ":"));
+  const bool is_date =
+      joins_digits(text, end, "/") || (joins_digits(text, end, " ") && joins_digits(text, end + 3, ":"));
   return is_date ? at : end;
 }
 
@@ -60,14 +61,17 @@ std::string_view spaced_unit(std::string_view rest) noexcept {
 }
 
 LogNumber no_number(std::string_view text, std::size_t at) noexcept {
-  while (is_word_start(char_at(text, at)) || is_digit(char_at(text, at)) || joins_digits(text, at, ":,./-+")) ++at;
+  while (is_word_start(char_at(text, at)) || is_digit(char_at(text, at)) || joins_digits(text, at, ":,./-+"))
+    ++at;
   return {at};
 }
 
 }  // namespace
 
 std::size_t word_length(std::string_view text) noexcept {
-  const auto is_inner = [&](std::size_t at) { return is_word_start(char_at(text, at)) || is_digit(char_at(text, at)); };
+  const auto is_inner = [&](std::size_t at) {
+    return is_word_start(char_at(text, at)) || is_digit(char_at(text, at));
+  };
   if (!is_word_start(char_at(text, 0))) return 0;
   std::size_t at = 1;
   while (is_inner(at) || (is_inner(at + 1) && is_one_of(text[at], "/.-@"))) ++at;
@@ -80,6 +84,7 @@ bool starts_with_digits(std::string_view text) noexcept {
 }
 
 LogNumber read_log_number(std::string_view text, char decimal_mark) {
+  constexpr std::size_t longest_odd_unit = 3;
   LogNumber number{numeral_length(text)};
   number.digits = text.substr(0, number.length);
   number.value = parse_number(number.digits, decimal_mark);
@@ -91,13 +96,13 @@ LogNumber read_log_number(std::string_view text, char decimal_mark) {
   }
   if (joins_digits(text, number.length, ":/-_")) return no_number(text, number.length);
 
-  const std::string_view suffix =
-      text.substr(number.length, char_at(text, number.length) == '%' ? 1 : word_length(text.substr(number.length)));
+  const std::string_view suffix = text.substr(
+      number.length, char_at(text, number.length) == '%' ? 1 : word_length(text.substr(number.length)));
   number.length += suffix.size();
   if (const std::optional<double> scale = suffix == "B" ? 1e9 : scale_of(suffix)) {
     *number.value *= *scale;
     number.digits = text.substr(0, number.length);
-  } else if (is_log_unit(suffix)) {
+  } else if (is_log_unit(suffix) || (suffix.size() <= longest_odd_unit && !number.is_integer())) {  // "1.5x"
     number.unit = suffix;
   } else if (!suffix.empty()) {
     return no_number(text, number.length);
@@ -116,8 +121,8 @@ std::string_view find_date(std::string_view text) noexcept {
   const auto is_of_day = [](char c) { return is_digit(c) || c == '-' || c == '/' || c == '.'; };
   for (std::size_t colon = hour - 1; (colon = text.find(':', colon + 1)) != std::string_view::npos;) {
     const std::string_view date = text.substr(colon - hour);
-    if (!joins_digits(date, hour, ":") || !joins_digits(date, hour + 3, ":") || !joins_digits(date, day, " T") ||
-        !std::ranges::all_of(date.substr(0, day), is_of_day))
+    if (!joins_digits(date, hour, ":") || !joins_digits(date, hour + 3, ":") ||
+        !joins_digits(date, day, " T") || !std::ranges::all_of(date.substr(0, day), is_of_day))
       continue;
     std::size_t end = hour;
     while (joins_digits(date, end, ":.,+-")) end = past_digits(date, end + 1);

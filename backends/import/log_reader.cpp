@@ -43,7 +43,8 @@ bool is_clock(const Points& points) {
 // The finest that moved from the one to the other.
 std::optional<double> Counters::*counter_between(const Counters& first, const Counters& last) noexcept {
   for (const auto counter : {&Counters::step, &Counters::batch, &Counters::epoch}) {
-    const bool begins_late = counter == &Counters::step && !first.step;  // as a loss before the first step does
+    const bool begins_late =
+        counter == &Counters::step && !first.step;  // as a loss before the first step does
     if (as_step(last.*counter) && (as_step(first.*counter) || begins_late) && first.*counter != last.*counter)
       return counter;
   }
@@ -96,7 +97,8 @@ LogReader::Track* LogReader::track_of(const Measurement& measurement) {
     key_ = measurement.name;
     if (twin != 1) key_.append(" (").append(std::to_string(twin)) += ')';
     const std::size_t name_bytes = key_.size();
-    for (const auto& [label, value] : line_.labels) key_.append(1, '\0').append(label).append(std::to_string(value));
+    for (const auto& [label, value] : line_.labels)
+      key_.append(1, '\0').append(label).append(std::to_string(value));
     auto found = tracks_.find(key_);
     if (found == tracks_.end()) {
       if (!may_begin) return nullptr;
@@ -110,10 +112,13 @@ LogReader::Track* LogReader::track_of(const Measurement& measurement) {
 }
 
 LogReader::Track LogReader::make_track(const Measurement& measurement, std::string name) const {
-  Track track{{core::shorten(name, detail::max_name_bytes), {}}, core::shorten(measurement.unit, detail::max_name_bytes), number_};
+  Track track{{core::shorten(name, detail::max_name_bytes), {}},
+              core::shorten(measurement.unit, detail::max_name_bytes),
+              number_};
   for (const auto& [label, value] : line_.labels) track.key.labels.emplace(label, std::to_string(value));
   if (const std::string_view unit = unit_in_heading(name); !unit.empty()) track.unit = unit;
-  const bool is_time = analysis::guess_role(analysis::SeriesName{name}, track.unit).role == SeriesRole::duration;
+  const bool is_time =
+      analysis::guess_role(analysis::SeriesName{name}, track.unit).role == SeriesRole::duration;
   track.patience = names_an_id(name) ? 0 : is_time ? samples_of_a_time : samples_of_a_series;
   track.must_be_finite = must_be_finite(name);
   return track;
@@ -157,7 +162,9 @@ void LogReader::forget_held() {
   for (auto& [key, track] : tracks_) {
     if (!track.held.empty()) waiting.push_back(&track);
   }
-  std::ranges::sort(waiting, {}, [](const Track* each) { return std::tie(each->first_line, each->key.name, each->key.labels); });
+  std::ranges::sort(waiting, {}, [](const Track* each) {
+    return std::tie(each->first_line, each->key.name, each->key.labels);
+  });
   for (Track* const track : waiting)
     has_moved(track->held) ? admit(*track) : unrepeated_.add(track->first_line, track->key.name);
   std::erase_if(tracks_, [](const auto& each) { return !each.second.series; });
@@ -166,7 +173,8 @@ void LogReader::forget_held() {
 std::vector<std::string> LogReader::finish() {
   forget_held();
   std::vector<std::string> notes;
-  const auto note = [&](const Omissions& omitted, std::string_view one, std::string_view many, const char* why) {
+  const auto note = [&](const Omissions& omitted, std::string_view one, std::string_view many,
+                        const char* why) {
     if (omitted.count != 0) notes.push_back("left out " + omitted.describe(one, many) + why);
   };
   note(unrepeated_, "name", "names", " whose number came once or never changed, as a setting's does");
@@ -184,12 +192,11 @@ std::vector<std::string> read_log(Input& input, char decimal_mark, SampleReceive
   for (std::string_view piece = input.next(); !piece.empty(); piece = input.next()) text.add(piece, visit);
   text.finish(visit);
   std::vector<std::string> notes = reader.finish();
-  if (text.long_lines().count != 0) {
-    receiver.note_gap();
-    notes.push_back("skipped " + text.long_lines().describe("line", "lines") + " past the limit of 1 MiB");
-  }
+  if (text.note_long_lines(notes)) receiver.note_gap();
   if (!reader.has_series())
-    throw InputError{"it is no table, and as a log it has no series: no name comes with a number that changes, as in \"loss: 2.5\""};
+    throw InputError{
+        "it is no table, and as a log it has no series: no name comes with a number that changes, as in "
+        "\"loss: 2.5\""};
   return notes;
 }
 

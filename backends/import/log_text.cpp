@@ -38,8 +38,17 @@ std::size_t bare_colour_length(std::string_view text) noexcept {
 // becomes its ASCII twin, and the lines of a box, the blocks of a bar and emoji become a separator.
 std::size_t append_plain(std::string_view text, std::string& out) {
   constexpr auto twins = std::to_array<std::pair<std::string_view, char>>({
-      {"\u00a0", ' '}, {"\u202f", ' '}, {"\ufeff", ' '}, {"\ufe0f", ' '}, {"−", '-'}, {"：", ':'},
-      {"，", ','},     {"‘", '\''},     {"’", '\''},     {"“", '"'},      {"”", '"'},
+      {"\u00a0", ' '},
+      {"\u202f", ' '},
+      {"\ufeff", ' '},
+      {"\ufe0f", ' '},
+      {"−", '-'},
+      {"：", ':'},
+      {"，", ','},
+      {"‘", '\''},
+      {"’", '\''},
+      {"“", '"'},
+      {"”", '"'},
   });
   for (const auto& [wide, plain] : twins) {
     if (!text.starts_with(wide)) continue;

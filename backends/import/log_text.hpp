@@ -21,8 +21,12 @@ class LogText {
   // The last line needs no line ending.
   void finish(const Visit& visit) { end_line(visit); }
 
-  // Those past max_row_bytes, which are not visited.
-  const Omissions& long_lines() const noexcept { return long_lines_; }
+  // Lines past max_row_bytes are not visited. Returns whether there were any.
+  bool note_long_lines(std::vector<std::string>& notes) const {
+    if (long_lines_.count != 0)
+      notes.push_back("skipped " + long_lines_.describe("line", "lines") + " past the limit of 1 MiB");
+    return long_lines_.count != 0;
+  }
 
  private:
   void end_line(const Visit& visit);

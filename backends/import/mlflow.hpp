@@ -17,6 +17,7 @@ bool has_mlflow_rows(std::span<const Row> rows);
 std::string mlflow_metric_name(const std::filesystem::path& file);
 
 // Of a directory and all under it, by the run's folder relative to it. Losses come first.
-std::map<std::string, std::vector<std::filesystem::path>> find_mlflow_files(const std::filesystem::path& directory);
+std::map<std::string, std::vector<std::filesystem::path>> find_mlflow_files(
+    const std::filesystem::path& directory);
 
 }  // namespace ringtap::importing

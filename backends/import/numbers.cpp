@@ -31,7 +31,13 @@ constexpr auto units = std::to_array<Unit>({
 });
 
 constexpr auto unit_spellings = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"sec", "s"}, {"secs", "s"}, {"seconds", "s"}, {"msec", "ms"}, {"mins", "min"}, {"minutes", "min"}, {"hours", "h"},
+    {"sec", "s"},
+    {"secs", "s"},
+    {"seconds", "s"},
+    {"msec", "ms"},
+    {"mins", "min"},
+    {"minutes", "min"},
+    {"hours", "h"},
 });
 
 const Unit* find_unit(std::string_view name) noexcept {
@@ -62,7 +68,8 @@ std::optional<double> parse_plain(std::string_view text) {
 }
 
 bool is_wrapper(std::string_view name) noexcept {
-  return name == "tensor" || name == "tf.Tensor" || name == "array" || name == "Array" || name.starts_with("np.");
+  return name == "tensor" || name == "tf.Tensor" || name == "array" || name == "Array" ||
+         name.starts_with("np.");
 }
 
 }  // namespace
@@ -113,7 +120,8 @@ std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
 
 std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark) {
   if (const auto value = parse_number(cell, decimal_mark)) return Quantity{*value, {}};
-  if (const std::size_t open = cell.find('('); open != std::string_view::npos && cell.ends_with(')') && is_wrapper(cell.substr(0, open))) {
+  if (const std::size_t open = cell.find('(');
+      open != std::string_view::npos && cell.ends_with(')') && is_wrapper(cell.substr(0, open))) {
     const auto value = parse_wrapped(cell.substr(open + 1, cell.size() - open - 2));
     return value ? std::optional{Quantity{*value, {}}} : std::nullopt;
   }

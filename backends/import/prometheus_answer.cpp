@@ -20,7 +20,8 @@ class AnswerReader final : public QuotedSax {
 
   bool key(std::string& name) override {
     keys_.back() = core::shorten(name, detail::max_name_bytes);
-    if (keys_.size() == in_result && name == "value") throw InputError{"this is the answer to an instant query; ask /api/v1/query_range"};
+    if (keys_.size() == in_result && name == "value")
+      throw InputError{"this is the answer to an instant query; ask /api/v1/query_range"};
     if (keys_.size() == in_result && name == "histograms") histograms_.add(line(), key_.name);
     return true;
   }
@@ -34,9 +35,11 @@ class AnswerReader final : public QuotedSax {
     if (count_ == 0 && histograms_.count == 0) throw InputError{"Prometheus found no sample for this query"};
     std::vector<std::string> notes;
     if (undefined_.count != 0)
-      notes.push_back("left out " + undefined_.describe("NaN", "NaNs") + ", which a query gives where there was no traffic");
+      notes.push_back("left out " + undefined_.describe("NaN", "NaNs") +
+                      ", which a query gives where there was no traffic");
     if (histograms_.count != 0)
-      notes.push_back("left out " + histograms_.describe("native histogram", "native histograms") + "; ask for histogram_quantile()");
+      notes.push_back("left out " + histograms_.describe("native histogram", "native histograms") +
+                      "; ask for histogram_quantile()");
     return notes;
   }
 
@@ -60,7 +63,8 @@ class AnswerReader final : public QuotedSax {
   }
 
   bool add(std::string_view value) override {
-    if (keys_.size() == 1 && keys_[0] == "error") throw InputError{"Prometheus answered with an error: " + core::quote(value)};
+    if (keys_.size() == 1 && keys_[0] == "error")
+      throw InputError{"Prometheus answered with an error: " + core::quote(value)};
     if (keys_.size() == in_result + 1 && keys_[in_result - 1] == "metric") add_label(value);
     if (keys_.size() == in_result + 2 && keys_[in_result - 1] == "values") add_number(value);
     return true;
@@ -69,8 +73,10 @@ class AnswerReader final : public QuotedSax {
   void add_label(std::string_view value) {
     constexpr std::size_t most_labels = 256;
     if (series_) throw InputError{line(), "a series has its \"values\" before its \"metric\""};
-    if (key_.labels.size() == most_labels) throw InputError{line(), "a series has more labels than the limit of 256"};
-    (keys_.back() == "__name__" ? key_.name : key_.labels[keys_.back()]) = core::shorten(value, detail::max_name_bytes);
+    if (key_.labels.size() == most_labels)
+      throw InputError{line(), "a series has more labels than the limit of 256"};
+    (keys_.back() == "__name__" ? key_.name : key_.labels[keys_.back()]) =
+        core::shorten(value, detail::max_name_bytes);
   }
 
   void add_number(std::string_view text) {
@@ -108,14 +114,15 @@ bool is_prometheus_answer(std::string_view start) {
   std::string top{start.substr(0, enough)};
   std::erase_if(top, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
   const auto has = [&](std::string_view text) { return top.find(text) != std::string::npos; };
-  return top.starts_with('{') &&
-         (has(R"("data":{"resultType":)") || has(R"("data":{"result":[{"metric":)") || has(R"("status":"error","errorType":)"));
+  return top.starts_with('{') && (has(R"("data":{"resultType":)") || has(R"("data":{"result":[{"metric":)") ||
+                                  has(R"("status":"error","errorType":)"));
 }
 
 std::vector<std::string> read_prometheus_answer(Input& input, SampleReceiver& receiver) {
   JsonText text{input};
   const std::string name = input.path().filename();
-  AnswerReader reader{text, receiver, name == "-" || name.starts_with('.') ? "value" : name.substr(0, name.find('.'))};
+  AnswerReader reader{text, receiver,
+                      name == "-" || name.starts_with('.') ? "value" : name.substr(0, name.find('.'))};
   while (text.skip_blanks()) reader.parse_next(text);
   return reader.notes();
 }

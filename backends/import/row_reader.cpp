@@ -28,7 +28,8 @@ int RowReader::take() {
   if (c == end_of_text) return c;
   piece_.remove_prefix(1);
   if (c == '\0')
-    throw InputError{line_, "this is not UTF-8 text (it has a NUL byte, as UTF-16 and binary files do); save it in UTF-8"};
+    throw InputError{
+        line_, "this is not UTF-8 text (it has a NUL byte, as UTF-16 and binary files do); save it in UTF-8"};
   if (++row_bytes_ > max_row_bytes)
     throw InputError{row_line_, "the row is longer than the limit of 1 MiB; is a quote left open?"};
   if (c != '\r' && c != '\n') return c;

@@ -37,7 +37,8 @@ Notes read_rows(Input& input, Layout layout, SampleReceiver& receiver, const Lat
     if (layout.header_line != 0 && is_later_header(row, layout.header)) {
       places.clear();
       for (const std::string& name : row.cells)
-        places.push_back(converter.add_column(name.empty() ? "column_" + std::to_string(places.size() + 1) : name, row.line));
+        places.push_back(converter.add_column(
+            name.empty() ? "column_" + std::to_string(places.size() + 1) : name, row.line));
       layout.header = row.cells;
       layout.header_line = row.line;
       fewest_cells = 0;
@@ -65,7 +66,9 @@ Notes read_records(Input& input, SampleReceiver& receiver, const LateLabels& lat
   RecordTable records{receiver, late_labels};
   JsonRest rest = read_json(input, [&](JsonRecord& record) { records.add(record); });
   if (rest.has_gaps) receiver.note_gap();
-  const auto finish = [&](RecordTable& table) { std::ranges::move(std::move(table).finish(), std::back_inserter(rest.notes)); };
+  const auto finish = [&](RecordTable& table) {
+    std::ranges::move(std::move(table).finish(), std::back_inserter(rest.notes));
+  };
 
   const bool is_summary = records.is_one_with_numbers() && !rest.lists.show_a_course();
   for (const std::size_t length : rest.lists.lengths()) {
@@ -74,7 +77,8 @@ Notes read_records(Input& input, SampleReceiver& receiver, const LateLabels& lat
     finish(rows);
   }
   if (is_summary)
-    rest.notes.emplace_back("it is one object with a summary's figures, and no course of time: only limits are judged");
+    rest.notes.emplace_back(
+        "it is one object with a summary's figures, and no course of time: only limits are judged");
   finish(records);
   return std::move(rest.notes);
 }
@@ -114,7 +118,8 @@ bool has_proper_header(const Layout& layout) {
 }
 
 // Nothing for a log.
-std::optional<Layout> layout_of_table(const Input& input, std::optional<char> decimal_mark, bool seems_log) try {
+std::optional<Layout> layout_of_table(const Input& input, std::optional<char> decimal_mark,
+                                      bool seems_log) try {
   Layout layout = find_layout(input, decimal_mark);
   if (layout.is_prose || (seems_log && !has_proper_header(layout))) return std::nullopt;
   return layout;
@@ -128,12 +133,14 @@ std::optional<Layout> layout_of_table(const Input& input, std::optional<char> de
 Notes read_table(Input& input, std::optional<char> decimal_mark, SampleReceiver& receiver) {
   if (is_prometheus_answer(input.start())) return read_prometheus_answer(input, receiver);
   const LineCensus census = weigh_lines(input.start());
-  if (looks_like_json(input.start()) && !census.is_log()) return with_late_labels(input, receiver, false, read_records);
+  if (looks_like_json(input.start()) && !census.is_log())
+    return with_late_labels(input, receiver, false, read_records);
   const std::optional<Layout> layout = layout_of_table(input, decimal_mark, census.is_log());
   if (!layout) return read_log(input, decimal_mark.value_or(census.for_comma > 0 ? ',' : '.'), receiver);
-  return with_late_labels(input, receiver, layout->is_all_sampled, [&](Input& from, SampleReceiver& to, const LateLabels& late_labels) {
-    return read_rows(from, *layout, to, late_labels);
-  });
+  return with_late_labels(input, receiver, layout->is_all_sampled,
+                          [&](Input& from, SampleReceiver& to, const LateLabels& late_labels) {
+                            return read_rows(from, *layout, to, late_labels);
+                          });
 }
 
 }  // namespace ringtap::importing

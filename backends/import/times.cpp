@@ -73,7 +73,7 @@ std::optional<ParsedDate> parse_date(std::string_view cell, DateOrder order) {
   constexpr std::size_t longest = 64;  // bytes
   if (cell.size() > longest || cell.find_first_of("0123456789") == std::string_view::npos)
     return std::nullopt;
-  constexpr std::array certain{"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d",  "%d.%m.%Y", "%d.%m.%y",    "%d %b %Y",
+  constexpr std::array certain{"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d",  "%d.%m.%Y", "%d.%m.%y",     "%d %b %Y",
                                "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y", "%Y%m%d"};
   if (const auto time = parse_with(cell, certain)) return ParsedDate{*time, DateOrder::unknown, false};
 

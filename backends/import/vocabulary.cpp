@@ -30,7 +30,8 @@ CounterWord counter_of(std::string_view word, std::string_view name) {
   if (counter.kind == CounterKind::none || name.size() <= word.size()) return counter;
   name.remove_suffix(word.size() + 1);
   const std::string before = core::lower_case(name.substr(name.rfind(' ') + 1));
-  const bool is_amount = is_among(before, {"per", "every", "each", "max", "total", "best", "warmup", "micro"});
+  const bool is_amount =
+      is_among(before, {"per", "every", "each", "max", "total", "best", "warmup", "micro"});
   return is_amount || word == "steps" ? CounterWord{} : counter;
 }
 
@@ -67,11 +68,17 @@ bool is_log_level(std::string_view word) noexcept {
 }
 
 bool is_nonfinite_word(std::string_view word) {
-  return (word.size() == 3 || word.size() == 8) && is_among(core::lower_case(word), {"nan", "inf", "infinity"});
+  return (word.size() == 3 || word.size() == 8) &&
+         is_among(core::lower_case(word), {"nan", "inf", "infinity"});
 }
 
 bool names_a_measure(std::string_view name) {
   return analysis::guess_role(analysis::SeriesName{name}).certainty == analysis::Certainty::named;
+}
+
+bool names_a_curve(std::string_view name) {
+  const SeriesRole role = analysis::guess_role(analysis::SeriesName{name}).role;
+  return role >= SeriesRole::loss && role <= SeriesRole::gradient_norm;
 }
 
 bool must_be_finite(std::string_view name) {
@@ -84,9 +91,9 @@ bool must_be_finite(std::string_view name) {
 
 bool names_an_id(std::string_view name) {
   const analysis::SeriesName words{name};
-  return std::ranges::any_of(
-      Words{"id", "pid", "tid", "port", "seed", "v_num", "version", "line", "status", "code", "py", "cc", "cpp"},
-      [&](std::string_view word) { return words.ends_with(word); });
+  return std::ranges::any_of(Words{"id", "pid", "tid", "port", "seed", "v_num", "version", "line", "status",
+                                   "code", "py", "cc", "cpp"},
+                             [&](std::string_view word) { return words.ends_with(word); });
 }
 
 }  // namespace ringtap::importing

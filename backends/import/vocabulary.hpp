@@ -9,8 +9,9 @@
 namespace ringtap::importing {
 
 // In order of preference, and in lower case.
-inline constexpr auto step_names = std::to_array<std::string_view>(
-    {"step", "_step", "global_step", "trainer/global_step", "train/global_step", "steps", "iteration", "iter"});
+inline constexpr auto step_names =
+    std::to_array<std::string_view>({"step", "_step", "global_step", "trainer/global_step",
+                                     "train/global_step", "steps", "iteration", "iter"});
 inline constexpr auto time_names = std::to_array<std::string_view>(
     {"timestamp", "time", "_timestamp", "wall time", "wall_time", "datetime", "date"});
 
@@ -37,6 +38,9 @@ bool is_nonfinite_word(std::string_view word);
 
 // Whether the name has a role by its own words, as "loss" and "latency" have.
 bool names_a_measure(std::string_view name);
+
+// A loss, an error, an accuracy, a reward or a gradient's norm.
+bool names_a_curve(std::string_view name);
 
 // A loss or a gradient's norm. In any other series, an infinity before the first number is a setting, as in
 // "request_rate", or stands for "none yet", as in "best_loss".

@@ -72,7 +72,8 @@ class TableFeeder final : public importing::SampleReceiver {
 
 class Labelled final : public importing::SampleReceiver {
  public:
-  Labelled(importing::SampleReceiver& receiver, std::string run) : receiver_{receiver}, run_{std::move(run)} {}
+  Labelled(importing::SampleReceiver& receiver, std::string run)
+      : receiver_{receiver}, run_{std::move(run)} {}
 
   std::size_t add_series(core::SeriesKey key, const analysis::Declared& declared) override {
     if (!run_.empty()) key.labels.emplace("run", run_);
@@ -99,14 +100,16 @@ std::vector<std::string> read_directory(const std::filesystem::path& directory,
   if (is_mlflow) runs = importing::find_mlflow_files(directory);
   if (runs.empty())
     throw importing::InputError{
-        "there is no recording (a *.ringtap file) in this directory itself, and no TensorBoard or MLflow file under it"};
+        "there is no recording (a *.ringtap file) in this directory itself, and no TensorBoard or MLflow "
+        "file under it"};
   std::vector<std::string> notes;
   for (const auto& [folder, files] : runs) {
     Labelled labelled{receiver, runs.size() > 1 ? folder : ""};
     importing::EventFileReader reader{labelled};
     for (const std::filesystem::path& file : files) {
       importing::Input input{file, report};
-      for (const std::string& note : is_mlflow ? importing::read_table(input, '.', labelled) : reader.read(input))
+      for (const std::string& note :
+           is_mlflow ? importing::read_table(input, '.', labelled) : reader.read(input))
         notes.push_back(core::printable(file.lexically_relative(directory).native()) + ": " + note);
     }
   }

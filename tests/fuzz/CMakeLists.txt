@@ -10,7 +10,8 @@ set(spool_arguments -max_len=30)
 set(recording_arguments -max_len=2000 "${PROJECT_SOURCE_DIR}/tests/recording/format1/run"
                         "${PROJECT_SOURCE_DIR}/tests/recording/format2/run")
 set(table_arguments -max_len=400 "${CMAKE_CURRENT_SOURCE_DIR}/tables")
-foreach(name recording spool table)
+set(log_arguments -max_len=600 "${CMAKE_CURRENT_SOURCE_DIR}/logs")
+foreach(name recording spool table log)
   ringtap_add_program(${name}_fuzzer SOURCES ${name}_fuzzer.cpp LIBRARIES ringtap_internal)
   target_include_directories(${name}_fuzzer PRIVATE ..)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
@@ -19,6 +20,6 @@ foreach(name recording spool table)
     continue()
   endif()
   file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}_corpus")
-  add_test(NAME Fuzz.${name} COMMAND ${name}_fuzzer -seed=1 -max_total_time=15 -timeout=20 -len_control=0
+  add_test(NAME Fuzz.${name} COMMAND ${name}_fuzzer -seed=1 -max_total_time=10 -timeout=20 -len_control=0
            ${name}_corpus ${${name}_arguments})
 endforeach()

@@ -14,6 +14,12 @@ RECORDS = [
     {"step": 40, "loss": float("-inf"), "accuracy": 0.5},
 ]
 LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+LISTS = {
+    "step": [10, 20, 30, 40],
+    "loss": [record["loss"] for record in RECORDS],
+    "gpu": {"temp": [60, None, 62, None]},
+    "accuracy": [None, None, None, 0.5],
+}
 TABLE = "step,loss,gpu.temp,accuracy\n10,2.5,60,\n20,2.25,,\n30,nan,62,\n40,-inf,,0.5\n"
 
 
@@ -84,6 +90,8 @@ class Json(FileCase):
             "indented objects": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
             "a trainer's state": json.dumps(state, indent=2),
             "the same on one line": json.dumps(state),
+            "a list for each key": json.dumps(LISTS),
+            "the same, indented": json.dumps(LISTS, indent=2),
             "any list of records": json.dumps({"version": 2, "rows": RECORDS}),
         }
         expected = self.analyze(TABLE)
@@ -108,7 +116,7 @@ class Json(FileCase):
         for text, cause in [
             (json.dumps(RECORDS, indent=1)[:-9], "cut short"),
             ('[\n{"a": 1},\n{"a" 2}\n]', "line 3: this is not valid JSON"),
-            ('{"loss": [1, 2, 3]}', '"loss" is left out'),
+            ('{"loss": [[1, 2], [3]]}', '"loss" is left out'),
             ("[" * 100_000, "limit of 64"),
             (LINES + '{"a":' * 100 + "1" + "}" * 100, "limit of 64"),
             (LINES + '{"a": "' + "x" * 5_000_000, "1 MiB"),

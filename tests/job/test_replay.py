@@ -209,7 +209,8 @@ class Gate(RecordingCase):
             ("2", "20,0.1,2", 0),
             ("2", "20,0.1\n", 0),
             ("2", "20,0.", 2),
-            ("tensor(2.)", "", 2),
+            ("tensor(2.)", "", 0),
+            ("#VALUE!", "", 2),
             ("", "", 2),
         ):
             rows = "".join(f"{n},0.1,{loss}\n" for n in range(20))

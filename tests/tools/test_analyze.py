@@ -1,5 +1,6 @@
 """`ringtap analyze`, run as a user runs it."""
 
+import gzip
 import json
 import os
 import pty
@@ -144,10 +145,10 @@ class Output(FileCase):
         self.assertIn("loss is NaN at step 30", lines[1])
 
     def test_any_name_stays_text(self):
-        content = b'"a ""b"",\n\x1b[2J\xff",x,x\n1,2,3\n'
+        content = '"a ""b"",\n\x1b[2Jé",x,x\n1,2,3\n'
         names = [series["name"] for series in self.analyze(content)["series"]]
-        self.assertEqual(names, ['a "b",\n\x1b[2J\ufffd', "x", "x (3)"])
-        self.assertIn(r'a "b",\x0a\x1b[2J\xff', self.run_on(content).stdout)
+        self.assertEqual(names, ['a "b",\n\x1b[2Jé', "x", "x (3)"])
+        self.assertIn(r'a "b",\x0a\x1b[2Jé', self.run_on(content).stdout)
 
 
 class FilesAsPeopleSaveThem(FileCase):
@@ -176,6 +177,9 @@ class FilesAsPeopleSaveThem(FileCase):
             "other spellings": CLEAN.replace("-1.5", "\u22121.5")
             .replace("2.5", "+25E-1")
             .replace("30,", "30.0,"),
+            "gzip, in two parts": gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()),
+            "tensors": CLEAN.replace("2.25", "tensor(2.25)").replace("-1.5", '"tensor(-1.5, device=0)"'),
+            "thousands as letters": CLEAN.replace("2500", "2.5K"),
             "words for nothing": CLEAN + "50,NA,null\n60,-,#N/A\n",
             "a pandas index": "".join(
                 f"{i - 1 if i else ''},{line}\n" for i, line in enumerate(CLEAN.split())
@@ -261,6 +265,12 @@ class BadInput(FileCase):
             ("step,loss\n", "no column of numbers"),
             ("step\n1\n2\n", "no column of numbers"),
             (CLEAN.encode("utf-16"), "not UTF-8"),
+            ("step,durée\n1,2\n".encode("cp1252"), r'"dur\xe9e" is not UTF-8'),
+            ("run,x\né,1\né,2\nb,1\nb,2\n".encode("cp1252"), "not UTF-8"),
+            ('{"é": 1}\n{"é": 2}\n'.encode("cp1252"), "not UTF-8"),
+            ('[{"é": 1}]'.encode("cp1252"), "not UTF-8"),
+            (gzip.compress(CLEAN.encode())[:-9], "gzip is cut short"),
+            (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "gzip is damaged"),
             (CLEAN + '50,"2.5,1\n', "line 6: a quote is never closed"),
             (CLEAN + "50,2,5,1\n", "line 6: the row has 4 cells"),
             ("1," * 5000 + "\n", "4,096"),

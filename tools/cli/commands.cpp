@@ -32,7 +32,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void say(const std::string& path, const std::vector<std::string>& sentences) {
+void say_of(const std::string& path, const std::vector<std::string>& sentences) {
   for (const std::string& sentence : sentences)
     std::cerr << "ringtap: " + core::printable(path) + ": " + sentence + '\n';
 }
@@ -77,7 +77,7 @@ Snapshot analyze_path(const std::string& path, const Arguments& arguments, Sink*
   options.progress = std::bind_front(&Progress::report, &*progress);
   Snapshot snapshot = analyze(path, options);
   progress.reset();
-  say(path, snapshot.notes);
+  say_of(path, snapshot.notes);
   return snapshot;
 }
 
@@ -89,7 +89,7 @@ void export_to_tensorboard(const Arguments& arguments, const ReadOptions& filter
         " already has TensorBoard files, which ours would mix with; name a new directory"};
   TensorBoardExport files{arguments.output, filter.names, run && run->streams.size() > 1};
   analyze_path(arguments.path, arguments, &files);
-  if (files.scalars() == 0) say(arguments.path, {"no sample matches"});
+  if (files.scalars() == 0) say_of(arguments.path, {"no sample matches"});
 }
 
 void export_events(const Arguments& arguments, const ReadOptions& filter, render::Format format) {
@@ -106,8 +106,8 @@ void export_events(const Arguments& arguments, const ReadOptions& filter, render
     for (; event != nullptr && out.good(); event = events.next()) printer->print(*event);
     printer->finish();
     out.flush();
-    say(arguments.path, events.notes());
-    if (!has_any) say(arguments.path, {"no event matches"});
+    say_of(arguments.path, events.notes());
+    if (!has_any) say_of(arguments.path, {"no event matches"});
   });
 }
 
@@ -124,8 +124,8 @@ void export_event_lines(const Arguments& arguments, const ReadOptions& filter) {
           return out.good();
         });
     out.flush();
-    say(arguments.path, notes);
-    if (!has_any) say(arguments.path, {"no event matches"});
+    say_of(arguments.path, notes);
+    if (!has_any) say_of(arguments.path, {"no event matches"});
   });
 }
 
@@ -138,7 +138,7 @@ int analyze_command(const Arguments& arguments) {
   const Snapshot snapshot = analyze_path(arguments.path, arguments);
   const auto is_idle_limit = [](const std::string& note) { return note.starts_with("the limit for "); };
   if (can_fail && std::ranges::any_of(snapshot.notes, is_idle_limit)) {
-    say(arguments.path, {"--fail-on cannot pass a limit that was never tried"});
+    say_of(arguments.path, {"--fail-on cannot pass a limit that was never tried"});
     return bad_usage_or_input;
   }
   if (!arguments.json) {
@@ -150,8 +150,9 @@ int analyze_command(const Arguments& arguments) {
   if (!can_fail) return 0;
   if (snapshot.worst >= failing) return found_anomalies;
   if (!snapshot.has_gaps && snapshot.events.delivered != 0) return 0;
-  say(arguments.path, {snapshot.has_gaps ? "--fail-on cannot pass data with gaps, which may hide an anomaly"
-                                         : "--fail-on cannot pass a recording with no events"});
+  say_of(arguments.path,
+         {snapshot.has_gaps ? "--fail-on cannot pass data with gaps, which may hide an anomaly"
+                            : "--fail-on cannot pass a recording with no events"});
   return bad_usage_or_input;
 }
 
@@ -221,7 +222,7 @@ int recover_command(const Arguments& arguments) {
       throw std::runtime_error{"this is a file: name the run's directory"};
     const recording::Recovery recovery = recording::recover(arguments.path, Options{}.shm_directory);
     for (const std::string& sentence : recovery.done) std::cout << sentence << '\n';
-    say(arguments.path, recovery.failures);
+    say_of(arguments.path, recovery.failures);
     if (!recovery.failures.empty()) return bad_usage_or_input;
     if (recovery.still_running != 0) {
       std::cout << core::count_of(recovery.still_running, "process is still running, and was",
@@ -238,7 +239,7 @@ int recover_command(const Arguments& arguments) {
 int profile_command(const Arguments& arguments) {
   std::vector<std::string> notes;
   const op::Table table = job::profile(arguments.path, notes);
-  say(arguments.path, notes);
+  say_of(arguments.path, notes);
   write_output(arguments.output, {}, [&](std::ostream& out) { out << table.to_csv(); });
   return 0;
 }
@@ -246,7 +247,7 @@ int profile_command(const Arguments& arguments) {
 int predict_command(const Arguments& arguments) {
   const opmodel::Forecast forecast = job::predict(arguments.path, op::Device::named(arguments.device),
                                                   arguments.table, decimal_mark_of(arguments));
-  say(arguments.path, forecast.notes);
+  say_of(arguments.path, forecast.notes);
   arguments.json ? render::write_json(forecast, arguments.with_text, std::cout)
                  : render::write_text(forecast, std::cout);
   return 0;

@@ -38,6 +38,7 @@ struct Arguments {
   // run
   std::vector<std::string> command;
   bool is_quiet = false;
+  bool ignores_output = false;
 };
 
 using Command = int (*)(const Arguments& arguments);

@@ -48,7 +48,7 @@ class Parser {
  private:
   void declare_reports() {
     subcommand("analyze", analyze_command,
-               "Report on a recording or its export, or on CSV, JSON or TensorBoard files");
+               "Report on a log, on CSV, JSON or TensorBoard files, or on a recording");
     add("path", "PATH", args_.path, "A run's directory, a file, or - for standard input");
     add_json(true);
     last_->add_flag("-f,--follow", args_.follows,
@@ -104,9 +104,11 @@ class Parser {
 
   void declare_run() {
     subcommand("run", run_command,
-               "Run a command with recording on, recover if it dies, and print a summary");
+               "Run a command, watch the numbers that it prints or records, and print a summary");
     add("-o,--output", "DIR", args_.output, "Where to record: else RINGTAP_DIR, or a new directory in runs/");
     last_->add_flag("-q,--quiet", args_.is_quiet, "Print no summary");
+    last_->add_flag("--ignore-output", args_.ignores_output,
+                    "Do not read its output: it writes straight to ours");
     last_->prefix_command()->footer("Then: -- COMMAND [ARGUMENT...]");
   }
 

@@ -4,20 +4,16 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <future>
 #include <iostream>
-#include <set>
 
 #include <ringtap/monitor.hpp>
 
-#include "cli/announcer.hpp"
 #include "cli/commands.hpp"
 #include "cli/supervise.hpp"
+#include "cli/watches.hpp"
 #include "config/options.hpp"
 #include "core/text.hpp"
-#include "core/thread.hpp"
 #include "job/analysis.hpp"
-#include "job/following.hpp"
 #include "recording/recovery.hpp"
 #include "sinks/webhook/webhook.hpp"
 
@@ -26,11 +22,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void say(const std::string& sentence) { std::cerr << "ringtap: " + sentence + '\n'; }
+constexpr const char* runs_folder = "runs";
 
 // Several jobs may start in one second.
 fs::path make_new_directory() {
-  const std::string stem = "runs/" + config::utc_stamp(std::chrono::system_clock::now());
+  const std::string stem = fs::path{runs_folder} / config::utc_stamp(std::chrono::system_clock::now());
   std::error_code error;
   fs::path path = stem;
   for (int attempt = 2; !fs::create_directories(path, error) && !error; ++attempt)
@@ -38,29 +34,24 @@ fs::path make_new_directory() {
   return path;
 }
 
-void recover_and_say(const fs::path& directory, const fs::path& shm_folder) {
-  const recording::Recovery recovery = recording::recover(directory, shm_folder);
+void recover_and_say(const RunDirectory& directory) {
+  const recording::Recovery recovery = recording::recover(directory.path, directory.shm_folder);
   for (const std::string& sentence : recovery.done) say(sentence);
   for (const std::string& sentence : recovery.failures) say(sentence);
 }
 
-std::string name_of(const Properties& process) {
-  return std::string{config::text_of(process, config::key::stream)};
-}
-
-void summarise(const fs::path& directory, const fs::path& shm_folder, const std::set<std::string>& earlier) {
-  recording::StoredRun run = recording::open_run(directory, shm_folder);
-  std::erase_if(run.streams,
-                [&](const auto& stream) { return earlier.contains(name_of(stream.properties)); });
-  if (run.streams.empty()) {
-    return say("nothing was recorded in " + core::printable(directory.native()) +
+void summarise(const RunDirectory& directory, const Snapshot& of_output) {
+  const std::string path = core::printable(directory.path.native());
+  const recording::StoredRun run = directory.open();
+  if (run.streams.empty() && of_output.series.empty()) {
+    return say("the output showed no series, such as \"loss: 2.5\", and nothing was recorded in " + path +
                ". That takes a directory that can be written, and a ringtap::Monitor whose code names no "
                "directory of its own");
   }
-  const Snapshot snapshot = job::analyze_recording(run);
+  const Snapshot snapshot = run.streams.empty() ? of_output : job::analyze_recording(run);
   std::cerr << '\n' + to_string(snapshot);
   for (const std::string& note : snapshot.notes) say(note);
-  say("the recording is in " + core::printable(directory.native()));
+  if (!run.streams.empty()) say("the recording is in " + path);
 }
 
 std::string how_it_ended(const Outcome& outcome) {
@@ -80,59 +71,57 @@ void post_death(const Options& options, const std::string& program, const Outcom
   if (!problem.empty()) say("the webhook was not told of that (" + problem + ')');
 }
 
-// A fault of ours neither keeps the command from running nor changes its status.
-template <class Step>
-void attempt(Step step) {
-  try {
-    step();
-  } catch (const std::exception& error) {
-    say(core::printable(error.what()));
-  }
+// Makes it the command's RINGTAP_DIR, and recovers what earlier runs left in it.
+RunDirectory prepare(const fs::path& path, const Options& options) {
+  RunDirectory directory{path, options.shm_directory};
+  const fs::path absolute = (fs::absolute(path) / "").parent_path();
+  for (const char* variable : {"RINGTAP_DIR", config::followed_variable})
+    setenv(variable, absolute.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread yet
+  attempt([&] {
+    if (!directory.open().dead_spools.empty()) recover_and_say(directory);
+    for (const auto& stream : directory.open().streams)
+      directory.earlier.emplace(config::text_of(stream.properties, config::key::stream));
+  });
+  return directory;
 }
 
-// Tells what the job's ranks find, and what only all of them together show, while the command runs. Any
-// other process speaks for itself.
-class JobWatch {
- public:
-  JobWatch(const Options& options, const fs::path& directory, const std::string& program,
-           const std::set<std::string>& earlier)
-      : job_{job::follow_recording(directory, analysis_, {},
-                                   [&earlier](const Properties& process) {
-                                     return process.contains(config::key::rank) &&
-                                            !earlier.contains(name_of(process));
-                                   })},
-        thread_{core::start_thread("ringtap-follow", [=, this] {
-          attempt([&] { run(Poster{options, directory, program, Poster::For::ranks}); });
-        })} {}
+// From the command's start to its end, and until all is told.
+Outcome run_and_watch(const Arguments& arguments, const Options& options, const RunDirectory& directory,
+                      const sigset_t& callers_mask, WatchedOutput& output) {
+  Relay relay{arguments.ignores_output ? Relay::Tap{} : std::bind_front(&WatchedOutput::add, &output)};
+  // Into a pipe, Python writes only once it has 8 KiB, which may take an hour.
+  if (relay.has_pipe_for_output())
+    setenv("PYTHONUNBUFFERED", "1", 0);  // NOLINT(concurrency-mt-unsafe): no thread yet
 
-  // What is left is told first.
-  ~JobWatch() {
-    end_.set_value();
-    thread_.join();
-  }
-  JobWatch(const JobWatch&) = delete;
-  JobWatch& operator=(const JobWatch&) = delete;
+  const std::string program = fs::path{arguments.command.front()}.filename();
+  const auto poster_for = [&](const fs::path& shared) {
+    return [&, shared] { return std::make_unique<Poster>(options, shared, program, Poster::For::ranks); };
+  };
+  const auto is_within_line = [&] { return relay.is_error_within_line(); };
+  std::optional<NewsThread> of_ranks;
+  std::optional<NewsThread> of_output;
+  const Outcome outcome = supervise(arguments.command, callers_mask, relay, [&] {
+    attempt([&] {  // no other node sees this output, so there is no lock to share
+      of_output.emplace(poster_for({}), std::bind_front(&WatchedOutput::poll, &output), is_within_line);
+    });
+    attempt([&] {
+      if (!options.webhook.url.empty()) fs::create_directories(directory.path);  // for the poster's lock
+      of_ranks.emplace(poster_for(directory.path), poll_of_ranks(directory), is_within_line);
+    });
+  });
+  relay.finish(std::chrono::seconds{1});
 
- private:
-  // If it throws, the poster's lock is free, and the ranks post for themselves.
-  void run(Poster&& poster) {
-    poster.post({});
-    for (bool is_last = false; !is_last;) {
-      is_last = has_ended_.wait_for(between_polls) == std::future_status::ready;
-      const std::vector<Anomaly> news = job_->poll(job::Following::Clock::now(), is_last);
-      poster.post(news);
-      for (const Anomaly& each : news) {
-        if (each.severity >= Severity::medium) std::cerr << "ringtap: " + lines_of(each);
-      }
-    }
-  }
-
-  const AnalyzeOptions analysis_;
-  const std::unique_ptr<job::Following> job_;
-  std::promise<void> end_;
-  const std::future<void> has_ended_ = end_.get_future();
-  std::thread thread_;
-};
+  const std::string name = core::quote(arguments.command.front());
+  if (outcome.error != 0) say("cannot run " + name + ": " + std::generic_category().message(outcome.error));
+  if (outcome.signal != 0) say(name + ' ' + how_it_ended(outcome));
+  attempt([&] { recover_and_say(directory); });
+  of_ranks.reset();
+  of_output.reset();
+  if (outcome.status != 0 && !options.webhook.url.empty())
+    attempt([&] { post_death(options, arguments.command.front(), outcome); });
+  accept_signals();
+  return outcome;
+}
 
 }  // namespace
 
@@ -144,38 +133,18 @@ int run_command(const Arguments& arguments) {
   const Options options = config::resolve({});
   if (!options.webhook.url.empty()) sinks::make_webhook(options);  // refuses a bad URL
   const std::string& named = arguments.output.empty() ? options.directory : arguments.output;
-  const fs::path directory = named.empty() ? make_new_directory() : fs::path{named};
-  const fs::path absolute = (fs::absolute(directory) / "").parent_path();
-  for (const char* variable : {"RINGTAP_DIR", config::followed_variable})
-    setenv(variable, absolute.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread yet
+  std::error_code ignored;
+  const bool had_runs = fs::exists(runs_folder, ignored);
+  const RunDirectory directory = prepare(named.empty() ? make_new_directory() : fs::path{named}, options);
 
-  std::set<std::string> earlier;
-  attempt([&] {
-    const recording::StoredRun before = recording::open_run(directory, options.shm_directory);
-    if (!before.dead_spools.empty()) recover_and_say(directory, options.shm_directory);
-    for (const auto& stream : recording::open_run(directory, options.shm_directory).streams)
-      earlier.insert(name_of(stream.properties));
-  });
-
-  std::optional<JobWatch> watch;
-  const Outcome outcome = supervise(arguments.command, callers_mask, [&] {
-    attempt([&] {
-      if (!options.webhook.url.empty()) fs::create_directories(directory);  // for the poster's lock
-      watch.emplace(options, directory, fs::path{arguments.command.front()}.filename(), earlier);
-    });
-  });
-  const std::string name = core::quote(arguments.command.front());
-  if (outcome.error != 0) say("cannot run " + name + ": " + std::generic_category().message(outcome.error));
-  if (outcome.signal != 0) say(name + ' ' + how_it_ended(outcome));
-  attempt([&] { recover_and_say(directory, options.shm_directory); });
-  watch.reset();
-  if (outcome.status != 0 && !options.webhook.url.empty())
-    attempt([&] { post_death(options, arguments.command.front(), outcome); });
-  accept_signals();
-  if (!arguments.is_quiet && outcome.error == 0)
-    attempt([&] { summarise(directory, options.shm_directory, earlier); });
-  if (named.empty()) unlink((directory / sinks::PostingLock::file_name).c_str());
-  if (named.empty()) rmdir(directory.c_str());  // if nothing is in it
+  WatchedOutput output{options, directory};
+  const Outcome outcome = run_and_watch(arguments, options, directory, callers_mask, output);
+  if (!arguments.is_quiet && outcome.error == 0) attempt([&] { summarise(directory, output.report()); });
+  if (named.empty()) {  // rmdir() leaves a directory that has anything in it
+    unlink((directory.path / sinks::PostingLock::file_name).c_str());
+    rmdir(directory.path.c_str());
+    if (!had_runs) rmdir(runs_folder);
+  }
   return outcome.status;
 }
 

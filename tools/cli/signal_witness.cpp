@@ -48,12 +48,14 @@ bool take_signal(int signal, timespec wait) noexcept {
   return sigtimedwait(&one, nullptr, &wait) > 0;
 }
 
-SignalWitness::SignalWitness(const std::vector<std::string>& command) noexcept {
+SignalWitness::SignalWitness(const std::vector<std::string>& command,
+                             const std::function<void()>& close_descriptors) noexcept {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
   pid_ = fork();
   if (pid_ == 0) {
     close(ends[0]);
+    close_descriptors();
     look_like(command);
     answer_questions(ends[1]);
   }

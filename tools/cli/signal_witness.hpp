@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,9 @@ class SignalWitness {
  public:
   // It inherits the caller's blocked signals. To `pkill` it looks like `command`, which ends our own command
   // line, so that it gets a signal when the command does. If it cannot be started, it has seen none.
-  explicit SignalWitness(const std::vector<std::string>& command) noexcept;
+  // It first calls `close_descriptors`.
+  SignalWitness(const std::vector<std::string>& command,
+                const std::function<void()>& close_descriptors) noexcept;
   ~SignalWitness();
 
   SignalWitness(const SignalWitness&) = delete;

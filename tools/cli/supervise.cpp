@@ -43,7 +43,7 @@ bool has_reached_child(int signal, pid_t child, SignalWitness& witness) noexcept
 }
 
 // Sets `error` if the command cannot be run.
-pid_t spawn(const std::vector<std::string>& command, const sigset_t& mask, int& error) {
+pid_t spawn(const std::vector<std::string>& command, const sigset_t& mask, const Relay& relay, int& error) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
@@ -57,6 +57,7 @@ pid_t spawn(const std::vector<std::string>& command, const sigset_t& mask, int& 
     prctl(PR_SET_PDEATHSIG, SIGKILL);  // the one signal that we cannot pass on by hand
     std::signal(SIGCHLD, callers_sigchld);
     pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    relay.connect_command();
     execvp(arguments[0], arguments.data());
     error = errno;
     _exit(write(report[1], &error, sizeof error) > 0 && error == ENOENT ? not_found : cannot_execute);
@@ -68,14 +69,17 @@ pid_t spawn(const std::vector<std::string>& command, const sigset_t& mask, int& 
 }
 
 // The witness starts after the command: a signal that came before that has reached only us.
-int wait_for(pid_t child, const std::vector<std::string>& command, const sigset_t& signals,
+int wait_for(pid_t child, const std::vector<std::string>& command, const sigset_t& signals, Relay& relay,
              const std::function<void()>& on_start) {
-  SignalWitness witness{command};
+  SignalWitness witness{command, [&] { relay.close_in_child(); }};
+  relay.start();
   on_start();
   for (;;) {
     siginfo_t info{};
     if (sigwaitinfo(&signals, &info) < 0) continue;
-    if (info.si_signo != SIGCHLD && !has_reached_child(info.si_signo, child, witness))
+    // The terminal's own SIGWINCH reached the command before its pseudo-terminal had the new size.
+    const bool is_resized = info.si_signo == SIGWINCH && relay.resize();
+    if (info.si_signo != SIGCHLD && (!has_reached_child(info.si_signo, child, witness) || is_resized))
       kill(child, info.si_signo);
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -101,11 +105,11 @@ sigset_t hold_signals() noexcept {
   return callers_mask;
 }
 
-Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask,
+Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask, Relay& relay,
                   const std::function<void()>& on_start) {
   Outcome outcome;
-  const int status =
-      wait_for(spawn(command, callers_mask, outcome.error), command, signals_to_pass_on(), on_start);
+  const int status = wait_for(spawn(command, callers_mask, relay, outcome.error), command,
+                              signals_to_pass_on(), relay, on_start);
   if (getpid() == 1) empty_container();
   outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   outcome.status = outcome.signal != 0 ? killed_by + outcome.signal : WEXITSTATUS(status);

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/relay.hpp"
+
 namespace ringtap::cli {
 
 struct Outcome {
@@ -20,9 +22,9 @@ struct Outcome {
 sigset_t hold_signals() noexcept;
 void accept_signals();
 
-// Runs the command with that mask, passes signals on and reaps orphans, until the command has ended.
-// `on_start` comes after its last fork(), and may start a thread.
-Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask,
+// Runs the command with that mask and the relay's channels, passes signals on and reaps orphans, until the
+// command has ended. `on_start` comes after its last fork(), and may start a thread.
+Outcome supervise(const std::vector<std::string>& command, const sigset_t& callers_mask, Relay& relay,
                   const std::function<void()>& on_start);
 
 }  // namespace ringtap::cli

@@ -1,7 +1,7 @@
 # The benchmarks of ringtap's parts. Those that link ringtap::ringtap use it as a program does.
 add_library(ringtap_timing INTERFACE)
 target_include_directories(ringtap_timing INTERFACE "${PROJECT_SOURCE_DIR}/tools")
-foreach(name exporters operators recording)
+foreach(name c_interface exporters operators recording)
   ringtap_add_program(bench_${name} SOURCES ${name}.cpp LIBRARIES ringtap::ringtap ringtap_timing benchmark::benchmark)
 endforeach()
 ringtap_add_program(bench_kernels SOURCES kernels.cpp ../tests/simd/scalar.cpp

@@ -36,6 +36,12 @@ class Examples(unittest.TestCase):
         self.assertIn("at step 700", line)
         self.assertEqual(done.stderr, "")
 
+    def test_the_c_loop_finds_its_spike(self):
+        done = run("c_loop")
+        (line,) = done.stdout.splitlines()
+        self.assertIn("at step 700", line)
+        self.assertEqual(done.stderr, "")
+
     def test_the_custom_event_is_handled_analysed_and_logged(self):
         done = run("custom_event")
         self.assertEqual(done.stdout, "1024 rows; longest wait 0.012 s\n")

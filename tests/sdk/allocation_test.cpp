@@ -6,6 +6,7 @@
 
 #include <gtest/gtest.h>
 
+#include <ringtap/ringtap.h>
 #include <ringtap/ringtap.hpp>
 
 namespace {
@@ -73,6 +74,31 @@ TEST_P(Allocation, NoneInAWarmEmitOfAnyKindEvenWhenTheRingIsFull) {
   for (int i = 1; i != rounds; ++i) emit_each_kind(i);
   EXPECT_EQ(allocations, when_warm);
   EXPECT_EQ(monitor.counts().emitted, 15 * rounds);
+}
+
+TEST_P(Allocation, NoneInAWarmEmitFromC) {
+  Monitor monitor{Options{.overflow = GetParam(), .ring_bytes = 4096}};
+  constexpr int names = 300;  // so that their table grows
+  const auto emit_each_kind = [](int i) {
+    std::array<char, 64> name{"a name too long for a short string "};
+    std::to_chars(name.begin() + std::string_view{name.data()}.size(), name.end(), i);
+    const ringtap_pair tag{"tenant", "a name too long for a short string"};
+    ringtap_scope scope;
+    ringtap_request request;
+    ringtap_scope_begin(&scope, name.data());
+    ringtap_value(name.data(), i);
+    ringtap_count(name.data(), 1);
+    ringtap_training_step(i, 1);
+    ringtap_request_begin(&request, name.data(), name.data(), &tag, 1);
+    ringtap_request_add_tokens(&request, 1);
+    i % 2 == 0 ? ringtap_request_end(&request) : ringtap_request_fail(&request, name.data());
+    ringtap_scope_end(&scope);
+  };
+  for (int i = 0; i != names; ++i) emit_each_kind(i);
+  const std::size_t when_warm = allocations;
+  for (int i = 0; i != names; ++i) emit_each_kind(i);
+  EXPECT_EQ(allocations, when_warm);
+  EXPECT_EQ(monitor.counts().emitted, 2 * 8 * names);
 }
 
 TEST(Tags, NoneIsAllocatedForValuesPastTheCap) {

@@ -68,7 +68,7 @@ void request(benchmark::State& state) {
 }
 
 void in_bursts(benchmark::internal::Benchmark* each) {
-  each->Iterations(10'000)->UseManualTime()->Unit(benchmark::kMicrosecond);
+  each->Iterations(3000)->UseManualTime()->Unit(benchmark::kMicrosecond);
 }
 
 BENCHMARK(value)->Apply(in_bursts);

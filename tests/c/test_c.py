@@ -134,7 +134,8 @@ class Ffi(RecordingCase):
             "RINGTAP_LIMITS": "inference.stop.queue_time>1,burst:rate>0 over 1s",
             "RINGTAP_PRESETS": "*.duration=none",
         }
-        told = json.loads(output_of(sys.executable, HERE / "ffi.py", LIBRARY, **settings))
+        printed = output_of(sys.executable, HERE / "ffi.py", LIBRARY, **settings)
+        told = json.loads(printed, parse_constant=lambda _: None)  # as the report writes an infinity
         report = self.analyze()
         found = {each["series"]: each for each in report["anomalies"]}
         self.assertCountEqual(found, ["training.step.loss", "inference.stop.queue_time", "burst"])

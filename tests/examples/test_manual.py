@@ -35,6 +35,16 @@ void update_weights();
 void train_one_epoch();
 """
 
+C_PREAMBLE = """
+#include <ringtap/ringtap.h>
+
+extern const char *request_id, *tenant;
+extern const int prompt_length;
+
+void load_batch(void);
+int send_next_token(void);
+"""
+
 
 def prose_of(page):
     return manual.BLOCK.sub("", page.read_text())
@@ -68,19 +78,24 @@ class Manual(unittest.TestCase):
                 commands = [command for each in sessions for command, _ in manual.commands_of(each)]
                 self.assertIn(example.stem, " ".join(commands))
 
-    def test_the_fragments_compile(self):
-        source = PREAMBLE
-        for number, block in enumerate(manual.blocks("cpp")):
-            source += f'void fragment_{number}() {{\n#line {block.line} "{block.page}"\n{block.text}}}\n'
+    def check_fragments(self, fence, source, *language):
+        for number, block in enumerate(manual.blocks(fence)):
+            source += f'void fragment_{number}(void) {{\n#line {block.line} "{block.page}"\n{block.text}}}\n'
         includes = [f"-I{manual.SOURCE}/{layer}/include" for layer in ("sdk", "backends")]
         warnings = ["-Wall", "-Wextra", "-Werror", "-Wno-unused"]
         done = subprocess.run(
-            [os.environ["CXX"], "-std=c++20", "-fsyntax-only", *warnings, *includes, "-xc++", "-"],
+            [os.environ["CXX"], "-fsyntax-only", *warnings, *includes, *language, "-"],
             input=source,
             capture_output=True,
             text=True,
         )
         self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_the_fragments_compile(self):
+        self.check_fragments("cpp", PREAMBLE, "-xc++", "-std=c++20")
+
+    def test_the_c_fragments_compile(self):
+        self.check_fragments("c", C_PREAMBLE, "-xc", "-std=c99", "-pedantic")
 
     def test_the_sessions_print_what_is_shown(self):
         for page in manual.pages_with_sessions(of_python=False):

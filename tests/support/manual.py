@@ -2,8 +2,8 @@
 
 A block's opening fence says how it is tested, and any other fence is an error:
 
-    cpp file=PATH, python file=PATH   equals that example, which a session on the same page runs
-    cpp                               is compiled, by tests/examples/test_manual.py
+    cpp file=PATH                     equals that example, which a session on its page runs; also c and python
+    cpp, c                            is compiled, by tests/examples/test_manual.py
     python                            is run, by tests/python/test_manual.py
     console                           its "$ " lines are run, and must print the rest; "..." is any text
     console varies                    the same, but numbers other than steps may differ
@@ -19,7 +19,7 @@ from pathlib import Path
 
 SOURCE = Path(os.path.abspath(__file__)).parents[2]
 PAGES = [SOURCE / "README.md", SOURCE / "CHANGELOG.md", *sorted((SOURCE / "docs").glob("*.md"))]
-KNOWN_FENCES = r"(cpp|python)( file=\S+)?|console( varies| server| client)?|sh|cmake|yaml|csv|text"
+KNOWN_FENCES = r"(c|cpp|python)( file=\S+)?|console( varies| server| client)?|sh|cmake|yaml|csv|text"
 BLOCK = re.compile(r"^[ >]*(?:```|~~~)(.*?)\n(.*?)^[ >]*(?:```|~~~)$", re.M | re.S)
 
 

@@ -91,7 +91,7 @@ typedef struct ringtap_anomaly {
   int64_t step;
   int64_t time;  ///< in nanoseconds since 1970, or 0 if it has none
   double value;
-  double expected_low;  ///< NaN for "nonfinite", as is expected_high
+  double expected_low;  ///< both ends are NaN for "nonfinite", and an open end is infinite
   double expected_high;
   double confidence;  ///< from 0 to 1
   const ringtap_pair* labels;

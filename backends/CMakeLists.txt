@@ -24,7 +24,7 @@ ringtap_room(recording USES simd detect analysis config sinks LIBRARIES xxhash z
 ringtap_room(job USES simd detect explain analysis config import opmodel domains pipeline sinks recording)
 ringtap_room(monitor USES simd detect explain analysis config import opmodel domains pipeline render system recording
                           job sinks sinks/net sinks/log sinks/otlp sinks/prometheus sinks/tensorboard sinks/webhook)
-ringtap_room(c USES monitor)
+ringtap_room(c USES explain config monitor)
 
 # Loading two members at once, just after they were stored one by one, stalls: it costs a detector a fifth.
 target_compile_options(ringtap_detect PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)

@@ -94,14 +94,16 @@ TEST(CInterface, ANewNameFromWithinRingtapIsDroppedAndCounted) {
 }
 
 TEST(CInterface, ANamePastTheCapIsOtherUntilThereIsRoom) {
+  static int repeats = 0;  // a name lasts as long as the process
+  const std::string name = "past the cap " + std::to_string(++repeats);
   for (const bool has_room : {false, true}) {
     Options options;
     if (!has_room) options.max_names = 1;
     Monitor monitor{options};
     ringtap_value("may take the one name", 1);
-    ringtap_value("past the cap", 1);
+    ringtap_value(name.c_str(), 1);
     const Snapshot snapshot = monitor.snapshot();
-    EXPECT_EQ(snapshot.find("past the cap") != nullptr, has_room);
+    EXPECT_EQ(snapshot.find(name) != nullptr, has_room);
     EXPECT_EQ(snapshot.find("(other)") != nullptr, !has_room);
   }
 }

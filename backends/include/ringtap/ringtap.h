@@ -174,13 +174,14 @@ int ringtap_request_cancel(ringtap_request* request);
 #pragma GCC visibility pop
 
 // ---- With RINGTAP_DISABLE defined, every call does nothing and succeeds, and needs no library. Its
-// arguments are still compiled and count as used, but are not evaluated. The counts are all 0.
+// arguments are still compiled and count as used, but are not evaluated, except that counts, and a scope or a
+// request that begins, are set to zeros.
 #ifdef RINGTAP_DISABLE
 
 static inline int ringtap_detail_result(int status) { return status; }
 
-static inline int ringtap_detail_no_counts(ringtap_counts* counts, size_t size) {
-  if (counts) __builtin_memset(counts, 0, size);
+static inline int ringtap_detail_clear(void* memory, size_t size) {
+  if (memory) __builtin_memset(memory, 0, size);
   return RINGTAP_OK;
 }
 
@@ -190,15 +191,19 @@ static inline int ringtap_detail_no_counts(ringtap_counts* counts, size_t size) 
 #define ringtap_start() RINGTAP_DETAIL_SKIP(ringtap_start())
 #define ringtap_flush() RINGTAP_DETAIL_SKIP(ringtap_flush())
 #define ringtap_stop() RINGTAP_DETAIL_SKIP(ringtap_stop())
-#define ringtap_get_counts(...) ringtap_detail_no_counts(__VA_ARGS__)
+#define ringtap_get_counts(...) ringtap_detail_clear(__VA_ARGS__)
 #define ringtap_on_anomaly(...) RINGTAP_DETAIL_SKIP(ringtap_on_anomaly(__VA_ARGS__))
 #define ringtap_on_recovery(...) RINGTAP_DETAIL_SKIP(ringtap_on_recovery(__VA_ARGS__))
 #define ringtap_value(...) RINGTAP_DETAIL_SKIP(ringtap_value(__VA_ARGS__))
 #define ringtap_count(...) RINGTAP_DETAIL_SKIP(ringtap_count(__VA_ARGS__))
 #define ringtap_training_step(...) RINGTAP_DETAIL_SKIP(ringtap_training_step(__VA_ARGS__))
-#define ringtap_scope_begin(...) RINGTAP_DETAIL_SKIP(ringtap_scope_begin(__VA_ARGS__))
+#define ringtap_scope_begin(scope, ...)                \
+  (ringtap_detail_clear(scope, sizeof(ringtap_scope)), \
+   RINGTAP_DETAIL_SKIP(ringtap_scope_begin(scope, __VA_ARGS__)))
 #define ringtap_scope_end(...) RINGTAP_DETAIL_SKIP(ringtap_scope_end(__VA_ARGS__))
-#define ringtap_request_begin(...) RINGTAP_DETAIL_SKIP(ringtap_request_begin(__VA_ARGS__))
+#define ringtap_request_begin(request, ...)                \
+  (ringtap_detail_clear(request, sizeof(ringtap_request)), \
+   RINGTAP_DETAIL_SKIP(ringtap_request_begin(request, __VA_ARGS__)))
 #define ringtap_request_set_input_tokens(...) \
   RINGTAP_DETAIL_SKIP(ringtap_request_set_input_tokens(__VA_ARGS__))
 #define ringtap_request_set_queue_time(...) RINGTAP_DETAIL_SKIP(ringtap_request_set_queue_time(__VA_ARGS__))

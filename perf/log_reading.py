@@ -20,7 +20,8 @@ def training(row: int) -> str:
     loss = 2 + 1000 / (row + 500) + random.gauss(0, 0.02)
     return (
         f"[rank0]:2026-03-02 09:{row // 600 % 60:02}:{row // 10 % 60:02},370 - INFO - \x1b[31mstep: {row}  "
-        f"loss: {loss:.4f}  grad_norm: {random.uniform(0.8, 0.9):.4f}  memory: 47.30GiB(59.72%)  tps: 5,{row % 50 + 700}"
+        f"loss: {loss:.4f}  grad_norm: {random.uniform(0.8, 0.9):.4f}  "
+        f"memory: 47.30GiB(59.72%)  tps: 5,{row % 50 + 700}"
     )
 
 
@@ -56,9 +57,7 @@ def measure(*command: str | Path) -> tuple[float, float]:
 def main() -> None:
     ringtap = sys.argv[1]
     random.seed(1)
-    print(
-        f"| Input | MB/s | Time, {10 * SMALL_MEGABYTES} MB over {SMALL_MEGABYTES} MB | Memory in MB |\n|---|---|---|---|"
-    )
+    print("| Input | MB/s | Time, large over small | Memory in MB: small; large |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         paths = Path(folder, "small.log"), Path(folder, "large.log")
         commands = [(name, line, ["analyze"]) for name, line in LINES.items()]
@@ -70,8 +69,9 @@ def main() -> None:
                 write_log(path, line, megabytes)
             rounds = [[measure(ringtap, *arguments, path) for path in paths] for _ in range(ROUNDS)]
             (short, small), (long, large) = (min(each) for each in zip(*rounds, strict=True))
+            speed = 10 * SMALL_MEGABYTES / long
             print(
-                f"| {name} | {10 * SMALL_MEGABYTES / long:.0f} | {long / short:.1f} | {small:.0f}; {large:.0f} |",
+                f"| {name} | {speed:.0f} | {long / short:.1f} | {small:.0f}; {large:.0f} |",
                 flush=True,
             )
 

@@ -70,8 +70,9 @@ bool is_unit(const std::string& cell) {
   return cell.starts_with('[') || cell.starts_with('(') || is_missing(cell) || !known_unit(cell).empty();
 }
 
+// In a comment, fewer will do: `nvidia-smi dmon` has "YYYYMMDD" and "Idx" among them.
 bool has_mostly_units(const Row& row) {
-  return 2 * std::ranges::count_if(row.cells, is_unit) > std::ssize(row.cells);
+  return (row.is_comment ? 4 : 2) * std::ranges::count_if(row.cells, is_unit) > std::ssize(row.cells);
 }
 
 // Data begins at the first row with numbers, and no text where the later rows have numbers. Of the rows

@@ -217,7 +217,7 @@ class LineScanner {
     } else if (number.value && (number.has_total || numbers_the_line(number))) {
       line_.counters.batch = number.value;
     } else if (depth_ == 0 && !number.digits.empty()) {
-      line_.unnamed_numbers += number.value ? 1 : 2;  // "1,2.5,3" is a row
+      if (!line_.counters.any()) line_.unnamed_numbers += number.value ? 1 : 2;  // "1,2.5,3" is a row
       if (number.value && opens_field_ && !number.unit.empty()) add_unnamed(number);
     }
     end_name();

@@ -11,6 +11,7 @@ namespace ringtap::importing {
 namespace {
 
 constexpr std::size_t samples_of_a_series = 2;
+constexpr std::size_t samples_beside_steps = 4;    // of a constant: a job prints its settings at each restart
 constexpr std::size_t samples_of_a_time = 8;       // enough to tell a clock from a duration
 constexpr std::size_t samples_of_a_constant = 16;  // each rank may print the settings
 constexpr std::size_t most_held_names = 16'384;
@@ -24,8 +25,9 @@ std::optional<std::int64_t> as_step(std::optional<double> counter) noexcept {
 
 template <class Points>
 bool has_moved(const Points& points) {
+  const bool is_frequent = points.size() >= samples_beside_steps;
   return std::ranges::any_of(points, [&](const auto& each) {
-    return each.value != points.front().value || each.counters != points.front().counters;
+    return each.value != points.front().value || (is_frequent && each.counters != points.front().counters);
   });
 }
 

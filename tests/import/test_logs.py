@@ -51,13 +51,15 @@ LAYOUTS = {
         {"tokens_per_sec": 22200},
     ),
     "the Trainer": (
-        "\r 9%|▉   | {ten}/900 [00:16<23:44,  1.60s/it]\r    \r{{'loss': '{x}', 'lr': 5e-05, 'epoch': 0.{i:02}1}}",
+        "\r 9%|▉   | {ten}/900 [00:16<23:44,  1.60s/it]\r    \r"
+        "{{'loss': '{x}', 'lr': 5e-05, 'epoch': 0.{i:02}1}}",
         "loss",
         None,
         {"lr": 5e-5},
     ),
     "NumPy and PyTorch": (
-        "{{'loss': tensor({x}, device='cuda:0'), 'gpu': {{'temp': np.float64(61.0)}}, 'best': inf, 'step': {i}}}",
+        "{{'loss': tensor({x}, device='cuda:0'), "
+        "'gpu': {{'temp': np.float64(61.0)}}, 'best': inf, 'step': {i}}}",
         "loss",
         80,
         {"gpu.temp": 61},

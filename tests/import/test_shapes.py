@@ -1,4 +1,4 @@
-"""`ringtap analyze` on files that are no tidy table: lists, late labels and columns, and tools' own layouts."""
+"""`ringtap analyze` on what is no tidy table: lists, late labels and columns, and tools' own layouts."""
 
 import json
 import subprocess

@@ -11,7 +11,7 @@ import pytest
 
 import ringtap
 
-# The labels of step 80 are wrong. It waits for a line of input at step 90, so an alarm must come while it runs.
+# The labels of step 80 are wrong. It waits for input at step 90, so the alarm must come while it runs.
 SCRIPT = """
 import sys, torch, transformers
 

@@ -131,7 +131,7 @@ class Alarms(OutputCase):
 
     def test_output_that_stops_is_told_and_so_is_its_return(self):
         script = (
-            'for step in $(seq 15); do echo "step $step loss 1.$step"; sleep 0.03; done; read _; echo step 16'
+            'for step in $(seq 15); do echo "step $step loss 1.5"; sleep 0.03; done; read _; echo step 16'
         )
         process = self.launch(*RUN, "sh", "-c", script, RINGTAP_STALL_SECONDS="1")
         self.assertRegex(

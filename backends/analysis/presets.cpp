@@ -59,7 +59,7 @@ Watch choose_watch(const core::SeriesKey& key, const Declared& declared, const O
               .is_scope = declared.is_scope,
               .is_per_epoch = declared.is_per_epoch || name.leaf().has("epoch"),
               .is_whole_step = is_whole_step(name),
-              .is_step_part = key.name.starts_with("training.parts."),
+              .is_step_part = key.name.starts_with(part_prefix),
               .is_uneven = key.name == "gc.duration",
               .seconds_per_unit = name.seconds_per_unit(declared.unit),
               .resolution = declared.resolution,

@@ -13,6 +13,9 @@
 
 namespace ringtap::analysis {
 
+// The series of the fields of training.parts begin with it.
+inline constexpr std::string_view part_prefix = "training.parts.";
+
 // What the source of a series says of it.
 struct Declared {
   std::string_view unit{};

@@ -117,7 +117,7 @@ class TrainingHandler final : public Builtin {
   }
 
   bool review(explain::Fault& fault, std::uint64_t order, const analysis::Origin& origin) override {
-    if (fault.anomaly.series.starts_with("training.parts.") && fault.anomaly.kind != AnomalyKind::limit)
+    if (fault.anomaly.series.starts_with(analysis::part_prefix) && fault.anomaly.kind != AnomalyKind::limit)
       return origin.alarm.finding == detect::Finding::slowed && fault.anomaly.severity >= Severity::medium;
     const auto label = fault.anomaly.labels.find("experiment");
     const std::string_view experiment =

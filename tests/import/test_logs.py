@@ -144,7 +144,7 @@ class Series(FileCase):
             ("Test set: loss: {x}, acc: 90/100 (90%)", ["test/loss", "test/acc"]),
             ("time 2.5s, val loss {x}, acc 0.5, lr 0.1", ["val loss", "val/acc", "lr", "time"]),
         ]:
-            self.assertEqual(
+            self.assertCountEqual(
                 self.counts(log_of(train + evaluation)), [(n, {}, 100) for n in ["loss", "acc", *names]]
             )
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/presets.hpp"
 #include "config/properties.hpp"
 
 namespace ringtap::top {
@@ -75,7 +76,7 @@ void Curves::on_sample(const SeriesSample& sample) {
 
 auto Curves::target_of(SeriesInfo series) -> Target {
   for (std::size_t part = 0; part != part_names.size(); ++part) {
-    if (series.name == std::string{"training.parts."} + part_names.at(part))
+    if (series.name == std::string{analysis::part_prefix} + part_names.at(part))
       return {nullptr, &process_->times.parts.at(part), true};
   }
   double* const mean = series.name == "training.step_time" ? &process_->times.whole : nullptr;

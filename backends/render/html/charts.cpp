@@ -4,11 +4,13 @@
 #include <charconv>
 #include <cmath>
 
+#include "analysis/presets.hpp"
 #include "core/text.hpp"
 
 namespace ringtap::render {
 namespace {
 
+using analysis::part_prefix;
 using analysis::unknown;
 
 // A stretch is two points and a mean, of some 22 bytes each, so the lines take 3 MB at most.
@@ -17,8 +19,6 @@ constexpr std::size_t stretches_of_parts = 400;
 constexpr std::size_t most_charts = 100;
 constexpr std::size_t most_lines = 16;    // of a chart
 constexpr std::size_t most_marks = 2000;  // of a page, the worst
-
-constexpr std::string_view part_prefix = "training.parts.";
 
 // Those are drawn together, and not one by one.
 bool is_part(const Trace& trace) { return trace.key.name.starts_with(part_prefix); }

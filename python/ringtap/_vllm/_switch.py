@@ -1,0 +1,31 @@
+"""Whether the user has asked for the plug-in, and the Monitor that it then emits to."""
+
+import os
+
+from .._integration import SharedMonitor
+from .._monitor import Monitor
+
+# Each asks for an output or an alarm. Other variables only tune a Monitor, and OTEL_ ones may be for vLLM.
+_ASKING = ("DIR", "LIMITS", "LOG", "OTLP", "PROMETHEUS", "TENSORBOARD", "WEBHOOK")
+
+# A burst may fill the KV cache for a moment. One that stays full makes the engine compute prompts twice.
+PREEMPTION_LIMIT = "vllm.preemptions:rate>0.1/s over 30s for 1min:medium"
+
+# It is never released: vLLM tells a logger of no shutdown, so the Monitor ends with the process.
+_monitor = SharedMonitor({})
+
+
+def is_wanted() -> bool:
+    """Raises ValueError for a bad RINGTAP_VLLM."""
+    if choice := os.environ.get("RINGTAP_VLLM"):
+        if choice not in ("on", "off"):
+            raise ValueError(f"RINGTAP_VLLM must be on or off, not {choice!r}")
+        return choice == "on"
+    is_asked = any(os.environ.get(f"RINGTAP_{name}", "") not in ("", "off") for name in _ASKING)
+    return is_asked or Monitor.current() is not None
+
+
+def join_monitor() -> None:
+    """The program's, or a new one. Raises as Monitor() does."""
+    has_own_limit = "vllm.preemptions" in os.environ.get("RINGTAP_LIMITS", "")
+    _monitor.acquire(limits=[] if has_own_limit else [PREEMPTION_LIMIT])

@@ -1,6 +1,7 @@
 """What the vLLM plug-in does without vLLM: its switch, and objects that are not as it expects.
 tests/vllm has the tests in a real vLLM."""
 
+import logging
 from types import SimpleNamespace as Object
 
 import pytest
@@ -13,8 +14,10 @@ CONFIG = Object(model_config=Object(served_model_name="small"))
 
 
 @pytest.fixture(autouse=True)
-def nothing_was_told(monkeypatch):
+def fresh_log(monkeypatch):
     monkeypatch.setattr(_guard, "_told", set())
+    yield
+    logging.getLogger("ringtap").setLevel(logging.NOTSET)
 
 
 def start():

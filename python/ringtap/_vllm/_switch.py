@@ -1,7 +1,9 @@
 """Whether the user has asked for the plug-in, and the Monitor that it then emits to."""
 
+import logging
 import os
 
+from .._diagnostics import log
 from .._integration import SharedMonitor
 from .._monitor import Monitor
 
@@ -27,5 +29,8 @@ def is_wanted() -> bool:
 
 def join_monitor() -> None:
     """The program's, or a new one. Raises as Monitor() does."""
+    if log.level == logging.NOTSET:
+        # A package that vLLM's server imports sets the root logger to ERROR, which would hide each anomaly.
+        log.setLevel(logging.WARNING)
     has_own_limit = "vllm.preemptions" in os.environ.get("RINGTAP_LIMITS", "")
     _monitor.acquire(limits=[] if has_own_limit else [PREEMPTION_LIMIT])

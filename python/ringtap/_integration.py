@@ -39,6 +39,7 @@ class SharedMonitor:
     _options_of_made: ClassVar[dict[str, Any]] = {}
     _users: ClassVar[int] = 0
     _process: ClassVar[int] = 0
+    kind: type[Monitor] = Monitor  # that it makes
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = dict(options)
@@ -70,7 +71,7 @@ class SharedMonitor:
         current = Monitor.current()
         if current is not None and current._is_inherited and self.options and not current._paths["directory"]:
             current = None  # a worker may have one of its own
-        self._monitor = current or Monitor(**defaults | self.options)
+        self._monitor = current or self.kind(**defaults | self.options)
         if current is None:
             self._monitor.on_anomaly(_log_anomaly)
             self._monitor.on_recovery(_log_anomaly)

@@ -66,6 +66,7 @@ class Monitor(_native.Monitor):
     _current: Monitor | None = None
     _last_words: Callable[[], object] | None = None
     _is_inherited: bool
+    _may_be_killed = False  # as its usual end, and so no failure; that is always so for a worker's
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._begin(dict(options), is_inherited=False)
@@ -80,7 +81,7 @@ class Monitor(_native.Monitor):
             previous._end(None, TIMEOUT)
         self._paths = options.paths()
         self._errors = _failures.Witness()
-        super().__init__(options, is_inherited)
+        super().__init__(options, is_inherited or self._may_be_killed)
         self._is_inherited = is_inherited
         self._forget_handlers()
         Monitor._current = self

@@ -8,7 +8,7 @@ import pytest
 
 import ringtap
 from ringtap._vllm import ServerWatch, _guard, start_watching
-from ringtap._vllm._engine import Engine
+from ringtap._vllm._engine import follow
 
 CONFIG = Object(model_config=Object(served_model_name="small"))
 
@@ -54,7 +54,7 @@ class Processor:
 @pytest.fixture
 def followed(seen):
     processor = Processor()
-    requests = Engine(Object(output_processor=processor, engine_core=None)).follow("small")
+    requests = follow(Object(output_processor=processor, engine_core=None), "small")
     return processor, ServerWatch("small", requests, [0])
 
 
@@ -85,6 +85,31 @@ def test_a_bad_variable_is_logged_and_does_not_stop_the_server(name, monkeypatch
     monkeypatch.setenv(name, "yes please")
     assert start() is None
     assert "vLLM runs unwatched" in caplog.text and name in caplog.text
+
+
+def test_one_of_several_api_servers_may_be_killed_and_the_next_recovers_it(script):
+    script(
+        """
+        import multiprocessing, os, signal
+        from types import SimpleNamespace as Object
+        from ringtap._vllm import start_watching
+
+        def serve(is_killed):
+            watch = start_watching(Object(model_config=Object(served_model_name="small")), [0], True)
+            watch.record(None, Object(finished_requests=[Object(finish_reason="stop")]), 0)
+            if is_killed:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        if __name__ == "__main__":
+            for is_killed in (True, False):
+                server = multiprocessing.get_context("spawn").Process(target=serve, args=[is_killed])
+                server.start()
+                server.join()
+        """,
+        RINGTAP_DIR="run",
+    )
+    report = ringtap.analyze("run")
+    assert (sum(summary.requests for summary in report.inference), report.anomalies) == (2, [])
 
 
 def test_with_no_engine_to_follow_finished_requests_reach_the_programs_monitor(monitor, seen):

@@ -171,6 +171,7 @@ def test_several_engines_and_api_servers_add_up(serve):
     vllms = get(server.port, "/metrics").splitlines()
     os.killpg(server.process.pid, signal.SIGINT)  # Ctrl-C
     server.process.wait(600)
+    subprocess.run([sys.executable, "-m", "ringtap", "recover", "run"], check=True)  # vLLM has killed them
 
     engines = [start.tags["engine"] for start in events("inference.start")]
     for engine in "01":

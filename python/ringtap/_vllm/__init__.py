@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._diagnostics import log, warn_once
-from ._engine import Engine
+from ._engine import calling_engine, follow
 from ._guard import guarded
 from ._load import EngineLoad
 from ._requests import Requests
@@ -39,10 +39,11 @@ def start_watching(config: Any, engine_indexes: Sequence[int], has_ids: bool) ->
             return None
         join_monitor()
         model = config.model_config.served_model_name
-        engine = Engine.find_caller() if has_ids else None
+        engine = calling_engine() if has_ids else None
         if engine is None:
             warn_once("this vLLM shows only finished requests, so cancellations, hangs and freezes go unseen")
-        return ServerWatch(model, engine.follow(model) if engine else Requests(model), engine_indexes)
+        requests = Requests(model) if engine is None else follow(engine, model)
+        return ServerWatch(model, requests, engine_indexes)
     except Exception as error:
         log.error("ringtap: vLLM runs unwatched: %s", error)
         return None

@@ -1,8 +1,11 @@
 """Whether the user has asked for the plug-in, and the Monitor that it then emits to."""
 
+import contextlib
 import logging
 import os
+from typing import Any
 
+from .. import _native, _workers
 from .._diagnostics import log
 from .._integration import SharedMonitor
 from .._monitor import Monitor
@@ -15,6 +18,19 @@ PREEMPTION_LIMIT = "vllm.preemptions:rate>0.1/s over 30s for 1min:medium"
 
 # It is never released: vLLM tells a logger of no shutdown, so the Monitor ends with the process.
 _monitor = SharedMonitor({})
+
+
+class _OneOfSeveral(Monitor):
+    """For one of several API servers. At an ordinary shutdown, vLLM kills them without waiting."""
+
+    _may_be_killed = True
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # The parent, which would recover its workers, has no Monitor. So each start recovers the last.
+        if directory := self._paths["directory"]:
+            with contextlib.suppress(ValueError):  # a recording that cannot be made has been told of
+                _native.recover(directory, self._paths["shm_directory"])
 
 
 def is_wanted() -> bool:
@@ -32,5 +48,6 @@ def join_monitor() -> None:
     if log.level == logging.NOTSET:
         # A package that vLLM's server imports sets the root logger to ERROR, which would hide each anomaly.
         log.setLevel(logging.WARNING)
+    _monitor.kind = _OneOfSeveral if _workers.is_worker() else Monitor
     has_own_limit = "vllm.preemptions" in os.environ.get("RINGTAP_LIMITS", "")
     _monitor.acquire(limits=[] if has_own_limit else [PREEMPTION_LIMIT])

@@ -145,13 +145,12 @@ std::optional<double> Converter::value_of(const Row& row, std::size_t column) {
 }
 
 // A setting of "no limit", or a figure that had nothing to be computed from.
-bool Converter::is_unset(double value, std::size_t column) {
-  State& state = states_[column];
-  if (columns_.is_summary ? std::isfinite(value)
-                          : !std::isinf(value) || state.has_samples || columns_.all[column].is_value)
+bool Converter::is_unset(double value, std::size_t column) const {
+  if (std::isfinite(value) || (!columns_.is_summary && (std::isnan(value) || columns_.all[column].is_value)))
     return false;
-  if (!state.must_be_finite) state.must_be_finite = must_be_finite(columns_.all[column].name);
-  return !*state.must_be_finite;
+  const std::string& name = columns_.all[column].name;
+  if (!states_[column].has_samples || columns_.is_summary) return !must_be_finite(name);
+  return analysis::SeriesName{name}.has("request_rate");  // of a load generator that sends all at once
 }
 
 void Converter::add_quotient(const Row& row, const Place& place, std::size_t index) {

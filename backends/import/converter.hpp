@@ -39,7 +39,6 @@ class Converter {
     std::map<std::string, std::size_t> series{};  // the receiver's, by what splits them
     Omissions unread{};
     Omissions unset{};
-    std::optional<bool> must_be_finite{};
   };
 
   struct Place {
@@ -50,7 +49,7 @@ class Converter {
 
   void find_late_labels(const Row& row, const Place& place);
   std::string split_of(const Row& row) const;
-  bool is_unset(double value, std::size_t column);
+  bool is_unset(double value, std::size_t column) const;
   void follow_epochs(const Row& row, std::optional<std::int64_t> step);
   bool lacks_its_loss() const;
   std::optional<Place> place_of(const Row& row);

@@ -20,13 +20,18 @@ namespace {
 
 }  // namespace
 
-void require_utf8(std::string_view text, std::uint64_t line) {
+bool is_utf8(std::string_view text) noexcept {
   namespace utf = boost::locale::utf;
   for (const char *at = text.data(), *end = at + text.size(); at != end;) {
-    if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(at, end)))
-      throw InputError{line,
-                       core::quote(text) + " is not UTF-8 (it may be Windows-1252); save the file in UTF-8"};
+    if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(at, end))) return false;
   }
+  return true;
+}
+
+void require_utf8(std::string_view text, std::uint64_t line) {
+  if (!is_utf8(text))
+    throw InputError{line,
+                     core::quote(text) + " is not UTF-8 (it may be Windows-1252); save the file in UTF-8"};
 }
 
 Input::Input(std::filesystem::path path, ProgressReport report, std::optional<std::uint64_t> most_bytes)

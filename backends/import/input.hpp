@@ -21,6 +21,8 @@ struct InputError : std::runtime_error {
       : std::runtime_error{"line " + std::to_string(line) + ": " + what} {}
 };
 
+bool is_utf8(std::string_view text) noexcept;
+
 // For text that would be shown garbled, as a name in Windows-1252 would. Throws InputError.
 void require_utf8(std::string_view text, std::uint64_t line);
 

@@ -101,14 +101,26 @@ class RecordCollector final : public QuotedSax {
     return true;
   }
 
-  bool is_in_plain_list() const noexcept {
+  bool may_be_in_column() const noexcept {
     return is_document_ && is_first_value_ && list_key_.empty() && record_depth_ == 0 && frames_.size() > 1 &&
-           frames_.back().is_list && !frames_[frames_.size() - 2].is_passed_over;
+           !frames_[frames_.size() - 2].is_passed_over;
+  }
+
+  bool is_in_plain_list() const noexcept { return may_be_in_column() && frames_.back().is_list; }
+
+  // pandas writes a column as {"0": 2.5, "1": 2.4}.
+  bool is_in_numbered_column() const noexcept {
+    return may_be_in_column() && frames_.size() == 2 && !frames_.back().is_list &&
+           path_.find_first_not_of("0123456789", frames_.back().path_size + 1) == std::string::npos;
   }
 
   bool add(std::string_view value) override {
     if (!frames_.empty()) frames_.back().is_empty = false;
     if (is_in_plain_list()) lists_.add(path_, value, line());
+    if (is_in_numbered_column()) {
+      lists_.add(path_.substr(0, frames_.back().path_size), value, line());
+      return true;
+    }
     if (is_past_list_ || frames_.empty() || frames_.back().is_passed_over) return true;
     if (record_.fields.empty()) record_.line = line();
     if (record_.fields.size() == max_columns)

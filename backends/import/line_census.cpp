@@ -28,6 +28,7 @@ LineCensus weigh_lines(std::string_view start) {
       census.of_a_table += line.unnamed_numbers != 0 ? 1 : 0;
       return;
     }
+    ++census.named;
     bool recurs = false;
     for (Measurement& each : line.measurements) recurs = !names.insert(std::move(each.name)).second || recurs;
     census.of_a_log += recurs ? 1 : 0;

@@ -7,7 +7,8 @@
 namespace ringtap::importing {
 
 struct LineCensus {
-  int of_a_log = 0;    // their numbers have names, and an earlier line had one of those
+  int of_a_log = 0;    // a name of theirs was on an earlier line too
+  int named = 0;       // their numbers have names
   int of_a_table = 0;  // their numbers have none
   int of_json = 0;
   int for_comma = 0;  // how many more numbers have a decimal comma than a point

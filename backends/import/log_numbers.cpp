@@ -1,7 +1,9 @@
 #include "import/log_numbers.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include "core/text.hpp"
 #include "import/numbers.hpp"
 
 namespace ringtap::importing {
@@ -29,6 +31,8 @@ bool joins_digits(std::string_view text, std::size_t at, std::string_view marks)
 std::size_t numeral_length(std::string_view text) noexcept {
   std::size_t at = past_digits(text, is_one_of(text.front(), "+-") ? 1 : 0);
   while (joins_digits(text, at, ".,")) at = past_digits(text, at + 1);
+  if (char_at(text, at) == '.' && char_at(text, at + 1) == 'e' && joins_digits(text, at + 2, "+-"))
+    ++at;  // NumPy's 1.e-05
   if (joins_digits(text, at, "eE")) return past_digits(text, at + 1);
   const bool has_exponent = is_one_of(char_at(text, at), "eE") && joins_digits(text, at + 1, "+-");
   return has_exponent ? past_digits(text, at + 2) : at;
@@ -45,18 +49,43 @@ std::size_t past_total(std::string_view text, std::size_t at) noexcept {
   return is_date ? at : end;
 }
 
+// "img/s" is one, and "train/loss" is not.
 bool is_log_unit(std::string_view word) noexcept {
-  return !known_unit(word).empty() || (word.size() > 2 && word.find('/') != std::string_view::npos);
+  constexpr auto bases = std::to_array<std::string_view>(
+      {"s", "sec", "second", "min", "step", "it", "iter", "batch", "epoch", "token"});
+  const std::size_t slash = word.find('/');
+  if (slash == std::string_view::npos) return !known_unit(word).empty();
+  word.remove_prefix(slash + 1);
+  return std::ranges::count(bases, word.substr(0, word.find('/'))) != 0;
+}
+
+// "1m 30s" or "1h2m3.5s". Its length is 0 for anything else.
+LogNumber read_hours_and_minutes(std::string_view text) {
+  LogNumber time{0, 0, {}, "s"};
+  std::size_t parts = 0;
+  for (const auto& [letter, seconds] : {std::pair{'h', 3600}, std::pair{'m', 60}, std::pair{'s', 1}}) {
+    const std::size_t start = time.length + (parts != 0 && char_at(text, time.length) == ' ' ? 1 : 0);
+    if (!is_digit(char_at(text, start))) break;
+    const std::size_t end = start + numeral_length(text.substr(start));
+    const auto amount = char_at(text, end) == letter && !is_word_start(char_at(text, end + 1))
+                            ? parse_number(text.substr(start, end - start), '.')
+                            : std::nullopt;
+    if (!amount) continue;
+    time = {end + 1, time.value.value_or(0) + *amount * seconds, text.substr(0, end), "s"};
+    ++parts;
+  }
+  return parts > 1 ? time : LogNumber{};
 }
 
 // "12 ms" has one. In "12 ms/batch 3.4" and "12 min=3" the word is the next number's name.
-std::string_view spaced_unit(std::string_view rest) noexcept {
+std::string_view spaced_unit(std::string_view rest) {
   if (!rest.starts_with(' ')) return {};
   rest.remove_prefix(1);
   const std::string_view word = rest.substr(0, rest.starts_with('%') ? 1 : word_length(rest));
   if (!is_log_unit(word)) return {};
   rest.remove_prefix(past_spaces(rest, word.size()));
-  const bool is_name = word != "%" && (is_one_of(char_at(rest, 0), ":=") || starts_with_digits(rest));
+  const bool is_name = word != "%" && (is_one_of(char_at(rest, 0), ":=") || starts_with_digits(rest) ||
+                                       nonfinite_length(rest) != 0);
   return is_name ? std::string_view{} : word;
 }
 
@@ -75,7 +104,7 @@ std::size_t word_length(std::string_view text) noexcept {
   if (!is_word_start(char_at(text, 0))) return 0;
   std::size_t at = 1;
   while (is_inner(at) || (is_inner(at + 1) && is_one_of(text[at], "/.-@"))) ++at;
-  return at;
+  return text.substr(at).starts_with("'s ") ? at + 2 : at;
 }
 
 bool starts_with_digits(std::string_view text) noexcept {
@@ -83,15 +112,25 @@ bool starts_with_digits(std::string_view text) noexcept {
   return is_digit(char_at(text, at)) || joins_digits(text, at, ".");
 }
 
+std::size_t nonfinite_length(std::string_view text) {
+  const std::size_t sign = is_one_of(char_at(text, 0), "+-") ? 1 : 0;
+  if (!is_one_of(char_at(text, sign), "nNiI")) return 0;
+  const std::string word = core::lower_case(text.substr(sign, word_length(text.substr(sign))));
+  return word == "nan" || word == "inf" || word == "infinity" ? sign + word.size() : 0;
+}
+
 LogNumber read_log_number(std::string_view text, char decimal_mark) {
   constexpr std::size_t longest_odd_unit = 3;
+  if (const std::size_t length = nonfinite_length(text); length != 0)
+    return {length, parse_number(text.substr(0, length), '.'), text.substr(0, length)};
+  if (const LogNumber time = read_hours_and_minutes(text); time.length != 0) return time;
   LogNumber number{numeral_length(text)};
   number.digits = text.substr(0, number.length);
   number.value = parse_number(number.digits, decimal_mark);
   if (!number.value) return number;
-  if (const std::size_t end = past_total(text, number.length); end != number.length && number.is_integer()) {
+  if (const std::size_t end = past_total(text, number.length); end != number.length) {
     number.length = end;
-    number.has_total = true;
+    number.has_total = number.is_integer();  // and "2.5/2.7" is a loss with its mean
     return number;
   }
   if (joins_digits(text, number.length, ":/-_")) return no_number(text, number.length);
@@ -99,7 +138,7 @@ LogNumber read_log_number(std::string_view text, char decimal_mark) {
   const std::string_view suffix = text.substr(
       number.length, char_at(text, number.length) == '%' ? 1 : word_length(text.substr(number.length)));
   number.length += suffix.size();
-  if (const std::optional<double> scale = suffix == "B" ? 1e9 : scale_of(suffix)) {
+  if (const std::optional<double> scale = suffix == "B" && !number.is_integer() ? 1e9 : scale_of(suffix)) {
     *number.value *= *scale;
     number.digits = text.substr(0, number.length);
   } else if (is_log_unit(suffix) || (suffix.size() <= longest_odd_unit && !number.is_integer())) {  // "1.5x"

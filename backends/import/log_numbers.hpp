@@ -15,6 +15,9 @@ std::size_t word_length(std::string_view text) noexcept;
 
 bool starts_with_digits(std::string_view text) noexcept;  // after a sign or a point, if any
 
+// Of the "nan", "-inf" or "Infinity" that `text` begins with, or 0.
+std::size_t nonfinite_length(std::string_view text);
+
 struct LogNumber {
   std::size_t length = 0;         // of all that was read
   std::optional<double> value{};  // none for a date, an address, a version or an id
@@ -28,7 +31,7 @@ struct LogNumber {
   }
 };
 
-// Requires starts_with_digits().
+// Requires starts_with_digits(), or a nonfinite_length().
 LogNumber read_log_number(std::string_view text, char decimal_mark);
 
 // The first date with a time of day, such as "2026-03-02 09:00:14,370", and its zone. Empty if there is none.

@@ -61,22 +61,24 @@ bool LogReader::add(std::string_view text, std::uint64_t number, std::optional<s
   ++visit_;
   const Counters& own = line_.counters;
   latest_ = {own.step ? own.step : latest_.step, own.batch, own.epoch ? own.epoch : latest_.epoch};
+  bool is_at_work = own.any() && std::exchange(last_counted_, own) != own && series_ != 0;
   if (line_.measurements.size() == max_columns) full_lines_.add(number, text);
   if (!now) now = time_of_line();
 
-  bool is_at_work = own.any() && series_ != 0;
   for (const Measurement& measurement : line_.measurements) {
     Track* const track = track_of(measurement);
     if (track == nullptr || track->patience == 0) continue;
-    const std::optional<double> value = convert({measurement.value, measurement.unit}, track->unit);
+    const bool is_billions = measurement.unit == "B" && track->unit.empty();  // "99.5B", and then "100B"
+    const std::optional<double> value =
+        is_billions ? measurement.value * 1e9 : convert({measurement.value, measurement.unit}, track->unit);
     if (!value) {
       misfits_.add(number, track->key.name);
     } else if (!std::isfinite(*value) && !track->last && !track->must_be_finite) {
       unset_.add(number, track->key.name);
     } else if (!measurement.is_in_bar || !track->last || track->last->value != *value) {
       add_point(*track, {*value, latest_, now});
+      is_at_work = is_at_work || track->series;
     }
-    is_at_work = is_at_work || track->series;
   }
   return is_at_work;
 }
@@ -93,36 +95,48 @@ std::optional<std::int64_t> LogReader::time_of_line() {
 
 // Null for a number that is too doubtful to begin a series.
 LogReader::Track* LogReader::track_of(const Measurement& measurement) {
-  const bool may_begin = measurement.standing == Standing::sure ||
-                         (measurement.standing == Standing::beside_step && line_.counters.any());
-  for (std::size_t twin = 1; twin <= most_twins; ++twin) {
-    key_ = measurement.name;
-    if (twin != 1) key_.append(" (").append(std::to_string(twin)) += ')';
-    const std::size_t name_bytes = key_.size();
-    for (const auto& [label, value] : line_.labels)
-      key_.append(1, '\0').append(label).append(std::to_string(value));
-    auto found = tracks_.find(key_);
-    if (found == tracks_.end()) {
-      if (!may_begin) return nullptr;
-      if (tracks_.size() - series_ == most_held_names) forget_held();
-      found = tracks_.emplace(key_, make_track(measurement, key_.substr(0, name_bytes))).first;
-    }
-    if (std::exchange(found->second.last_visit, visit_) != visit_) return &found->second;
+  std::string name = measurement.name;
+  Track* track = track_named(name, measurement);
+  // A line that lacks the counters of the name's first one has another quantity, such as an epoch's sum.
+  const Counters& own = line_.counters;
+  if (track != nullptr && !own.batch &&
+      (track->first_counters.batch ? own.epoch.has_value() : track->first_counters.step && !own.step)) {
+    name = own.epoch ? "epoch/" + name : name + " (no step)";
+    track = track_named(name, measurement);
   }
-  full_lines_.add(number_, measurement.name);
-  return nullptr;
+  for (std::size_t twin = 2; track != nullptr && std::exchange(track->last_visit, visit_) == visit_; ++twin) {
+    if (twin > most_twins) full_lines_.add(number_, name);
+    track = twin > most_twins ? nullptr : track_named(name + " (" + std::to_string(twin) + ')', measurement);
+  }
+  return track;
 }
 
-LogReader::Track LogReader::make_track(const Measurement& measurement, std::string name) const {
+LogReader::Track* LogReader::track_named(const std::string& name, const Measurement& measurement) {
+  key_ = name;
+  for (const auto& [label, value] : line_.labels)
+    key_.append(1, '\0').append(label).append(std::to_string(value));
+  if (const auto found = tracks_.find(key_); found != tracks_.end()) return &found->second;
+  if (measurement.standing == Standing::doubtful ||
+      (measurement.standing == Standing::beside_step && !line_.counters.any()))
+    return nullptr;
+  if (tracks_.size() - series_ == most_held_names) forget_held();
+  return &tracks_.emplace(key_, make_track(name, measurement.unit)).first->second;
+}
+
+LogReader::Track LogReader::make_track(const std::string& name, std::string_view unit) {
+  if (const std::string_view named = unit_in_heading(name); !named.empty()) unit = named;
   Track track{{core::shorten(name, detail::max_name_bytes), {}},
-              core::shorten(measurement.unit, detail::max_name_bytes),
+              core::shorten(unit, detail::max_name_bytes),
               number_};
   for (const auto& [label, value] : line_.labels) track.key.labels.emplace(label, std::to_string(value));
-  if (const std::string_view unit = unit_in_heading(name); !unit.empty()) track.unit = unit;
-  const bool is_time =
-      analysis::guess_role(analysis::SeriesName{name}, track.unit).role == SeriesRole::duration;
-  track.patience = names_an_id(name) ? 0 : is_time ? samples_of_a_time : samples_of_a_series;
-  track.must_be_finite = must_be_finite(name);
+  track.first_counters = line_.counters;
+  if (bad_names_ == BadNames::left_out && !(is_utf8(name) && is_utf8(unit))) {
+    misencoded_.add(number_, name);
+  } else if (!names_an_id(name)) {
+    const bool is_time = analysis::guess_role(analysis::SeriesName{name}, unit).role == SeriesRole::duration;
+    track.patience = is_time ? samples_of_a_time : samples_of_a_series;
+    track.must_be_finite = must_be_finite(name);
+  }
   return track;
 }
 
@@ -180,6 +194,7 @@ std::vector<std::string> LogReader::finish() {
     if (omitted.count != 0) notes.push_back("left out " + omitted.describe(one, many) + why);
   };
   note(unrepeated_, "name", "names", " whose number came once or never changed, as a setting's does");
+  note(misencoded_, "name", "names", ", as it is not UTF-8");
   note(unset_, "NaN or infinity", "NaNs or infinities", " that came before the first number of its name");
   note(misfits_, "number", "numbers", " whose unit does not fit the first one of its name");
   note(full_lines_, "number", "numbers", " past the limit of 4,096 on a line, or of 8 with one name");

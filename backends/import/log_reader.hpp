@@ -15,11 +15,16 @@ namespace ringtap::importing {
 
 class LogReader {
  public:
-  LogReader(SampleReceiver& receiver, char decimal_mark) noexcept
-      : receiver_{receiver}, decimal_mark_{decimal_mark} {}
+  // What becomes of a name that is not UTF-8. A file can be saved again, and a running program's output
+  // cannot.
+  enum class BadNames : std::uint8_t { refused, left_out };
+
+  LogReader(SampleReceiver& receiver, char decimal_mark, BadNames bad_names = BadNames::refused) noexcept
+      : receiver_{receiver}, decimal_mark_{decimal_mark}, bad_names_{bad_names} {}
 
   // A line from a LogText. `now` stands in for its own time. Returns whether it shows that the program is at
-  // work: it has a sample of a series, or a counter after there has been one. Throws InputError.
+  // work: it has a sample of a series, or, after there has been one, a counter that has moved. Throws
+  // InputError.
   bool add(std::string_view text, std::uint64_t number, std::optional<std::int64_t> now = {});
 
   bool has_series() const noexcept { return series_ != 0; }
@@ -42,6 +47,7 @@ class LogReader {
     std::uint64_t first_line = 0;
     std::size_t patience = 0;  // the samples that it takes to judge it; 0 for an id
     bool must_be_finite = false;
+    Counters first_counters{};  // of its first line alone
     std::vector<Point> held{};
     std::optional<std::size_t> series{};
     std::optional<double> Counters::*counter = nullptr;
@@ -50,7 +56,8 @@ class LogReader {
   };
 
   Track* track_of(const Measurement& measurement);
-  Track make_track(const Measurement& measurement, std::string name) const;
+  Track* track_named(const std::string& name, const Measurement& measurement);
+  Track make_track(const std::string& name, std::string_view unit);
   void forget_held();
   std::optional<std::int64_t> time_of_line();
   void add_point(Track& track, const Point& point);
@@ -59,15 +66,18 @@ class LogReader {
 
   SampleReceiver& receiver_;
   const char decimal_mark_;
+  const BadNames bad_names_;
   TimeReader times_;
   LogLine line_;
   std::uint64_t number_ = 0;  // of that line in the file
   std::uint64_t visit_ = 0;   // and among all that were added
   Counters latest_;           // of any line
+  Counters last_counted_;     // of the last line that had any
   std::string key_;
   std::unordered_map<std::string, Track> tracks_;
   std::size_t series_ = 0;
   Omissions unrepeated_;
+  Omissions misencoded_;
   Omissions unset_;
   Omissions misfits_;
   Omissions full_lines_;

@@ -43,6 +43,7 @@ std::size_t append_plain(std::string_view text, std::string& out) {
       {"\ufeff", ' '},
       {"\ufe0f", ' '},
       {"−", '-'},
+      {"±", ';'},
       {"：", ':'},
       {"，", ','},
       {"‘", '\''},

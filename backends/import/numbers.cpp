@@ -67,12 +67,12 @@ std::optional<double> parse_plain(std::string_view text) {
   return error == std::errc{} ? value : std::strtod(std::string{text}.c_str(), nullptr);
 }
 
+}  // namespace
+
 bool is_wrapper(std::string_view name) noexcept {
   return name == "tensor" || name == "tf.Tensor" || name == "array" || name == "Array" ||
          name.starts_with("np.");
 }
-
-}  // namespace
 
 std::optional<double> parse_wrapped(std::string_view inside) {
   const std::size_t comma = inside.find(',');

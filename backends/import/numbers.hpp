@@ -20,6 +20,9 @@ struct Quantity {
 // A number, with or without a known unit after it: "12.5 ms", "40%"; or "22.2K", or "tensor(2.5)".
 std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark);
 
+// "tensor", "np.float32" and the like.
+bool is_wrapper(std::string_view name) noexcept;
+
 // What Python prints between the brackets of "np.float32(2.5)" or "tensor([2.5], device='cuda:0')".
 std::optional<double> parse_wrapped(std::string_view inside);
 

@@ -119,12 +119,13 @@ bool has_proper_header(const Layout& layout) {
 
 // Nothing for a log.
 std::optional<Layout> layout_of_table(const Input& input, std::optional<char> decimal_mark,
-                                      bool seems_log) try {
+                                      const LineCensus& census) try {
   Layout layout = find_layout(input, decimal_mark);
+  const bool seems_log = census.is_log() || (layout.header.empty() && census.named > census.of_a_table);
   if (layout.is_prose || (seems_log && !has_proper_header(layout))) return std::nullopt;
   return layout;
 } catch (const InputError&) {
-  if (seems_log) return std::nullopt;
+  if (census.is_log()) return std::nullopt;
   throw;
 }
 
@@ -135,7 +136,7 @@ Notes read_table(Input& input, std::optional<char> decimal_mark, SampleReceiver&
   const LineCensus census = weigh_lines(input.start());
   if (looks_like_json(input.start()) && !census.is_log())
     return with_late_labels(input, receiver, false, read_records);
-  const std::optional<Layout> layout = layout_of_table(input, decimal_mark, census.is_log());
+  const std::optional<Layout> layout = layout_of_table(input, decimal_mark, census);
   if (!layout) return read_log(input, decimal_mark.value_or(census.for_comma > 0 ? ',' : '.'), receiver);
   return with_late_labels(input, receiver, layout->is_all_sampled,
                           [&](Input& from, SampleReceiver& to, const LateLabels& late_labels) {

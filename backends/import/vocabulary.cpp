@@ -28,8 +28,7 @@ CounterWord counter_of(std::string_view word, std::string_view name) {
     counter.kind = CounterKind::epoch;
   }
   if (counter.kind == CounterKind::none || name.size() <= word.size()) return counter;
-  name.remove_suffix(word.size() + 1);
-  const std::string before = core::lower_case(name.substr(name.rfind(' ') + 1));
+  const std::string before = core::lower_case(last_word(without_last_word(name)));
   const bool is_amount =
       is_among(before, {"per", "every", "each", "max", "total", "best", "warmup", "micro"});
   return is_amount || word == "steps" ? CounterWord{} : counter;
@@ -67,13 +66,8 @@ bool is_log_level(std::string_view word) noexcept {
   return is_among(word, {"INFO", "DEBUG", "WARN", "WARNING", "ERROR", "CRITICAL"});
 }
 
-bool is_nonfinite_word(std::string_view word) {
-  return (word.size() == 3 || word.size() == 8) &&
-         is_among(core::lower_case(word), {"nan", "inf", "infinity"});
-}
-
-bool names_a_measure(std::string_view name) {
-  return analysis::guess_role(analysis::SeriesName{name}).certainty == analysis::Certainty::named;
+bool is_preposition(std::string_view word) noexcept {
+  return is_among(word, {"at", "after", "in", "on", "of", "for", "with", "is"});
 }
 
 bool names_a_curve(std::string_view name) {
@@ -83,10 +77,11 @@ bool names_a_curve(std::string_view name) {
 
 bool must_be_finite(std::string_view name) {
   const analysis::SeriesName words{name};
+  if (std::ranges::any_of(Words{"best", "min", "max", "clip", "prev", "for"},
+                          [&](std::string_view word) { return words.has(word); }))
+    return false;
   const SeriesRole role = analysis::guess_role(words).role;
-  const auto is_bound = [&](const char* word) { return words.has(word); };
-  return (analysis::preset_of(role) == Preset::loss || role == SeriesRole::gradient_norm) &&
-         std::ranges::none_of(std::array{"best", "min", "max", "clip", "prev", "last", "for"}, is_bound);
+  return analysis::preset_of(role) == Preset::loss || role == SeriesRole::gradient_norm;
 }
 
 bool names_an_id(std::string_view name) {

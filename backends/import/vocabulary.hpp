@@ -34,10 +34,13 @@ std::optional<std::string_view> phase_of(std::string_view word);
 bool names_a_phase(std::string_view name);
 
 bool is_log_level(std::string_view word) noexcept;
-bool is_nonfinite_word(std::string_view word);
+bool is_preposition(std::string_view word) noexcept;
 
-// Whether the name has a role by its own words, as "loss" and "latency" have.
-bool names_a_measure(std::string_view name);
+// Of a name whose words have one space between them.
+inline std::string_view last_word(std::string_view name) noexcept { return name.substr(name.rfind(' ') + 1); }
+inline std::string_view without_last_word(std::string_view name) noexcept {
+  return name.substr(0, name.rfind(' ') == std::string_view::npos ? 0 : name.rfind(' '));
+}
 
 // A loss, an error, an accuracy, a reward or a gradient's norm.
 bool names_a_curve(std::string_view name);

@@ -1,6 +1,7 @@
 #include "job/output_watch.hpp"
 
 #include "core/encode.hpp"
+#include "import/vocabulary.hpp"
 
 namespace ringtap::job {
 
@@ -14,7 +15,6 @@ OutputWatch::OutputWatch(const Options& options)
 
 void OutputWatch::add(std::size_t stream, std::string_view bytes, std::int64_t now) {
   bool is_at_work = false;
-  throughput_.reset();
   texts_.at(stream).add(bytes, [&](std::string_view line, std::uint64_t number) {
     is_at_work = reader_.add(line, number, now) || is_at_work;
   });
@@ -29,7 +29,7 @@ void OutputWatch::note_work(std::int64_t now) {
   const std::optional<std::int64_t> last = stalls_.last_work();
   if (!last || now - *last >= one_burst)
     stalls_.advance(now, {0, reader_.last_step().value_or(analysis::unknown)});
-  if (throughput_ == 0) stalls_.disarm();  // a server says so before it falls silent for want of requests
+  if (has_throughput_ && !has_training_) stalls_.disarm();  // a server falls silent for want of requests
   if (!stall_) return;
   stall_->ended = Time{std::chrono::nanoseconds{now}};
   stall_->message = "the output goes on.";
@@ -60,15 +60,16 @@ Snapshot OutputWatch::finish(std::int64_t now) {
 
 std::size_t OutputWatch::add_series(core::SeriesKey key, const analysis::Declared& declared) {
   const SeriesRole role = analysis::guess_role(analysis::SeriesName{key.name}, declared.unit).role;
-  series_.push_back({pipeline_.add_series(std::move(key), declared), role == SeriesRole::throughput});
-  return series_.size() - 1;
+  has_throughput_ = has_throughput_ || role == SeriesRole::throughput;
+  has_training_ = has_training_ || importing::names_a_curve(key.name);
+  return pipeline_.add_series(std::move(key), declared);
 }
 
 void OutputWatch::add_sample(std::size_t series, double value, std::optional<std::int64_t> step,
                              std::optional<std::int64_t> time, bool /*is_derived*/) {
   ++samples_;
-  if (series_[series].is_throughput) throughput_ = std::max(throughput_.value_or(value), value);
-  pipeline_.add_sample(series_[series].index, value, step.value_or(analysis::unknown),
+  has_training_ = has_training_ || step;
+  pipeline_.add_sample(static_cast<analysis::SeriesIndex>(series), value, step.value_or(analysis::unknown),
                        time.value_or(analysis::unknown));
 }
 

@@ -19,7 +19,7 @@ class OutputWatch final : importing::SampleReceiver {
   // Reads the rules, the limits, the window and the stall floor.
   explicit OutputWatch(const Options& options);
 
-  // Throws importing::InputError past a limit, or for a name that is not UTF-8.
+  // Throws importing::InputError past the limit of series.
   void add(std::size_t stream, std::string_view bytes, std::int64_t now);
 
   // The anomalies since the last call, and the ends of earlier ones. Call it about once a second: a much
@@ -37,18 +37,13 @@ class OutputWatch final : importing::SampleReceiver {
 
   void note_work(std::int64_t now);
 
-  struct Series {
-    analysis::SeriesIndex index;
-    bool is_throughput;
-  };
-
   core::Catalogue catalogue_;
   pipeline::Pipeline pipeline_;
   std::array<importing::LogText, streams> texts_;
-  importing::LogReader reader_{*this, '.'};
-  std::vector<Series> series_;
+  importing::LogReader reader_{*this, '.', importing::LogReader::BadNames::left_out};
   std::uint64_t samples_ = 0;
-  std::optional<double> throughput_;  // the highest in this piece of output
+  bool has_throughput_ = false;
+  bool has_training_ = false;  // a step, or a curve
 
   analysis::StallWatch stalls_;
   std::optional<Anomaly> stall_;  // that has been told, until it is over

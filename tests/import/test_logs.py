@@ -90,6 +90,16 @@ LAYOUTS = {
         {"rate": 1000},
     ),
     "boxes": ("| total_timesteps | {i} |\n| loss    | {x}  |\n------------", "loss", 80, {}),
+    "torchtune": ("\r1|{i}|Loss: {x}:  3%|   | {i}/160 [00:05<02:35, 2.0it/s]", "Loss", 80, {}),
+    "rich": ("\rEpoch 3/3 ━━━ {i}/400 0:00:00 • 0:00:00 244.22it/s loss: {x}" * 2, "loss", 80, {}),
+    "a sentence": ("Training loss (for one batch) at step {i}: {x}", "Training loss", 80, {}),
+    "print()": (
+        "step {i} loss tensor({x}, grad_fn=<Mean>) lr -> 1.e-05 acc 0.5±0.1",
+        "loss",
+        80,
+        {"lr": 1e-5, "acc": 0.5},
+    ),
+    "a mean, and minutes": ("step {i} loss {x}/2.5 took 1m 30s", "loss", 80, {"took": 90}),
     "numbered lines": ("[{i}]\ttrain-loss:{x}", "train-loss", 80, {}),
 }
 
@@ -152,6 +162,7 @@ class Series(FileCase):
         for prefix, label in [
             ("[rank{}]:", "rank"),
             ("[default{}]:", "rank"),
+            ("{}: step 1", "rank"),
             ("INFO Engine 00{}:", "engine"),
         ]:
             text = log_of("\n".join(prefix.format(each) + " loss: {x}" for each in "01"))
@@ -171,6 +182,29 @@ class Series(FileCase):
     def test_a_nan_is_told_though_it_is_the_first_or_in_a_sentence(self):
         for text in ["loss: nan\nloss: nan\n", log_of("it {i} loss {x}") + "loss is -nan, stopping\n"]:
             self.assertEqual(self.analyze(text)["anomalies"][-1]["kind"], "nonfinite")
+
+    def test_a_nan_is_read_wherever_a_number_was(self):
+        for line in (
+            "step 3 train/loss {} val/loss 2.5",
+            "step 3 cost {} acc 0.1",
+            "kl=[{}]",
+            "step 3 ms/batch {}",
+        ):
+            for word in ("nan", "+inf"):
+                report = self.analyze("\n".join(map(line.format, (2.5, 2.4, word))))
+                self.assertEqual(
+                    [(a["kind"], a["row"]) for a in report["anomalies"]], [("nonfinite", 2)], line
+                )
+
+    def test_a_sentence_or_a_prompt_is_no_series(self):
+        text = "if the loss is NaN we skip it\n" + log_of(
+            "step {i} lr 0.1 prompt: 'what\\'s it? The loss is {x}'"
+        )
+        self.assertEqual(self.counts(text), [("lr", {}, 100)])
+
+    def test_an_epochs_total_is_not_a_steps_loss(self):
+        text = log_of("Epoch {i} step {ten} loss: {x}\nEpoch {i} finished, loss: 1{x}")
+        self.assertEqual(self.counts(text), [("loss", {}, 100), ("epoch/loss", {}, 100)])
 
     def test_a_clock_is_not_watched_and_a_duration_is(self):
         report = self.analyze(log_of("step:{i} train_time:{ten}ms step_time:{x}ms"))

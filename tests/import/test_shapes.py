@@ -23,6 +23,10 @@ class Lists(FileCase):
         report = self.analyze(json.dumps({"val_loss": [2, nan], "step": [5, 6, 7], "loss": [2, 1, nan]}))
         self.assertEqual(alarms(report), [("loss", 7, None), ("val_loss", None, None)])
 
+    def test_pandas_numbers_the_items_of_its_columns(self):
+        report = self.analyze('{"step": {"0": 5, "1": 6}, "loss": {"0": 2.5, "1": NaN}}')
+        self.assertEqual((counts(report), alarms(report)), ([("loss", {}, 1)], [("loss", 6, None)]))
+
     def test_requests_beside_a_summary_have_statistics_and_no_alarms(self):
         latencies = [0.1 + row % 7 / 1000 + (row > 200) for row in range(300)]
         self.assertNotEqual(self.analyze(json.dumps({"latency": latencies}))["anomalies"], [])

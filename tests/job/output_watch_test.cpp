@@ -34,7 +34,7 @@ class PrintedOutput : public testing::Test {
 TEST_F(PrintedOutput, ThatStopsIsAStallAfterTheFloor) {
   print_lines("step ", " loss 2.5");
   EXPECT_THAT(wait(120), testing::IsEmpty());
-  EXPECT_THAT(wait(600), testing::ElementsAre(testing::HasSubstr("silent for 2 min 1 s since step 19")));
+  EXPECT_THAT(wait(600), testing::ElementsAre(testing::HasSubstr("silent for 2.017 min since step 19")));
 }
 
 TEST_F(PrintedOutput, OfOtherLinesDelaysAStallButDoesNotHideIt) {
@@ -56,10 +56,26 @@ TEST_F(PrintedOutput, InOneBurstIsNoSteadyWork) {
   EXPECT_THAT(wait(3600), testing::IsEmpty());
 }
 
-TEST_F(PrintedOutput, OfAServerThatSaysItIsIdleMayStop) {
-  print_lines("throughput: 90", ".5 tokens/s");
-  print("throughput: 0.0 tokens/s\n");
-  EXPECT_THAT(wait(3600), testing::Each(testing::Not(testing::HasSubstr("silent"))));
+TEST_F(PrintedOutput, OfAServerMayStop) {
+  print_lines("throughput: 90.", " tokens/s");
+  EXPECT_THAT(wait(3600), testing::IsEmpty());
+}
+
+TEST_F(PrintedOutput, OfABarThatStandsStillIsNoWork) {
+  print_lines("5%|#| ", "/100 [00:01<00:19, 5.0it/s, loss=2.5]\rloss 2.5");
+  std::size_t told = 0;
+  for (int minute = 0; minute != 11; ++minute) {
+    told += wait(60).size();
+    print("5%|#| 19/100 [09:01<00:19, 5.0it/s, loss=2.5]\r");
+  }
+  EXPECT_EQ(told, 1);
+}
+
+TEST_F(PrintedOutput, IsStillWatchedAfterANameThatIsNotUtf8) {
+  print_lines("temp\xe9: ", ".5");
+  print("loss: nan\n");
+  EXPECT_THAT(wait(1), testing::ElementsAre(testing::HasSubstr("loss is NaN")));
+  EXPECT_THAT(watch_.finish(now_).notes, testing::ElementsAre(testing::HasSubstr("not UTF-8")));
 }
 
 TEST_F(PrintedOutput, IsNotAwaitedWhileTheJobIsStopped) {

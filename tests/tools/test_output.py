@@ -12,7 +12,7 @@ import termios
 import unittest
 
 from command import HOST, RINGTAP
-from exporting import ExportCase
+from exporting import ExportCase, wait_for
 
 RUN = [RINGTAP, "run", "-q", "--"]
 
@@ -36,6 +36,10 @@ sys.exit(7)
 
 def resize(terminal, rows, columns):
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+
+def edits_lines(terminal):
+    return termios.tcgetattr(terminal)[3] & termios.ICANON != 0
 
 
 def read_until(terminal, text=None):
@@ -98,7 +102,27 @@ class Untouched(OutputCase):
         resize(terminal, 31, 55)
         read_until(terminal, b"columns=55")
         os.write(terminal, b"\x03")
-        self.assertEqual(process.wait(), 128 + signal.SIGINT)
+        self.assertEqual(process.wait(), -signal.SIGINT)
+
+    def test_a_pager_and_curses_get_their_keys_and_the_terminal_its_modes_back(self):
+        for keys in ("os.open(os.ttyname(2), os.O_RDONLY)", "0"):
+            script = f"import os, tty; tty.setcbreak(2); print('ready'); print('got', os.read({keys}, 1))"
+            process, terminal = self.on_terminal(*RUN, sys.executable, "-c", script)
+            wait_for(lambda terminal=terminal: not edits_lines(terminal))
+            os.write(terminal, b"q")
+            self.assertIn(b"got b'q'", read_until(terminal))
+            self.assertEqual((process.wait(), edits_lines(terminal)), (0, True))
+
+    def test_output_that_cannot_be_written_is_a_failure(self):
+        process = self.launch("sh", "-c", '"$@" > /dev/full', "sh", *RUN, "echo", "lost")
+        self.assertIn(b"No space left", process.communicate()[1])
+        self.assertEqual(process.returncode, 1)
+
+    def test_sigterm_ends_it_though_its_reader_has_stopped(self):
+        process = self.launch(*RUN, "yes")
+        process.stdout.read(1)
+        process.terminate()
+        self.assertEqual(process.wait(), 128 + signal.SIGTERM)
 
     def test_a_reader_that_has_gone_is_a_broken_pipe(self):
         process = self.launch(*RUN, "yes")

@@ -9,10 +9,12 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <iostream>
 
+#include "cli/keyboard.hpp"
 #include "core/thread.hpp"
 
 namespace ringtap::cli {
@@ -39,6 +41,7 @@ bool open_terminal_like(int real, int& ours, int& commands) noexcept {
       tcgetattr(real, &modes) != 0)
     return false;
   modes.c_oflag &= ~tcflag_t{OPOST};
+  modes.c_lflag |= ICANON;  // which a shell has turned off, if we are in its background
   commands = ::open(name.data(), flags);
   return commands >= 0 && tcsetattr(commands, TCSANOW, &modes) == 0;
 }
@@ -162,33 +165,41 @@ bool Relay::resize() const noexcept {
   return has_terminal;
 }
 
-void Relay::finish(std::chrono::milliseconds patience) {
-  if (end_ < 0) return;
-  eventfd_write(end_, 1);
-  for (Channel& channel : channels_) {
-    if (channel.thread.joinable()) channel.done.get_future().wait_for(patience);
-  }
+bool Relay::finish(std::chrono::milliseconds patience) {
+  if (end_ >= 0) eventfd_write(end_, 1);
+  return std::ranges::all_of(channels_, [&](Channel& channel) {
+    return !channel.thread.joinable() ||
+           channel.done.get_future().wait_for(patience) == std::future_status::ready;
+  });
 }
 
-// If our output fails, closing the channel makes the command's next write fail too, as it would without us.
 void Relay::pass_on(std::size_t index) {
   Channel& channel = channels_[index];
-  std::vector<char> buffer(relay_bytes);
-  std::array<pollfd, 3> waits{
-      {{channel.ours, POLLIN, 0}, {channel.targets.front(), 0, 0}, {end_, POLLIN, 0}}};
-  auto& [source, target, end] = waits;
-  for (int last_reads = 0;; last_reads += end.revents != 0 ? 1 : 0) {
-    if (poll(waits.data(), waits.size(), -1) < 0) continue;
-    if (target.revents != 0) break;
-    if (end.revents != 0 && (poll(&source, 1, 0) == 0 || last_reads == most_last_reads)) {
-      leave_to_cat(channel.ours, target.fd);
-      break;
-    }
-    if (source.revents != 0 && !pass_on_some(index, buffer)) break;
-  }
+  if (!pass_on_to_end(index)) leave_to_cat(channel.ours, channel.targets.front());
   const std::lock_guard lock{closing_};
   close(std::exchange(channel.ours, -1));
   channel.done.set_value();
+}
+
+// Returns whether the channel is to be closed. If our output has failed, that makes the command's next write
+// fail too, as it would without us.
+bool Relay::pass_on_to_end(std::size_t index) {
+  constexpr int between_looks = 50;  // at the modes, in milliseconds
+  const Channel& channel = channels_[index];
+  Keyboard keyboard{channel.is_terminal ? channel.ours : -1};
+  std::vector<char> buffer(relay_bytes);
+  std::array<pollfd, 4> waits{
+      {{channel.ours, POLLIN, 0}, {channel.targets.front(), 0, 0}, {end_, POLLIN, 0}, {-1, POLLIN, 0}}};
+  auto& [source, target, end, keys] = waits;
+  for (int last_reads = 0; last_reads != most_last_reads; last_reads += end.revents != 0 ? 1 : 0) {
+    keys.fd = keyboard.follow_modes();
+    if (poll(waits.data(), waits.size(), keys.fd < 0 ? -1 : between_looks) < 0) continue;
+    if (target.revents != 0) return true;
+    if (end.revents != 0 && poll(&source, 1, 0) == 0) break;
+    if (source.revents != 0 && !pass_on_some(index, buffer)) return true;
+    if (keys.revents != 0) keyboard.pass_keys_on();
+  }
+  return false;
 }
 
 // Returns false at the channel's end, which a pseudo-terminal tells by an error.
@@ -198,9 +209,10 @@ bool Relay::pass_on_some(std::size_t index, std::vector<char>& buffer) {
   if (size <= 0) return size < 0 && errno == EINTR;
   const std::string_view bytes{buffer.data(), static_cast<std::size_t>(size)};
   if (!write_all(channel.targets.front(), bytes)) {
-    if (errno != EPIPE)
-      std::cerr << "ringtap: the command's output cannot be written: " +
-                       std::generic_category().message(errno) + '\n';
+    if (errno == EPIPE) return false;
+    has_lost_output_ = true;
+    std::cerr << "ringtap: the command's output cannot be written: " +
+                     std::generic_category().message(errno) + '\n';
     return false;
   }
   if (channel.targets.back() == STDERR_FILENO) is_error_within_line_ = bytes.back() != '\n';

@@ -2,7 +2,8 @@
 //
 // Where ours is a terminal, the command gets a pseudo-terminal, and so still draws its bars and colours.
 // Otherwise it gets a pipe. Where both go to one place they share one channel, which keeps their order.
-// Its input and its controlling terminal stay ours, so keys and job control are not our business.
+// Its input and its controlling terminal stay ours, so job control is not our business, nor, mostly, are
+// keys.
 #pragma once
 
 #include <atomic>
@@ -40,8 +41,12 @@ class Relay {
   // Gives the pseudo-terminals the size of ours. Returns whether there are any.
   bool resize() const noexcept;
 
-  // The command has ended. It waits only so long, as whoever reads our output may have stopped.
-  void finish(std::chrono::milliseconds patience);
+  // The command has ended. It waits only so long, as whoever reads our output may have stopped. Returns
+  // whether all has been passed on.
+  bool finish(std::chrono::milliseconds patience);
+
+  // As to a full disk. The command may have ended before it could notice.
+  bool has_lost_output() const noexcept { return has_lost_output_; }
 
   // Whether what has gone to standard error ends within a line, as a progress bar does.
   bool is_error_within_line() const noexcept { return is_error_within_line_; }
@@ -58,6 +63,7 @@ class Relay {
 
   void open(std::vector<int> targets);
   void pass_on(std::size_t index);
+  bool pass_on_to_end(std::size_t index);
   bool pass_on_some(std::size_t index, std::vector<char>& buffer);
 
   const Tap tap_;
@@ -65,6 +71,7 @@ class Relay {
   int end_ = -1;                // an eventfd
   mutable std::mutex closing_;  // of a channel's own end, against resize()
   std::atomic<bool> is_error_within_line_{false};
+  std::atomic<bool> has_lost_output_{false};
 };
 
 }  // namespace ringtap::cli

@@ -100,7 +100,7 @@ Outcome run_and_watch(const Arguments& arguments, const Options& options, const 
   const auto is_within_line = [&] { return relay.is_error_within_line(); };
   std::optional<NewsThread> of_ranks;
   std::optional<NewsThread> of_output;
-  const Outcome outcome = supervise(arguments.command, callers_mask, relay, [&] {
+  Outcome outcome = supervise(arguments.command, callers_mask, relay, [&] {
     attempt([&] {  // no other node sees this output, so there is no lock to share
       of_output.emplace(poster_for({}), std::bind_front(&WatchedOutput::poll, &output), is_within_line);
     });
@@ -109,7 +109,8 @@ Outcome run_and_watch(const Arguments& arguments, const Options& options, const 
       of_ranks.emplace(poster_for(directory.path), poll_of_ranks(directory), is_within_line);
     });
   });
-  relay.finish(std::chrono::seconds{1});
+  const bool is_passed_on = relay.finish(std::chrono::seconds{1});
+  if (outcome.status == 0 && relay.has_lost_output()) outcome.status = EXIT_FAILURE;
 
   const std::string name = core::quote(arguments.command.front());
   if (outcome.error != 0) say("cannot run " + name + ": " + std::generic_category().message(outcome.error));
@@ -120,6 +121,8 @@ Outcome run_and_watch(const Arguments& arguments, const Options& options, const 
   if (outcome.status != 0 && !options.webhook.url.empty())
     attempt([&] { post_death(options, arguments.command.front(), outcome); });
   accept_signals();
+  // The relay would wait for a reader that has stopped, and whoever ended the command wants no more of it.
+  if (!is_passed_on && (outcome.signal == SIGTERM || outcome.signal == SIGINT)) std::_Exit(outcome.status);
   return outcome;
 }
 
@@ -145,6 +148,8 @@ int run_command(const Arguments& arguments) {
     rmdir(directory.path.c_str());
     if (!had_runs) rmdir(runs_folder);
   }
+  // A shell leaves its loop only for a command that has died of Ctrl-C.
+  if (outcome.signal == SIGINT && std::signal(SIGINT, SIG_DFL) != SIG_ERR) std::raise(SIGINT);
   return outcome.status;
 }
 

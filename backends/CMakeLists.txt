@@ -65,4 +65,5 @@ target_compile_definitions(ringtap_sinks_net PRIVATE "${where}")
 ringtap_configure(ringtap_net)
 target_include_directories(ringtap_net PRIVATE "${PROJECT_BINARY_DIR}/rooms/sinks_net")
 target_compile_definitions(ringtap_net PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ringtap_net PRIVATE CURL::libcurl ZLIB::ZLIB ringtap_dep_boost Threads::Threads)
+target_link_libraries(ringtap_net PRIVATE CURL::libcurl ringtap_dep_boost ringtap_dep_zlib Threads::Threads
+                      ${RINGTAP_ZLIB_LIBRARY} $<TARGET_NAME_IF_EXISTS:ringtap_zlib>)

@@ -40,9 +40,9 @@ install(FILES "${PROJECT_BINARY_DIR}/ringtap-config.cmake" "${PROJECT_BINARY_DIR
 # Relative to the file itself, so that `cmake --install --prefix` and a moved tree both work.
 file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 if(RINGTAP_STATIC)
-  set(pc_static_libraries "${RINGTAP_ZSTD_FLAG} -ldl")
+  set(pc_static_libraries "${RINGTAP_ZSTD_FLAG} ${RINGTAP_ZLIB_FLAG} -ldl")
   if(RINGTAP_NETWORK)
-    string(APPEND pc_static_libraries " -lcurl -lz")
+    string(APPEND pc_static_libraries " -lcurl")
   endif()
 endif()
 configure_file(cmake/ringtap.pc.in ringtap.pc @ONLY)

@@ -2,12 +2,13 @@
 if(RINGTAP_STATIC)
   message(FATAL_ERROR "ringtap's Python module needs the shared library: leave RINGTAP_STATIC off")
 endif()
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ringtap
+# STABLE_ABI takes effect only with that last component, which the setting wheel.py-api=cp312 asks for.
+nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ringtap
   native/event_builder.cpp
   native/events.cpp
   native/files.cpp

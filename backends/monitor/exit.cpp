@@ -7,6 +7,7 @@
 // A process also exits when its last thread ends, as in the child of a fork() by a thread other than the main
 // one. Our threads must not keep it from that.
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -47,9 +48,10 @@ void exit_with_last_thread() {
   }
 }
 
+bool is_main_thread() noexcept { return syscall(SYS_gettid) == getpid(); }  // gettid() is of glibc 2.30
+
 void on_first_threads_end(void* /*value*/) try {
-  if (has_had_monitor && gettid() == getpid())
-    core::start_thread("ringtap-exit", exit_with_last_thread).detach();
+  if (has_had_monitor && is_main_thread()) core::start_thread("ringtap-exit", exit_with_last_thread).detach();
 } catch (const std::exception&) {  // no thread to be had
 }
 
@@ -77,7 +79,7 @@ void watch_exit(bool uses_network) {
 void silence_early_at_exit() {
   // exit() destroys its own thread's thread_local objects before any static, and the main thread's are
   // destroyed by nothing else.
-  if (gettid() == getpid()) {
+  if (is_main_thread()) {
     static thread_local const struct Sentinel {
       ~Sentinel() { silence(); }
     } sentinel;

@@ -69,7 +69,7 @@ detail::NameId name_id(FieldType type, PyObject* text) {
   const std::string_view name{bytes.c_str(), bytes.size()};
   const detail::NameId id =
       type == FieldType::label ? detail::intern_label(name) : detail::intern_series(name, nullptr, 0);
-  if (PyDict_GET_SIZE(cache) < most_cached_names && name.size() <= detail::max_name_bytes)
+  if (NB_DICT_GET_SIZE(cache) < most_cached_names && name.size() <= detail::max_name_bytes)
     nb::handle{cache}[nb::handle{text}] = id;
   return id;
 }
@@ -114,7 +114,7 @@ bool EventBuilder::convert_builtin(std::size_t index, PyObject* value) {
     case FieldType::real:
     case FieldType::duration: {
       if (!PyFloat_Check(value) && !PyLong_Check(value)) return false;
-      const double number = PyLong_Check(value) ? PyLong_AsDouble(value) : PyFloat_AS_DOUBLE(value);
+      const double number = PyLong_Check(value) ? PyLong_AsDouble(value) : float_value(value);
       if (number == -1 && PyErr_Occurred() != nullptr) {
         PyErr_Clear();
         reject(index, value, "it does not fit a float");
@@ -177,7 +177,7 @@ void EventBuilder::reject(std::size_t index, PyObject* value, const char* cause)
       nb::str("{}{} must be {}, not {}{}{}")
           .format(schema.category() == "user" ? nb::str("") : to_str(schema.name) + nb::str(": "),
                   field.type == FieldType::series ? nb::str("name") : nb::borrow(kind_->keywords[index]),
-                  wanted.at(static_cast<std::size_t>(field.type)), Py_TYPE(value)->tp_name,
+                  wanted.at(static_cast<std::size_t>(field.type)), type_name_of(value),
                   *cause != '\0' ? ": " : "", cause);
   throw nb::type_error(message.c_str());
 }

@@ -55,7 +55,7 @@ class EventBuilder {
   void set(std::size_t index, PyObject* value) {
     const FieldType type = kind_->schema.fields[index].type;
     if (type == FieldType::real && PyFloat_CheckExact(value)) {
-      put(index, detail::bits_of(PyFloat_AS_DOUBLE(value)));
+      put(index, detail::bits_of(float_value(value)));
     } else if (value != Py_None) {
       convert(index, value);
     }

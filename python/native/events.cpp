@@ -20,8 +20,8 @@ PyObject* emit(PyObject* self, PyObject* const* arguments, Py_ssize_t positional
     if (positional > (kind.keywords.empty() ? 0 : 1)) reject(" takes its fields by name, but for the first");
     EventBuilder builder{kind, admit(kind)};
     if (positional != 0) builder.set(0, arguments[0]);
-    for (Py_ssize_t i = 0, count = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0; i != count; ++i) {
-      const std::size_t index = kind.index_of(PyTuple_GET_ITEM(keywords, i));
+    for (Py_ssize_t i = 0, count = keywords != nullptr ? NB_TUPLE_GET_SIZE(keywords) : 0; i != count; ++i) {
+      const std::size_t index = kind.index_of(NB_TUPLE_GET_ITEM(keywords, i));
       if (index == 0 && positional != 0) reject(" got its first field twice");
       builder.set(index, arguments[positional + i]);
     }

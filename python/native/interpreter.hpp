@@ -75,6 +75,34 @@ nb::object call(nb::handle function, const Objects&... arguments) {
       [&] { return PyObject_CallFunctionObjArgs(function.ptr(), arguments.ptr()..., nullptr); }));
 }
 
+// The next two are on the emit path, so they take the shorter way where the build is not for the stable ABI.
+inline double float_value(PyObject* number) noexcept {
+#if defined(Py_LIMITED_API)
+  return PyFloat_AsDouble(number);
+#else
+  return PyFloat_AS_DOUBLE(number);
+#endif
+}
+
+// Of a ContextVar; None if it is not set.
+inline nb::object context_value(nb::handle variable) {
+#if defined(Py_LIMITED_API)
+  static PyObject* const get = nb::object{variable.type().attr("get")}.release().ptr();
+  return call(get, variable, nb::none());
+#else
+  PyObject* value = nullptr;
+  return checked(PyContextVar_Get(variable.ptr(), Py_None, &value) == 0 ? value : nullptr);
+#endif
+}
+
+// As Python's own messages give it: "str", "Tensor", but "numpy.ndarray" for an extension's static type.
+inline std::string type_name_of(nb::handle object) {
+  auto name = nb::cast<std::string>(object.type().attr("__name__"));
+  if (PyType_HasFeature(Py_TYPE(object.ptr()), Py_TPFLAGS_HEAPTYPE) != 0) return name;
+  const auto module = nb::cast<std::string>(object.type().attr("__module__"));
+  return module == "builtins" ? name : module + "." + name;
+}
+
 // C++ code in the same process may have given a name any bytes.
 inline nb::object to_str(std::string_view text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));

@@ -36,8 +36,7 @@ void bind_guard(nb::module_& module) {
           [](LossGuard& guard, nb::handle loss, nb::handle group) {
             double number = 0;
             if (!nb::try_cast(nb::hasattr(loss, "item") ? call(loss.attr("item")) : nb::borrow(loss), number))
-              throw nb::type_error(
-                  (std::string{"loss must be a number, not "} + Py_TYPE(loss.ptr())->tp_name).c_str());
+              throw nb::type_error((std::string{"loss must be a number, not "} + type_name_of(loss)).c_str());
             prepare_to_emit();
             // Its own verdict comes from a copy, as the ranks are asked with the GIL, and the emit may not
             // be.
@@ -99,6 +98,13 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) try {
   PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code().value(), to_str(error.what())).ptr());
 }
 
+// Free-threaded Python turns the GIL on for this module, unless it was told not to.
+void require_gil() {
+  const nb::object gil = nb::getattr(nb::module_::import_("sys").attr("flags"), "gil", nb::none());
+  if (gil.equal(nb::int_{0}))
+    throw nb::import_error("ringtap needs the GIL: run Python without PYTHON_GIL=0 and -X gil=0");
+}
+
 void connect(nb::object read_number, nb::object first_emit, nb::object decorate, nb::object device_scope,
              nb::object experiment, nb::object read_stack, nb::object any_rank) {
   hooks = {read_number.release(), first_emit.release(), decorate.release(), device_scope.release(),
@@ -110,6 +116,7 @@ void connect(nb::object read_number, nb::object first_emit, nb::object decorate,
 
 NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace ringtap::python;
+  require_gil();
   nb::set_leak_warnings(false);  // events and hooks are meant to last
   nb::register_exception_translator(translate);
   module.attr("version") = RINGTAP_VERSION;

@@ -137,10 +137,9 @@ void send(EventBuilder& builder) {
 bool can_hold() noexcept { return is_blocking || backlog.events.size() < most_held; }
 
 detail::ExperimentId context_experiment() {
-  PyObject* id = nullptr;
-  if (uses_experiments && PyContextVar_Get(hooks.experiment.ptr(), nullptr, &id) != 0)
-    throw nb::python_error{};
-  return id != nullptr ? nb::cast<detail::ExperimentId>(nb::steal(id)) : detail::current_experiment();
+  if (!uses_experiments) return detail::current_experiment();
+  const nb::object id = context_value(hooks.experiment);
+  return id.is_none() ? detail::current_experiment() : nb::cast<detail::ExperimentId>(id);
 }
 
 nb::object make_function(FastCall body, std::string name, std::string doc, nb::handle self) {

@@ -16,7 +16,7 @@ struct InternedTags {
 std::string_view tag_text(nb::handle text, nb::handle key, nb::object& owner) {
   if (!PyUnicode_Check(text.ptr())) {
     const nb::str message = nb::str("the {} of the tag {!r} must be a str, not {}")
-                                .format(text.is(key) ? "key" : "value", key, Py_TYPE(text.ptr())->tp_name);
+                                .format(text.is(key) ? "key" : "value", key, type_name_of(text));
     throw nb::type_error(message.c_str());
   }
   Py_ssize_t size = 0;

@@ -1,5 +1,7 @@
 // Threads for the package's Python half. They are the operating system's also where gevent has replaced
 // Python's, take none of the program's signals, and do not keep it from ending.
+#include <sys/syscall.h>
+
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
@@ -67,7 +69,7 @@ class SignalMask {
 
 void bind_threads(nb::module_& module) {
   module.def("start_thread", start_thread);
-  module.def("thread_id", gettid);
+  module.def("thread_id", [] { return syscall(SYS_gettid); });  // gettid() is of glibc 2.30
   nb::class_<ThreadFlag>(module, "ThreadFlag")
       .def(nb::init<>())
       .def("is_set", &ThreadFlag::is_set)

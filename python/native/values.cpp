@@ -25,8 +25,8 @@ Arguments match_arguments(PyObject* const* given, Py_ssize_t positional, PyObjec
   Arguments matched{};
   if (positional > std::ssize(names)) throw nb::type_error(usage);
   std::copy_n(given, positional, matched.begin());
-  for (Py_ssize_t i = 0; keywords != nullptr && i != PyTuple_GET_SIZE(keywords); ++i) {
-    PyObject* const keyword = PyTuple_GET_ITEM(keywords, i);
+  for (Py_ssize_t i = 0; keywords != nullptr && i != NB_TUPLE_GET_SIZE(keywords); ++i) {
+    PyObject* const keyword = NB_TUPLE_GET_ITEM(keywords, i);
     std::size_t index = keyword == value_kind->keywords[step_field] ? step_field : series_field;
     while (index != names.size() && PyUnicode_CompareWithASCIIString(keyword, names[index]) != 0) ++index;
     if (index == names.size() || matched[index] != nullptr)
@@ -40,7 +40,7 @@ Arguments match_arguments(PyObject* const* given, Py_ssize_t positional, PyObjec
 
 detail::NameId series_named(PyObject* name) {
   if (!PyUnicode_Check(name))
-    throw nb::type_error((std::string{"name must be a str, not "} + Py_TYPE(name)->tp_name).c_str());
+    throw nb::type_error((std::string{"name must be a str, not "} + type_name_of(name)).c_str());
   return name_id(FieldType::series, name);
 }
 

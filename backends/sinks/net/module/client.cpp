@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "authorities.hpp"
 #include "gzip.hpp"
 #include "sinks/net/transport.hpp"
 
@@ -91,10 +92,10 @@ class CurlClient final : public Client {
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_WRITEFUNCTION, take_body);
     set(CURLOPT_SOCKOPTFUNCTION, close_on_exec);
-    if (!destination.authority.empty()) {
-      set(CURLOPT_CAINFO, destination.authority.c_str());
-      set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
-    }
+    const Authorities usual = usual_authorities();
+    trust(destination.authority.empty() ? usual : Authorities{.file = destination.authority}, CURLOPT_CAINFO,
+          CURLOPT_CAPATH);
+    trust(usual, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH);
     if (!destination.client_certificate.empty()) set(CURLOPT_SSLCERT, destination.client_certificate.c_str());
     if (!destination.client_key.empty()) set(CURLOPT_SSLKEY, destination.client_key.c_str());
     set(CURLOPT_KEYPASSWD, "");  // or OpenSSL would ask at the host's terminal
@@ -129,6 +130,13 @@ class CurlClient final : public Client {
   template <class Value>
   void set(CURLoption option, Value value) {
     curl_easy_setopt(easy_.get(), option, value);
+  }
+
+  // With neither a file nor a folder, libcurl keeps those that it was built with.
+  void trust(const Authorities& authorities, CURLoption file, CURLoption folder) {
+    if (authorities.file.empty() && authorities.folder.empty()) return;
+    set(file, authorities.file.empty() ? nullptr : authorities.file.c_str());
+    set(folder, authorities.folder.empty() ? nullptr : authorities.folder.c_str());
   }
 
   void add_header(const char* header) {

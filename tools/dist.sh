@@ -33,7 +33,7 @@ build_static_library() {
   source=$(tools/debian_source "$1")
   cmake -G Ninja -S "$source" -B "$folder" --toolchain "$PWD/cmake/manylinux.toolchain.cmake" --log-level=WARNING \
     --no-warn-unused-cli --install-prefix "$manylinux/libraries" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_BUILD_TYPE=Release \
-    -DCMAKE_{C,CXX}_FLAGS_RELEASE='-O2 -DNDEBUG -ffunction-sections -fdata-sections' \
+    -DCMAKE_{C,CXX}_FLAGS_RELEASE="-O2 -DNDEBUG -ffunction-sections -fdata-sections -ffile-prefix-map=$source/=" \
     -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DBUILD_SHARED_LIBS=OFF "${@:2}"
   cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
   cmake --install "$folder" >/dev/null

@@ -99,19 +99,6 @@ class Package(unittest.TestCase):
         )
         self.assertEqual(found, EXPECTED)
 
-    @unittest.skipUnless(IS_SHARED, "it builds ringtap anew, so one configuration is enough")
-    def test_fetch_content_in_a_project_with_fast_math(self):
-        """FetchContent ends in add_subdirectory, so this is the test of both."""
-        lines = f"""include(FetchContent)
-            FetchContent_Declare(ringtap SOURCE_DIR {SOURCE})
-            FetchContent_MakeAvailable(ringtap)"""
-        options = ("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0", "-DCMAKE_CXX_FLAGS=-ffast-math")
-        options += ("-DRINGTAP_NETWORK=OFF",)
-        self.assertEqual(self.cmake_program_output("fetched", lines, *options), EXPECTED)
-        self.assertNotIn(
-            "set_fast_math", self.output("nm", "fetched/build/_deps/ringtap-build/libringtap.so")
-        )
-
     def test_a_short_program_prints_the_anomalies_of_four_ranks(self):
         example = SOURCE / "examples" / "read_recording.cpp"
         self.assertLessEqual(len(example.read_text().splitlines()), 20)

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +13,8 @@ import pytest
 
 import ringtap
 
-SOURCE = Path(os.path.abspath(__file__)).parents[2]
+sys.path.append(str(Path(os.path.abspath(__file__)).parents[1] / "support"))
+from checkout import SOURCE, repository_of_working_tree  # noqa: E402
 
 EXTENSION = """
 #include <ringtap/emit.hpp>
@@ -29,17 +29,7 @@ def run(*command, **environment):
 
 
 def from_git():
-    """A repository of the working tree, as it is."""
-    for name in run(
-        "git", "-C", SOURCE, "ls-files", "--cached", "--others", "--exclude-standard"
-    ).splitlines():
-        if (SOURCE / name).is_file():
-            Path("origin", name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(SOURCE / name, Path("origin", name))
-    git = ("git", "-C", "origin", "-c", "user.name=test", "-c", "user.email=test@example.org")
-    for command in (["init"], ["add", "."], ["commit", "-m", "All"]):
-        run(*git, *command)
-    return "git+" + Path("origin").absolute().as_uri()
+    return "git+" + repository_of_working_tree(Path("origin"))
 
 
 def from_wheel():

@@ -125,6 +125,6 @@ def test_free_threaded_python_that_must_keep_the_gil_off_is_refused(installed):
 def test_the_packages_own_tests_of_emitting_pass(installed, version):
     """CI runs them on one Python, with neither the stable ABI nor free threading."""
     environment = installed(version)
-    subprocess.run([environment.python, "-m", "pip", "install", "--no-compile", "pytest", "numpy"], check=True)
+    subprocess.run([environment.python, "-m", "pip", "install", "--quiet", "pytest", "numpy"], check=True)
     files = [SOURCE / "tests" / "python" / f"test_{name}.py" for name in ("events", "spans", "requests")]
     environment.run("pytest", "-p", "no:cacheprovider", *files, PYTHON_GIL="1")

@@ -126,7 +126,7 @@ class Package(unittest.TestCase):
         self.assertIn("is no URL", done.stderr)  # which libcurl decides
 
     @unittest.skipUnless(IS_SHARED, "the library is static")
-    def test_the_library_exports_only_its_versioned_namespace(self):
+    def test_the_library_exports_only_its_versioned_namespace_and_the_c_interface(self):
         symbols = self.output(
             "nm",
             "--dynamic",
@@ -136,7 +136,9 @@ class Package(unittest.TestCase):
             self.lib / "libringtap.so",
         )
         names = [re.sub(r"^(vtable|typeinfo|typeinfo name) for ", "", name) for name in symbols.splitlines()]
-        self.assertEqual([name for name in names if not name.startswith("ringtap::v1::")], [])
+        header = (self.prefix / "include" / "ringtap" / "ringtap.h").read_text()
+        of_c = re.findall(r"^(?:int|const char\*) (ringtap_\w+)\(", header, re.M)
+        self.assertCountEqual([name for name in names if not name.startswith("ringtap::v1::")], of_c)
 
     @unittest.skipUnless(IS_SHARED, "the library is static")
     def test_a_plugin_shares_the_runtime_and_its_names_outlive_it(self):

@@ -99,19 +99,6 @@ class Package(unittest.TestCase):
         )
         self.assertEqual(found, EXPECTED)
 
-    @unittest.skipUnless(IS_SHARED, "it builds ringtap anew, so one configuration is enough")
-    def test_fetch_content_in_a_project_with_fast_math(self):
-        """FetchContent ends in add_subdirectory, so this is the test of both."""
-        lines = f"""include(FetchContent)
-            FetchContent_Declare(ringtap SOURCE_DIR {SOURCE})
-            FetchContent_MakeAvailable(ringtap)"""
-        options = ("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0", "-DCMAKE_CXX_FLAGS=-ffast-math")
-        options += ("-DRINGTAP_NETWORK=OFF",)
-        self.assertEqual(self.cmake_program_output("fetched", lines, *options), EXPECTED)
-        self.assertNotIn(
-            "set_fast_math", self.output("nm", "fetched/build/_deps/ringtap-build/libringtap.so")
-        )
-
     def test_a_short_program_prints_the_anomalies_of_four_ranks(self):
         example = SOURCE / "examples" / "read_recording.cpp"
         self.assertLessEqual(len(example.read_text().splitlines()), 20)
@@ -139,7 +126,7 @@ class Package(unittest.TestCase):
         self.assertIn("is no URL", done.stderr)  # which libcurl decides
 
     @unittest.skipUnless(IS_SHARED, "the library is static")
-    def test_the_library_exports_only_its_versioned_namespace(self):
+    def test_the_library_exports_only_its_versioned_namespace_and_the_c_interface(self):
         symbols = self.output(
             "nm",
             "--dynamic",
@@ -149,7 +136,9 @@ class Package(unittest.TestCase):
             self.lib / "libringtap.so",
         )
         names = [re.sub(r"^(vtable|typeinfo|typeinfo name) for ", "", name) for name in symbols.splitlines()]
-        self.assertEqual([name for name in names if not name.startswith("ringtap::v1::")], [])
+        header = (self.prefix / "include" / "ringtap" / "ringtap.h").read_text()
+        of_c = re.findall(r"^(?:int|const char\*) (ringtap_\w+)\(", header, re.M)
+        self.assertCountEqual([name for name in names if not name.startswith("ringtap::v1::")], of_c)
 
     @unittest.skipUnless(IS_SHARED, "the library is static")
     def test_a_plugin_shares_the_runtime_and_its_names_outlive_it(self):

@@ -1,9 +1,8 @@
 """What reading a log costs: `log_reading.py RINGTAP`. Ten times the input must take at most 11 times as long.
 
-Each figure is of the fastest of five rounds, in which the two sizes take turns.
+Each figure is of the fastest of three rounds, in which the two sizes take turns.
 """
 
-import os
 import random
 import subprocess
 import sys
@@ -12,8 +11,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROUNDS = 5
-SMALL_MEGABYTES = 8
+ROUNDS = 3
+SMALL_MEGABYTES = 10
 
 
 def training(row: int) -> str:
@@ -44,14 +43,12 @@ def write_log(path: Path, line: Callable[[int], str], megabytes: int) -> None:
 
 
 def measure(*command: str | Path) -> tuple[float, float]:
-    """Seconds, and the peak of memory in MB."""
+    """Seconds, and the peak of memory in MB. A child of Python's would have Python's peak at least."""
     began = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        sys.exit(f"{command} exited with {process.returncode}")
-    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
+    done = subprocess.run(
+        ["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+    )
+    return time.perf_counter() - began, int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
 def main() -> None:

@@ -189,6 +189,8 @@ Layout find_layout(const Input& input, std::optional<char> decimal_mark) {
   } else if (layout.separator == ' ' && has_mlflow_rows(rows)) {
     layout.header = {"timestamp", mlflow_metric_name(input.path()), "step"};
   }
+  const auto is_as_wide = [&](const Row& row) { return row.cells.size() == layout.header.size(); };
+  layout.is_as_wide_as_header = 2 * std::ranges::count_if(rows, is_as_wide) > std::ssize(rows);
   layout.is_prose = is_prose(rows, layout);
   if (layout.is_prose) return layout;
   if (layout.header.empty())

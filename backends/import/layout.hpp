@@ -87,7 +87,8 @@ struct Layout {
   std::vector<std::string> header;  // as it is written
   Columns columns;
   bool is_all_sampled = false;
-  bool is_prose = false;  // the rows are too ragged and wordy for a table
+  bool is_as_wide_as_header = false;  // in most rows
+  bool is_prose = false;              // the rows are too ragged and wordy for a table
 };
 
 // Whether the row is a header again, of rows that were appended with other columns.

@@ -75,17 +75,17 @@ class LineScanner {
     opens_field_ = opens_field;
   }
 
-  // "3: ", "[3] " or "3 | ".
+  // "3: " and "[3] " may be a rank. "3 | loss" and "3 loss" only count the lines.
   void read_prefix() {
     const std::size_t first = rest_.starts_with('[') ? 1 : 0;
     const std::size_t end = std::min(rest_.find_first_not_of("0123456789", first), rest_.size());
     const std::string_view after = rest_.substr(end);
     const std::optional<double> number = parse_number(rest_.substr(first, end - first), '.');
-    if (!number ||
-        !(first != 0 ? after.starts_with(']') : after.starts_with(": ") || after.starts_with(" | ")))
-      return;
-    meaning_.add_prefix(*number);
-    ++line_.unnamed_numbers;
+    const bool may_be_rank = after.starts_with(first != 0 ? "]" : ": ");
+    const bool counts =
+        first == 0 && after.size() > 1 && after[0] == ' ' && (after[1] == '|' || is_word_start(after[1]));
+    if (!number || !(may_be_rank || counts)) return;
+    meaning_.add_prefix(*number, may_be_rank);
     take(end + 1);
   }
 

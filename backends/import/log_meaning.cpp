@@ -102,7 +102,7 @@ void LineMeaning::finish() {
   if (!prefix_) return;
   if (!line_.counters.any()) {
     line_.counters.batch = prefix_;
-  } else if (line_.counters.step) {
+  } else if (line_.counters.step && may_be_rank_) {
     add_label("rank", *prefix_);
   }
 }

@@ -28,7 +28,10 @@ class LineMeaning {
   void add_fraction(double done) noexcept { line_.counters.batch = done; }
 
   // The number that begins the line, as in "3: step 10" and "[12] rmse: 0.5".
-  void add_prefix(double number) noexcept { prefix_ = number; }
+  void add_prefix(double number, bool may_be_rank) noexcept {
+    prefix_ = number;
+    may_be_rank_ = may_be_rank;
+  }
 
   // "rank3", or torchrun's "default3". Returns whether it is such a word.
   bool add_numbered(std::string_view word);
@@ -50,6 +53,7 @@ class LineMeaning {
 
   LogLine& line_;
   std::optional<double> prefix_;
+  bool may_be_rank_ = false;
   std::string_view phase_;
   bool is_phase_of_line_ = false;
   std::size_t step_rank_ = ~std::size_t{0};

@@ -115,7 +115,8 @@ bool starts_with_digits(std::string_view text) noexcept {
 std::size_t nonfinite_length(std::string_view text) {
   const std::size_t sign = is_one_of(char_at(text, 0), "+-") ? 1 : 0;
   if (!is_one_of(char_at(text, sign), "nNiI")) return 0;
-  const std::string word = core::lower_case(text.substr(sign, word_length(text.substr(sign))));
+  const bool has_mean = joins_digits(text, sign + 3, "/");  // "nan/2.7"
+  const std::string word = core::lower_case(text.substr(sign, has_mean ? 3 : word_length(text.substr(sign))));
   return word == "nan" || word == "inf" || word == "infinity" ? sign + word.size() : 0;
 }
 

@@ -67,14 +67,12 @@ bool LogReader::add(std::string_view text, std::uint64_t number, std::optional<s
 
   for (const Measurement& measurement : line_.measurements) {
     Track* const track = track_of(measurement);
-    if (track == nullptr || track->patience == 0) continue;
+    if (track == nullptr || track->is_ignored) continue;
     const bool is_billions = measurement.unit == "B" && track->unit.empty();  // "99.5B", and then "100B"
     const std::optional<double> value =
         is_billions ? measurement.value * 1e9 : convert({measurement.value, measurement.unit}, track->unit);
     if (!value) {
       misfits_.add(number, track->key.name);
-    } else if (!std::isfinite(*value) && !track->last && !track->must_be_finite) {
-      unset_.add(number, track->key.name);
     } else if (!measurement.is_in_bar || !track->last || track->last->value != *value) {
       add_point(*track, {*value, latest_, now});
       is_at_work = is_at_work || track->series;
@@ -130,23 +128,29 @@ LogReader::Track LogReader::make_track(const std::string& name, std::string_view
               number_};
   for (const auto& [label, value] : line_.labels) track.key.labels.emplace(label, std::to_string(value));
   track.first_counters = line_.counters;
-  if (bad_names_ == BadNames::left_out && !(is_utf8(name) && is_utf8(unit))) {
-    misencoded_.add(number_, name);
-  } else if (!names_an_id(name)) {
-    const bool is_time = analysis::guess_role(analysis::SeriesName{name}, unit).role == SeriesRole::duration;
-    track.patience = is_time ? samples_of_a_time : samples_of_a_series;
-    track.must_be_finite = must_be_finite(name);
-  }
+  const bool is_misencoded = bad_names_ == BadNames::left_out && !(is_utf8(name) && is_utf8(unit));
+  if (is_misencoded) misencoded_.add(number_, name);
+  track.is_ignored = is_misencoded || names_an_id(name);
   return track;
 }
 
+// To guess a role is slow, and most names come once. So it is left until it matters.
 void LogReader::add_point(Track& track, const Point& point) {
+  const bool is_finite = std::isfinite(point.value);
   if (track.series) return send(track, point);
+  if (!is_finite && track.held.empty()) {
+    track.may_be_unset = track.may_be_unset || !must_be_finite(track.key.name);
+    if (track.may_be_unset) return unset_.add(number_, track.key.name);
+  }
   track.held.push_back(point);
   track.last = point;
-  if (!std::isfinite(point.value) ||
-      track.held.size() >= (has_moved(track.held) ? track.patience : samples_of_a_constant))
-    admit(track);
+  if (track.held.size() == samples_of_a_series)
+    track.is_time =
+        analysis::guess_role(analysis::SeriesName{track.key.name}, track.unit).role == SeriesRole::duration;
+  const std::size_t needed = !has_moved(track.held) ? samples_of_a_constant
+                             : track.is_time        ? samples_of_a_time
+                                                    : samples_of_a_series;
+  if (!is_finite || track.held.size() >= needed) admit(track);
 }
 
 void LogReader::admit(Track& track) {
@@ -155,7 +159,7 @@ void LogReader::admit(Track& track) {
   const std::vector<Point> held = std::exchange(track.held, {});
   track.counter = counter_between(held.front().counters, held.back().counters);
   if (track.counter == nullptr && line_.counters.step) track.counter = &Counters::step;
-  const bool is_unwatched = track.patience == samples_of_a_time && is_clock(held);
+  const bool is_unwatched = track.is_time && is_clock(held);
   track.series = receiver_.add_series(track.key, {.unit = track.unit,
                                                   .preset = is_unwatched ? Preset::none : Preset::automatic,
                                                   .is_per_epoch = track.counter == &Counters::epoch});

@@ -45,8 +45,9 @@ class LogReader {
     core::SeriesKey key;
     std::string unit;
     std::uint64_t first_line = 0;
-    std::size_t patience = 0;  // the samples that it takes to judge it; 0 for an id
-    bool must_be_finite = false;
+    bool is_ignored = false;
+    bool is_time = false;
+    bool may_be_unset = false;
     Counters first_counters{};  // of its first line alone
     std::vector<Point> held{};
     std::optional<std::size_t> series{};

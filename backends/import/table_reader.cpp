@@ -113,8 +113,9 @@ bool has_proper_header(const Layout& layout) {
     scan_log_line(cell, '.', line);
     return line.named_numbers != 0;
   };
-  return !layout.is_prose && layout.separator != ' ' && layout.header.size() > 1 &&
-         layout.header.size() == layout.columns.all.size() && std::ranges::none_of(layout.header, has_number);
+  return !layout.is_prose && (layout.separator != ' ' || layout.is_as_wide_as_header) &&
+         layout.header.size() > 1 && layout.header.size() == layout.columns.all.size() &&
+         std::ranges::none_of(layout.header, has_number);
 }
 
 // Nothing for a log.

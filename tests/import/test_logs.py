@@ -100,6 +100,7 @@ LAYOUTS = {
         {"lr": 1e-5, "acc": 0.5},
     ),
     "a mean, and minutes": ("step {i} loss {x}/2.5 took 1m 30s", "loss", 80, {"took": 90}),
+    "a step, a name and a number": ("{i} loss {x}", "loss", 80, {}),
     "numbered lines": ("[{i}]\ttrain-loss:{x}", "train-loss", 80, {}),
 }
 
@@ -188,6 +189,7 @@ class Series(FileCase):
             "step 3 train/loss {} val/loss 2.5",
             "step 3 cost {} acc 0.1",
             "kl=[{}]",
+            "loss {}/2.5",
             "step 3 ms/batch {}",
         ):
             for word in ("nan", "+inf"):
@@ -213,6 +215,7 @@ class Series(FileCase):
     def test_a_table_whose_text_looks_like_a_log_is_a_table(self):
         text = "run,step,loss\n" + log_of('"lr=0.1 bs=32 wd=0.5",{i},{x}')
         self.assertEqual(self.counts(text), [("loss", {}, 100)])
+        self.assertEqual(self.counts("step model loss\n" + log_of("{i} gpt {x}")), [("loss", {}, 100)])
 
 
 class Limits(FileCase):

@@ -72,7 +72,7 @@ class AnswerReader final : public QuotedSax {
 
   void add_label(std::string_view value) {
     constexpr std::size_t most_labels = 256;
-    if (series_) throw InputError{line(), "a series has its \"values\" before its \"metric\""};
+    if (series_) throw InputError{line(), "a series has its samples before its labels"};
     if (key_.labels.size() == most_labels)
       throw InputError{line(), "a series has more labels than the limit of 256"};
     (keys_.back() == "__name__" ? key_.name : key_.labels[keys_.back()]) =

@@ -50,7 +50,8 @@ def pages_with_sessions(of_python):
     return [
         page
         for page in PAGES
-        if blocks("console( varies)?", [page]) and ("\n$ python " in page.read_text()) == of_python
+        if blocks("console( varies)?", [page])
+        and bool(re.search(r"^\$ (.* -- )?python ", page.read_text(), re.M)) == of_python
     ]
 
 

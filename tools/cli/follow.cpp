@@ -50,8 +50,8 @@ void follow(const std::string& path, const AnalyzeOptions& options, bool as_json
   for (bool is_last = false; !is_last && !follower.is_over() && std::cout.good();) {
     is_last = interruption.comes_before_next_poll();
     const std::vector<Anomaly> news = follower.poll(is_last);
+    poster.post(news);  // first: who posts is then settled by the time that anybody can act on the line
     print(news);
-    poster.post(news);
   }
 }
 

@@ -60,8 +60,9 @@ std::map<std::string, std::vector<std::filesystem::path>> find_mlflow_files(
   }
   for (auto& [run, files] : runs) {
     std::ranges::sort(files);
-    std::ranges::stable_partition(
-        files, [](const fs::path& file) { return must_be_finite(mlflow_metric_name(file)); });
+    std::stable_partition(  // NOLINT(modernize-use-ranges): Clang 14 cannot make the subrange that it returns
+        files.begin(), files.end(),
+        [](const fs::path& file) { return must_be_finite(mlflow_metric_name(file)); });
   }
   return runs;
 }

@@ -72,7 +72,8 @@ class Terminal(TopCase):
         shell = (
             f"{shlex.quote(str(RINGTAP))} top {path}; echo status $? $(stty -a | grep -o ' echo '); read line"
         )
-        self.tmux("new-session", "-d", "-x", "80", "-y", "24", shell)
+        # If the terminal is hung up while LeakSanitizer looks for leaks, that may spin for ever.
+        self.tmux("new-session", "-d", "-x", "80", "-y", "24", "-e", "ASAN_OPTIONS=detect_leaks=0", shell)
         self.addCleanup(self.tmux, "kill-server")
 
     def shows(self, *texts):

@@ -38,9 +38,12 @@ std::optional<nanoseconds> parse_time_of_day(std::string_view text) {
     if (text.ends_with(utc)) text = core::trim(text.substr(0, text.size() - utc.size()));
   }
   if (text.empty()) return nanoseconds{0};
-  // Where %S finds no digit, the library rounds a number that it has not set.
-  const auto lacks_digit = [](char first, char next) { return first == ':' && !is_digit(next); };
-  if (text.ends_with(':') || std::ranges::adjacent_find(text, lacks_digit) != text.end()) return std::nullopt;
+  // Where %S finds no digit, the library rounds a number that it has not set. Many digits overflow it.
+  for (std::string_view rest = text; rest.find(':') != std::string_view::npos;) {
+    rest.remove_prefix(rest.find(':') + 1);
+    const std::size_t digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
+    if (digits == 0 || digits > 2) return std::nullopt;
+  }
   for (const char* format : {"%H:%M:%S", "%H:%M", "%H:%M:%S %Ez", "%H:%M:%S %z", "%I:%M:%S %p", "%I:%M %p"}) {
     std::string_view rest = text;
     nanoseconds time{};

@@ -80,6 +80,7 @@ Spool::Spool(const SpoolSettings& settings, Properties& properties)
     if (memory == nullptr) throw std::bad_alloc{};
     fixed_ = {static_cast<char*>(memory), fixed_bytes};
   }
+  std::ranges::fill(fixed_, 0);  // takes the page faults
   SpoolHeader& made = header();
   made.version = spool_version;
   made.experiment = settings.experiment;
@@ -177,7 +178,7 @@ void* Spool::map_ring(std::size_t bytes) noexcept {
 
 bool Spool::refill_ring(void* ring, std::size_t bytes) noexcept {
   const std::span pages = past_first_page(ring, bytes);
-  const bool has_memory = core::Runtime::instance().locked([&] {
+  return core::Runtime::instance().locked([&] {
     const auto found = std::ranges::find(rings_, ring);
     if (found == rings_.end() || pages.empty()) return true;
     Extent& extent = extents()[found - rings_.begin()];
@@ -187,7 +188,6 @@ bool Spool::refill_ring(void* ring, std::size_t bytes) noexcept {
     *found = nullptr;
     return true;
   });
-  return has_memory && RunMemory::refill_ring(ring, bytes);
 }
 
 void Spool::save_names(const core::Catalogue& catalogue) noexcept {

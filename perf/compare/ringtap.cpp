@@ -76,6 +76,17 @@ struct Request : Monitored {
   Label model{"model"};
 };
 
+struct Tagged : Request {
+  using Request::Request;
+  void emit(std::int64_t step, double /*x*/) const {
+    inference::Span request{{.model = model, .request_id = id, .tags = tags}};
+    request->tokens = 1 + step % 64;
+  }
+
+  std::string id = "0abdc33d-d8aa-446a-90f3-760b0c7a2668";
+  Tags tags{{"tenant", "acme"}, {"worker", "3"}};
+};
+
 // Not training::Exception: each of those is an anomaly, and a burst of them would wait for the consumer.
 struct Note {
   Text text{};
@@ -84,9 +95,9 @@ struct Note {
 
 struct WithText : Monitored {
   using Monitored::Monitored;
-  static void emit(std::int64_t /*step*/, double /*x*/) {
-    RINGTAP_EMIT(Note{"out of memory while allocating 2.00 GiB on device 0"});
-  }
+  void emit(std::int64_t /*step*/, double /*x*/) const { RINGTAP_EMIT(Note{text}); }
+
+  std::string text = "out of memory while allocating 2.00 GiB on device 0";  // of a length that is no constant
 };
 
 }  // namespace
@@ -98,6 +109,7 @@ int main(int argc, char** argv) {
                    : macro == "sample"  ? perf::run<Sample>
                    : macro == "scope"   ? perf::run<Scope>
                    : macro == "request" ? perf::run<Request>
+                   : macro == "tagged"  ? perf::run<Tagged>
                    : macro == "text"    ? perf::run<WithText>
                                         : perf::run<Emit>;
   return run(argc, argv);

@@ -38,13 +38,15 @@ bool uses_experiments = false;
 
 enum class Space : std::uint8_t { enough, none, unknown };
 
-// It is unknown before a thread's first emit, and with the system's clock: `ring` is then a stand-in.
+// With the thread's cursor closed, as at its first emit or with the system's clock, it is never known to be enough.
 Space space_for(const EventBuilder& builder) noexcept {
-  const detail::Ring& ring = *detail::producer.ring;
-  const std::uint64_t end = ring.head.load(std::memory_order_relaxed) + builder.most_records();
-  if (end <= ring.limit.load(std::memory_order_relaxed)) return Space::enough;
-  if (ring.byte_mask == 0 || ring.limit.load(std::memory_order_relaxed) == 0) return Space::unknown;
-  return end - ring.tail.load(std::memory_order_relaxed) <= ring.capacity() ? Space::enough : Space::none;
+  const std::uint64_t records = builder.most_records();
+  if (!detail::is_past_limit(detail::producer.head + records - 1)) return Space::enough;
+  const detail::Ring* ring = detail::producer.ring;
+  if (ring == nullptr || detail::producer.run != detail::switches.run.load() || ring->spill.load() != 0)
+    return Space::unknown;
+  if (ring->head.load() + records - ring->tail.load() > ring->capacity()) return Space::none;
+  return detail::producer.limit != 0 ? Space::enough : Space::unknown;
 }
 
 bool is_on(const EventBuilder& builder) noexcept {

@@ -79,7 +79,8 @@ void Consumer::run(const std::function<void()>& at_end) noexcept {
     if (settles) report_losses();
     run_tasks();
     write_warnings();
-    napped = finished || more_tasks ? std::chrono::nanoseconds{} : nap;
+    const bool more_rings = pool_->prepare();
+    napped = finished || more_tasks || more_rings ? std::chrono::nanoseconds{} : nap;
     if (napped.count() == 0) continue;
     look_for_pause(std::chrono::steady_clock::now().time_since_epoch().count(), {});
     pool_->doorbell().nap(napped);

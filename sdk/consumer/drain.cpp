@@ -66,7 +66,7 @@ std::uint64_t Drain::open_cursors() {
   std::uint64_t fullest = 0;
   pool_.for_each_warm([&](RingIndex index, Ring& ring) {
     Cursor& cursor = cursors_[index];
-    // Its acquire pairs with the release in publish() and try_write(), and makes the records visible.
+    // Its acquire pairs with the release in publish(), and makes the records visible.
     cursor.overdue = std::exchange(cursor.goal, pool_.reserves().refill(ring));
     cursor.end = std::min(cursor.goal, ring.head.load(std::memory_order_relaxed));
     const std::uint64_t waiting = cursor.goal - cursor.position;

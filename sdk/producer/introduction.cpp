@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <limits>
 
+#include <ringtap/detail/producer.hpp>
+
 namespace ringtap::core {
 namespace {
 
@@ -35,7 +37,7 @@ void Introduction::begin(detail::Ring& ring) noexcept {
   is_due_ = true;
   next_look_ = 0;
   interval_ = 0;
-  ring.limit.store(0);
+  detail::producer.limit = 0;
 }
 
 void Introduction::look_for_new_name(detail::Ring& ring) noexcept {
@@ -52,7 +54,7 @@ void Introduction::read_name(detail::Ring& ring) noexcept {
   writer_ = present;
   name_scopes(writer_, ring.scopes);
   is_due_ = true;
-  ring.limit.store(0);
+  detail::producer.limit = 0;
 }
 
 std::uint64_t Introduction::next_look() const noexcept {

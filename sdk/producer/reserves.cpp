@@ -38,7 +38,6 @@ detail::Record& Reserves::at(std::uint64_t word, std::uint64_t position) const n
 bool Reserves::begin_spill(detail::Ring& ring, std::span<const detail::Record> event) noexcept {
   for (std::size_t reserve = 0; reserve != count && free_.load() != 0; ++reserve) {
     if (!claim(1U << reserve)) continue;
-    ring.limit.store(0);  // every emit now takes the cold path
     append(ring, ring.head.load(std::memory_order_relaxed) << head_shift | (reserve + 1) << 1U, event);
     return true;
   }

@@ -12,6 +12,9 @@
 namespace ringtap::core {
 namespace {
 
+// Records: 4 MiB. A larger ring would hold up the drain for milliseconds, and be costly as a spare.
+constexpr std::size_t largest_prepared_ring = 65'536;
+
 std::uint64_t backlog(const Ring& ring) noexcept {
   return ring.spill.load() != 0 ? ring.capacity() : ring.head.load() - ring.tail.load();
 }
@@ -32,8 +35,10 @@ struct RingPool::Queues {
 RingPool::RingPool(const RingSettings& settings, std::shared_ptr<RunMemory> memory)
     : settings_{settings},
       memory_{std::move(memory)},
+      consumer_prepares_{settings.records <= largest_prepared_ring && RunMemory::can_fault_in()},
       rings_(settings.max_rings),
-      warm_((settings.max_rings + 63) / 64),
+      warm_{settings.max_rings},
+      unfaulted_{settings.max_rings},
       queues_{std::make_unique<Queues>(settings.max_rings)},
       reserves_{settings.has_reserves()} {}
 
@@ -90,7 +95,7 @@ std::optional<RingIndex> RingPool::take_cold() noexcept {
     return std::nullopt;
   }
   --spare_;
-  set_warm(index, true);
+  make_warm(index);
   return index;
 }
 
@@ -108,42 +113,53 @@ std::optional<RingIndex> RingPool::create() noexcept {
   Ring* ring = new (memory) Ring{};
   ring->byte_mask = settings_.records * sizeof(detail::Record) - 1;
   rings_[index].store(ring);
-  set_warm(static_cast<RingIndex>(index), true);
+  make_warm(static_cast<RingIndex>(index));
   return static_cast<RingIndex>(index);
 }
 
-void RingPool::set_warm(RingIndex index, bool warm) noexcept {
-  const std::uint64_t bit = std::uint64_t{1} << index % 64;
-  if (warm) {
-    warm_[index / 64] |= bit;
+void RingPool::make_warm(RingIndex index) noexcept {
+  if (consumer_prepares_) {
+    unfaulted_.add(index);
   } else {
-    warm_[index / 64] &= ~bit;
+    RunMemory::touch_ring(&ring(index), mapped_bytes());
   }
+  warm_.add(index);
 }
 
-// Each of these two stores and then loads what the other stores. So either close() zeroes the new
-// limit, or set_limit() sees that the pool is closed.
-bool RingPool::set_limit(Ring& ring, std::uint64_t limit) const noexcept {
-  ring.limit.store(limit);
-  if (!closed_.load()) return true;
-  ring.limit.store(0);
-  return false;
+// Two threads may do this at once, to no harm.
+void RingPool::fault_in(RingIndex index) noexcept {
+  if (!unfaulted_.contains(index)) return;
+  RunMemory::fault_in(&ring(index), mapped_bytes());
+  unfaulted_.remove(index);
 }
 
-void RingPool::close() noexcept {
-  closed_.store(true);
-  for_each_ring([](Ring& ring) { ring.limit.store(0); });
+bool RingPool::prepare() noexcept {
+  if (!consumer_prepares_ || is_closed()) return false;
+  // Well short of max_rings, so that no thread goes without because the last ring is in these hands.
+  if (queues_->free.empty() && 2 * (reserved_.load() + 1) <= settings_.max_rings) {
+    auto index = take_cold();
+    if (!index) index = create();
+    if (index) release(*index);
+  }
+  std::size_t waiting = 0;
+  unfaulted_.for_each(reserved_.load(), [&](RingIndex index) {
+    if (++waiting == 1) fault_in(index);
+  });
+  return waiting > 1;
 }
 
 void RingPool::trim() noexcept {
   reserves_.trim();
+  std::optional<RingIndex> kept;
   RingIndex index = 0;
   for (std::size_t left = spare_.load(); left != 0 && queues_->free.pop(index); --left) {
-    if (backlog(ring(index)) != 0) {
+    if (consumer_prepares_ && !kept) kept = index;
+    if (index == kept || backlog(ring(index)) != 0) {
       queues_->free.bounded_push(index);
       continue;
     }
-    set_warm(index, false);
+    warm_.remove(index);
+    unfaulted_.remove(index);
     RunMemory::empty_ring(&ring(index), mapped_bytes());
     queues_->cold.bounded_push(index);
   }
@@ -152,7 +168,7 @@ void RingPool::trim() noexcept {
 Counts RingPool::counts() const noexcept {
   Counts counts;
   for_each_ring([&](const Ring& ring) {
-    // Acquire: pairs with the release in try_write(). The head then counts no record that
+    // Acquire: pairs with the release in publish(). The head then counts no record that
     // `continuations` does not, so in mid-emit the difference errs downward, and never counts too many.
     const std::uint64_t head = ring.head.load(std::memory_order_acquire);
     const std::uint64_t dropped = ring.dropped.load(std::memory_order_relaxed);

@@ -8,10 +8,12 @@
 // drain. A cold ring has given its pages back, and drains skip it. Every ring stays mapped while the
 // pool lives, and the pool lives until the run has ended and the last thread has let go of it, so an
 // emit that races with the end of a Monitor writes to valid memory.
+//
+// Faulting in a ring's pages takes 400 µs a MiB, which is the consumer's to spend. It keeps one free ring ready.
+// A thread that finds none starts on a ring with no pages, and takes only the faults that it gets to first.
 #pragma once
 
 #include <atomic>
-#include <bit>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -24,12 +26,12 @@
 
 #include "core/doorbell.hpp"
 #include "producer/reserves.hpp"
+#include "producer/ring_set.hpp"
 #include "producer/run_memory.hpp"
 
 namespace ringtap::core {
 
 using detail::Ring;
-using RingIndex = std::uint32_t;
 
 struct RingSettings {
   std::size_t records = 0;  // in each ring: a power of two, of at least 64
@@ -59,27 +61,23 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
   std::optional<RingIndex> acquire() noexcept;
   void release(RingIndex index) noexcept;
 
-  // Sets an acquired ring's limit. Returns false if the pool is closed: the ring is then not to be used.
-  bool set_limit(Ring& ring, std::uint64_t limit) const noexcept;
+  // For the ring's producer or the consumer: from now on, a write to it takes no page fault.
+  void fault_in(RingIndex index) noexcept;
 
-  // Sends every producer to its cold path, where it finds is_closed().
-  void close() noexcept;
+  void close() noexcept { closed_.store(true); }
   bool is_closed() const noexcept { return closed_.load(); }
 
   // For the consumer: calls visit(index, ring) for each ring that is not cold.
   template <class Visit>
   void for_each_warm(Visit&& visit) const {
-    const std::size_t words = (reserved_.load() + 63) / 64;
-    for (std::size_t word = 0; word != words; ++word) {
-      for (std::uint64_t bits = warm_[word].load(); bits != 0; bits &= bits - 1) {
-        const auto index =
-            static_cast<RingIndex>(word * 64 + static_cast<std::size_t>(std::countr_zero(bits)));
-        visit(index, ring(index));
-      }
-    }
+    warm_.for_each(reserved_.load(), [&](RingIndex index) { visit(index, ring(index)); });
   }
 
-  // For the consumer: makes the free rings that it has drained cold, and empties the reserves not in use.
+  // For the consumer, in each round: sees to a free ring, and faults in one that needs it. Returns whether more
+  // need that.
+  bool prepare() noexcept;
+
+  // For the consumer: makes the free rings that it has drained cold, all but one, and empties the reserves not in use.
   void trim() noexcept;
 
   // From any thread. `delivered` is the consumer's to fill.
@@ -95,16 +93,18 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
   std::optional<RingIndex> take_free(std::uint64_t most_backlog) noexcept;
   std::optional<RingIndex> take_cold() noexcept;
   std::optional<RingIndex> create() noexcept;
-  void set_warm(RingIndex index, bool warm) noexcept;
+  void make_warm(RingIndex index) noexcept;
   template <class Visit>
   void for_each_ring(Visit&& visit) const;
 
   // All of this is off the hot path, so unless an operation says otherwise it is sequentially consistent.
   const RingSettings settings_;
   const std::shared_ptr<RunMemory> memory_;
+  const bool consumer_prepares_;
   // [0, reserved_). A null one is being filled in, or found no memory.
   std::vector<std::atomic<Ring*>> rings_;
-  std::vector<std::atomic<std::uint64_t>> warm_;  // a bit for each ring
+  RingSet warm_;
+  RingSet unfaulted_;  // of those
   std::atomic<std::size_t> reserved_{0};
   std::atomic<std::size_t> spare_{0};  // rings that are free or cold, also while outside their queue
   std::unique_ptr<Queues> queues_;

@@ -8,9 +8,11 @@
 namespace ringtap::core {
 namespace {
 
+constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which glibc names only from 2.35 on
+
 void* map(void* place, std::size_t bytes, int flags, int file, std::size_t offset) noexcept {
   void* memory =
-      mmap(place, bytes, PROT_READ | PROT_WRITE, flags | MAP_POPULATE, file, static_cast<off_t>(offset));
+      mmap(place, bytes, PROT_READ | PROT_WRITE, flags, file, static_cast<off_t>(offset));
   if (memory == MAP_FAILED) return nullptr;
   // A fork would otherwise make private pages copy-on-write, so that the parent's emits fault on them,
   // and let the child write into shared ones.
@@ -43,9 +45,17 @@ void RunMemory::empty_ring(void* ring, std::size_t bytes) noexcept {
     madvise(pages.data(), pages.size(), MADV_DONTNEED);
 }
 
-bool RunMemory::refill_ring(void* ring, std::size_t bytes) noexcept {
+void RunMemory::touch_ring(void* ring, std::size_t bytes) noexcept {
   std::ranges::fill(past_first_page(ring, bytes), 0);
-  return true;
 }
+
+// In pieces, because any mmap() of the host waits for the end of the call.
+void RunMemory::fault_in(void* memory, std::size_t bytes) noexcept {
+  const std::size_t piece = std::max<std::size_t>(32 << 10, page_bytes());
+  for (std::size_t start = 0; start < bytes; start += piece)
+    madvise(static_cast<char*>(memory) + start, std::min(piece, bytes - start), populate_write);
+}
+
+bool RunMemory::can_fault_in() noexcept { return madvise(nullptr, 0, populate_write) == 0; }
 
 }  // namespace ringtap::core

@@ -15,15 +15,22 @@ class RunMemory {
  public:
   virtual ~RunMemory() = default;
 
-  // Zeroed, and with its page faults taken. Null if there is no memory.
+  // Zeroed, and with its page faults yet to be taken. Null if there is no memory.
   virtual void* map_ring(std::size_t bytes) noexcept { return map_private(bytes); }
   static void unmap(void* memory, std::size_t bytes) noexcept;
 
   // Gives back all pages but the first, which has the ring's positions and counts.
   static void empty_ring(void* ring, std::size_t bytes) noexcept;
 
-  // Undoes that, ahead of the hot path. Returns false if there is no memory.
-  virtual bool refill_ring(void* ring, std::size_t bytes) noexcept;
+  // Undoes that, but for the page faults. Returns false if there is no memory.
+  virtual bool refill_ring(void* /*ring*/, std::size_t /*bytes*/) noexcept { return true; }
+
+  // Takes the page faults of a ring that is new or was emptied, and that no thread writes to.
+  static void touch_ring(void* ring, std::size_t bytes) noexcept;
+
+  // Takes the page faults of memory that may be in use. Linux can from 5.14 on.
+  static void fault_in(void* memory, std::size_t bytes) noexcept;
+  static bool can_fault_in() noexcept;
 
   // The rest is called under the runtime's lock.
 

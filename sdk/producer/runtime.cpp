@@ -11,7 +11,7 @@
 
 namespace ringtap {
 
-std::atomic<detail::Gate> detail::gates[detail::max_event_types];
+detail::Switches detail::switches;
 
 namespace core {
 
@@ -114,6 +114,7 @@ void Runtime::end_run() noexcept {
   set_gates();
   if (!pool) return;
   pool->close();
+  ++detail::switches.run;  // after that: see join_run()
   pool->memory().close();
 }
 
@@ -157,7 +158,7 @@ Gate Runtime::gate_for(EventId event) const noexcept {
 void Runtime::set_gates(std::size_t first) noexcept {
   for (std::size_t event = first; event != catalogue_.event_count(); ++event) {
     // Release: pairs with the acquire in gate_of(), and publishes the choice of clock.
-    detail::gates[event].store(gate_for(static_cast<EventId>(event)), std::memory_order_release);
+    detail::switches.gates[event].store(gate_for(static_cast<EventId>(event)), std::memory_order_release);
   }
 }
 

@@ -19,13 +19,12 @@
 namespace ringtap {
 
 namespace {
-detail::Ring always_full;  // its head and its limit stay 0
 detail::OpenScopes no_free_slot{{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}, {}, {}};
 static_assert(detail::OpenScopes::capacity == 16);
 }
 
 __thread detail::Producer detail::producer
-    __attribute__((tls_model("initial-exec"))){&always_full, 0, &no_free_slot};
+    __attribute__((tls_model("initial-exec"))){0, 0, 0, 0, 0, nullptr, &no_free_slot, 0};
 
 namespace core {
 namespace {
@@ -35,12 +34,10 @@ using detail::producer;
 // What the hot path does not need to see. Changed only while the thread is marked busy.
 struct ThreadState {
   RingPool* pool;  // holds a reference
-  Ring* ring;      // acquired from it, or null
-  RingIndex index;
+  RingIndex index;  // of Producer::ring, if there is one
   Introduction introduction;
   bool never_wakes;
   bool is_consumer;
-  std::int64_t last_span;
 };
 
 __thread ThreadState self __attribute__((tls_model("initial-exec")));
@@ -61,12 +58,18 @@ class ErrnoKept {
   int saved_ = errno;
 };
 
+// Returns the ring that the thread had, or null.
+Ring* forget_ring() noexcept {
+  producer.limit = 0;
+  producer.scopes = &no_free_slot;
+  return std::exchange(producer.ring, nullptr);
+}
+
 void leave_pool() noexcept {
   const boost::intrusive_ptr<RingPool> pool{std::exchange(self.pool, nullptr), false};
-  producer.ring = &always_full;
-  producer.scopes = &no_free_slot;
-  if (self.ring == nullptr) return;
-  for (auto& slot : std::exchange(self.ring, nullptr)->scopes.slots) slot.store(0, std::memory_order_relaxed);
+  Ring* const ring = forget_ring();
+  if (ring == nullptr) return;
+  for (auto& slot : ring->scopes.slots) slot.store(0, std::memory_order_relaxed);
   pool->release(self.index);
 }
 
@@ -80,19 +83,20 @@ void on_thread_exit(void* /*value*/) {
 
 // Returns whether a run is in progress. Even so, the thread may be left without a ring.
 bool join_run() noexcept {  // NOLINT(bugprone-exception-escape): the runtime is made by now
+  // Runtime::end_run() closes the pool and then raises this. So either it is stale, or the pool is seen closed.
+  producer.run = detail::switches.run.load();
   if (self.pool == nullptr || self.pool->is_closed()) {
     leave_pool();
     self.pool = Runtime::instance().pool().detach();
     if (self.pool == nullptr) return false;
     pthread_setspecific(exit_key, &self);
   }
-  if (self.ring == nullptr) {
+  if (producer.ring == nullptr) {
     if (const auto index = self.pool->acquire()) {
       self.index = *index;
-      self.ring = &self.pool->ring(*index);
-      self.introduction.begin(*self.ring);
-      producer.scopes = &self.ring->scopes;
-      if (detail::use_cpu_counter.load(std::memory_order_relaxed)) producer.ring = self.ring;
+      producer.ring = &self.pool->ring(*index);
+      self.introduction.begin(*producer.ring);
+      producer.scopes = &producer.ring->scopes;
     }
   }
   return true;
@@ -129,48 +133,47 @@ std::uint64_t next_limit(std::uint64_t tail, std::uint64_t end, std::uint64_t ca
   return end <= quarter_full ? quarter_full : std::min(tail + capacity, end + capacity / 16);
 }
 
-void add_as_only_writer(std::atomic<std::uint64_t>& counter, std::uint64_t amount) noexcept {
-  counter.store(counter.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
-}
-
 void note_type_dropped(std::uint64_t bits) noexcept {
   if ((dropped_types.load(std::memory_order_relaxed) & bits) != bits) dropped_types |= bits;
 }
 
 void count_drop(const Record& event) noexcept {
   note_type_dropped(type_bit(event.event));
-  if (self.ring != nullptr) {
-    add_as_only_writer(self.ring->dropped, 1);
+  if (producer.ring != nullptr) {
+    detail::add_as_only_writer(producer.ring->dropped, 1);
   } else {
     strays.fetch_add(1, std::memory_order_relaxed);
   }
 }
 
-// Below the limit of the thread's ring, if there is room.
-bool try_write(std::span<const Record> event) noexcept {
-  if (self.ring == nullptr) return false;
-  Ring& ring = *self.ring;
+// The caller has seen that there is room.
+void append(Ring& ring, std::span<const Record> event) noexcept {
   std::uint64_t head = ring.head.load(std::memory_order_relaxed);
-  if (head + event.size() > ring.limit.load(std::memory_order_relaxed)) return false;
   for (const Record& record : event) {
     detail::prefetch_for_write(ring.at(head));
     ring.at(head++) = record;
   }
-  add_as_only_writer(ring.continuations, event.size() - 1);
-  // Release: pairs with the acquires in Drain::open_cursors() and RingPool::counts(), and publishes all
-  // the records at once, with their count.
-  ring.head.store(head, std::memory_order_release);
-  return true;
+  detail::add_as_only_writer(ring.continuations, event.size() - 1);
+  detail::publish(head);
 }
 
-// Raises the limit of the thread's ring, or spills, or waits, or counts a drop.
+// Lets the hot path write on from the head: up to `limit`, but not around the ring's end.
+void open_cursor(Ring& ring, std::uint64_t limit) noexcept {
+  if (!detail::use_cpu_counter.load(std::memory_order_relaxed)) return;
+  const std::uint64_t lap_start = producer.head & ~(ring.capacity() - 1);
+  producer.lap = reinterpret_cast<std::uintptr_t>(&ring.at(0)) - lap_start * sizeof(Record);
+  producer.limit = std::min(limit, lap_start + ring.capacity());
+}
+
+// Writes and opens the cursor anew, or spills, or waits, or counts a drop.
 __attribute__((noinline)) void write_beyond_limit(std::span<const Record> event) noexcept {
   const ErrnoKept errno_kept;
   Introduction& introduction = self.introduction;
   Introduction::Wrapped room;
+  producer.limit = 0;  // and so it stays during a spill, when the consumer moves the head
   while (join_run()) {
-    if (self.ring == nullptr) return count_drop(event.front());
-    Ring& ring = *self.ring;
+    if (producer.ring == nullptr) return count_drop(event.front());
+    Ring& ring = *producer.ring;
     RingPool& pool = *self.pool;
     if (!self.never_wakes) introduction.look_for_new_name(ring);
     const std::span<const Record> records = introduction.introduce(ring, event, room);
@@ -185,20 +188,20 @@ __attribute__((noinline)) void write_beyond_limit(std::span<const Record> event)
 
     if (end - tail <= capacity) {
       const std::uint64_t most = next_limit(tail, end, capacity);
-      const std::uint64_t limit = self.never_wakes ? most : std::clamp(introduction.next_look(), end, most);
-      if (pool.set_limit(ring, limit) && try_write(records)) return introduction.done();
-    } else if (pool.settings().overflow == Overflow::drop || self.is_consumer) {
-      return pool.reserves().begin_spill(ring, records) ? introduction.done() : count_drop(event.front());
-    } else if (!wait_for_room(pool, ring, end - capacity)) {
-      return count_drop(event.front());
+      append(ring, records);
+      open_cursor(ring, self.never_wakes ? most : std::clamp(introduction.next_look(), end, most));
+      return introduction.done();
     }
+    if (pool.settings().overflow == Overflow::drop || self.is_consumer)
+      return pool.reserves().begin_spill(ring, records) ? introduction.done() : count_drop(event.front());
+    if (!wait_for_room(pool, ring, end - capacity)) return count_drop(event.front());
   }
 }
 
 void write_event(std::span<Record> event, std::uint64_t stamp) noexcept {
   event.front().time = stamp == detail::stamp_now ? detail::read_clock() : stamp;
   event.front().experiment = detail::current_experiment();
-  if (!try_write(event)) write_beyond_limit(event);
+  detail::is_past_limit(producer.head + event.size() - 1) ? write_beyond_limit(event) : append(*producer.ring, event);
 }
 
 }  // namespace
@@ -212,8 +215,8 @@ void watch_thread_exits() {
 void mark_consumer_thread() noexcept { self.is_consumer = true; }
 
 bool own_ring_has_records() noexcept {
-  return self.ring != nullptr &&
-         (self.ring->spill.load() != 0 || self.ring->head.load() != self.ring->tail.load());
+  return producer.ring != nullptr &&
+         (producer.ring->spill.load() != 0 || producer.ring->head.load() != producer.ring->tail.load());
 }
 
 void leave_ended_run() noexcept {
@@ -224,9 +227,7 @@ void leave_ended_run() noexcept {
 }
 
 void abandon_ring() noexcept {
-  producer.ring = &always_full;
-  producer.scopes = &no_free_slot;
-  self.ring = nullptr;
+  forget_ring();
   self.pool = nullptr;
   self.is_consumer = false;
 }
@@ -259,12 +260,14 @@ void detail::write_long(EventId event, const LongContents& contents, std::uint64
   set_busy(false);
 }
 
-void detail::get_ring() noexcept {
-  if (is_busy()) return;
-  const core::ErrnoKept errno_kept;
-  set_busy(true);
-  core::join_run();
-  set_busy(false);
+std::uint64_t detail::get_ring_and_time() noexcept {
+  if (!is_busy()) {
+    const core::ErrnoKept errno_kept;
+    set_busy(true);
+    core::join_run();
+    set_busy(false);
+  }
+  return read_clock();
 }
 
 // A slot's thread fills it only while it is free, so the two never write over each other.
@@ -284,13 +287,9 @@ void detail::close_scope_elsewhere(unsigned place, std::uint64_t slot) noexcept 
   set_busy(false);
 }
 
-// An emit from a signal handler in the middle of this could get the same id, which only mispairs two events.
-std::int64_t detail::next_span_id() noexcept {
-  constexpr std::int64_t block = 65'536;
+std::int64_t detail::take_span_ids() noexcept {
   static std::atomic<std::int64_t> blocks{0};
-  std::int64_t& id = core::self.last_span;
-  if (id % block == 0) id = blocks.fetch_add(1, std::memory_order_relaxed) * block;
-  return ++id;
+  return blocks.fetch_add(1, std::memory_order_relaxed) * span_ids_in_block;
 }
 
 void detail::prepare_producer(const ThreadOptions& options) noexcept {
@@ -298,7 +297,10 @@ void detail::prepare_producer(const ThreadOptions& options) noexcept {
   const core::ErrnoKept errno_kept;
   set_busy(true);
   core::self.never_wakes = !options.wakes_consumer;
-  if (core::join_run() && core::self.ring != nullptr) core::self.introduction.read_name(*core::self.ring);
+  if (core::join_run() && producer.ring != nullptr) {
+    core::self.introduction.read_name(*producer.ring);
+    core::self.pool->fault_in(core::self.index);
+  }
   set_busy(false);
 }
 

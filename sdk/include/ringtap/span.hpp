@@ -10,8 +10,33 @@ namespace ringtap {
 inline namespace RINGTAP_ABI {
 namespace detail {
 
-// Unique in the process, and never 0. It touches shared memory once in 65,536 calls of a thread.
-RINGTAP_API std::int64_t next_span_id() noexcept;
+inline constexpr std::int64_t span_ids_in_block = 65'536;
+
+// Returns the id before the block's first.
+RINGTAP_API __attribute__((cold)) std::int64_t take_span_ids() noexcept;
+
+// Unique in the process, and never 0. An emit from a signal handler in the middle of this could get the same
+// id, which only mispairs two events.
+RINGTAP_INLINE std::int64_t next_span_id() noexcept {
+  const std::int64_t last = producer.last_span;
+  return producer.last_span = (RINGTAP_UNLIKELY(last % span_ids_in_block == 0) ? take_span_ids() : last) + 1;
+}
+
+// A thread's exceptions, as the Itanium C++ ABI lays them out (section 2.2.2).
+struct ExceptionGlobals {
+  void* caught;
+  unsigned uncaught;
+};
+RINGTAP_API const ExceptionGlobals* exception_globals() noexcept __asm__("__cxa_get_globals");
+
+// Hidden, as a plugin may have a C++ runtime of its own.
+RINGTAP_LOCAL inline thread_local const ExceptionGlobals* own_exceptions = nullptr;
+
+// As std::uncaught_exceptions(), whose three nested calls would cost a span more than its two events.
+RINGTAP_INLINE unsigned uncaught_exceptions() noexcept {
+  if (RINGTAP_UNLIKELY(own_exceptions == nullptr)) own_exceptions = exception_globals();
+  return own_exceptions->uncaught;
+}
 
 // A Duration that holds ticks, until the drain converts it.
 RINGTAP_INLINE Duration ticks_between(std::uint64_t start, std::uint64_t end) noexcept {
@@ -56,7 +81,7 @@ class RINGTAP_SWITCHED BasicSpan {
     if (!RINGTAP_ENABLED || event == 0) return;
     start.span = id_ = detail::next_span_id();
     experiment_ = detail::current_experiment();
-    exceptions_ = std::uncaught_exceptions();
+    exceptions_ = detail::uncaught_exceptions();
     began_ = detail::start_timing();
     detail::emit(event, start, began_);
   }
@@ -71,7 +96,7 @@ class RINGTAP_SWITCHED BasicSpan {
   }
 
   RINGTAP_INLINE ~BasicSpan() {
-    if (is_open() && std::uncaught_exceptions() > exceptions_) fail("an exception was thrown");
+    if (is_open() && detail::uncaught_exceptions() > exceptions_) fail("an exception was thrown");
     stop();
   }
 
@@ -150,7 +175,7 @@ class RINGTAP_SWITCHED BasicSpan {
   Stop stop_{};
   std::int64_t id_ = 0;  // 0: it has ended
   std::uint64_t began_ = 0;
-  int exceptions_ = 0;  // in flight when it began
+  unsigned exceptions_ = 0;  // in flight when it began
   detail::ExperimentId experiment_ = 0;
   Lap lap_;
   Tally tally_;

@@ -1,8 +1,7 @@
 // The functions that the macros forward to. A call site registers on first use, and caches its id.
 #pragma once
 
-#include <ringtap/detail/codec.hpp>
-#include <ringtap/detail/producer.hpp>
+#include <ringtap/detail/emit.hpp>
 
 namespace ringtap {
 inline namespace RINGTAP_ABI {
@@ -36,26 +35,6 @@ RINGTAP_INLINE NameId admit(EventId event, std::atomic<NameId>& site, const char
   // Acquire: pairs with the release in admit_name(), so that the consumer in turn sees the name.
   const NameId series = site.load(std::memory_order_acquire);
   return RINGTAP_LIKELY(series != 0) ? series : admit_name(site, name);
-}
-
-template <class E>
-RINGTAP_INLINE void emit(EventId id, const E& event, std::uint64_t stamp = stamp_now,
-                         std::uint8_t tick_slots = 0) noexcept {
-  using Type = EventType<E>;
-  if constexpr (Type::may_fit_one_record) {
-    // A constant, unless the event has a text whose length is known only at run time.
-    if (text_bytes(event, &Type::description) <= record_payload_bytes - Type::description.fixed_bytes) {
-      Contents contents{};
-      pack(event, contents);
-      contents.tick_slots = tick_slots;
-      return write(id, contents, stamp);
-    }
-  }
-  if constexpr (!Type::fits_one_record) {
-    LongContents contents;
-    pack(event, contents);
-    write_long(id, contents, stamp, tick_slots);
-  }
 }
 
 // One record, written at the end, carries the duration: losing a record cannot leave half a scope.

@@ -56,8 +56,7 @@ struct RINGTAP_LOCAL EventType {
   static constexpr auto description = E::schema();
   static constexpr Schema schema = description.view();
   static constexpr std::size_t texts = count_fields(schema, &FieldSchema::type, FieldType::text);
-  static constexpr bool may_fit_one_record = description.fixed_bytes <= record_payload_bytes && texts <= 1;
-  static constexpr bool fits_one_record = may_fit_one_record && texts == 0;
+  static constexpr bool fits_one_record = description.fixed_bytes <= record_payload_bytes && texts == 0;
   static inline std::atomic<EventId> id{unregistered_event};
 
   static_assert(is_name(schema.name, true), "an event's name is dotted words, as in \"data.batch_loaded\"");
@@ -120,7 +119,7 @@ struct Codec<Flag> {
 };
 
 template <>
-struct Codec<Text> {  // stored by pack_field(), or by EncodedEvent if it needs more than one record
+struct Codec<Text> {  // stored as its place in the payload, by pack_field() or by EncodedEvent
   static Text read(const Record& record, std::size_t offset) noexcept {
     const char* payload = reinterpret_cast<const char*>(&record) + record_header_bytes;
     return std::string_view{payload + load<std::uint16_t>(record, offset),
@@ -156,6 +155,14 @@ struct LongContents {
   PendingText texts[max_fields];  // only the first text_count are initialised
 };
 
+// The fields of an event whose texts are known to fit, and so have their places.
+template <std::size_t words>
+struct FixedPart {
+  std::uint16_t present;
+  std::uint64_t slots[words];
+};
+
+// Takes an event of any length: encodes it, cuts its texts if need be, and copies it into the ring.
 RINGTAP_API void write_long(EventId event, const LongContents& contents, std::uint64_t stamp,
                             std::uint8_t tick_slots) noexcept;
 
@@ -174,8 +181,9 @@ RINGTAP_INLINE std::size_t text_bytes([[maybe_unused]] const E& event,
   return (text_bytes(event.*members) + ... + std::size_t{0});
 }
 
+// `end` is that of the payload so far.
 template <class E, std::size_t index, class T, class Out>
-RINGTAP_INLINE void pack_field(const T& field, Out& out) noexcept {
+RINGTAP_INLINE void pack_field(const T& field, Out& out, [[maybe_unused]] std::size_t& end) noexcept {
   constexpr std::size_t offset = EventType<E>::schema.fields[index].offset;
   out.present = static_cast<std::uint16_t>(out.present | (field.has_value() ? 1U << index : 0U));
   if constexpr (!std::is_same_v<T, Text>) {
@@ -183,10 +191,8 @@ RINGTAP_INLINE void pack_field(const T& field, Out& out) noexcept {
   } else if constexpr (std::is_same_v<Out, LongContents>) {
     out.texts[out.text_count++] = {field.value().data(), field.value().size(), offset};
   } else {
-    constexpr std::size_t start = EventType<E>::description.fixed_bytes;
-    const std::string_view text = field.value();
-    out.slots[offset / 8] |= (start | text.size() << 16U) << offset % 8 * 8;
-    if (!text.empty()) __builtin_memcpy(reinterpret_cast<char*>(out.slots) + start, text.data(), text.size());
+    out.slots[offset / 8] |= (end | field.value().size() << 16U) << offset % 8 * 8;
+    end += field.value().size();
   }
 }
 
@@ -194,10 +200,11 @@ template <class E, class Out, auto... members, std::size_t... index>
 RINGTAP_INLINE void pack_fields([[maybe_unused]] const E& event, [[maybe_unused]] Out& out,
                                 const Description<members...>* /*for deduction*/,
                                 std::index_sequence<index...> /*for deduction*/) noexcept {
-  (pack_field<E, index>(event.*members, out), ...);
+  [[maybe_unused]] std::size_t end = EventType<E>::description.fixed_bytes;
+  (pack_field<E, index>(event.*members, out, end), ...);
 }
 
-// `out` is a zeroed LongContents, or a zeroed Contents that has room for the event's one text, if it has one.
+// `out` is a zeroed Contents, FixedPart or LongContents. It gets all but the bytes of the texts.
 template <class E, class Out>
 RINGTAP_INLINE void pack(const E& event, Out& out) noexcept {
   using Type = EventType<E>;

@@ -11,24 +11,40 @@ namespace ringtap {
 inline namespace RINGTAP_ABI {
 namespace detail {
 
-// One gate for each event id. Call sites hold ids and the runtime holds the gates, so the runtime
-// keeps no pointer into a plugin that may be unloaded. With no Monitor all are closed.
 enum class Gate : std::uint8_t { closed, open, ask };
-RINGTAP_API extern std::atomic<Gate> gates[max_event_types];
+
+// What the runtime tells every emit. For the built-in events it is one cache line.
+struct alignas(64) Switches {
+  std::atomic<std::uint32_t> run;  // goes up when a Monitor ends, which voids every thread's cursor
+  // One for each event id. Call sites hold ids and the runtime holds the gates, so the runtime keeps no
+  // pointer into a plugin that may be unloaded. With no Monitor all are closed.
+  std::atomic<Gate> gates[max_event_types];
+};
+RINGTAP_API extern Switches switches;
 
 RINGTAP_INLINE Gate gate_of(EventId event) noexcept {
   // Acquire: pairs with the release in Runtime::set_gates(), and makes the choice of clock visible.
-  return gates[event].load(std::memory_order_acquire);
+  return switches.gates[event].load(std::memory_order_acquire);
 }
 
+// All that an emit needs to know of its thread. So it loads nothing from the ring: with cold caches, the
+// misses of the record and of the ring's head overlap, and neither waits for the other.
 struct Producer {
-  // Never null. Where the inline path will not do (the thread has no ring yet, or the clock is not the
-  // CPU's counter), it is a ring that is always full, so that one test covers every case.
-  Ring* ring;
   // Laid out as a record's `event` and `experiment`. The event half is 0, except while the thread is
   // busy inside ringtap: an emit that finds it set comes from a signal handler.
   std::uint32_t tag;
+
+  // The cursor: while `run` is that of the switches, positions in [head, limit) are free, and lie in a row.
+  // Whatever needs the cold path lowers the limit: the ring's end, a wake-up that is due, a spill. It is 0 if
+  // the thread has no ring, or the clock is not the CPU's counter.
+  std::uint32_t run;
+  std::uint64_t head;  // a copy of the ring's
+  std::uint64_t limit;
+  std::uintptr_t lap;  // the address of a position in that row is lap + position * sizeof(Record)
+  Ring* ring;          // or null
+
   OpenScopes* scopes;  // never null: those of the thread's ring, or else some with no free slot
+  std::int64_t last_span;
 };
 
 // `__thread` has no initialisation guard, and initial-exec no call to __tls_get_addr.
@@ -63,24 +79,34 @@ struct Contents {
   std::uint64_t slots[record_slots];
 };
 
+RINGTAP_INLINE bool is_past_limit(std::uint64_t position) noexcept {
+  return RINGTAP_UNLIKELY(position >= producer.limit) ||
+         RINGTAP_UNLIKELY(producer.run != switches.run.load(std::memory_order_relaxed));
+}
+
+// For a position that is not past the limit.
+RINGTAP_INLINE Record* record_at(std::uint64_t position) noexcept {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): as a pointer, `lap` would lie outside the ring
+  return reinterpret_cast<Record*>(producer.lap + position * sizeof(Record));
+}
+
 // A record's time is ticks that the caller has read, or one of these.
 inline constexpr std::uint64_t stamp_now = ~std::uint64_t{0};
 inline constexpr std::uint64_t no_stamp = 0;  // left to the drain
 
-// write(), for when the ring's limit is reached: finds room, or counts a drop. Clears the busy mark.
+// write(), for when the cursor's limit is reached: finds room, or counts a drop. Clears the busy mark.
 RINGTAP_API __attribute__((cold)) void write_past_limit(const Contents& contents,
                                                         std::uint64_t stamp) noexcept;
 
 // Counts an event that could not even be offered to a ring.
 RINGTAP_API __attribute__((cold)) void count_stray_drop() noexcept;
 
-// Joins the run, which in a forked child starts it.
-RINGTAP_API __attribute__((cold)) void get_ring() noexcept;
+// Joins the run, which in a forked child starts it, and then reads the clock.
+RINGTAP_API __attribute__((cold)) std::uint64_t get_ring_and_time() noexcept;
 
 // Reads the clock for the start of a timing, which must not include the set-up of a thread's first emit.
 RINGTAP_INLINE std::uint64_t start_timing() noexcept {
-  if (RINGTAP_UNLIKELY(producer.ring->limit.load(std::memory_order_relaxed) == 0)) get_ring();
-  return read_clock();
+  return is_past_limit(0) ? get_ring_and_time() : read_cpu_counter();
 }
 
 // Shows that this thread is in a scope. Returns the place to give to close_scope().
@@ -141,22 +167,24 @@ RINGTAP_INLINE void store_pair(std::uint64_t* to, std::uint64_t first, std::uint
   }
 }
 
-// Fills the record at `head` in place, and publishes it.
-RINGTAP_INLINE void publish(Ring& ring, std::uint64_t head, std::uint32_t tag, const Contents& contents,
-                            std::uint64_t time) noexcept {
-  Record& record = ring.at(head);
-  prefetch_for_write(record);
-  record.time = time;
-  __builtin_memcpy(reinterpret_cast<char*>(&record) + offsetof(Record, event), &tag, sizeof tag);
-  record.present = contents.present;
-  record.continuations = 0;
-  record.tick_slots = contents.tick_slots;
-  // Spelled out, because a loop makes GCC copy the contents through the stack.
-  store_pair(record.slots, contents.slots[0], contents.slots[1]);
-  store_pair(record.slots + 2, contents.slots[2], contents.slots[3]);
-  store_pair(record.slots + 4, contents.slots[4], contents.slots[5]);
-  // Release: pairs with the acquire in Drain::open_cursors(), and publishes the record's bytes.
-  ring.head.store(head + 1, std::memory_order_release);
+RINGTAP_INLINE void store_header(Record& record, std::uint64_t stamp, std::uint32_t tag, std::uint16_t present,
+                                 std::size_t continuations, std::uint8_t tick_slots) noexcept {
+  static_assert(offsetof(Record, present) == 12 && offsetof(Record, continuations) == 14);
+  const std::uint64_t word =
+      tag | std::uint64_t{present} << 32U | std::uint64_t{continuations} << 48U | std::uint64_t{tick_slots} << 56U;
+  __builtin_memcpy(reinterpret_cast<char*>(&record) + offsetof(Record, event), &word, sizeof word);
+  record.time = stamp == stamp_now ? read_cpu_counter() : stamp;
+}
+
+RINGTAP_INLINE void publish(std::uint64_t head) noexcept {
+  producer.head = head;
+  // Release: pairs with the acquires in Drain::open_cursors() and RingPool::counts(), and publishes all the
+  // records of the event at once, with their count.
+  producer.ring->head.store(head, std::memory_order_release);
+}
+
+RINGTAP_INLINE void add_as_only_writer(std::atomic<std::uint64_t>& counter, std::uint64_t amount) noexcept {
+  counter.store(counter.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
 }
 
 // Some 30 instructions overlap with the read of the counter, and each one beyond them adds to the cost. So
@@ -166,17 +194,23 @@ RINGTAP_INLINE void write(std::uint32_t event, const Contents& contents, std::ui
   if (RINGTAP_UNLIKELY((idle & event_half) != 0)) return count_stray_drop();
   const std::uint32_t tag = idle | event;
   set_tag(tag);
-  Ring& ring = *producer.ring;
-  const std::uint64_t head = ring.head.load(std::memory_order_relaxed);
-  if (RINGTAP_UNLIKELY(head >= ring.limit.load(std::memory_order_relaxed))) {
+  const std::uint64_t head = producer.head;
+  const std::uint64_t* slots = contents.slots;
+  if (is_past_limit(head)) {
     // A copy made here, so that `contents` itself has no address and stays in registers.
-    const std::uint64_t* slots = contents.slots;
     return write_past_limit(
         {contents.present, contents.tick_slots, {slots[0], slots[1], slots[2], slots[3], slots[4], slots[5]}},
         stamp);
   }
-  if (__builtin_constant_p(stamp) && stamp == no_stamp) prefetch_from_afar(ring.at(head));
-  publish(ring, head, tag, contents, stamp == stamp_now ? read_cpu_counter() : stamp);
+  Record& record = *record_at(head);
+  if (__builtin_constant_p(stamp) && stamp == no_stamp) prefetch_from_afar(record);
+  prefetch_for_write(record);
+  store_header(record, stamp, tag, contents.present, 0, contents.tick_slots);
+  // Spelled out, because a loop makes GCC copy the contents through the stack.
+  store_pair(record.slots, slots[0], slots[1]);
+  store_pair(record.slots + 2, slots[2], slots[3]);
+  store_pair(record.slots + 4, slots[4], slots[5]);
+  publish(head + 1);
   set_tag(idle);
 }
 

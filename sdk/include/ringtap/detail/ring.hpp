@@ -2,7 +2,7 @@
 //
 //   0                              128           256          512
 //   +------------------------------+-------------+------------+----------+-- ... --+
-//   | head limit byte_mask dropped | tail        | OpenScopes | record 0 |         |  `capacity` records
+//   | head byte_mask dropped       | tail        | OpenScopes | record 0 |         |  `capacity` records
 //   | continuations spill spilled  | next_tail   |            |          |         |
 //   | refilled writer   (producer) |  (consumer) | (producer) |          |         |
 //   +------------------------------+-------------+------------+----------+-- ... --+
@@ -10,10 +10,9 @@
 // Positions count records for ever, and `position % capacity` is the place. Records in [tail, head) belong
 // to the consumer, all others to the producer:
 //
-//   tail <= head <= tail + capacity        limit <= tail + capacity
+//   tail <= head <= tail + capacity
 //
-// `limit` is the producer's cached view of how far it may write, and the only test on the hot path.
-// Whatever else needs the producer's attention (waking the consumer, the end of the Monitor) lowers it.
+// The producer keeps its own view of how far it may write, in its cursor: see producer.hpp.
 //
 // Records do not name their thread. A thread that takes a ring, or has a new name, says so once. If the ring
 // is drained, it sets `writer` and `writer_since`. Otherwise it wraps its first event: it writes a record of
@@ -41,7 +40,7 @@ struct RingWriter {
 
 struct Ring {
   alignas(false_sharing_bytes) std::atomic<std::uint64_t> head;
-  std::atomic<std::uint64_t> limit;          // RingPool::close() also writes it, to 0
+  std::uint64_t unused;  // keeps the offsets that stored spools have
   std::uint64_t byte_mask;                   // capacity * 64 - 1; fixed before the ring is shared
   std::atomic<std::uint64_t> dropped;        // events that found no room
   std::atomic<std::uint64_t> continuations;  // head - continuations = events written

@@ -97,7 +97,8 @@ struct WithText : Monitored {
   using Monitored::Monitored;
   void emit(std::int64_t /*step*/, double /*x*/) const { RINGTAP_EMIT(Note{text}); }
 
-  std::string text = "out of memory while allocating 2.00 GiB on device 0";  // of a length that is no constant
+  std::string text =
+      "out of memory while allocating 2.00 GiB on device 0";  // of a length that is no constant
 };
 
 }  // namespace

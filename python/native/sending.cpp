@@ -38,7 +38,8 @@ bool uses_experiments = false;
 
 enum class Space : std::uint8_t { enough, none, unknown };
 
-// With the thread's cursor closed, as at its first emit or with the system's clock, it is never known to be enough.
+// With the thread's cursor closed, as at its first emit or with the system's clock, it is never known to be
+// enough.
 Space space_for(const EventBuilder& builder) noexcept {
   const std::uint64_t records = builder.most_records();
   if (!detail::is_past_limit(detail::producer.head + records - 1)) return Space::enough;

@@ -175,8 +175,8 @@ void Drain::take_rest(Cursor& cursor) {
   }
 }
 
-// As peek() and take(), in a third of the instructions, for as long as events have one record and a recent
-// stamp or none. Returns how many those were.
+// As peek() and take(), in a third of the instructions, for as long as events have a recent stamp or none,
+// and end within `most` records. Returns how many records those had.
 std::size_t Drain::take_plain(Cursor& cursor, std::size_t most) noexcept {
   // Locals, which the stores to the records cannot alias.
   const Record* const from = &cursor.ring->at(cursor.position);
@@ -192,7 +192,10 @@ std::size_t Drain::take_plain(Cursor& cursor, std::size_t most) noexcept {
 
   std::int64_t time = cursor.time;
   std::size_t count = 0;
-  for (; count != most && from[count].continuations == 0; ++count) {
+  std::size_t continuations = 0;
+  for (; count != most; ++count) {
+    const std::size_t more = from[count].continuations;
+    if (more != 0 && (more >= most - count || from[count].event == detail::new_writer_event)) break;
     __builtin_prefetch(reinterpret_cast<const char*>(&from[count]) + ahead * sizeof(Record));
     const std::uint64_t stamp = from[count].time;
     const std::uint64_t age = cutoff - stamp;
@@ -209,11 +212,18 @@ std::size_t Drain::take_plain(Cursor& cursor, std::size_t most) noexcept {
     if (from[count].experiment == 0) copy.experiment = experiment;
     if (RINGTAP_UNLIKELY(from[count].tick_slots != 0)) window_.convert_durations(copy, stamp);
     set_origin(copy, origin);
+    if (RINGTAP_LIKELY(more == 0)) continue;
+    continuations += more;
+    for (const std::size_t last = count + more; count != last;) {
+      ++count;
+      __builtin_prefetch(reinterpret_cast<const char*>(&from[count]) + ahead * sizeof(Record));
+      to[count] = from[count];
+    }
   }
   cursor.time = time;
   cursor.position += count;
   batch_size_ += count;
-  batch_events_ += count;
+  batch_events_ += count - continuations;
   return count;
 }
 

@@ -9,8 +9,9 @@
 // pool lives, and the pool lives until the run has ended and the last thread has let go of it, so an
 // emit that races with the end of a Monitor writes to valid memory.
 //
-// Faulting in a ring's pages takes 400 µs a MiB, which is the consumer's to spend. It keeps one free ring ready.
-// A thread that finds none starts on a ring with no pages, and takes only the faults that it gets to first.
+// Faulting in a ring's pages takes 400 µs a MiB, which is the consumer's to spend. It keeps one free ring
+// ready. A thread that finds none starts on a ring with no pages, and takes only the faults that it gets to
+// first.
 #pragma once
 
 #include <atomic>
@@ -73,11 +74,12 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
     warm_.for_each(reserved_.load(), [&](RingIndex index) { visit(index, ring(index)); });
   }
 
-  // For the consumer, in each round: sees to a free ring, and faults in one that needs it. Returns whether more
-  // need that.
+  // For the consumer, in each round: sees to a free ring, and faults in one that needs it. Returns whether
+  // more need that.
   bool prepare() noexcept;
 
-  // For the consumer: makes the free rings that it has drained cold, all but one, and empties the reserves not in use.
+  // For the consumer: makes the free rings that it has drained cold, all but one, and empties the reserves
+  // not in use.
   void trim() noexcept;
 
   // From any thread. `delivered` is the consumer's to fill.

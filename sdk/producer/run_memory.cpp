@@ -11,8 +11,7 @@ namespace {
 constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which glibc names only from 2.35 on
 
 void* map(void* place, std::size_t bytes, int flags, int file, std::size_t offset) noexcept {
-  void* memory =
-      mmap(place, bytes, PROT_READ | PROT_WRITE, flags, file, static_cast<off_t>(offset));
+  void* memory = mmap(place, bytes, PROT_READ | PROT_WRITE, flags, file, static_cast<off_t>(offset));
   if (memory == MAP_FAILED) return nullptr;
   // A fork would otherwise make private pages copy-on-write, so that the parent's emits fault on them,
   // and let the child write into shared ones.

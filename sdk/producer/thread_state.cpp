@@ -33,7 +33,7 @@ using detail::producer;
 
 // What the hot path does not need to see. Changed only while the thread is marked busy.
 struct ThreadState {
-  RingPool* pool;  // holds a reference
+  RingPool* pool;   // holds a reference
   RingIndex index;  // of Producer::ring, if there is one
   Introduction introduction;
   bool never_wakes;
@@ -83,7 +83,8 @@ void on_thread_exit(void* /*value*/) {
 
 // Returns whether a run is in progress. Even so, the thread may be left without a ring.
 bool join_run() noexcept {  // NOLINT(bugprone-exception-escape): the runtime is made by now
-  // Runtime::end_run() closes the pool and then raises this. So either it is stale, or the pool is seen closed.
+  // Runtime::end_run() closes the pool and then raises this. So either it is stale, or the pool is seen
+  // closed.
   producer.run = detail::switches.run.load();
   if (self.pool == nullptr || self.pool->is_closed()) {
     leave_pool();
@@ -201,7 +202,8 @@ __attribute__((noinline)) void write_beyond_limit(std::span<const Record> event)
 void write_event(std::span<Record> event, std::uint64_t stamp) noexcept {
   event.front().time = stamp == detail::stamp_now ? detail::read_clock() : stamp;
   event.front().experiment = detail::current_experiment();
-  detail::is_past_limit(producer.head + event.size() - 1) ? write_beyond_limit(event) : append(*producer.ring, event);
+  detail::is_past_limit(producer.head + event.size() - 1) ? write_beyond_limit(event)
+                                                          : append(*producer.ring, event);
 }
 
 }  // namespace

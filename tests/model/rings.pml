@@ -16,6 +16,7 @@
 #define CAPACITY (2 / RINGS)   /* which keeps the search to seconds */
 #define EVENTS (CAPACITY + 1)  /* of each thread */
 #define WRITERS (RINGS == 1)   /* whose each event is matters where a ring is inherited */
+#define CURSOR (CAPACITY > 1)  /* the event that opens a cursor fills a smaller ring */
 
 #define EMPTY 0     /* a slot of a ring whose pages were given back */
 #define EVENT(thread, number) (1 + (thread) * EVENTS + (number))
@@ -23,7 +24,7 @@
 #define SLOT(ring, position) slots[(ring) * CAPACITY + (position) % CAPACITY]
 
 byte slots[RINGS * CAPACITY];
-byte head[RINGS], tail[RINGS], limit[RINGS];
+byte head[RINGS], tail[RINGS];
 byte writer[RINGS], writer_since[RINGS];
 
 /* RingPool */
@@ -32,6 +33,9 @@ chan cold = [RINGS] of { byte };
 bool warm[RINGS];
 byte reserved;
 bool closed;
+
+/* Switches::run */
+bit run_number;
 
 /* Doorbell. A short nap ends by its timer, and is left out. */
 mtype = { awake, rung, long_nap };
@@ -76,7 +80,8 @@ inline nap(before) {
   atomic { bell = awake; before = 0 }
 }
 
-/* Where the code finds no ring, it drops the event. The model waits, so as to reach more. */
+/* Where the code finds no ring, it drops the event. The model waits, so as to reach more. RingPool::prepare() is
+ * left out: it is an acquire and a release with no write between, as by a thread whose events are all dropped. */
 inline acquire(ring) {
   if
   :: free ? ring
@@ -114,52 +119,65 @@ inline publish(ring, event) {
 /* Each full ring either drops or blocks, so both policies are covered. */
 active [THREADS] proctype producer() {
   byte thread = _pid, ring, tried, seen_tail;
+  byte limit;  /* the cursor, with own_run; its copy of the head is the ring's, which nobody else writes here */
+  bit own_run;
   mtype before;
-  bool is_late, is_new = WRITERS, wraps;
+  bool is_late, is_new = WRITERS;
 
   acquire(ring);
-#if WRITERS && !defined(BREAK_THE_LIMIT_IS_INHERITED)
-  limit[ring] = 0;
+#ifdef BREAK_THE_CURSOR_STARTS_OPEN
+  limit = tail[ring] + CAPACITY;
 #endif
   do
   :: tried == EVENTS -> break
   :: else ->
     atomic { tried++; is_late = close_has_returned };
-    do
-    :: head[ring] < limit[ring] ->  /* write(), the hot path */
+    if
+#if CURSOR
+#ifdef BREAK_THE_CURSOR_SURVIVES_CLOSE
+    :: head[ring] < limit ->
+#else
+    :: head[ring] < limit && own_run == run_number ->  /* write(), the hot path */
+#endif
       assert(!is_late);
-      publish(ring, EVENT(thread, published[thread]) + (wraps -> WRAPPED : 0));
-#if WRITERS
-      atomic { is_new = is_new && !wraps; wraps = false };
+      publish(ring, EVENT(thread, published[thread]))
 #endif
-      break
-    :: else ->                      /* make_room() */
-      if :: closed -> break :: else fi;
-#if WRITERS
-      introduce(ring);
+    :: else ->                                  /* write_beyond_limit() */
+      limit = 0;
+      do
+      ::
+#if CURSOR && !defined(BREAK_THE_RUN_IS_READ_LAST)
+        own_run = run_number;                   /* join_run() */
 #endif
-      atomic { wraps = is_new; seen_tail = tail[ring] };
-      if :: nudge() :: skip fi;     /* a thread may opt out */
-      if
-      :: head[ring] - seen_tail < CAPACITY ->
+        if :: closed -> break :: else fi;
+#ifdef BREAK_THE_RUN_IS_READ_LAST
+        own_run = run_number;
+#endif
+        assert(!is_late);
+#if WRITERS
+        introduce(ring);
+#endif
+        seen_tail = tail[ring];
+        if :: nudge() :: skip fi;               /* a thread may opt out */
+        if
+        :: head[ring] - seen_tail < CAPACITY ->
 #ifdef BREAK_LIMIT_ONE_TOO_HIGH
-        seen_tail++;
+          seen_tail++;
 #endif
-        limit[ring] = seen_tail + CAPACITY;
-#ifndef BREAK_LIMIT_SURVIVES_CLOSE
-        if :: closed -> limit[ring] = 0; break :: else fi
-#endif
-      :: head[ring] - seen_tail >= CAPACITY -> break
-      :: head[ring] - seen_tail >= CAPACITY ->
+          publish(ring, EVENT(thread, published[thread]) + (is_new -> WRAPPED : 0));
+          atomic { limit = (CURSOR -> seen_tail + CAPACITY : 0); is_new = false; seen_tail = 0 };
+          break
+        :: atomic { head[ring] - seen_tail >= CAPACITY -> seen_tail = 0 }; break
+        :: atomic { head[ring] - seen_tail >= CAPACITY -> seen_tail = 0 };
 #ifndef BREAK_WAIT_WITHOUT_RINGING
-        ring_bell(before);
+          ring_bell(before);
 #endif
-        head[ring] - tail[ring] < CAPACITY || closed
-      fi;
-      seen_tail = 0
-    od
+          head[ring] - tail[ring] < CAPACITY || closed
+        fi
+      od
+    fi
   od;
-  atomic { free ! ring; ended++ }
+  atomic { free ! ring; ended++; limit = 0; own_run = 0; is_late = false }
 }
 
 inline drain() {
@@ -239,7 +257,7 @@ active proctype consumer() {
 
 /* A flush at any moment, and then the Monitor's end: with the producers quiet, or in their midst. */
 active proctype monitor() {
-  byte ring, due[THREADS];
+  byte due[THREADS];
   mtype before;
   bool were_quiet;
 
@@ -257,7 +275,7 @@ active proctype monitor() {
 
   if :: true -> ended == THREADS; were_quiet = true :: true fi;
   closed = true;
-  for (ring : 0 .. RINGS - 1) { limit[ring] = 0 };
+  run_number = 1;
   close_has_returned = true;
   finished = true;
   ring_bell(before);

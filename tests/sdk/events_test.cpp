@@ -4,6 +4,7 @@
 #include <map>
 #include <thread>
 
+#include "core/encode.hpp"
 #include "core/text.hpp"
 #include "support/support.hpp"
 
@@ -152,6 +153,32 @@ TEST_F(Events, LongEventsSurviveEveryPlaceInTheRingAndCountOnce) {
   EXPECT_EQ(monitor_.counts().delivered, 2 * count);
   const Snapshot snapshot = monitor_.snapshot();
   EXPECT_EQ(snapshot.find("test.wide.g")->total.max, count - 1);
+}
+
+TEST_F(Events, AnEventWrittenInPlaceHasTheBytesOfAnEncodedOneAndNoneOfTheLapBefore) {
+  const auto payload_of = [](std::span<const core::Record> records) {
+    return std::string{reinterpret_cast<const char*>(records.data()), records.size_bytes()}.substr(
+        detail::record_header_bytes);
+  };
+  std::vector<std::string> written;
+  const auto handler = monitor_.attach({"test.everything"}, [&](const Event& event) {
+    written.push_back(payload_of(detail::EventAccess::records(event)));
+  });
+  std::string letters(1200, ' ');
+  for (std::size_t i = 0; i != letters.size(); ++i) letters[i] = static_cast<char>('!' + i % 89);
+
+  std::vector<std::string> encoded;
+  for (std::size_t length = 0; length != 1100; ++length) {
+    const Everything event{.flag = true,
+                           .integer = length,
+                           .first = std::string_view{letters}.substr(0, length),
+                           .second = std::string_view{letters}.substr(7, length * 7 % 71)};
+    RINGTAP_EMIT(event);
+    encoded.push_back(payload_of(core::EncodedEvent::of(0, event).records()));
+  }
+  monitor_.flush();
+  ASSERT_EQ(written.size(), encoded.size());
+  for (std::size_t i = 0; i != written.size(); ++i) ASSERT_EQ(written[i], encoded[i]) << i;
 }
 
 TEST_F(Events, TextPastTheLimitIsCutVisiblyAndBetweenCharacters) {

@@ -1,6 +1,7 @@
 // Rings under pressure: nothing is lost uncounted, and order holds.
 #include <pthread.h>
 
+#include <barrier>
 #include <csignal>
 #include <latch>
 #include <thread>
@@ -167,7 +168,7 @@ TEST(Rings, RingsOfEndedThreadsGoColdAndComeBack) {
     }
   };
   run_together();
-  test::wait_until([] { return warm_rings() == 0; });
+  test::wait_until([] { return warm_rings() == (core::RunMemory::can_fault_in() ? 1 : 0); });  // the spare
   run_together();
   monitor.flush();
   EXPECT_EQ(monitor.counts().delivered, 16);
@@ -287,6 +288,28 @@ TEST(Rings, CountsNeverGoBackWhileLongEventsFlow) {
     ASSERT_GE(counts.emitted, last.emitted);
     ASSERT_GE(counts.emitted, counts.delivered + counts.dropped);
     last = counts;
+  }
+}
+
+TEST(Rings, AThreadWithRoomLeftInAnEndedRunWritesToTheNext) {
+  constexpr int events = 100;  // enough for its cursor to be open at the end
+  std::barrier turn{2};
+  const std::jthread emitter{[&] {
+    for (int run = 0; run != 3; ++run) {
+      turn.arrive_and_wait();
+      for (int number = 0; number != events; ++number) {
+        if (run == 1) RINGTAP_EMIT(LongNumbered{0, number, "a text"});
+        if (run != 1) RINGTAP_EMIT(Numbered{0, number});
+      }
+      turn.arrive_and_wait();
+    }
+  }};
+  for (int run = 0; run != 3; ++run) {
+    Monitor monitor;
+    turn.arrive_and_wait();
+    turn.arrive_and_wait();
+    monitor.flush();
+    EXPECT_EQ(monitor.counts().delivered, events);
   }
 }
 

@@ -61,6 +61,10 @@ struct Duration : detail::Optional<std::int64_t> {
     constexpr std::int64_t per_second = 1'000'000'000;
     constexpr double scale = static_cast<double>(per_second) * Period::num / Period::den;
     constexpr double longest = 9e18;  // just inside an int64_t: 285 years
+    if constexpr (std::is_same_v<Count, std::int64_t> && Period::num == 1 && Period::den == per_second) {
+      if (RINGTAP_LIKELY(static_cast<std::uint64_t>(count) <= static_cast<std::uint64_t>(longest)))
+        return count;
+    }
     const double nanoseconds = static_cast<double>(count) * scale;
     if (!(nanoseconds > 0)) return 0;
     if (nanoseconds > longest) return static_cast<std::int64_t>(longest);

@@ -13,7 +13,7 @@ namespace detail {
 inline constexpr std::int64_t span_ids_in_block = 65'536;
 
 // Returns the id before the block's first.
-RINGTAP_API __attribute__((cold)) std::int64_t take_span_ids() noexcept;
+RINGTAP_API std::int64_t take_span_ids() noexcept;
 
 // Unique in the process, and never 0. An emit from a signal handler in the middle of this could get the same
 // id, which only mispairs two events.
@@ -145,9 +145,9 @@ class RINGTAP_SWITCHED BasicSpan {
     if (id == 0) return;
     event.span = id_;
     const detail::ExperimentId outer = detail::current_experiment();
-    detail::set_experiment(experiment_);
-    detail::emit(id, event, now, tick_slots);
-    detail::set_experiment(outer);
+    if (RINGTAP_UNLIKELY(outer != experiment_)) detail::set_experiment(experiment_);
+    detail::emit(id, event, detail::ticks(now), tick_slots);
+    if (RINGTAP_UNLIKELY(outer != experiment_)) detail::set_experiment(outer);
   }
 
  private:

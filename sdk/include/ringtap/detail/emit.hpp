@@ -60,7 +60,7 @@ RINGTAP_INLINE void write_in_place(EventId id, const E& event, std::uint64_t sta
   const std::uint32_t tag = idle | id;
   set_tag(tag);
   const std::uint64_t head = producer.head;
-  if (RINGTAP_UNLIKELY(bytes > max_payload_bytes) || is_past_limit(head + continuations)) {
+  if (RINGTAP_UNLIKELY(bytes > max_payload_bytes || is_past_limit(head + continuations))) {
     set_tag(idle);
     LongContents contents;
     pack(event, contents);
@@ -68,14 +68,16 @@ RINGTAP_INLINE void write_in_place(EventId id, const E& event, std::uint64_t sta
   }
   Record* const records = record_at(head);
   prefetch_for_write(records[0]);
-  prefetch_for_write(records[continuations]);
+  if (continuations != 0) {
+    prefetch_for_write(records[continuations]);
+    add_as_only_writer(producer.ring->continuations, continuations);
+  }
   records[continuations] = {};  // unused bytes are zero
   FixedPart<words> fixed{};
   pack(event, fixed);
   store_header(records[0], stamp, tag, fixed.present, continuations, tick_slots);
   store_payload(reinterpret_cast<char*>(records) + record_header_bytes, event, fixed, &Type::description,
                 std::make_index_sequence<words>{});
-  if (continuations != 0) add_as_only_writer(producer.ring->continuations, continuations);
   publish(head + continuations + 1);
   set_tag(idle);
 }

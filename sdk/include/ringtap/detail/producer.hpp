@@ -24,7 +24,7 @@ RINGTAP_API extern Switches switches;
 
 RINGTAP_INLINE Gate gate_of(EventId event) noexcept {
   // Acquire: pairs with the release in Runtime::set_gates(), and makes the choice of clock visible.
-  return switches.gates[event].load(std::memory_order_acquire);
+  return switches.gates[std::size_t{event}].load(std::memory_order_acquire);
 }
 
 // All that an emit needs to know of its thread. So it loads nothing from the ring: with cold caches, the
@@ -94,19 +94,26 @@ RINGTAP_INLINE Record* record_at(std::uint64_t position) noexcept {
 inline constexpr std::uint64_t stamp_now = ~std::uint64_t{0};
 inline constexpr std::uint64_t no_stamp = 0;  // left to the drain
 
+// Tells the compiler that a reading of the clock is not stamp_now.
+RINGTAP_INLINE std::uint64_t ticks(std::uint64_t reading) noexcept {
+  if (reading == stamp_now) __builtin_unreachable();
+  return reading;
+}
+
 // write(), for when the cursor's limit is reached: finds room, or counts a drop. Clears the busy mark.
 RINGTAP_API __attribute__((cold)) void write_past_limit(const Contents& contents,
                                                         std::uint64_t stamp) noexcept;
 
-// Counts an event that could not even be offered to a ring.
-RINGTAP_API __attribute__((cold)) void count_stray_drop() noexcept;
+// Counts an event that could not even be offered to a ring. Not marked cold: from that, GCC 12 can conclude
+// that all of a span's code is cold, and optimise it for size.
+RINGTAP_API void count_stray_drop() noexcept;
 
 // Joins the run, which in a forked child starts it, and then reads the clock.
-RINGTAP_API __attribute__((cold)) std::uint64_t get_ring_and_time() noexcept;
+RINGTAP_API std::uint64_t get_ring_and_time() noexcept;
 
 // Reads the clock for the start of a timing, which must not include the set-up of a thread's first emit.
 RINGTAP_INLINE std::uint64_t start_timing() noexcept {
-  return is_past_limit(0) ? get_ring_and_time() : read_cpu_counter();
+  return ticks(RINGTAP_UNLIKELY(is_past_limit(0)) ? get_ring_and_time() : read_cpu_counter());
 }
 
 // Shows that this thread is in a scope. Returns the place to give to close_scope().
@@ -167,13 +174,14 @@ RINGTAP_INLINE void store_pair(std::uint64_t* to, std::uint64_t first, std::uint
   }
 }
 
-RINGTAP_INLINE void store_header(Record& record, std::uint64_t stamp, std::uint32_t tag, std::uint16_t present,
-                                 std::size_t continuations, std::uint8_t tick_slots) noexcept {
+RINGTAP_INLINE void store_header(Record& record, std::uint64_t stamp, std::uint32_t tag,
+                                 std::uint16_t present, std::size_t continuations,
+                                 std::uint8_t tick_slots) noexcept {
   static_assert(offsetof(Record, present) == 12 && offsetof(Record, continuations) == 14);
-  const std::uint64_t word =
-      tag | std::uint64_t{present} << 32U | std::uint64_t{continuations} << 48U | std::uint64_t{tick_slots} << 56U;
-  __builtin_memcpy(reinterpret_cast<char*>(&record) + offsetof(Record, event), &word, sizeof word);
   record.time = stamp == stamp_now ? read_cpu_counter() : stamp;
+  const std::uint64_t word = tag | std::uint64_t{present} << 32U | std::uint64_t{continuations} << 48U |
+                             std::uint64_t{tick_slots} << 56U;
+  __builtin_memcpy(reinterpret_cast<char*>(&record) + offsetof(Record, event), &word, sizeof word);
 }
 
 RINGTAP_INLINE void publish(std::uint64_t head) noexcept {

@@ -40,7 +40,7 @@ struct RingWriter {
 
 struct Ring {
   alignas(false_sharing_bytes) std::atomic<std::uint64_t> head;
-  std::uint64_t unused;  // keeps the offsets that stored spools have
+  std::uint64_t unused;                      // keeps the offsets that stored spools have
   std::uint64_t byte_mask;                   // capacity * 64 - 1; fixed before the ring is shared
   std::atomic<std::uint64_t> dropped;        // events that found no room
   std::atomic<std::uint64_t> continuations;  // head - continuations = events written

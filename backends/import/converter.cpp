@@ -110,10 +110,7 @@ std::optional<Converter::Place> Converter::place_of(const Row& row) {
 }
 
 std::optional<std::int64_t> Converter::step_of(std::string_view cell) const {
-  constexpr double largest = 9e18;  // just inside an int64_t
-  const auto number = parse_number(cell, columns_.decimal_mark);
-  if (!number || !(std::abs(*number) < largest) || *number != std::floor(*number)) return std::nullopt;
-  return static_cast<std::int64_t>(*number);
+  return as_whole(parse_number(cell, columns_.decimal_mark));
 }
 
 std::optional<std::int64_t> Converter::time_of(const Row& row, const std::string& cell) {

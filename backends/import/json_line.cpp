@@ -1,11 +1,11 @@
 #include "import/json_line.hpp"
 
-#include <cmath>
 #include <limits>
 
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
+#include "import/numbers.hpp"
 
 namespace ringtap::importing {
 namespace {
@@ -55,10 +55,10 @@ const JsonValue& JsonValue::as_list() const {
 }
 
 std::int64_t JsonValue::as_integer() const {
-  constexpr double largest = 9e18;  // just inside an int64_t
   if (kind == integer || kind == null) return whole;
-  if (kind != real || number != std::floor(number) || std::abs(number) > largest) refuse("a whole number");
-  return static_cast<std::int64_t>(number);
+  const std::optional<std::int64_t> exact = kind == real ? as_whole(number) : std::nullopt;
+  if (!exact) refuse("a whole number");
+  return *exact;
 }
 
 void JsonValue::refuse(std::string_view expected) const {

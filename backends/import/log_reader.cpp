@@ -17,12 +17,6 @@ constexpr std::size_t samples_of_a_constant = 16;  // each rank may print the se
 constexpr std::size_t most_held_names = 16'384;
 constexpr std::size_t most_twins = 8;  // numbers of one name on one line
 
-std::optional<std::int64_t> as_step(std::optional<double> counter) noexcept {
-  constexpr double largest = 9e18;  // just inside an int64_t
-  if (!counter || *counter != std::floor(*counter) || std::abs(*counter) > largest) return std::nullopt;
-  return static_cast<std::int64_t>(*counter);
-}
-
 template <class Points>
 bool has_moved(const Points& points) {
   const bool is_frequent = points.size() >= samples_beside_steps;
@@ -47,7 +41,7 @@ std::optional<double> Counters::*counter_between(const Counters& first, const Co
   for (const auto counter : {&Counters::step, &Counters::batch, &Counters::epoch}) {
     const bool begins_late =
         counter == &Counters::step && !first.step;  // as a loss before the first step does
-    if (as_step(last.*counter) && (as_step(first.*counter) || begins_late) && first.*counter != last.*counter)
+    if (as_whole(last.*counter) && (as_whole(first.*counter) || begins_late) && first.*counter != last.*counter)
       return counter;
   }
   return nullptr;
@@ -81,7 +75,7 @@ bool LogReader::add(std::string_view text, std::uint64_t number, std::optional<s
   return is_at_work;
 }
 
-std::optional<std::int64_t> LogReader::last_step() const noexcept { return as_step(latest_.step); }
+std::optional<std::int64_t> LogReader::last_step() const noexcept { return as_whole(latest_.step); }
 
 std::optional<std::int64_t> LogReader::time_of_line() {
   if (line_.unix_time) return time_from_number(*line_.unix_time);
@@ -172,7 +166,7 @@ void LogReader::send(Track& track, const Point& point) {
   if (step && track.last && step < track.last->counters.*track.counter &&
       (track.counter == &Counters::batch || point.counters.epoch > track.last->counters.epoch))
     receiver_.restart_steps();
-  receiver_.add_sample(track.series.value_or(0), point.value, as_step(step), point.time, false);
+  receiver_.add_sample(track.series.value_or(0), point.value, as_whole(step), point.time, false);
   track.last = point;
 }
 

@@ -1,6 +1,8 @@
 // Numbers as programs, people and spreadsheets write them.
 #pragma once
 
+#include <cmath>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -11,6 +13,13 @@ inline bool is_digit(char c) noexcept { return c >= '0' && c <= '9'; }
 // `decimal_mark` is '.' or ','. Thousands may be grouped by the other, a space or an apostrophe.
 // "nan" and "inf", in any case, are numbers.
 std::optional<double> parse_number(std::string_view cell, char decimal_mark);
+
+// Nothing unless it is a whole number that an int64_t holds, as a step is.
+inline std::optional<std::int64_t> as_whole(std::optional<double> number) noexcept {
+  constexpr double largest = 9e18;
+  if (!number || *number != std::floor(*number) || std::abs(*number) > largest) return std::nullopt;
+  return static_cast<std::int64_t>(*number);
+}
 
 struct Quantity {
   double value;

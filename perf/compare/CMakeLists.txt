@@ -1,5 +1,7 @@
 # The subjects of perf/compare/run.py. Each peer is built if it is installed; nothing is fetched.
 set(RINGTAP_PEERS "" CACHE PATH "A conda environment with quill and libopentelemetry-cpp")
+set(RINGTAP_TRACY "" CACHE PATH "A conda environment with tracy-profiler-client")
+set(RINGTAP_QUILL "" CACHE PATH "Another Quill than that of RINGTAP_PEERS: the folder that has include/quill")
 
 add_custom_target(compare)
 function(ringtap_add_subject name)
@@ -24,9 +26,15 @@ if(RINGTAP_PROMETHEUS_LIBRARY)
   ringtap_add_subject(prometheus ${RINGTAP_PROMETHEUS_LIBRARY})
 endif()
 
-if(EXISTS "${RINGTAP_PEERS}/include/quill")
+set(quill "${RINGTAP_PEERS}")
+if(RINGTAP_QUILL)
+  set(quill "${RINGTAP_QUILL}")
+endif()
+if(EXISTS "${quill}/include/quill")
   ringtap_add_subject(quill)
-  target_include_directories(compare_quill SYSTEM PRIVATE "${RINGTAP_PEERS}/include")
+  target_include_directories(compare_quill SYSTEM PRIVATE "${quill}/include")
+  # Newer versions have a branch in each call for it, which their own benchmarks turn off.
+  target_compile_definitions(compare_quill PRIVATE QUILL_ENABLE_IMMEDIATE_FLUSH=0)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     target_compile_options(compare_quill PRIVATE -DQUILL_X86ARCH -mclflushopt)
   endif()
@@ -39,4 +47,17 @@ if(EXISTS "${RINGTAP_PEERS}/include/opentelemetry")
   ringtap_add_subject(opentelemetry ${libraries})
   target_include_directories(compare_opentelemetry SYSTEM PRIVATE "${RINGTAP_PEERS}/include")
   target_compile_definitions(compare_opentelemetry PRIVATE OPENTELEMETRY_ABI_VERSION_NO=1)
+endif()
+
+if(EXISTS "${RINGTAP_TRACY}/lib/libTracyClient.so")
+  ringtap_add_subject(tracy "${RINGTAP_TRACY}/lib/libTracyClient.so")
+  target_include_directories(compare_tracy SYSTEM PRIVATE "${RINGTAP_TRACY}/include/tracy")
+  target_compile_definitions(compare_tracy PRIVATE TRACY_ENABLE TRACY_IMPORTS)
+endif()
+
+# This library came with version 2.13, as did the names of the macros.
+find_library(RINGTAP_LTTNG_COMMON_LIBRARY lttng-ust-common)
+if(RINGTAP_LTTNG_COMMON_LIBRARY)
+  ringtap_add_subject(lttng lttng-ust ${RINGTAP_LTTNG_COMMON_LIBRARY} ${CMAKE_DL_LIBS})
+  target_include_directories(compare_lttng PRIVATE .)  # its headers include lttng_events.hpp
 endif()

@@ -1,5 +1,5 @@
 // Quill as a subject: its TSC clock, its x86 tuning, a preallocated queue that blocks, no pattern, and a sink
-// that only counts.
+// that only counts. It logs four numbers; or, as a last argument says, one number or text.
 #include <string>
 
 // Clang 22 rejects the consteval checks of the fmt in Quill 7, which this turns off.
@@ -17,6 +17,7 @@
 #include <quill/sinks/Sink.h>
 
 #include "harness.hpp"
+#include "text.hpp"
 
 namespace {
 
@@ -29,17 +30,27 @@ struct Bounded : quill::FrontendOptions {
 };
 
 using Frontend = quill::FrontendImpl<Bounded>;
-using Text = std::string_view;
 
-struct CountingSink : quill::Sink {
-  void write_log(const quill::MacroMetadata*, std::uint64_t, Text, Text, const std::string&, Text,
-                 quill::LogLevel, Text, Text, const std::vector<std::pair<std::string, std::string>>*, Text,
-                 Text) override {
-    perf::note_delivery();
-  }
-  void flush_sink() override {}
+// The parameters of a sink's two functions differ between versions, so they are taken from the base class.
+struct Exposed : quill::Sink {
+  using quill::Sink::flush_sink;
+  using quill::Sink::write_log;
 };
 
+template <class Write, class Flush>
+struct Counting;
+
+template <class... Record, class... Reason>
+struct Counting<void (quill::Sink::*)(Record...), void (quill::Sink::*)(Reason...)> : quill::Sink {
+  void write_log(Record... /*record*/) override { perf::note_delivery(); }
+  void flush_sink(Reason... /*reason*/) override {}
+};
+
+using CountingSink = Counting<decltype(&Exposed::write_log), decltype(&Exposed::flush_sink)>;
+
+enum class Message { four_numbers, one_number, text };
+
+template <Message message>
 class Quill {
  public:
   explicit Quill(const perf::Setup& /*setup*/) {
@@ -51,7 +62,13 @@ class Quill {
   static void prepare_thread() { Frontend::preallocate(); }
 
   void emit(std::int64_t step, double x) {
-    LOG_INFO(logger_, "step {}, epoch {}, loss {}, grad_norm {}", step, 1, x, x);
+    if constexpr (message == Message::four_numbers) {
+      LOG_INFO(logger_, "step {}, epoch {}, loss {}, grad_norm {}", step, 1, x, x);
+    } else if constexpr (message == Message::one_number) {
+      LOG_INFO(logger_, "value {}", x);
+    } else {
+      LOG_INFO(logger_, "{}", std::string_view{perf::message_text});
+    }
   }
 
   void finish() { logger_->flush_log(); }
@@ -64,4 +81,10 @@ class Quill {
 
 }  // namespace
 
-int main(int argc, char** argv) { return perf::run<Quill>(argc, argv); }
+int main(int argc, char** argv) {
+  const std::string_view message = argv[argc - 1];
+  const auto run = message == "value"  ? perf::run<Quill<Message::one_number>>
+                   : message == "text" ? perf::run<Quill<Message::text>>
+                                       : perf::run<Quill<Message::four_numbers>>;
+  return run(argc, argv);
+}

@@ -12,11 +12,16 @@ from subjects import CallSite, Subject
 FURTHER_SITES = 20
 
 
+def build_command(subject: Subject, build: Path) -> str:
+    """How the subject's program is compiled; empty if it is not, though an earlier build may have left it."""
+    entries = json.loads((build / "compile_commands.json").read_text())
+    source = f"compare/{subject.program}.cpp"
+    return next((each["command"] for each in entries if each["file"].endswith(source)), "")
+
+
 def command_for(subject: Subject, build: Path) -> list[str]:
     """The compiler, with the include folders and definitions of the subject's own program."""
-    entries = json.loads((build / "compile_commands.json").read_text())
-    entry = next(each for each in entries if each["file"].endswith(f"compare/{subject.program}.cpp"))
-    compiler, *words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
+    compiler, *words = shlex.split(build_command(subject, build).replace("-isystem ", "-isystem"))
     flags = [word for word in words if word.startswith(("-I", "-isystem", "-D"))]
     # Quill's tuning includes every intrinsic, which would make it slower to compile than it need be.
     return [compiler, "-std=c++20", "-O2", *(flag for flag in flags if flag != "-DQUILL_X86ARCH")]

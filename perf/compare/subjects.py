@@ -25,6 +25,7 @@ class Subject:
     variant: str = ""
     environment: dict[str, str] = field(default_factory=dict)
     call_site: CallSite | None = None
+    launcher: str = ""  # a script in this folder, which runs the program
 
     @property
     def is_peer(self) -> bool:
@@ -36,6 +37,13 @@ LOG = '"step {}, epoch {}, loss {}, grad_norm {}", step, 1, x, x'
 
 CLOCK = Subject(
     "bare clock", "clock", "Reads the CPU's counter", ("burst", "threads", "warm", "cold", "loops")
+)
+LEAST_RING = Subject(
+    "least ring",
+    "clock",
+    "A stamp, a number and an index, with no check of any kind",
+    ("burst", "cold"),
+    "stamped",
 )
 EMIT = Subject(
     "RINGTAP_EMIT",
@@ -58,7 +66,11 @@ VALUE = Subject(
 )
 SAMPLE = Subject("RINGTAP_SAMPLE", "ringtap", "The same with no stamp", ("burst", "loops"), "sample")
 SCOPE = Subject("RINGTAP_SCOPE", "ringtap", "Two clock reads, and a duration's series", ("burst",), "scope")
-OFF = Subject("ringtap, switched off", "ringtap", "Tests a gate", ("burst",), "off")
+REQUEST = Subject(
+    "ringtap, a request's span", "ringtap", "Two events, and a model's summary", ("burst",), "request"
+)
+TAGGED = Subject("ringtap, a span with tags", "ringtap", "The same with an id and tags", ("burst",), "tagged")
+TEXT = Subject("ringtap, with text", "ringtap", "An event with 51 bytes of text", ("burst",), "text")
 BOOST = Subject(
     "Boost spsc_queue",
     "boost",
@@ -82,27 +94,68 @@ QUILL = Subject(
         f"LOG_INFO(logger, {LOG});",
     ),
 )
+QUILL_VALUE = Subject("Quill, one number", "quill", "The same with one number", ("burst",), "value")
+QUILL_TEXT = Subject(
+    "Quill, with text",
+    "quill",
+    "The same with 51 bytes of text, of a length known only at run time",
+    ("burst",),
+    "text",
+)
+TRACY = Subject(
+    "Tracy plot",
+    "tracy",
+    "A stamped number, through conda-forge's shared library, into a queue that grows without bound. Tracy's "
+    "thread compresses it for loopback, where a thread that stands in for its server unpacks and "
+    "counts it.",
+    BOOST.measurements,
+    call_site=CallSite("tracy/Tracy.hpp", "", 'TracyPlot("value", x);'),
+)
+TRACY_ZONE = Subject("Tracy zone", "tracy", "The same for a scope's begin and end", ("burst",), "zone")
+TRACY_TEXT = Subject("Tracy message", "tracy", "The same for Quill's text", ("burst",), "text")
+LTTNG = Subject(
+    "LTTng-UST",
+    "lttng",
+    "A stamped tracepoint of four numbers, in 1 MiB for each CPU that blocks. Its consumer daemon writes the "
+    "trace to memory. Throughput does not wait for the last MiB of that.",
+    (*LATENCY, *ONE_SERIES, "loops"),
+    launcher="lttng_session.sh",
+)
+MOODYCAMEL = Subject(
+    "moodycamel",
+    "moodycamel",
+    "As Boost's, in one preallocated queue, with tokens",
+    BOOST.measurements,
+    call_site=CallSite(
+        "concurrentqueue.h",
+        ITEM + "extern moodycamel::ConcurrentQueue<Item> queue; extern moodycamel::ProducerToken token;",
+        "queue.try_enqueue(token, Item{ticks(), step, {1, x, x}});",
+    ),
+)
+PROMETHEUS = Subject(
+    "prometheus-cpp",
+    "prometheus",
+    "Counts a number in one of 12 buckets of a kept histogram, on the caller's thread. No stamp.",
+    (*LATENCY, *MANY_SERIES, "idle", "loops"),
+    call_site=CallSite(
+        "prometheus/histogram.h", "extern prometheus::Histogram* histogram;", "histogram->Observe(x);"
+    ),
+)
 
+COLD_TAILS = (LEAST_RING, EMIT, QUILL)  # these get enough cold samples for a p99.9
 SUBJECTS = (
     CLOCK,
-    Subject(
-        "least ring",
-        "clock",
-        "A stamp, a number and an index, with no check of any kind",
-        ("burst",),
-        "stamped",
-    ),
+    LEAST_RING,
     Subject("least ring, no stamp", "clock", "The floor of RINGTAP_SAMPLE", ("burst",), "unstamped"),
     Subject("least ring, two stamps", "clock", "The floor of RINGTAP_SCOPE", ("burst",), "timed"),
     EMIT,
     VALUE,
     SAMPLE,
     SCOPE,
-    OFF,
-    Subject(
-        "ringtap, a request's span", "ringtap", "Two events, and a model's summary", ("burst",), "request"
-    ),
-    Subject("ringtap, with text", "ringtap", "An event with 51 bytes of text", ("burst",), "text"),
+    Subject("ringtap, switched off", "ringtap", "Tests a gate", ("burst",), "off"),
+    REQUEST,
+    TAGGED,
+    TEXT,
     Subject(
         "ringtap, 0.1 ms nap",
         "ringtap",
@@ -111,27 +164,15 @@ SUBJECTS = (
         environment={"RINGTAP_MAX_NAP_MS": "0.1"},
     ),
     QUILL,
+    QUILL_VALUE,
+    QUILL_TEXT,
+    TRACY,
+    TRACY_ZONE,
+    TRACY_TEXT,
+    LTTNG,
     BOOST,
-    Subject(
-        "moodycamel",
-        "moodycamel",
-        "As Boost's, in one preallocated queue, with tokens",
-        BOOST.measurements,
-        call_site=CallSite(
-            "concurrentqueue.h",
-            ITEM + "extern moodycamel::ConcurrentQueue<Item> queue; extern moodycamel::ProducerToken token;",
-            "queue.try_enqueue(token, Item{ticks(), step, {1, x, x}});",
-        ),
-    ),
-    Subject(
-        "prometheus-cpp",
-        "prometheus",
-        "Counts a number in one of 12 buckets of a kept histogram, on the caller's thread. No stamp.",
-        (*LATENCY, *MANY_SERIES, "idle", "loops"),
-        call_site=CallSite(
-            "prometheus/histogram.h", "extern prometheus::Histogram* histogram;", "histogram->Observe(x);"
-        ),
-    ),
+    MOODYCAMEL,
+    PROMETHEUS,
     Subject(
         "OpenTelemetry histogram",
         "opentelemetry",

@@ -41,7 +41,8 @@ std::optional<double> Counters::*counter_between(const Counters& first, const Co
   for (const auto counter : {&Counters::step, &Counters::batch, &Counters::epoch}) {
     const bool begins_late =
         counter == &Counters::step && !first.step;  // as a loss before the first step does
-    if (as_whole(last.*counter) && (as_whole(first.*counter) || begins_late) && first.*counter != last.*counter)
+    if (as_whole(last.*counter) && (as_whole(first.*counter) || begins_late) &&
+        first.*counter != last.*counter)
       return counter;
   }
   return nullptr;

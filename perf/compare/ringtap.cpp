@@ -4,6 +4,7 @@
 #include <ringtap/monitor.hpp>
 
 #include "harness.hpp"
+#include "text.hpp"
 
 namespace {
 
@@ -76,13 +77,15 @@ struct Request : Monitored {
   Label model{"model"};
 };
 
-struct Tagged : Request {
-  using Request::Request;
+struct Tagged : Monitored {
+  static constexpr std::uint64_t events_per_emit = 2;
+  using Monitored::Monitored;
   void emit(std::int64_t step, double /*x*/) const {
     inference::Span request{{.model = model, .request_id = id, .tags = tags}};
     request->tokens = 1 + step % 64;
   }
 
+  Label model{"model"};
   std::string id = "0abdc33d-d8aa-446a-90f3-760b0c7a2668";
   Tags tags{{"tenant", "acme"}, {"worker", "3"}};
 };
@@ -95,10 +98,7 @@ struct Note {
 
 struct WithText : Monitored {
   using Monitored::Monitored;
-  void emit(std::int64_t /*step*/, double /*x*/) const { RINGTAP_EMIT(Note{text}); }
-
-  std::string text =
-      "out of memory while allocating 2.00 GiB on device 0";  // of a length that is no constant
+  static void emit(std::int64_t /*step*/, double /*x*/) { RINGTAP_EMIT(Note{perf::message_text}); }
 };
 
 }  // namespace

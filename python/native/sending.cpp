@@ -174,7 +174,7 @@ void bind_sending(nb::module_& module) {
     prepare_to_emit();
     return detail::start_timing();
   });
-  module.def("next_span_id", detail::next_span_id);
+  module.def("next_span_id", [] { return detail::next_span_id(); });
   module.def("context_experiment", context_experiment);
   module.def("intern_experiment", [](std::string_view name) {
     uses_experiments = true;

@@ -79,7 +79,7 @@ void Consumer::run(const std::function<void()>& at_end) noexcept {
     if (settles) report_losses();
     run_tasks();
     write_warnings();
-    const bool more_rings = pool_->prepare();
+    const bool more_rings = pool_->fault_in_next();
     napped = finished || more_tasks || more_rings ? std::chrono::nanoseconds{} : nap;
     if (napped.count() == 0) continue;
     look_for_pause(std::chrono::steady_clock::now().time_since_epoch().count(), {});

@@ -12,8 +12,8 @@
 namespace ringtap::core {
 namespace {
 
-// Records: 4 MiB. A larger ring would hold up the drain for milliseconds, and be costly as a spare.
-constexpr std::size_t largest_prepared_ring = 65'536;
+// Records: 4 MiB. A larger ring would hold up the drain for milliseconds.
+constexpr std::size_t largest_ring_left_to_consumer = 65'536;
 
 std::uint64_t backlog(const Ring& ring) noexcept {
   return ring.spill.load() != 0 ? ring.capacity() : ring.head.load() - ring.tail.load();
@@ -35,7 +35,7 @@ struct RingPool::Queues {
 RingPool::RingPool(const RingSettings& settings, std::shared_ptr<RunMemory> memory)
     : settings_{settings},
       memory_{std::move(memory)},
-      consumer_prepares_{settings.records <= largest_prepared_ring && RunMemory::can_fault_in()},
+      consumer_takes_faults_{settings.records <= largest_ring_left_to_consumer && RunMemory::can_fault_in()},
       rings_(settings.max_rings),
       warm_{settings.max_rings},
       unfaulted_{settings.max_rings},
@@ -118,7 +118,7 @@ std::optional<RingIndex> RingPool::create() noexcept {
 }
 
 void RingPool::make_warm(RingIndex index) noexcept {
-  if (consumer_prepares_) {
+  if (consumer_takes_faults_) {
     unfaulted_.add(index);
   } else {
     RunMemory::touch_ring(&ring(index), mapped_bytes());
@@ -133,14 +133,7 @@ void RingPool::fault_in(RingIndex index) noexcept {
   unfaulted_.remove(index);
 }
 
-bool RingPool::prepare() noexcept {
-  if (!consumer_prepares_ || is_closed()) return false;
-  // Well short of max_rings, so that no thread goes without because the last ring is in these hands.
-  if (queues_->free.empty() && 2 * (reserved_.load() + 1) <= settings_.max_rings) {
-    auto index = take_cold();
-    if (!index) index = create();
-    if (index) release(*index);
-  }
+bool RingPool::fault_in_next() noexcept {
   std::size_t waiting = 0;
   unfaulted_.for_each(reserved_.load(), [&](RingIndex index) {
     if (++waiting == 1) fault_in(index);
@@ -150,11 +143,9 @@ bool RingPool::prepare() noexcept {
 
 void RingPool::trim() noexcept {
   reserves_.trim();
-  std::optional<RingIndex> kept;
   RingIndex index = 0;
   for (std::size_t left = spare_.load(); left != 0 && queues_->free.pop(index); --left) {
-    if (consumer_prepares_ && !kept) kept = index;
-    if (index == kept || backlog(ring(index)) != 0) {
+    if (backlog(ring(index)) != 0) {
       queues_->free.bounded_push(index);
       continue;
     }

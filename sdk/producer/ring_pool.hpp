@@ -9,9 +9,8 @@
 // pool lives, and the pool lives until the run has ended and the last thread has let go of it, so an
 // emit that races with the end of a Monitor writes to valid memory.
 //
-// Faulting in a ring's pages takes 400 µs a MiB, which is the consumer's to spend. It keeps one free ring
-// ready. A thread that finds none starts on a ring with no pages, and takes only the faults that it gets to
-// first.
+// Faulting in a ring's pages takes 400 µs a MiB, which is the consumer's to spend. A thread starts on a new
+// or a cold ring at once, and takes only the faults that it gets to first.
 #pragma once
 
 #include <atomic>
@@ -74,11 +73,10 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
     warm_.for_each(reserved_.load(), [&](RingIndex index) { visit(index, ring(index)); });
   }
 
-  // For the consumer, in each round: sees to a free ring, and faults in one that needs it. Returns whether
-  // more need that.
-  bool prepare() noexcept;
+  // For the consumer, in each round: faults in one ring that needs it. Returns whether more do.
+  bool fault_in_next() noexcept;
 
-  // For the consumer: makes the free rings that it has drained cold, all but one, and empties the reserves
+  // For the consumer: makes the free rings that it has drained cold, and empties the reserves
   // not in use.
   void trim() noexcept;
 
@@ -102,7 +100,7 @@ class RingPool : public boost::intrusive_ref_counter<RingPool> {
   // All of this is off the hot path, so unless an operation says otherwise it is sequentially consistent.
   const RingSettings settings_;
   const std::shared_ptr<RunMemory> memory_;
-  const bool consumer_prepares_;
+  const bool consumer_takes_faults_;
   // [0, reserved_). A null one is being filled in, or found no memory.
   std::vector<std::atomic<Ring*>> rings_;
   RingSet warm_;

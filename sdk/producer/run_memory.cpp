@@ -55,6 +55,12 @@ void RunMemory::fault_in(void* memory, std::size_t bytes) noexcept {
     madvise(static_cast<char*>(memory) + start, std::min(piece, bytes - start), populate_write);
 }
 
-bool RunMemory::can_fault_in() noexcept { return madvise(nullptr, 0, populate_write) == 0; }
+bool RunMemory::can_fault_in() noexcept {
+  void* page = map_private(page_bytes());
+  if (page == nullptr) return false;
+  const bool can = madvise(page, page_bytes(), populate_write) == 0;
+  unmap(page, page_bytes());
+  return can;
+}
 
 }  // namespace ringtap::core

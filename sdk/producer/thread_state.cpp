@@ -274,7 +274,8 @@ std::uint64_t detail::get_ring_and_time() noexcept {
 
 // A slot's thread fills it only while it is free, so the two never write over each other.
 void detail::close_scope_elsewhere(unsigned place, std::uint64_t slot) noexcept {
-  if (is_busy() || gate_of(scope_event) != Gate::open) return;
+  if (is_busy() || gate_of(unregistered_event) == Gate::closed)
+    return;  // that gate is closed only between runs
   const core::ErrnoKept errno_kept;
   set_busy(true);
   bool is_closed = !core::join_run();

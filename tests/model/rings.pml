@@ -80,8 +80,7 @@ inline nap(before) {
   atomic { bell = awake; before = 0 }
 }
 
-/* Where the code finds no ring, it drops the event. The model waits, so as to reach more. RingPool::prepare() is
- * left out: it is an acquire and a release with no write between, as by a thread whose events are all dropped. */
+/* Where the code finds no ring, it drops the event. The model waits, so as to reach more. */
 inline acquire(ring) {
   if
   :: free ? ring

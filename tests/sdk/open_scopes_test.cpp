@@ -48,6 +48,14 @@ TEST(OpenScopes, TheyAreLeftInAnyOrderOnAnyThreadAndPastTheCapacity) {
   EXPECT_EQ(monitor.snapshot().series.at(0).total.count, OpenScopes::capacity + 3);
 }
 
+TEST(OpenScopes, OneThatIsLeftOnAnotherThreadWhileScopesAreOffFreesItsSlot) {
+  Monitor monitor;
+  std::unique_ptr<detail::ScopeTimer> scope = enter_a_scope();
+  monitor.set_enabled("user", false);
+  std::thread{[&] { scope.reset(); }}.join();
+  EXPECT_EQ(filled_slots(), 0);
+}
+
 TEST(OpenScopes, OneThatOutlivesItsMonitorLeavesTheNextOnesAlone) {
   std::optional<Monitor> monitor{std::in_place};
   std::unique_ptr<detail::ScopeTimer> earlier = enter_a_scope();

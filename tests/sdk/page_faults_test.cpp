@@ -27,14 +27,14 @@ class PageFaults : public testing::Test {
   }
 };
 
-TEST_F(PageFaults, OneRingIsKeptReadyAndIsReplacedWhenItIsTaken) {
-  core::RingPool pool{{default_records, 8, Overflow::drop}};
-  for (core::RingIndex expected = 0; expected != 3; ++expected) {
-    EXPECT_FALSE(pool.prepare());
-    pool.prepare();
+TEST_F(PageFaults, ARingThatWasColdGetsItsPagesAgain) {
+  core::RingPool pool{{default_records, 1, Overflow::drop}};
+  for (int life = 0; life != 2; ++life) {
+    core::Ring& ring = pool.ring(pool.acquire().value());
+    pool.fault_in_next();
+    EXPECT_EQ(absent_pages(ring), 0);
+    pool.release(0);
     pool.trim();
-    EXPECT_EQ(pool.acquire(), expected);
-    EXPECT_EQ(absent_pages(pool.ring(expected)), 0);
   }
 }
 
@@ -44,9 +44,9 @@ TEST_F(PageFaults, ACrowdsRingsAreFaultedInOneARoundAndKeepWhatWasWritten) {
     ASSERT_EQ(pool.acquire(), index);
     pool.ring(index).at(1000).time = 7;
   }
-  EXPECT_TRUE(pool.prepare());
-  EXPECT_TRUE(pool.prepare());
-  EXPECT_FALSE(pool.prepare());
+  EXPECT_TRUE(pool.fault_in_next());
+  EXPECT_TRUE(pool.fault_in_next());
+  EXPECT_FALSE(pool.fault_in_next());
   for (core::RingIndex index = 0; index != 3; ++index) {
     EXPECT_EQ(absent_pages(pool.ring(index)), 0);
     EXPECT_EQ(pool.ring(index).at(1000).time, 7);
@@ -55,10 +55,6 @@ TEST_F(PageFaults, ACrowdsRingsAreFaultedInOneARoundAndKeepWhatWasWritten) {
 
 TEST_F(PageFaults, ALargeRingIsNotLeftToTheConsumer) {
   core::RingPool pool{{8 * default_records, 8, Overflow::drop}};
-  pool.prepare();
-  std::size_t rings = 0;
-  pool.for_each_warm([&](core::RingIndex /*index*/, core::Ring& /*ring*/) { ++rings; });
-  EXPECT_EQ(rings, 0);
   EXPECT_EQ(absent_pages(pool.ring(pool.acquire().value())), 0);
 }
 

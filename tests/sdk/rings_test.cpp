@@ -168,7 +168,7 @@ TEST(Rings, RingsOfEndedThreadsGoColdAndComeBack) {
     }
   };
   run_together();
-  test::wait_until([] { return warm_rings() == (core::RunMemory::can_fault_in() ? 1 : 0); });  // the spare
+  test::wait_until([] { return warm_rings() == 0; });
   run_together();
   monitor.flush();
   EXPECT_EQ(monitor.counts().delivered, 16);

@@ -164,7 +164,9 @@ TEST_F(Spans, AssigningEndsTheOldOneAndOneThatBeganWhileOffEmitsNothing) {
 TEST_F(Spans, IdsAreUniqueAcrossThreadsAndBlocks) {
   std::array<std::vector<std::int64_t>, 2> ids;
   for (std::vector<std::int64_t>& own : ids)
-    std::thread{[&] { std::generate_n(std::back_inserter(own), 70'000, detail::next_span_id); }}.join();
+    std::thread{[&] {
+      std::generate_n(std::back_inserter(own), 70'000, [] { return detail::next_span_id(); });
+    }}.join();
   std::set<std::int64_t> all{0};
   for (const auto& own : ids) all.insert(own.begin(), own.end());
   EXPECT_EQ(all.size(), 1 + 2 * 70'000);

@@ -27,15 +27,18 @@ struct ExceptionGlobals {
   void* caught;
   unsigned uncaught;
 };
-RINGTAP_API const ExceptionGlobals* exception_globals() noexcept __asm__("__cxa_get_globals");
-
-// Hidden, as a plugin may have a C++ runtime of its own.
-RINGTAP_LOCAL inline thread_local const ExceptionGlobals* own_exceptions = nullptr;
+RINGTAP_API void* exception_globals() noexcept __asm__("__cxa_get_globals");
 
 // As std::uncaught_exceptions(), whose three nested calls would cost a span more than its two events.
 RINGTAP_INLINE unsigned uncaught_exceptions() noexcept {
-  if (RINGTAP_UNLIKELY(own_exceptions == nullptr)) own_exceptions = exception_globals();
-  return own_exceptions->uncaught;
+#if defined(__PIC__) && !defined(__PIE__)
+  // A plugin's thread-local storage is allocated on first use, which an emit must not do.
+  const void* const globals = exception_globals();
+#else
+  static thread_local const void* globals = nullptr;
+  if (RINGTAP_UNLIKELY(globals == nullptr)) globals = exception_globals();
+#endif
+  return static_cast<const ExceptionGlobals*>(globals)->uncaught;
 }
 
 // A Duration that holds ticks, until the drain converts it.

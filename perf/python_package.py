@@ -21,10 +21,12 @@ STATEMENTS = [
     "ringtap.training.step(step=step, loss=0.3)",
     "ringtap.training.step(step=step, epoch=1, loss=0.3, grad_norm=0.3, learning_rate=0.3, tokens=512)",
     "ringtap.training.step(step=step, loss=tensor)",
+    "ringtap.training.step(step=step, loss=loss_with_graph)",
     "series.record(0.3)",
     "with ringtap.scope('train_step'): pass",
     "with ringtap.inference.span('small'): pass",
     "with ringtap.inference.span('small', request_id='req-1', tags={'tenant': 'acme'}): pass",
+    "with ringtap.inference.span('small') as request: request.input_tokens = 12; request.add_tokens(1)",
     "ringtap.count('cache_miss')",
 ]
 STEPS = 5_000_000
@@ -42,6 +44,7 @@ def compare_calls() -> None:
     histogram = prometheus_client.Histogram("depth", "")
     names = {"ringtap": ringtap, "histogram": histogram, "series": ringtap.Series("depth")}
     names |= {"step": 7, "tensor": torch.tensor(0.3)}
+    names["loss_with_graph"] = torch.ones(4, dtype=torch.bfloat16, requires_grad=True).mean()
     baseline = timeit.Timer(BASELINE, globals=names)
     print(f"{'ns':>7} {'observe':>8} {'ratio':>6}")
     with ringtap.Monitor() as monitor:

@@ -13,10 +13,13 @@ nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN 
   native/events.cpp
   native/files.cpp
   native/gc.cpp
+  native/host_tensors.cpp
   native/module.cpp
   native/monitor.cpp
   native/options.cpp
   native/sending.cpp
+  native/span.cpp
+  native/span_types.cpp
   native/tags.cpp
   native/threads.cpp
   native/values.cpp
@@ -25,7 +28,7 @@ nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN 
 ringtap_configure(_native)
 target_compile_definitions(_native PRIVATE RINGTAP_VERSION="${PROJECT_VERSION}")
 target_include_directories(_native PRIVATE ../backends ../sdk)
-target_link_libraries(_native PRIVATE ringtap::ringtap)
+target_link_libraries(_native PRIVATE ringtap::ringtap ${CMAKE_DL_LIBS})
 set_target_properties(_native PROPERTIES UNITY_BUILD ${RINGTAP_UNITY} UNITY_BUILD_BATCH_SIZE 0
                       INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS _native DESTINATION .)

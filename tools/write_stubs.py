@@ -21,8 +21,7 @@ def parameters(kinds: Iterable[_native.EventKind], leave_out: str = "") -> str:
 
 
 def category_stub(events: dict[str, _native.EventKind]) -> Iterator[str]:
-    yield "from ._native import Duration, Flag, Integer, Real, TagSet, Text"
-    yield "from ._spans import Computation, Request, Span\n"
+    yield "from ._native import Computation, Duration, Flag, Integer, Real, Request, Span, TagSet, Text\n"
     for kind in events.values():
         yield f"def {_events.function_for(kind).__name__}({parameters([kind])}) -> None: ..."
     for name, span, start, stop, _ in _events.spans_of(events):

@@ -8,6 +8,7 @@
 #include <ringtap/event.hpp>
 
 #include "core/schema_words.hpp"
+#include "host_tensors.hpp"
 #include "sending.hpp"
 
 namespace ringtap::python {
@@ -79,24 +80,25 @@ void EventBuilder::convert(std::size_t index, PyObject* value) {
   const FieldType type = kind_->schema.fields[index].type;
   if (type > FieldType::flag || PyUnicode_Check(value)) reject(index, value, "");
 
-  nb::object read = nb::borrow(value);
-  if (!nb::isinstance<Promise>(read)) {
+  nb::object read;
+  try {
     const bool is_wanted = event_ != 0 && !is_lost_ && can_hold();
-    try {
+    read = read_host_tensor(value, type, is_wanted);
+    if (!read.is_valid() && nb::isinstance<Promise>(value)) read = nb::borrow(value);
+    if (!read.is_valid()) {
       const nb::object type_name = kind_->types[nb::handle{kind_->keywords[index]}];
-      read = call(hooks.read_number, read, type_name, nb::bool_{is_wanted});
-    } catch (nb::python_error& error) {
-      if (!error.matches(PyExc_TypeError)) throw;
-      reject(index, value, nb::str(error.value()).c_str());
+      read = call(hooks.read_number, nb::handle{value}, type_name, nb::bool_{is_wanted});
     }
+  } catch (nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    reject(index, value, nb::str(error.value()).c_str());
   }
   if (read.is_none()) {
     is_lost_ = true;
-  } else if (nb::isinstance<Promise>(read)) {
+  } else if (!convert_builtin(index, read.ptr())) {
+    if (!nb::isinstance<Promise>(read)) reject(index, value, "");
     promised_.push_back({index, nb::inst_ptr<Promise>(read)});
     owners_.push_back(std::move(read));
-  } else if (!convert_builtin(index, read.ptr())) {
-    reject(index, value, "");
   }
 }
 
@@ -154,12 +156,16 @@ void EventBuilder::put_number(std::size_t index, double number) noexcept {
 }
 
 void EventBuilder::put_text(std::size_t index, PyObject* text) {
-  nb::bytes bytes = encoded(text);
-  if (bytes.size() > 2 * detail::max_payload_bytes)  // the rest would be cut, and must not be held
-    bytes = nb::bytes{bytes.c_str(), 2 * detail::max_payload_bytes};
+  if (event_ == 0) return;
+  constexpr std::size_t longest =
+      2 * detail::max_payload_bytes;  // the rest would be cut, and must not be held
+  nb::object owner = nb::borrow(text);
+  if (PyUnicode_GetLength(text) > Py_ssize_t{longest}) owner = checked(PyUnicode_Substring(text, 0, longest));
+  const std::string_view bytes = utf8_of(owner, owner);
   put(index, 0);
-  contents_.texts[contents_.text_count++] = {bytes.c_str(), bytes.size(), kind_->schema.fields[index].offset};
-  owners_.push_back(std::move(bytes));
+  contents_.texts[contents_.text_count++] = {bytes.data(), std::min(bytes.size(), longest),
+                                             kind_->schema.fields[index].offset};
+  owners_.push_back(std::move(owner));
 }
 
 void EventBuilder::put_ticks(std::size_t index, std::uint64_t ticks) {

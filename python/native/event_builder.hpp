@@ -21,6 +21,7 @@ struct EventKind {
     }
     return index_by_text(keyword);
   }
+  std::size_t index_of(const char* keyword) const { return index_by_text(nb::str{keyword}.ptr()); }
 
   const Schema schema;
   std::vector<PyObject*> keywords;  // interned, as those of a call are

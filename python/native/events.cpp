@@ -29,22 +29,6 @@ PyObject* emit(PyObject* self, PyObject* const* arguments, Py_ssize_t positional
   });
 }
 
-// For a span. `ticks` are durations, and give way to a field of the same name. Returns whether it was on.
-bool emit_at(EventKind& kind, const nb::dict& fields, const nb::dict& ticks, std::uint64_t stamp,
-             detail::ExperimentId experiment) {
-  EventBuilder builder{kind, admit(kind)};
-  for (const auto& [keyword, value] : fields) builder.set(kind.index_of(keyword.ptr()), value.ptr());
-  for (const auto& [keyword, length] : ticks) {
-    if (!fields.contains(keyword))
-      builder.put_ticks(kind.index_of(keyword.ptr()), nb::cast<std::uint64_t>(length));
-  }
-  builder.stamp = stamp;
-  builder.experiment = experiment;
-  const bool is_on = builder.event() != 0;
-  send(builder);
-  return is_on;
-}
-
 using FieldText = std::tuple<std::string, std::string, std::string, std::string, std::string, std::string>;
 
 constexpr std::array preset_names{"automatic", "none", "general", "loss", "zscore", "latency"};
@@ -124,17 +108,9 @@ void bind_events(nb::module_& module) {
       .def_ro("types", &EventKind::types)
       .def_prop_ro("fields", fields_of)
       .def_prop_ro("is_on", [](EventKind& kind) { return admit(kind) != 0; })
-      .def("function",
-           [](nb::handle_t<EventKind> self, std::string name, std::string doc) {
-             return make_function(emit, std::move(name), std::move(doc), self);
-           })
-      .def("emit_at", emit_at)
-      .def(
-          "check",
-          [](const EventKind& kind, const nb::str& keyword, nb::handle value) {
-            EventBuilder{kind, 0}.set(kind.index_of(keyword.ptr()), value.ptr());
-          },
-          nb::arg("keyword"), nb::arg("value").none());
+      .def("function", [](nb::handle_t<EventKind> self, std::string name, std::string doc) {
+        return make_function(emit, std::move(name), std::move(doc), self);
+      });
   module.def("kind_named", EventKind::named, nb::rv_policy::reference);
   module.def("declare", declare, nb::rv_policy::reference);
   module.def("known_kinds", known_kinds);

@@ -75,6 +75,12 @@ nb::object call(nb::handle function, const Objects&... arguments) {
       [&] { return PyObject_CallFunctionObjArgs(function.ptr(), arguments.ptr()..., nullptr); }));
 }
 
+// For a function of the C API that may run Python code, as PyObject_Str does.
+template <class Function, class... Objects>
+nb::object call_api(Function* function, const Objects&... arguments) {
+  return checked(park_if_finalizing([&] { return function(arguments.ptr()...); }));
+}
+
 // The next two are on the emit path, so they take the shorter way where the build is not for the stable ABI.
 inline double float_value(PyObject* number) noexcept {
 #if defined(Py_LIMITED_API)
@@ -114,6 +120,17 @@ inline nb::bytes encoded(PyObject* text) {
       checked(PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace")).release());
 }
 
+// Likewise, with no copy. It lasts as long as `text`, or else as `owner`, which is set if a copy was needed.
+inline std::string_view utf8_of(nb::handle text, nb::object& owner) {
+  Py_ssize_t size = 0;
+  if (const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size))
+    return {bytes, static_cast<std::size_t>(size)};
+  PyErr_Clear();
+  const nb::bytes escaped = encoded(text.ptr());
+  owner = escaped;
+  return {escaped.c_str(), escaped.size()};
+}
+
 inline std::chrono::nanoseconds from_seconds(double seconds) {
   return std::chrono::nanoseconds{Duration{std::chrono::duration<double>{seconds}}.value()};
 }
@@ -141,6 +158,7 @@ struct Hooks {
   nb::handle read_number;   // (value, type, is_wanted) -> a built-in number, a Promise, or None if it is lost
   nb::handle first_emit;    // () -> whether to be called again at the next
   nb::handle decorate;      // (make_context, function) -> function
+  nb::handle end_span;      // (span, type, exception) of a `with` block that the exception ends
   nb::handle device_scope;  // (name, device) -> a context manager, or None if the device is the host
   nb::handle experiment;    // a ContextVar that holds an experiment's id
   nb::handle read_stack;    // (a thread's ident) -> the fields of a PythonStack, or None
@@ -155,6 +173,7 @@ inline std::chrono::steady_clock::duration all_collections{};
 // Each adds its part to the module.
 void bind_events(nb::module_& module);
 void bind_values(nb::module_& module);
+void bind_spans(nb::module_& module);
 void bind_tags(nb::module_& module);
 void bind_gc(nb::module_& module);
 void bind_sending(nb::module_& module);

@@ -105,10 +105,10 @@ void require_gil() {
     throw nb::import_error("ringtap needs the GIL: run Python without PYTHON_GIL=0 and -X gil=0");
 }
 
-void connect(nb::object read_number, nb::object first_emit, nb::object decorate, nb::object device_scope,
-             nb::object experiment, nb::object read_stack, nb::object any_rank) {
-  hooks = {read_number.release(), first_emit.release(), decorate.release(), device_scope.release(),
-           experiment.release(),  read_stack.release(), any_rank.release()};
+void connect(nb::object read_number, nb::object first_emit, nb::object decorate, nb::object end_span,
+             nb::object device_scope, nb::object experiment, nb::object read_stack, nb::object any_rank) {
+  hooks = {read_number.release(),  first_emit.release(), decorate.release(),   end_span.release(),
+           device_scope.release(), experiment.release(), read_stack.release(), any_rank.release()};
 }
 
 }  // namespace
@@ -124,6 +124,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_sending(module);
   bind_events(module);
   bind_values(module);
+  bind_spans(module);
   bind_tags(module);
   bind_gc(module);
   bind_options(module);

@@ -166,11 +166,6 @@ void bind_sending(nb::module_& module) {
   module.def("can_hold", can_hold);
   module.def("held", [] { return backlog.events.size(); });
   module.def("passed", [] { return backlog.passed; });
-  module.def("now", [] { return detail::read_clock(); });
-  module.def("start_timing", [] {
-    prepare_to_emit();
-    return detail::start_timing();
-  });
   module.def("next_span_id", detail::next_span_id);
   module.def("context_experiment", context_experiment);
   module.def("intern_experiment", [](std::string_view name) {

@@ -37,12 +37,17 @@ auto in_context(Call emit) {
   return emit();
 }
 
-// For functions that Python calls directly, without nanobind's dispatcher.
+// For functions that Python calls directly, without nanobind's dispatcher. `work` returns an object, or
+// nothing for None.
 template <class Work>
 PyObject* guarded(Work work) {
   try {
-    work();
-    Py_RETURN_NONE;
+    if constexpr (std::is_void_v<decltype(work())>) {
+      work();
+      Py_RETURN_NONE;
+    } else {
+      return work().release().ptr();
+    }
   } catch (nb::python_error& error) {
     error.restore();
   } catch (const nb::builtin_exception& error) {

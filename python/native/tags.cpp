@@ -12,20 +12,13 @@ struct InternedTags {
   Labels pairs;
 };
 
-// It lasts as long as `text` and `owner`, which is set only for a text that UTF-8 cannot hold.
 std::string_view tag_text(nb::handle text, nb::handle key, nb::object& owner) {
   if (!PyUnicode_Check(text.ptr())) {
     const nb::str message = nb::str("the {} of the tag {!r} must be a str, not {}")
                                 .format(text.is(key) ? "key" : "value", key, type_name_of(text));
     throw nb::type_error(message.c_str());
   }
-  Py_ssize_t size = 0;
-  if (const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size))
-    return {bytes, static_cast<std::size_t>(size)};
-  PyErr_Clear();
-  const nb::bytes escaped = encoded(text.ptr());
-  owner = escaped;
-  return {escaped.c_str(), escaped.size()};
+  return utf8_of(text, owner);
 }
 
 // A tag whose value is None is left out, as a field is.

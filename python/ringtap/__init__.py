@@ -12,16 +12,16 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import _contexts, _events, _monitor, _native, _ranks, _stacks, _tensors
+from . import _contexts, _events, _monitor, _native, _ranks, _spans, _stacks, _tensors
 from ._analysis import Analyzer, analyze, follow, predict, profile
 from ._callbacks import Subscription
 from ._contexts import experiment
 from ._events import Field, declare_event, known_events
 from ._monitor import Counts, Monitor
-from ._native import Hedger, LossGuard, Series, Tags, Verdict, count, sample, scope, value
+from ._native import Hedger, LossGuard, Request, Series, Span, Tags, Verdict, count, sample, scope, value
 from ._recording import Recording, read
 from ._results import Anomaly, Event, Evidence, Forecast, Pattern, Result, SeriesSummary, Snapshot, ThreadInfo
-from ._spans import Request, Span, declare_span
+from ._spans import declare_span
 from ._sweeps import Comparison, compare, log
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ _native.connect(
     _tensors.read_number,
     _monitor.first_emit,
     _contexts.decorate,
+    _spans.end_by_exception,
     _tensors.device_scope,
     _contexts.current_experiment,
     _stacks.read_stack,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from . import _native
-from ._spans import Computation, Request, Span, span_maker
+from ._native import Computation, Request, Span, span_maker
 
 FieldType = Literal["integer", "real", "duration", "flag", "text", "label", "tags"]
 

@@ -1,8 +1,7 @@
 # Written by tools/write_stubs.py.
 # fmt: off
 # ruff: noqa
-from ._native import Duration, Flag, Integer, Real, TagSet, Text
-from ._spans import Computation, Request, Span
+from ._native import Computation, Duration, Flag, Integer, Real, Request, Span, TagSet, Text
 
 def stage_error(stage: Text = None, *, error: Text = None, duration: Duration = None, span: Integer = None) -> None: ...
 def stage_start(stage: Text = None, *, span: Integer = None) -> None: ...

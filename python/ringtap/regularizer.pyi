@@ -1,8 +1,7 @@
 # Written by tools/write_stubs.py.
 # fmt: off
 # ruff: noqa
-from ._native import Duration, Flag, Integer, Real, TagSet, Text
-from ._spans import Computation, Request, Span
+from ._native import Computation, Duration, Flag, Integer, Real, Request, Span, TagSet, Text
 
 def compute_exception(name: Text = None, *, weight: Real = None, duration: Duration = None, reason: Text = None, span: Integer = None) -> None: ...
 def compute_start(name: Text = None, *, weight: Real = None, async_: Flag = None, span: Integer = None) -> None: ...

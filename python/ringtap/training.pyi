@@ -1,8 +1,7 @@
 # Written by tools/write_stubs.py.
 # fmt: off
 # ruff: noqa
-from ._native import Duration, Flag, Integer, Real, TagSet, Text
-from ._spans import Computation, Request, Span
+from ._native import Computation, Duration, Flag, Integer, Real, Request, Span, TagSet, Text
 
 def abort(reason: Text = None, *, interrupted: Flag = None) -> None: ...
 def checkpoint(step: Integer = None, *, loss: Real = None, accuracy: Real = None, val_loss: Real = None) -> None: ...

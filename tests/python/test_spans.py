@@ -1,6 +1,9 @@
 import asyncio
+import gc
+import sys
 import threading
 import time
+import weakref
 
 import pytest
 
@@ -141,3 +144,80 @@ def test_a_span_of_own_events(seen):
     ]
     with pytest.raises(ValueError, match="db.begin needs the field duration"):
         ringtap.declare_span(start, start)
+
+
+def test_a_failure_of_own_events_has_the_fields_that_it_shares_and_the_reason(seen):
+    last = {"duration": "duration", "span": "integer"}
+    span = ringtap.declare_span(
+        ringtap.declare_event("job.begin", {"queue": "label", "span": "integer", "owner": "text"}),
+        ringtap.declare_event("job.end", {"rows": "integer", "stop": "flag"} | last),
+        ringtap.declare_event("job.lost", {"why": "text", "owner": "text", "rows": "integer"} | last),
+    )
+    job = span("nightly", owner="größe \udcff", rows=3, stop=True).start()
+    job.fail(reason=404)
+    job.stop()
+    start, failure = (each.fields for each in seen())
+    assert failure.pop("duration") >= 0 and failure.pop("span") == start.pop("span")
+    assert start == {"queue": "nightly", "owner": "größe \\udcff"}
+    assert failure == {"why": "404", "owner": start["owner"], "rows": 3}
+
+
+def test_the_stops_fields_are_attributes_and_a_time_of_the_users_own_wins(seen):
+    built = "".join(["queue", "_time"])  # a keyword that is not interned
+    with ringtap.inference.span("small", input_tokens=3, **{built: 0.5}) as request:
+        assert (request.model, request.input_tokens, request.tokens) == ("small", 3, None)
+        request.input_tokens = None
+        request.duration, request.time_to_first_token = 2.0, 1.0
+        request.add_tokens(count=4)
+        with pytest.raises(TypeError, match="inference.stop: tokens must be an integer"):
+            request.tokens = "many"
+        with pytest.raises(AttributeError):
+            request.tokns = 1
+    start, *_, stop = seen()
+    own = {"duration": 2.0, "time_to_first_token": 1.0, "queue_time": 0.5, "tokens": 4}
+    assert (stop.fields, request.tokens) == (start.fields | own, 4)
+    assert isinstance(request, ringtap.Request) and isinstance(request, ringtap.Span)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("span('small', 'req-1')", "by name"),
+        ("span(tokns=1)", "inference.stop has no field 'tokns'"),
+        ("span().add_tokens(1.5)", "integer"),
+        ("span().add_tokens(n=1)", "count"),
+        ("span().start().add_tokens(2**63)", "does not fit"),
+        ("span().fail()", "reason"),
+        ("span().__exit__()", "traceback"),
+        ("span()()", "one function"),
+        ("type(span())()", "cannot create"),
+    ],
+)
+def test_a_wrong_call_of_a_span_says_why(monitor, call, message):
+    with pytest.raises(TypeError, match=message):
+        eval(call, {"span": ringtap.inference.span})
+
+
+def test_a_span_whose_start_was_off_emits_nothing(monitor, seen):
+    monitor.set_enabled("inference", False)
+    with ringtap.inference.span("small") as request:
+        monitor.set_enabled("inference", True)
+        request.add_tokens(1)
+    assert seen() == []
+
+
+def test_a_span_lets_go_of_its_fields_also_in_a_cycle(monitor):
+    class Count:
+        def __index__(self):
+            return 1
+
+    count, text = Count(), "request " * 3
+    before = sys.getrefcount(count), sys.getrefcount(text)
+    for _ in range(100):
+        ringtap.inference.span(request_id=text, tokens=count)(lambda: None)()
+    assert (sys.getrefcount(count), sys.getrefcount(text)) == before
+    count.request = ringtap.inference.span(tokens=count)
+    reference = weakref.ref(count)
+    del count
+    gc.collect()
+    assert reference() is None

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import sys
 import time
 import types
 import weakref
@@ -84,6 +85,60 @@ def test_a_tensor_of_the_host_is_a_number(seen):
         ringtap.training.step(loss=torch.zeros(2))
     with pytest.raises(TypeError, match="step must be an integer.*float32"):
         ringtap.training.step(step=torch.tensor(1.5))
+
+
+def test_every_kind_of_tensor_on_the_host_gives_its_item(seen):
+    weights = torch.nn.Parameter(torch.tensor([0.1, 0.2, 0.7]))
+    fractions = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.float8_e5m2)
+    whole = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.uint32, torch.int64)
+    tensors = [
+        *(weights.sum().div(3).to(dtype) for dtype in fractions),
+        *(torch.tensor(-3).to(dtype) for dtype in whole),
+        torch.nn.Parameter(torch.tensor(2.5)),
+        torch.tensor(float("-inf")),
+        weights[2],
+        weights.view(3, 1)[1:2],
+        torch.tensor(1 + 2j).conj().imag,  # its memory holds 2, and a bit says to negate that
+        torch._efficientzerotensor(3)[1],  # it has no memory
+        torch.ones(1).to_sparse(),
+    ]
+    for tensor in tensors:
+        ringtap.value("number", tensor)
+    ringtap.training.step(step=torch.tensor(2**62 + 1))
+    torch.func.grad(lambda number: ringtap.value("number", number * 2) or number)(torch.tensor(4.0))
+    *values, step, within_grad = (event.fields for event in seen())
+    assert [each["value"] for each in values] == [tensor.item() for tensor in tensors]
+    assert (step["step"], within_grad["value"]) == (2**62 + 1, 8)
+
+
+def test_a_tensor_of_the_host_is_read_with_no_call_in_python(seen):
+    loss, calls = torch.ones(2, requires_grad=True).sum(), []
+    ringtap.value("first", 0)
+    sys.setprofile(lambda frame, event, function: calls.append((event, getattr(function, "__name__", ""))))
+    ringtap.training.step(loss=loss)
+    sys.setprofile(None)
+    assert calls == [("c_call", "step"), ("c_return", "step"), ("c_call", "setprofile")]
+    assert seen()[1].fields == {"loss": 2}
+
+
+def test_a_tensor_with_no_number_is_refused_or_counted(monitor):
+    with pytest.raises(TypeError, match="complex64"):
+        ringtap.value("loss", torch.tensor(1j))
+    with pytest.raises(TypeError, match="cancelled must be a bool"):
+        ringtap.inference.stop(cancelled=torch.tensor(True))
+    ringtap.value("loss", torch.empty((), device="meta"))
+    assert (monitor.flush(), monitor.counts()[:3]) == ("ok", (1, 0, 1))
+
+
+def test_a_span_reads_its_tensors_when_it_ends_and_waits_behind_them(monitor, seen, device):
+    value = torch.tensor(1.0)
+    with ringtap.regularizer.span("l2", weight=0.5, value=value, grad_norm=device.tensor(4.0)):
+        value += 2
+    ringtap.inference.span(request_id="req-" + str(17)).start()
+    device.finish()
+    _, stop, start = seen()
+    assert stop.fields.items() >= {"value": 3, "contribution": 1.5, "grad_norm": 4}.items()
+    assert start.fields["request_id"] == "req-17"
 
 
 def test_values_keep_their_steps_order_times_and_experiments_and_travel_together(monitor, seen, device):

@@ -5,7 +5,8 @@ import sys
 import time
 import traceback
 
-from .._spans import Request, describe
+from .._native import Request
+from .._spans import describe
 from ._receiver import call_later
 from ._types import Message, Send
 

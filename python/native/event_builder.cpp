@@ -80,18 +80,17 @@ void EventBuilder::convert(std::size_t index, PyObject* value) {
   const FieldType type = kind_->schema.fields[index].type;
   if (type > FieldType::flag || PyUnicode_Check(value)) reject(index, value, "");
 
-  nb::object read;
-  try {
+  nb::object read = read_host_tensor(value, type);
+  if (!read.is_valid() && nb::isinstance<Promise>(value)) read = nb::borrow(value);
+  if (!read.is_valid()) {
     const bool is_wanted = event_ != 0 && !is_lost_ && can_hold();
-    read = read_host_tensor(value, type, is_wanted);
-    if (!read.is_valid() && nb::isinstance<Promise>(value)) read = nb::borrow(value);
-    if (!read.is_valid()) {
+    try {
       const nb::object type_name = kind_->types[nb::handle{kind_->keywords[index]}];
       read = call(hooks.read_number, nb::handle{value}, type_name, nb::bool_{is_wanted});
+    } catch (nb::python_error& error) {
+      if (!error.matches(PyExc_TypeError)) throw;
+      reject(index, value, nb::str(error.value()).c_str());
     }
-  } catch (nb::python_error& error) {
-    if (!error.matches(PyExc_TypeError)) throw;
-    reject(index, value, nb::str(error.value()).c_str());
   }
   if (read.is_none()) {
     is_lost_ = true;

@@ -69,22 +69,30 @@ std::size_t SpanKind::place_of(PyObject* keyword) const {
 }
 
 void Span::set(const SpanKind::Place& field, std::size_t place, PyObject* value) {
-  EventBuilder{*field.event, 0}.set(field.field, value);
-  store(place, value != Py_None ? value : nullptr);
+  if (value == Py_None) return store(place, nullptr);
+  const FieldType type = field.event->schema.fields[field.field].type;
+  detail::NameId name = 0;
+  if (type == FieldType::label && PyUnicode_Check(value)) name = name_id(type, value);
+  if (type == FieldType::tags) name = tags_id(value).value_or(0);
+  if (name == 0) EventBuilder{*field.event, 0}.set(field.field, value);
+  store(place, value, name, type);
 }
 
-void Span::store(std::size_t place, PyObject* value) {
+void Span::store(std::size_t place, PyObject* value, detail::NameId name, FieldType type) {
   Py_XINCREF(value);
-  PyObject* const old = std::exchange(values_[place], value);
-  Py_XDECREF(old);
+  const Value old = std::exchange(values_[place], {value, name, type});
+  Py_XDECREF(old.object);
 }
 
+// Without their ids, as a dict of tags may have changed since.
 void Span::copy_fields(const Span& other) {
-  for (std::size_t place = 0; place != kind_->places.size(); ++place) store(place, other.values_[place]);
+  for (std::size_t place = 0; place != kind_->places.size(); ++place) store(place, other.get(place));
 }
 
 void Span::clear() {
-  for (std::size_t place = 0, count = kind_->places.size(); place != count; ++place) store(place, nullptr);
+  for (std::size_t place = 0, count = kind_->places.size(); place != count; ++place) {
+    if (get(place) != nullptr) store(place, nullptr);
+  }
 }
 
 void Span::start() {
@@ -121,10 +129,16 @@ void Span::emit(const SpanKind::Part& part, std::uint64_t now, Given given, std:
     if (lap.field != SpanKind::none && get(part.places[lap.field]) == nullptr)
       builder.put_ticks(lap.field, lap.ticks);
   }
-  for (std::size_t field = 0; field != part.places.size(); ++field) {
-    PyObject* const value = field == given.field ? given.value : get(part.places[field]);
-    // With a reference of its own: while a tensor is read, another thread may set the field anew.
-    if (value != nullptr && field != part.id) builder.set(field, nb::borrow(value).ptr());
+  if (given.field != SpanKind::none) builder.set(given.field, given.value);
+  for (std::size_t field = 0, count = part.places.size(); field != count; ++field) {
+    if (get(part.places[field]) == nullptr || field == part.id || field == given.field) continue;
+    const Value& value = values_[part.places[field]];
+    if (value.name != 0 && value.type == part.event->schema.fields[field].type) {
+      builder.put(field, value.name);
+    } else {
+      // With a reference of its own: while a tensor is read, another thread may set the field anew.
+      builder.set(field, nb::borrow(value.object).ptr());
+    }
   }
   builder.stamp = now;
   builder.experiment = experiment_;

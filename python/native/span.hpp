@@ -1,8 +1,6 @@
 // What BasicSpan is in C++, for events that are known only at run time. span_types.cpp gives it to Python.
 #pragma once
 
-#include <array>
-
 #include "event_builder.hpp"
 
 namespace ringtap::python {
@@ -49,13 +47,20 @@ class Span {
  public:
   using Kind = SpanKind;
 
-  explicit Span(const Kind& kind) noexcept : kind_{&kind} {}
+  // One for each place. Zeroed memory is one that is not set.
+  struct Value {
+    PyObject* object;     // owned
+    detail::NameId name;  // unless 0, its id in a field of `type`: a label or tags are looked up only once
+    FieldType type;
+  };
+
+  Span(const Kind& kind, Value* values) noexcept : kind_{&kind}, values_{values} {}
 
   const SpanKind& kind() const noexcept { return *kind_; }
 
   // Null if it is not set.
   PyObject* get(std::size_t place) const noexcept {
-    return place < values_.size() ? values_[place] : nullptr;
+    return place != SpanKind::none ? values_[place].object : nullptr;
   }
 
   // None unsets it. Raises TypeError unless it fits that field of the event.
@@ -83,7 +88,7 @@ class Span {
     std::uint64_t ticks = 0;
   };
 
-  void store(std::size_t place, PyObject* value);
+  void store(std::size_t place, PyObject* value, detail::NameId name = 0, FieldType type = {});
   void emit(const SpanKind::Part& part, std::uint64_t now, Given given, std::initializer_list<Lap> laps);
   void end(const SpanKind::Part& part, Given given, Lap lap);
 
@@ -96,13 +101,13 @@ class Span {
 
  private:
   const SpanKind* kind_;
+  Value* values_;
   std::int64_t id_ = 0;
   std::uint64_t began_ = 0;
   std::uint64_t ended_ = 0;  // set only if that was before its last event
   detail::ExperimentId experiment_ = 0;
   bool is_started_ = false;
   bool is_open_ = false;
-  std::array<PyObject*, 2 * detail::max_fields> values_{};  // owned; by place
 };
 
 // As inference::Span.
@@ -120,7 +125,7 @@ class Request : public Span {
     std::size_t total_place = stop.places[stop.event->index_of("tokens")];
   };
 
-  explicit Request(const Kind& kind) noexcept : Span{kind} {}
+  Request(const Kind& kind, Value* values) noexcept : Span{kind, values} {}
 
   const Kind& kind() const noexcept { return static_cast<const Kind&>(Span::kind()); }
 
@@ -151,7 +156,7 @@ class Computation : public Span {
     std::size_t contribution_place = stop.places[stop.event->index_of("contribution")];
   };
 
-  explicit Computation(const Kind& kind) noexcept : Span{kind} {}
+  Computation(const Kind& kind, Value* values) noexcept : Span{kind, values} {}
 
   const Kind& kind() const noexcept { return static_cast<const Kind&>(Span::kind()); }
 

@@ -1,7 +1,7 @@
 // ringtap.Span and its subclasses, and the functions that make spans. They use Python's C API directly: a
 // request makes one object and calls two methods, and nanobind would double the cost of that.
 
-#include <algorithm>
+#include <array>
 #include <map>
 
 #include "sending.hpp"
@@ -10,7 +10,7 @@
 namespace ringtap::python {
 namespace {
 
-// An object is Python's header, and then a Span or one of its subclasses.
+// An object is Python's header, a Span or one of its subclasses, and then the Span's values.
 template <class S>
 S& span_in(PyObject* self) noexcept {
   static_assert(std::is_trivially_destructible_v<S> && alignof(S) <= alignof(PyObject));
@@ -25,7 +25,8 @@ S& span_for(void (S::*)(Arguments...), PyObject* self) noexcept {
 template <class S>
 nb::object new_span(PyTypeObject* type, const typename S::Kind& kind) {
   nb::object self = checked(PyType_GenericAlloc(type, 0));
-  new (&span_in<S>(self.ptr())) S{kind};
+  S* const span = &span_in<S>(self.ptr());
+  new (span) S{kind, reinterpret_cast<Span::Value*>(span + 1)};
   return self;
 }
 
@@ -173,7 +174,7 @@ struct SpanClass {
   static inline const char* doc = nullptr;
 
   // It is never freed. Only new_span() makes its objects, and their class cannot be changed.
-  static nb::handle make_type(nb::handle base, PyType_Slot members) {
+  static nb::handle make_type(nb::handle base, PyType_Slot members, std::size_t places) {
     std::array slots{members,
                      PyType_Slot{Py_tp_doc, const_cast<char*>(doc)},
                      PyType_Slot{Py_tp_call, reinterpret_cast<void*>(decorate_with_span)},
@@ -181,7 +182,7 @@ struct SpanClass {
                      PyType_Slot{Py_tp_clear, reinterpret_cast<void*>(clear_span)},
                      PyType_Slot{Py_tp_dealloc, reinterpret_cast<void*>(free_span)},
                      PyType_Slot{}};
-    PyType_Spec spec{name, sizeof(PyObject) + sizeof(S), 0,
+    PyType_Spec spec{name, static_cast<int>(sizeof(PyObject) + sizeof(S) + places * sizeof(Span::Value)), 0,
                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC |
                          Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                      slots.data()};
@@ -194,7 +195,7 @@ struct SpanClass {
     methods.emplace_back();
     name = own_name;
     doc = own_doc;
-    return type = make_type(SpanClass<Span>::type, {Py_tp_methods, methods.data()});
+    return type = make_type(SpanClass<Span>::type, {Py_tp_methods, methods.data()}, 0);
   }
 };
 
@@ -217,7 +218,8 @@ class SpanMaker {
                             nullptr, &attributes_.at(field)});
     }
     accessors_.emplace_back();
-    type_ = SpanClass<S>::make_type(SpanClass<S>::type, {Py_tp_getset, accessors_.data()});
+    type_ =
+        SpanClass<S>::make_type(SpanClass<S>::type, {Py_tp_getset, accessors_.data()}, kind_.places.size());
     const std::string events = std::string{start.schema.name} + " and " + std::string{stop.schema.name};
     function_ = make_function(
         make, "span",

@@ -105,10 +105,20 @@ def test_every_kind_of_tensor_on_the_host_gives_its_item(seen):
     for tensor in tensors:
         ringtap.value("number", tensor)
     ringtap.training.step(step=torch.tensor(2**62 + 1))
-    torch.func.grad(lambda number: ringtap.value("number", number * 2) or number)(torch.tensor(4.0))
-    *values, step, within_grad = (event.fields for event in seen())
+    for transform in (torch.func.grad, torch.func.functionalize):  # their tensors wrap others
+        transform(lambda pair: ringtap.value("number", (pair * 2)[1]) or pair.sum())(torch.tensor([1.0, 4.0]))
+    *values, step, within_grad, functional = (event.fields for event in seen())
     assert [each["value"] for each in values] == [tensor.item() for tensor in tensors]
-    assert (step["step"], within_grad["value"]) == (2**62 + 1, 8)
+    assert (step["step"], within_grad["value"], functional["value"]) == (2**62 + 1, 8, 8)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_numbers_of_sixteen_bits_are_exact_at_every_exponent(seen, dtype):
+    patterns = [high << 7 | low for high in range(-256, 256) for low in (0, 1, 127)]
+    numbers = torch.tensor(patterns, dtype=torch.int16).view(dtype)
+    for number in numbers:
+        ringtap.training.skip(loss=number)
+    assert [str(event.fields["loss"]) for event in seen()] == [*map(str, numbers.tolist())]
 
 
 def test_a_tensor_of_the_host_is_read_with_no_call_in_python(seen):

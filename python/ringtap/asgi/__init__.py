@@ -16,8 +16,8 @@ from .. import inference
 from .._diagnostics import log
 from .._integration import SharedMonitor
 from .._monitor import as_list, parse_options
-from .._options import Options
 from .._native import Request
+from .._options import Options
 from ._headers import request_id_of, text_of
 from ._receiver import Receiver
 from ._response import Response

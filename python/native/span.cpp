@@ -48,7 +48,7 @@ SpanKind::SpanKind(EventKind& start_event, EventKind& stop_event, EventKind* fai
   };
   start = part_for(start_event);
   stop = last_part(stop_event);
-  failure = has_failure_event ? last_part(*failure_event) : stop;
+  failure = failure_event != nullptr ? last_part(*failure_event) : stop;
   told_field = first_field(*failure.event, [&](const FieldSchema& each) {
     return has_failure_event ? each.type == FieldType::text : each.name == "failed";
   });
@@ -148,8 +148,8 @@ void Span::emit(const SpanKind::Part& part, std::uint64_t now, Given given, std:
 void Request::first_token() {
   if (!is_timing() || first_token_.field != SpanKind::none) return;
   const std::uint64_t now = detail::read_clock();
-  first_token_ = {kind().first_token_field, ticks_until(now)};
-  emit(kind().first_token, now, {}, {{kind().elapsed_field, first_token_.ticks}});
+  first_token_ = {own_kind().first_token_field, ticks_until(now)};
+  emit(own_kind().first_token, now, {}, {{own_kind().elapsed_field, first_token_.ticks}});
 }
 
 void Request::add_tokens(nb::handle count) {
@@ -158,27 +158,28 @@ void Request::add_tokens(nb::handle count) {
   const long long number = PyLong_AsLongLongAndOverflow(integer.ptr(), &overflow);
   if (!is_timing() || (number < 1 && overflow < 1)) return;
   first_token();
-  emit(kind().tokens, detail::read_clock(), {kind().count_field, integer.ptr()}, {});
+  emit(own_kind().tokens, detail::read_clock(), {own_kind().count_field, integer.ptr()}, {});
   tokens_ += static_cast<std::uint64_t>(number);
 }
 
 void Request::show_progress() {
-  if (is_open()) emit(kind().tokens, detail::read_clock(), {kind().count_field, nb::int_{0}.ptr()}, {});
+  if (is_open())
+    emit(own_kind().tokens, detail::read_clock(), {own_kind().count_field, nb::int_{0}.ptr()}, {});
 }
 
 void Request::fill_in_total() {
-  if (is_open() && tokens_ != 0 && get(kind().total_place) == nullptr)
-    store(kind().total_place, nb::int_{tokens_}.ptr());
+  if (is_open() && tokens_ != 0 && get(own_kind().total_place) == nullptr)
+    store(own_kind().total_place, nb::int_{tokens_}.ptr());
 }
 
 void Request::stop() {
   fill_in_total();
-  end(kind().stop, {}, first_token_);
+  end(own_kind().stop, {}, first_token_);
 }
 
 void Request::cancel() {
   fill_in_total();
-  end(kind().stop, {kind().cancelled_field, Py_True}, first_token_);
+  end(own_kind().stop, {own_kind().cancelled_field, Py_True}, first_token_);
 }
 
 void Request::fail(nb::handle reason) {
@@ -187,10 +188,10 @@ void Request::fail(nb::handle reason) {
 }
 
 void Computation::stop() {
-  const nb::object weight = nb::borrow(get(kind().weight_place));
-  const nb::object value = nb::borrow(get(kind().value_place));
-  if (is_open() && weight.is_valid() && value.is_valid() && get(kind().contribution_place) == nullptr)
-    store(kind().contribution_place, call_api(PyNumber_Multiply, weight, value).ptr());
+  const nb::object weight = nb::borrow(get(own_kind().weight_place));
+  const nb::object value = nb::borrow(get(own_kind().value_place));
+  if (is_open() && weight.is_valid() && value.is_valid() && get(own_kind().contribution_place) == nullptr)
+    store(own_kind().contribution_place, call_api(PyNumber_Multiply, weight, value).ptr());
   Span::stop();
 }
 

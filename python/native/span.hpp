@@ -55,6 +55,9 @@ class Span {
   };
 
   Span(const Kind& kind, Value* values) noexcept : kind_{&kind}, values_{values} {}
+  virtual ~Span() = default;
+  Span(const Span&) = delete;
+  Span& operator=(const Span&) = delete;
 
   const SpanKind& kind() const noexcept { return *kind_; }
 
@@ -72,8 +75,8 @@ class Span {
   void start();
 
   // Once it has ended, these do nothing.
-  void stop() { end(kind_->stop, {}, {}); }
-  void fail(nb::handle reason);
+  virtual void stop() { end(kind_->stop, {}, {}); }
+  virtual void fail(nb::handle reason);
 
  protected:
   // In place of the user's field.
@@ -127,18 +130,17 @@ class Request : public Span {
 
   Request(const Kind& kind, Value* values) noexcept : Span{kind, values} {}
 
-  const Kind& kind() const noexcept { return static_cast<const Kind&>(Span::kind()); }
-
   void first_token();
   void add_tokens(nb::handle count);
   void show_progress();
   void stop_clock() noexcept { end_timing(); }
 
-  void stop();
+  void stop() override;
   void cancel();
-  void fail(nb::handle reason);
+  void fail(nb::handle reason) override;
 
  private:
+  const Kind& own_kind() const noexcept { return static_cast<const Kind&>(kind()); }
   void fill_in_total();
 
   Lap first_token_;
@@ -158,9 +160,10 @@ class Computation : public Span {
 
   Computation(const Kind& kind, Value* values) noexcept : Span{kind, values} {}
 
-  const Kind& kind() const noexcept { return static_cast<const Kind&>(Span::kind()); }
+  void stop() override;
 
-  void stop();
+ private:
+  const Kind& own_kind() const noexcept { return static_cast<const Kind&>(kind()); }
 };
 
 }  // namespace ringtap::python

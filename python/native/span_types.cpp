@@ -13,7 +13,7 @@ namespace {
 // An object is Python's header, a Span or one of its subclasses, and then the Span's values.
 template <class S>
 S& span_in(PyObject* self) noexcept {
-  static_assert(std::is_trivially_destructible_v<S> && alignof(S) <= alignof(PyObject));
+  static_assert(alignof(S) <= alignof(PyObject));
   return *reinterpret_cast<S*>(self + 1);
 }
 
@@ -46,6 +46,7 @@ void free_span(PyObject* self) {
   PyTypeObject* const type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
   clear_span(self);
+  span_in<Span>(self).~Span();
   PyObject_GC_Del(self);
   Py_DECREF(type);
 }
@@ -73,11 +74,10 @@ PyObject* with_argument(PyObject* self, PyObject* const* given, Py_ssize_t posit
   });
 }
 
-template <class S>
 PyObject* exit_span(PyObject* self, PyObject* const* given, Py_ssize_t count) {
   return guarded([&] {
     if (count != 3) throw nb::type_error("the arguments are an exception's type, itself and its traceback");
-    if (given[0] == Py_None && given[1] == Py_None) return span_in<S>(self).stop();
+    if (given[0] == Py_None && given[1] == Py_None) return span_in<Span>(self).stop();
     call(hooks.end_span, nb::handle{self}, nb::handle{given[0]}, nb::handle{given[1]});
   });
 }
@@ -85,8 +85,9 @@ PyObject* exit_span(PyObject* self, PyObject* const* given, Py_ssize_t count) {
 template <class S>
 PyObject* fresh_span(PyObject* self, PyObject* /*nothing*/) {
   return guarded([&] {
-    nb::object fresh = new_span<S>(Py_TYPE(self), span_in<S>(self).kind());
-    span_in<S>(fresh.ptr()).copy_fields(span_in<S>(self));
+    const Span& span = span_in<Span>(self);
+    nb::object fresh = new_span<S>(Py_TYPE(self), static_cast<const typename S::Kind&>(span.kind()));
+    span_in<Span>(fresh.ptr()).copy_fields(span);
     return fresh;
   });
 }
@@ -126,24 +127,21 @@ PyMethodDef span_method(const char* name, Function* function, int flags, const c
 constexpr char reason_keyword[] = "reason";
 constexpr char count_keyword[] = "count";
 
-// Each class has its own, so that they reach the functions of S with no virtual call.
-template <class S>
 std::vector<PyMethodDef> span_methods() {
   return {
       span_method("start", start_span, METH_NOARGS,
                   "start($self, /)\n--\n\nEmits the start, and returns the span. Raises RuntimeError the "
                   "second time."),
       span_method(
-          "stop", without_argument<&S::stop>, METH_NOARGS,
+          "stop", without_argument<&Span::stop>, METH_NOARGS,
           "stop($self, /)\n--\n\nEmits the stop, with the duration. Once it has ended, this and fail() "
           "do nothing."),
       span_method(
-          "fail", with_argument<&S::fail, reason_keyword>, METH_FASTCALL | METH_KEYWORDS,
+          "fail", with_argument<&Span::fail, reason_keyword>, METH_FASTCALL | METH_KEYWORDS,
           "fail($self, /, reason)\n--\n\nEmits the failure with str(reason); or the stop, if this kind "
           "of span has no failure."),
       span_method("__enter__", start_span, METH_NOARGS),
-      span_method("__exit__", exit_span<S>, METH_FASTCALL),
-      span_method("_fresh", fresh_span<S>, METH_NOARGS),
+      span_method("__exit__", exit_span, METH_FASTCALL),
   };
 }
 
@@ -166,14 +164,16 @@ std::vector<PyMethodDef> request_methods() {
   };
 }
 
-// The class of S. Each SpanKind has a subclass of it, with the fields of its stop as attributes.
+// The class of S, which is made once. Each SpanKind has a subclass of it, with the fields of its stop as
+// attributes.
 template <class S>
 struct SpanClass {
   static inline nb::handle type;
   static inline const char* name = nullptr;
   static inline const char* doc = nullptr;
 
-  // It is never freed. Only new_span() makes its objects, and their class cannot be changed.
+  // It is never freed. Only new_span() makes its objects, and `__class__` cannot be set, as that says their
+  // size.
   static nb::handle make_type(nb::handle base, PyType_Slot members, std::size_t places) {
     std::array slots{members,
                      PyType_Slot{Py_tp_doc, const_cast<char*>(doc)},
@@ -189,9 +189,9 @@ struct SpanClass {
     return checked(PyType_FromSpecWithBases(&spec, base.ptr())).release();
   }
 
-  static nb::handle define(const char* own_name, const char* own_doc, std::vector<PyMethodDef> more = {}) {
-    static std::vector<PyMethodDef>& methods = *new std::vector<PyMethodDef>{span_methods<S>()};
-    methods.insert(methods.end(), more.begin(), more.end());
+  static nb::handle define(const char* own_name, const char* own_doc, std::vector<PyMethodDef> own_methods) {
+    static std::vector<PyMethodDef>& methods = *new std::vector<PyMethodDef>{std::move(own_methods)};
+    methods.push_back(span_method("_fresh", fresh_span<S>, METH_NOARGS));
     methods.emplace_back();
     name = own_name;
     doc = own_doc;
@@ -263,13 +263,14 @@ void bind_spans(nb::module_& module) {
   module.attr("Span") = SpanClass<Span>::define(
       "ringtap.Span",
       "Use it in a `with` block or as a decorator; or start() it, and end it in any thread or task.\n\n"
-      "Its attributes are the fields of its stop: `span.tokens = 12`.");
+      "Its attributes are the fields of its stop: `span.tokens = 12`.",
+      span_methods());
   module.attr("Request") = SpanClass<Request>::define(
       "ringtap.Request",
       "One request to a model. If its task is cancelled, or its generator is closed, so is the request.",
       request_methods());
   module.attr("Computation") = SpanClass<Computation>::define(
-      "ringtap._native.Computation", "Of one regularizer. It fills in `contribution`.");
+      "ringtap._native.Computation", "Of one regularizer. It fills in `contribution`.", {});
   module.def("span_maker", span_maker, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 

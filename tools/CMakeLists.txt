@@ -1,7 +1,7 @@
 ringtap_add_program(ringtap_command
   SOURCES cli/announcer.cpp cli/commands.cpp cli/follow.cpp cli/keyboard.cpp cli/main.cpp cli/overhead.cpp
-          cli/relay.cpp cli/run.cpp cli/signal_witness.cpp cli/supervise.cpp cli/watches.cpp top/curves.cpp
-          top/frame.cpp top/plain_text.cpp
+          cli/relay.cpp cli/run.cpp cli/signal_witness.cpp cli/supervise.cpp cli/trial.cpp
+          cli/trial_report.cpp cli/watches.cpp timing/slowdown.cpp top/curves.cpp top/frame.cpp top/plain_text.cpp
   LIBRARIES ringtap_render_html ringtap_internal ringtap_dep_cli11 ringtap_dep_json)
 target_include_directories(ringtap_command PRIVATE .)
 set_target_properties(ringtap_command PROPERTIES OUTPUT_NAME ringtap UNITY_BUILD ${RINGTAP_UNITY}

@@ -67,6 +67,7 @@ Engine::Engine(const Options& options, const domains::OperatorSource& operators,
       recorder_->record_own({&event, event.continuations + std::size_t{1}});
     });
   }
+  if (trial_) pipeline_.dispatcher().attach(trial_->request_timer());
 }
 
 std::shared_ptr<Engine> Engine::start(const Options& options, const domains::OperatorSource& operators,
@@ -97,6 +98,7 @@ std::shared_ptr<Engine> Engine::start(const Options& options, const domains::Ope
     runtime.end_run();
     throw;
   }
+  if (engine->trial_) engine->trial_->begin(engine->thread_);
   return engine;
 }
 
@@ -237,6 +239,7 @@ void Engine::feed(std::span<const core::Record> records) {
   if (recorder_) resumption_.poll(pipeline_, *recorder_, core::tick_settles(records.front()));
   limit_check_.tick(consumer_.drain().time(), pipeline_);
   sinks_.tick(consumer_.drain().time());
+  if (trial_) trial_->tick(records.front(), consumer_, *pool_);
 }
 
 // Before the tick, which may raise a stall.
@@ -255,7 +258,8 @@ void Engine::note_settings() {
   Runtime& runtime = Runtime::instance();
   const unsigned switches = runtime.switches();
   noted_switches_.reset();  // so that the next tick tries again
-  const std::vector<std::string> disabled = runtime.disabled_categories();
+  std::vector<std::string> disabled = runtime.disabled_categories();
+  if (trial_) monitor::Trial::add_blind_categories(disabled);
   pipeline_.set_disabled_categories(disabled);
   const Settings now{boost::join(pipeline_.detached_builtins(), ","), boost::join(disabled, ",")};
   if (recorder_ && now != recorded_settings_) {

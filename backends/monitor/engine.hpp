@@ -14,6 +14,7 @@
 #include "monitor/lookout.hpp"
 #include "monitor/resumption.hpp"
 #include "monitor/sink_set.hpp"
+#include "monitor/trial.hpp"
 #include "pipeline/pipeline.hpp"
 #include "recording/recorder.hpp"
 
@@ -133,6 +134,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   monitor::Resumption resumption_;
   monitor::LimitCheck limit_check_;
   monitor::Lookout lookout_;
+  std::optional<monitor::Trial> trial_ = monitor::Trial::find();
   Settings recorded_settings_;
   std::optional<unsigned> noted_switches_;  // Runtime::switches() for those
   bool exits_from_handler_ = false;

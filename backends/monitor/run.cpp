@@ -63,6 +63,7 @@ Run::~Run() {
 
 std::shared_ptr<Run> Run::begin(const Options& options, bool is_spawned_worker) {
   Options resolved = config::resolve(options);
+  if (monitor::Trial::find()) monitor::Trial::fit(resolved);
   Runtime& runtime = Runtime::instance();
   if (const auto previous = latest(); previous && previous->forks_at_birth_ != runtime.forks()) {
     if (Engine* inherited = previous->end()) inherited->stop(Monitor::default_timeout);

@@ -2,9 +2,14 @@
 //
 // Part-way, a faulty scheduler multiplies the learning rate. Nothing in the loop looks at the loss:
 // it only emits, and checks a flag that ringtap's anomaly callback sets.
+//
+// `ringtap overhead -- training_loop` measures what ringtap costs it. `training_loop --plant 2` adds 2% to
+// that.
 #include <atomic>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
@@ -12,6 +17,7 @@
 
 #include "cost_meter.hpp"
 #include "network.hpp"
+#include "planted_cost.hpp"
 #include "workers.hpp"
 
 namespace {
@@ -29,8 +35,9 @@ struct State {
   double learning_rate = good_learning_rate;
 };
 
-void take_step(State& state, demo::Workers& workers, demo::CostMeter& meter) {
+void take_step(State& state, demo::Workers& workers, demo::CostMeter& meter, demo::PlantedCost& planted) {
   RINGTAP_SCOPE("train_step");
+  planted.begin_step();
   const demo::Gradient gradient = workers.compute(state.weights, ++state.step);
   demo::descend(state.weights, gradient, state.learning_rate);
   const double loss = gradient.mean_loss();
@@ -38,7 +45,7 @@ void take_step(State& state, demo::Workers& workers, demo::CostMeter& meter) {
   meter.time([&] {
     RINGTAP_EMIT(ringtap::training::Step{.step = state.step,
                                          .epoch = (state.step - 1) / steps_per_epoch + 1,
-                                         .loss = loss,
+                                         .loss = planted.delay(loss),
                                          .grad_norm = norm,
                                          .learning_rate = state.learning_rate});
   });
@@ -53,7 +60,7 @@ void announce_checkpoint(const State& state) {
               validation.mean_loss(), 100 * validation.accuracy());
 }
 
-void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
+void train(ringtap::Monitor& monitor, demo::CostMeter& meter, demo::PlantedCost& planted) {
   std::atomic<bool> diverged{false};
   // This runs on ringtap's thread, so it only leaves a message for the loop.
   const auto alert = monitor.on_anomaly([&](const ringtap::Anomaly& anomaly) {
@@ -72,7 +79,7 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
       std::printf("step %4ld: FAULT, the learning rate jumps from %g to %g\n", faulty_step,
                   good_learning_rate, faulty_learning_rate);
     }
-    take_step(state, workers, meter);
+    take_step(state, workers, meter, planted);
 
     // Hear every verdict first: no bad weights are saved, and no late alarm causes a second rollback.
     const bool checkpoint_is_due = state.step % steps_per_checkpoint == 0;
@@ -89,7 +96,11 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
 
 }  // namespace
 
-int main() try {
+int main(int argc, char** argv) try {
+  const bool plants = argc == 3 && std::string{argv[1]} == "--plant";
+  if (argc != 1 && !plants) throw std::invalid_argument{"usage: training_loop [--plant PERCENT]"};
+  demo::PlantedCost planted{plants ? std::strtod(argv[2], nullptr) : 0};
+
   ringtap::Options options = ringtap::Options::from_environment();
   // This is about the loss. Timings tell of whatever else the machine runs, and activations grow as it
   // learns.
@@ -102,7 +113,7 @@ int main() try {
   demo::CostMeter meter;
   const auto start = std::chrono::steady_clock::now();
   RINGTAP_EMIT(ringtap::training::Start{.epoch = 1});
-  train(monitor, meter);
+  train(monitor, meter, planted);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
   RINGTAP_EMIT(ringtap::training::Stop{.duration = took});
 

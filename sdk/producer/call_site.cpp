@@ -36,11 +36,14 @@ Id fill_site(std::atomic<Id>& site, Add add) noexcept {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the runtime is made by the time that a gate asks
 EventId admit_event(std::atomic<EventId>& site, const Schema& schema) noexcept {
   EventId event = site.load(std::memory_order_acquire);
   if (event == unregistered_event) event = fill_site(site, [&] { return runtime().add_event(schema); });
   if (event == refused_event) count_stray_drop();
-  return gate_of(event) == Gate::open ? event : EventId{0};
+  const Gate gate = gate_of(event);
+  core::EmitFilter* const filter = gate == Gate::ask ? runtime().filter() : nullptr;
+  return gate == Gate::open || (filter != nullptr && filter->admits(event)) ? event : EventId{0};
 }
 
 NameId admit_name(std::atomic<NameId>& site, const char* name) noexcept {

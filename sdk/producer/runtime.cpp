@@ -111,6 +111,7 @@ void Runtime::end_run() noexcept {
   const Lock lock{*this};
   const boost::intrusive_ptr<RingPool> pool = std::move(pool_);
   resume_ = nullptr;
+  filter_ = nullptr;
   set_gates();
   if (!pool) return;
   pool->close();
@@ -148,10 +149,19 @@ std::vector<std::string> Runtime::disabled_categories() {
   return {disabled_.begin(), disabled_.end()};
 }
 
+void Runtime::apply_filter(EmitFilter& filter) noexcept {
+  const Lock lock{*this};
+  if (!pool_) return;
+  filter_ = &filter;
+  set_gates();
+}
+
 Gate Runtime::gate_for(EventId event) const noexcept {
   if (resume_ == nullptr) return Gate::closed;
   if (event == detail::unregistered_event || event == detail::refused_event) return Gate::ask;
-  return disabled_.contains(catalogue_.event(event).category()) ? Gate::closed : Gate::open;
+  const Schema& schema = catalogue_.event(event);
+  if (disabled_.contains(schema.category())) return Gate::closed;
+  return filter() != nullptr ? filter()->gate_for(event, schema) : Gate::open;
 }
 
 void Runtime::set_gates(std::size_t first) noexcept {
@@ -168,6 +178,7 @@ void Runtime::forget_parent() noexcept {
   if (RingPool* parents = pool_.detach()) parents->memory().close();
   abandon_ring();
   forget_parents_threads();
+  if (filter_.exchange(nullptr) != nullptr) set_gates();
   unlock();
 }
 

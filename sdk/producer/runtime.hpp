@@ -15,6 +15,19 @@ namespace ringtap::core {
 // Throws std::invalid_argument for what could not be a category, such as an event's whole name.
 void require_category(std::string_view category);
 
+// Leaves out some of the emits whose category is on, as `ringtap overhead` does. It must never be destroyed.
+class EmitFilter {
+ public:
+  // Under the runtime's lock.
+  virtual detail::Gate gate_for(EventId event, const Schema& schema) const noexcept = 0;
+
+  // On the emitting thread, for each emit whose gate is Gate::ask.
+  virtual bool admits(EventId event) noexcept = 0;
+
+ protected:
+  ~EmitFilter() = default;
+};
+
 class Runtime {
  public:
   // Made when the library loads, or by an earlier use, and never destroyed, so it works before main() and
@@ -62,6 +75,10 @@ class Runtime {
   bool is_enabled(std::string_view category);
   std::vector<std::string> disabled_categories();
 
+  // Sets the gates as `filter` now has them. It stays until the run ends, and a forked child has none.
+  void apply_filter(EmitFilter& filter) noexcept;
+  EmitFilter* filter() const noexcept { return filter_.load(); }
+
   // Goes up with each set_enabled().
   unsigned switches() const noexcept { return switches_.load(std::memory_order_relaxed); }
 
@@ -94,6 +111,7 @@ class Runtime {
   boost::intrusive_ptr<RingPool> pool_;
   std::set<std::string, std::less<>> disabled_;
   void (*resume_)() noexcept = nullptr;  // set during a run, and in a child that has yet to begin its own
+  std::atomic<EmitFilter*> filter_{nullptr};
   unsigned forks_ = 0;
   std::atomic<unsigned> children_{0};
   std::atomic<unsigned> switches_{0};

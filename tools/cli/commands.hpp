@@ -35,8 +35,10 @@ struct Arguments {
   // predict, and for the table analyze and report
   std::string table;
   std::string device;
-  // run
+  // run and overhead
   std::vector<std::string> command;
+  bool lacks_command = false;  // after the dashes, or words came without them
+  // run
   bool is_quiet = false;
   bool ignores_output = false;
 };
@@ -54,7 +56,8 @@ int predict_command(const Arguments& arguments);
 int events_command(const Arguments& arguments);
 int overhead_command(const Arguments& arguments);
 
-// Returns the status of the user's command, and throws only before that has started.
+// These return the status of the user's command, and throw only before that has started.
 int run_command(const Arguments& arguments);
+int trial_command(const Arguments& arguments);  // `overhead` with a command
 
 }  // namespace ringtap::cli

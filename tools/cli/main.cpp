@@ -23,23 +23,27 @@ class Parser {
     add("path", "DIR", args_.path, "A run's directory");
     declare_operators();
     declare_run();
-    subcommand("overhead", overhead_command, "Measure what an emit costs on this machine");
+    subcommand("overhead", overhead_command,
+               "Measure what an emit costs on this machine, or what ringtap costs a command");
     add_json(false);
+    last_->prefix_command()->footer("Then, to measure a program of yours: -- COMMAND [ARGUMENT...]");
     subcommand("events", events_command, "List the built-in events, with their fields and units");
     add_json(false);
   }
 
   int run(int argc, char** argv) {
-    // CLI11 never sees the command of `run`: it would take its options for ours, and split "[a,b]" in two.
+    // CLI11 never sees the user's command: it would take its options for ours, and split "[a,b]" in two.
     char** const end = argv + argc;
-    const bool is_run = argc > 1 && std::string_view{argv[1]} == "run";
-    char** const dashes = is_run ? std::find(argv, end, std::string_view{"--"}) : end;
+    const std::string_view name = argc > 1 ? argv[1] : "";
+    const bool takes_command = name == "run" || name == "overhead";
+    char** const dashes = takes_command ? std::find(argv, end, std::string_view{"--"}) : end;
     try {
       app_.parse(static_cast<int>(dashes - argv), argv);
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : bad_usage_or_input;
     }
     if (dashes != end && app_.remaining(true).empty()) args_.command.assign(dashes + 1, end);
+    args_.lacks_command = args_.command.empty() && (dashes != end || !app_.remaining(true).empty());
     if (!app_.get_subcommands().empty()) return commands_.at(app_.get_subcommands().front())(args_);
     std::cerr << "ringtap: name a subcommand\n\n" << app_.help();
     return bad_usage_or_input;

@@ -120,6 +120,10 @@ void write_text(const Json& report, std::ostream& out) {
 }  // namespace
 
 int overhead_command(const Arguments& arguments) {
+  if (arguments.lacks_command)
+    throw std::invalid_argument{
+        "write the command after two dashes: ringtap overhead [--json] -- COMMAND [ARGUMENT...]"};
+  if (!arguments.command.empty()) return trial_command(arguments);
   const Json report = measure();
   arguments.json ? void(std::cout << render::text_of(report) << '\n') : write_text(report, std::cout);
   return 0;

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <cstring>
 #include <iostream>
 
 #include <ringtap/monitor.hpp>
@@ -52,13 +51,6 @@ void summarise(const RunDirectory& directory, const Snapshot& of_output) {
   std::cerr << '\n' + to_string(snapshot);
   for (const std::string& note : snapshot.notes) say(note);
   if (!run.streams.empty()) say("the recording is in " + path);
-}
-
-std::string how_it_ended(const Outcome& outcome) {
-  if (outcome.error != 0) return "could not be run: " + std::generic_category().message(outcome.error);
-  if (outcome.signal == 0) return "exited with status " + std::to_string(outcome.status);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread calls it
-  return "died of signal " + std::to_string(outcome.signal) + " (" + strsignal(outcome.signal) + ')';
 }
 
 // By the program's name alone: its arguments may be secrets.
@@ -112,9 +104,7 @@ Outcome run_and_watch(const Arguments& arguments, const Options& options, const 
   const bool is_passed_on = relay.finish(std::chrono::seconds{1});
   if (outcome.status == 0 && relay.has_lost_output()) outcome.status = EXIT_FAILURE;
 
-  const std::string name = core::quote(arguments.command.front());
-  if (outcome.error != 0) say("cannot run " + name + ": " + std::generic_category().message(outcome.error));
-  if (outcome.signal != 0) say(name + ' ' + how_it_ended(outcome));
+  if (outcome.error != 0 || outcome.signal != 0) say(sentence_on(arguments.command, outcome));
   attempt([&] { recover_and_say(directory); });
   of_ranks.reset();
   of_output.reset();
@@ -148,8 +138,7 @@ int run_command(const Arguments& arguments) {
     rmdir(directory.path.c_str());
     if (!had_runs) rmdir(runs_folder);
   }
-  // A shell leaves its loop only for a command that has died of Ctrl-C.
-  if (outcome.signal == SIGINT && std::signal(SIGINT, SIG_DFL) != SIG_ERR) std::raise(SIGINT);
+  share_interruption(outcome);
   return outcome.status;
 }
 

@@ -9,9 +9,11 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <system_error>
 
 #include "cli/signal_witness.hpp"
+#include "core/text.hpp"
 
 namespace ringtap::cli {
 namespace {
@@ -97,6 +99,23 @@ void empty_container() noexcept {
 }
 
 }  // namespace
+
+std::string how_it_ended(const Outcome& outcome) {
+  if (outcome.error != 0) return "could not be run: " + std::generic_category().message(outcome.error);
+  if (outcome.signal == 0) return "exited with status " + std::to_string(outcome.status);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread calls it
+  return "died of signal " + std::to_string(outcome.signal) + " (" + strsignal(outcome.signal) + ')';
+}
+
+std::string sentence_on(const std::vector<std::string>& command, const Outcome& outcome) {
+  const std::string name = core::quote(command.front());
+  if (outcome.error != 0) return "cannot run " + name + ": " + std::generic_category().message(outcome.error);
+  return name + ' ' + how_it_ended(outcome);
+}
+
+void share_interruption(const Outcome& outcome) {
+  if (outcome.signal == SIGINT && std::signal(SIGINT, SIG_DFL) != SIG_ERR) std::raise(SIGINT);
+}
 
 sigset_t hold_signals() noexcept {
   const sigset_t signals = signals_to_pass_on();

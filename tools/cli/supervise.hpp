@@ -16,6 +16,15 @@ struct Outcome {
   int error = 0;   // errno, if it could not be run
 };
 
+// "exited with status 3"
+std::string how_it_ended(const Outcome& outcome);
+
+// The same for the user, with the program's name.
+std::string sentence_on(const std::vector<std::string>& command, const Outcome& outcome);
+
+// Dies of Ctrl-C if the command has: a shell leaves its loop only then.
+void share_interruption(const Outcome& outcome);
+
 // Keeps signals for the command, until accept_signals(): a container's first process would lose one that
 // came before the command, and a second SIGTERM would cut short the recovery after it. Returns the mask
 // that it found. Call it with no other thread running.

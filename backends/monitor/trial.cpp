@@ -1,0 +1,109 @@
+#include "monitor/trial.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <ringtap/events/inference.hpp>
+
+#include "analysis/settings.hpp"
+#include "core/diagnostics.hpp"
+#include "core/text.hpp"
+
+namespace ringtap::monitor {
+namespace {
+
+Stretches* join_trial(std::string_view path) try {
+  const core::File file{path, O_RDWR};
+  if (file.size() == sizeof(TrialFile)) {
+    TrialFile& mapped = TrialFile::map(file);
+    if (mapped.magic == TrialFile::own_magic) return new Stretches{mapped};
+  }
+  core::warn("this process is not measured: `ringtap overhead` is of another release than its library");
+  return nullptr;
+} catch (const std::system_error& error) {
+  core::warn("this process is not measured: it cannot use " + core::quote(path) + ", which " +
+             TrialFile::variable + " names (" + error.code().message() + ')');
+  return nullptr;
+}
+
+void raise_to(TrialFile::Number& most, std::uint64_t number) noexcept {
+  std::uint64_t seen = most;
+  while (seen < number && !most.compare_exchange_weak(seen, number)) {
+  }
+}
+
+// An allocator does not say what one thread holds. But the kernel counts the pages that it was first to
+// touch.
+std::uint64_t bytes_touched_by_this_thread() noexcept {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return static_cast<std::uint64_t>(
+      std::min(usage.ru_minflt * sysconf(_SC_PAGESIZE), usage.ru_maxrss * 1024));
+}
+
+}  // namespace
+
+std::optional<Trial> Trial::find() {
+  const std::string_view path = core::variable(TrialFile::variable);
+  // Under the lock, so that no fork() finds a static half made.
+  Stretches* const stretches = core::Runtime::instance().locked([&] {
+    static Stretches* const joined = path.empty() ? nullptr : join_trial(path);
+    return joined;
+  });
+  if (stretches == nullptr || stretches->file().is_over != 0) return std::nullopt;
+  return Trial{*stretches};
+}
+
+// To a detector, a gap is a slow step, a rate that has fallen, or a jump in a smooth series. All of them keep
+// running, as they are a part of the cost, but with the highest threshold that there is. A loop may rely on
+// the alarms of its loss, whose detector takes steps that are missing, so that gets its own rules back.
+void Trial::fit(Options& options) {
+  constexpr double highest_threshold = 1000;
+  constexpr const char* loss = "training.step.loss";
+  std::vector<SeriesRule> added{{.series = "*", .threshold = highest_threshold}, {loss, Preset::loss}};
+  for (const SeriesRule& rule : options.rules) {
+    if (core::glob_match(rule.series, loss)) added.emplace_back(rule).series = loss;
+  }
+  options.rules.insert(options.rules.end(), added.begin(), added.end());
+  options.limits.clear();
+  analysis::add_setting("ringtap.overhead", "half of the events are left out", options.config);
+}
+
+core::HandlerSpec Trial::request_timer() const {
+  constexpr double remembered = 256;  // requests
+  const auto add = [stretches = stretches_, mean = 0.0, count = 0.0](const Event& event) mutable {
+    const auto stop = event.as<inference::Stop>();
+    const Duration time =
+        stop ? stop->duration : event.as<inference::Exception>().value_or(inference::Exception{}).duration;
+    count = std::min(count + 1, double{remembered});
+    mean += (std::max(0.0, static_cast<double>(time.value())) - mean) / count;
+    stretches->set_request_nanoseconds(mean);
+  };
+  return {"ringtap.overhead", {"inference.stop", "inference.exception"}, add, core::HandlerRank::builtin};
+}
+
+void Trial::begin(std::thread& consumer) const {
+  clockid_t clock{};
+  pthread_getcpuclockid(consumer.native_handle(), &clock);  // fails only for a thread that has ended
+  ++stretches_->file().monitors;
+  stretches_->begin(clock);
+}
+
+void Trial::tick(const core::Record& tick, const core::Consumer& consumer, const core::RingPool& pool) {
+  constexpr std::uint64_t interval = 100'000'000;  // nanoseconds
+  if (tick.time < next_time_ && !core::tick_settles(tick)) return;
+  next_time_ = tick.time + interval;
+  TrialFile& file = stretches_->file();
+  const Counts counts = consumer.counts();
+  file.emitted += counts.emitted - told_.emitted;
+  file.dropped += counts.dropped - told_.dropped;
+  told_ = counts;
+  std::uint64_t rings = 0;
+  pool.for_each_warm([&](core::RingIndex /*index*/, const core::Ring& /*ring*/) { ++rings; });
+  raise_to(file.ring_bytes, rings * pool.settings().records * sizeof(core::Record));
+  raise_to(file.consumer_bytes, bytes_touched_by_this_thread());
+}
+
+}  // namespace ringtap::monitor

@@ -108,9 +108,9 @@ std::uint64_t Stretches::advance(Schedule& schedule) noexcept {
   if (now.phase == Phase::timed) {
     now.each[is_on_ ? 1 : 0] = static_cast<double>(moment.nanoseconds - now.timing_began.nanoseconds) /
                                static_cast<double>(moment.count - now.timing_began.count);
-  } else if (moment.count <= warm_up_units) {
+  } else {
     schedule.table.has_units = 1;
-    return warm_up_units + 1;
+    if (moment.count <= warm_up_units) return warm_up_units + 1;
   }
   now.is_second = now.phase == Phase::timed && !now.is_second;
   if (!now.is_second) begin_pair(schedule, moment.count);

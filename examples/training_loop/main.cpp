@@ -3,8 +3,7 @@
 // Part-way, a faulty scheduler multiplies the learning rate. Nothing in the loop looks at the loss:
 // it only emits, and checks a flag that ringtap's anomaly callback sets.
 //
-// `ringtap overhead -- training_loop` measures what ringtap costs it. `training_loop --plant 2` adds 2% to
-// that.
+// `ringtap overhead -- training_loop` measures what ringtap costs it, and `--plant 2` adds 2% to that.
 #include <atomic>
 #include <chrono>
 #include <cstdio>
@@ -17,7 +16,6 @@
 
 #include "cost_meter.hpp"
 #include "network.hpp"
-#include "planted_cost.hpp"
 #include "workers.hpp"
 
 namespace {
@@ -35,9 +33,8 @@ struct State {
   double learning_rate = good_learning_rate;
 };
 
-void take_step(State& state, demo::Workers& workers, demo::CostMeter& meter, demo::PlantedCost& planted) {
+void take_step(State& state, demo::Workers& workers, demo::CostMeter& meter) {
   RINGTAP_SCOPE("train_step");
-  planted.begin_step();
   const demo::Gradient gradient = workers.compute(state.weights, ++state.step);
   demo::descend(state.weights, gradient, state.learning_rate);
   const double loss = gradient.mean_loss();
@@ -45,7 +42,7 @@ void take_step(State& state, demo::Workers& workers, demo::CostMeter& meter, dem
   meter.time([&] {
     RINGTAP_EMIT(ringtap::training::Step{.step = state.step,
                                          .epoch = (state.step - 1) / steps_per_epoch + 1,
-                                         .loss = planted.delay(loss),
+                                         .loss = loss,
                                          .grad_norm = norm,
                                          .learning_rate = state.learning_rate});
   });
@@ -60,7 +57,7 @@ void announce_checkpoint(const State& state) {
               validation.mean_loss(), 100 * validation.accuracy());
 }
 
-void train(ringtap::Monitor& monitor, demo::CostMeter& meter, demo::PlantedCost& planted) {
+void train(ringtap::Monitor& monitor, demo::CostMeter& meter, double planted_percent) {
   std::atomic<bool> diverged{false};
   // This runs on ringtap's thread, so it only leaves a message for the loop.
   const auto alert = monitor.on_anomaly([&](const ringtap::Anomaly& anomaly) {
@@ -69,7 +66,7 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter, demo::PlantedCost&
     diverged = true;
   });
 
-  demo::Workers workers;
+  demo::Workers workers{planted_percent};
   State state;
   State checkpoint = state;
   bool fault_is_due = true;
@@ -79,7 +76,7 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter, demo::PlantedCost&
       std::printf("step %4ld: FAULT, the learning rate jumps from %g to %g\n", faulty_step,
                   good_learning_rate, faulty_learning_rate);
     }
-    take_step(state, workers, meter, planted);
+    take_step(state, workers, meter);
 
     // Hear every verdict first: no bad weights are saved, and no late alarm causes a second rollback.
     const bool checkpoint_is_due = state.step % steps_per_checkpoint == 0;
@@ -99,7 +96,6 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter, demo::PlantedCost&
 int main(int argc, char** argv) try {
   const bool plants = argc == 3 && std::string{argv[1]} == "--plant";
   if (argc != 1 && !plants) throw std::invalid_argument{"usage: training_loop [--plant PERCENT]"};
-  demo::PlantedCost planted{plants ? std::strtod(argv[2], nullptr) : 0};
 
   ringtap::Options options = ringtap::Options::from_environment();
   // This is about the loss. Timings tell of whatever else the machine runs, and activations grow as it
@@ -113,7 +109,7 @@ int main(int argc, char** argv) try {
   demo::CostMeter meter;
   const auto start = std::chrono::steady_clock::now();
   RINGTAP_EMIT(ringtap::training::Start{.epoch = 1});
-  train(monitor, meter, planted);
+  train(monitor, meter, plants ? std::strtod(argv[2], nullptr) : 0);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
   RINGTAP_EMIT(ringtap::training::Stop{.duration = took});
 

@@ -9,11 +9,10 @@ class PlantedCost {
  public:
   explicit PlantedCost(double percent) : share_{percent / 100} {}
 
-  void begin_step() { began_ = Clock::now(); }
+  void end_step() { began_ = Clock::now(); }
 
-  // Returns `value`, after spinning for that share of the step's time so far.
+  // Returns `value`, after spinning for that share of the time since the last step's end.
   double delay(double value) const {
-    if (share_ <= 0) return value;
     const auto now = Clock::now();
     const auto end = now + (now - began_) * share_;
     while (Clock::now() < end) {
@@ -24,7 +23,7 @@ class PlantedCost {
  private:
   using Clock = std::chrono::steady_clock;
   double share_;
-  Clock::time_point began_;
+  Clock::time_point began_ = Clock::now();
 };
 
 }  // namespace demo

@@ -1,4 +1,8 @@
 // An instrumented program, for the tests of the command. It does what its arguments say, in their order.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <limits>
@@ -76,6 +80,45 @@ void emit_operator(const std::string& call) {
   RINGTAP_EMIT(op::Invoke{Label{name}, Label{dtype}, shapes, microseconds * 1us});
 }
 
+// Steps that take time, beside a series that rises evenly. The step's own argument takes longer still.
+void emit_paced_steps(int count) {
+  int computed = 0;
+  const auto slow_loss = [&](int step) {
+    ++computed;
+    std::this_thread::sleep_for(1ms);
+    return 2 + step % 8 / 64.0;
+  };
+  RINGTAP_EMIT(training::Start{});
+  for (int step = 0; step != count; ++step) {
+    std::this_thread::sleep_for(100us);
+    RINGTAP_EMIT(training::Step{.step = step, .loss = slow_loss(step)});
+    RINGTAP_VALUE("seen", step);
+  }
+  RINGTAP_EMIT(training::Stop{});
+  std::printf("computed %d\n", computed);
+}
+
+// Four at a time, on each of two threads.
+void serve(std::size_t count) {
+  const auto work = [count] {
+    std::array<inference::Span, 4> requests;
+    for (std::size_t next = 0; next != count / 2; ++next) {
+      requests.at(next % requests.size()) = inference::Span{{}};
+      for (inference::Span& request : requests) request.add_tokens(1);
+      std::this_thread::sleep_for(200us);
+    }
+  };
+  std::thread other{work};
+  work();
+  other.join();
+}
+
+// The parent goes on once the child has ended.
+void fork_and_wait() {
+  std::fflush(stdout);
+  if (const pid_t child = fork(); child > 0) waitpid(child, nullptr, 0);
+}
+
 void wait_for_input() {
   std::puts("ready");
   std::fflush(stdout);
@@ -96,6 +139,10 @@ int main(int argc, char** argv) try {
     const std::string action = argument.substr(0, argument.find('='));
     const std::string value = argument.substr(argument.find('=') + 1);
     if (action == "steps") emit_steps(std::stoi(value));
+    if (action == "paced") emit_paced_steps(std::stoi(value));
+    if (action == "serve") serve(std::stoul(value));
+    if (action == "fork") fork_and_wait();
+    if (action == "disable") monitor.set_enabled(value, false);
     if (action == "types") emit_every_type();
     if (action == "name") emit_name(value);
     if (action == "threads") emit_from_threads(std::stoi(value));

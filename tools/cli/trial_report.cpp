@@ -60,7 +60,7 @@ Timings timings_to_report(const TrialFile& file) {
       core::count_of(std::max(steps.pairs.size(), requests.pairs.size()), "pair", "pairs") +
       " of stretches, and an answer takes " + std::to_string(timing::fewest_pairs) + ". Give it " +
       (file.steps.has_units != 0
-           ? "100 steps or more"
+           ? "100 steps or more, which last for 0.1 s or more"
            : "a steady load for some seconds, and for 200 times as long as a request takes")};
 }
 
@@ -134,33 +134,37 @@ Json trial_report(const TrialFile& file) {
 }
 
 std::string trial_text(const Json& report) {
+  constexpr int title_width = 16;
   const bool is_of_steps = report["unit"] == "step";
   const Json& consumer = report["consumer"];
-  const auto bytes = [&](const char* key) { return core::format_value(consumer[key], "bytes"); };
+  const auto megabytes = [&](const char* key) { return consumer[key].get<double>() / 1e6; };
   std::ostringstream out;
-  out << "Slowdown: " << (report["verdict"] == "too_noisy" ? "unknown; " : "")
+  const auto row = [&](const char* title) -> std::ostream& {
+    return out << '\n' << std::setw(title_width) << title;
+  };
+  out << std::left << std::fixed << std::setprecision(1)
+      << "Slowdown: " << (report["verdict"] == "too_noisy" ? "unknown; " : "")
       << interval_text(report["slowdown"]) << ", with " << core::format_percent(report["confidence"])
       << " confidence\n"
-      << verdict_text(report) << "\n\n"
-      << "Measured         "
-      << (is_of_steps ? "the time from step to step"
-                      : "the program's CPU time for a request, not its latency")
-      << ": " << core::format_seconds(report["seconds_each"]) << " with emits off\n"
-      << "Timed            " << core::format_count(report["timed"]) << (is_of_steps ? " steps" : " requests")
-      << " in " << core::format_count(report["pairs"]) << " pairs of stretches, under "
-      << core::count_of(report["monitors"], "Monitor", "Monitors") << '\n'
-      << "Typical pairs    " << interval_text(report["typical"]) << ", which would not show a rare cost\n"
-      << "All pairs        " << interval_text(report["overall"])
-      << (report["is_uneven"].get<bool>() ? ", which is the figure above, as the cost is uneven"
-                                          : ", which would")
-      << '\n'
-      << "Consumer's CPU   " << percent_text(consumer["cpu"], false)
-      << " of a core for half of the events, so up to " << percent_text(consumer["cpu_at_most"], false)
-      << " for all\n"
-      << "Memory           about " << bytes("bytes") << " for the consumer, and " << bytes("ring_bytes")
-      << " of rings\n"
-      << "Events           " << core::format_count(report["events"]["emitted"]) << " emitted, "
-      << core::format_count(report["events"]["dropped"]) << " dropped, and about half left out\n";
+      << verdict_text(report)
+      << (report["is_uneven"].get<bool>() ? " The cost is uneven, so this is of all pairs.\n" : "\n");
+  row("Measured") << (is_of_steps ? "the time from step to step"
+                                  : "the program's CPU time for a request, and not its latency")
+                  << ": " << core::format_seconds(report["seconds_each"]) << " with emits off";
+  row("Timed") << core::format_count(report["timed"]) << (is_of_steps ? " steps in " : " requests in ")
+               << core::format_count(report["pairs"]) << " pairs of stretches, under "
+               << core::count_of(report["monitors"], "Monitor", "Monitors");
+  row("Typical pairs") << interval_text(report["typical"])
+                       << ": without the extremes, so blind to a rare cost";
+  row("All pairs") << interval_text(report["overall"]) << ": with rare costs, and all of the noise";
+  row("Consumer's CPU") << percent_text(consumer["cpu"], false)
+                        << " of a core for half of the events, so up to "
+                        << percent_text(consumer["cpu_at_most"], false) << " for all. It comes on top.";
+  row("Memory") << "about " << megabytes("bytes") << " MB for the consumer, and " << megabytes("ring_bytes")
+                << " MB of rings";
+  row("Events") << core::format_count(report["events"]["emitted"]) << " emitted, "
+                << core::format_count(report["events"]["dropped"])
+                << " dropped, and about as many left out as emitted\n";
   if (report["monitors"] != 1)
     out << "\nThe consumer's CPU is the mean of the processes, and the memory is the largest.\n";
   return out.str();

@@ -21,7 +21,7 @@ class EmitFilter {
   // Under the runtime's lock.
   virtual detail::Gate gate_for(EventId event, const Schema& schema) const noexcept = 0;
 
-  // On the emitting thread, for each emit whose gate is Gate::ask.
+  // On the emitting thread, for each emit whose gate is Gate::ask. It counts them: each asks only once.
   virtual bool admits(EventId event) noexcept = 0;
 
  protected:

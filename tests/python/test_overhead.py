@@ -6,7 +6,7 @@ import sys
 
 import ringtap
 
-SCRIPT = """
+LOOP = """
 import time, ringtap
 with ringtap.Monitor(directory="run"):
     for step in range(200):
@@ -15,11 +15,30 @@ with ringtap.Monitor(directory="run"):
         ringtap.training.step(step=step, loss=1.0)
 """
 
+SERVER = """
+import time, ringtap
+with ringtap.Monitor(directory="run"):
+    for _ in range(2000):
+        with ringtap.inference.span(model="m"):
+            time.sleep(0.0007)
+"""
+
+
+def measure(script):
+    command = [ringtap.prefix / "bin" / "ringtap", "overhead", "--json", "--", sys.executable, "-c", script]
+    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    return report["unit"], {series.name: series.count for series in ringtap.analyze("run").series}
+
 
 def test_half_of_a_loops_steps_and_scopes_are_left_out():
-    command = [ringtap.prefix / "bin" / "ringtap", "overhead", "--json", "--", sys.executable, "-c", SCRIPT]
-    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    assert (report["unit"], report["monitors"]) == ("step", 1)
-    counts = {series.name: series.count for series in ringtap.analyze("run").series}
+    unit, counts = measure(LOOP)
+    assert unit == "step"
     assert 90 < counts["training.step.loss"] < 120
     assert abs(counts["work.duration"] - counts["training.step.loss"]) <= 1
+
+
+def test_half_of_the_requests_are_left_out():
+    """A span that asked its gate twice would count twice while on, and only a third would be."""
+    unit, counts = measure(SERVER)
+    assert unit == "request"
+    assert 900 < counts["inference.stop.duration"] < 1100

@@ -225,6 +225,7 @@ void Engine::run(const std::function<void()>& task) {
 }
 
 void Engine::feed(std::span<const core::Record> records) {
+  if (trial_) trial_->begin_feed();
   const bool is_tick = records.front().event == tick_event;
   if (is_tick && noted_switches_ != Runtime::instance().switches()) note_settings();
   if (is_tick && !is_abandoned_) look_around();

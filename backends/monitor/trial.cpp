@@ -34,13 +34,10 @@ void raise_to(TrialFile::Number& most, std::uint64_t number) noexcept {
   }
 }
 
-// An allocator does not say what one thread holds. But the kernel counts the pages that it was first to
-// touch.
-std::uint64_t bytes_touched_by_this_thread() noexcept {
+rusage usage_of_this_thread() noexcept {
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
-  return static_cast<std::uint64_t>(
-      std::min(usage.ru_minflt * sysconf(_SC_PAGESIZE), usage.ru_maxrss * 1024));
+  return usage;
 }
 
 }  // namespace
@@ -91,8 +88,16 @@ void Trial::begin(std::thread& consumer) const {
   stretches_->begin(clock);
 }
 
+void Trial::begin_feed() noexcept {
+  if (!faults_before_round_) faults_before_round_ = usage_of_this_thread().ru_minflt;
+}
+
+// An allocator does not say what one thread holds, but the kernel counts the pages that it was first to
+// touch. Those between two rounds are of rings, snapshots and scrapes, and are given back.
 void Trial::tick(const core::Record& tick, const core::Consumer& consumer, const core::RingPool& pool) {
   constexpr std::uint64_t interval = 100'000'000;  // nanoseconds
+  const rusage usage = usage_of_this_thread();
+  faults_ += usage.ru_minflt - std::exchange(faults_before_round_, std::nullopt).value_or(usage.ru_minflt);
   if (tick.time < next_time_ && !core::tick_settles(tick)) return;
   next_time_ = tick.time + interval;
   TrialFile& file = stretches_->file();
@@ -103,7 +108,8 @@ void Trial::tick(const core::Record& tick, const core::Consumer& consumer, const
   std::uint64_t rings = 0;
   pool.for_each_warm([&](core::RingIndex /*index*/, const core::Ring& /*ring*/) { ++rings; });
   raise_to(file.ring_bytes, rings * pool.settings().records * sizeof(core::Record));
-  raise_to(file.consumer_bytes, bytes_touched_by_this_thread());
+  const long bytes = std::min(faults_ * sysconf(_SC_PAGESIZE), usage.ru_maxrss * 1024);
+  raise_to(file.consumer_bytes, static_cast<std::uint64_t>(bytes));
 }
 
 }  // namespace ringtap::monitor

@@ -31,7 +31,9 @@ class Trial {
   // Under the runtime's lock, once the run has begun.
   void begin(std::thread& consumer) const;
 
-  // For the consumer, after each tick. It tells as it goes, since a server is often killed.
+  // For the consumer: before each feed, and after each tick. It tells as it goes, as a server is often
+  // killed.
+  void begin_feed() noexcept;
   void tick(const core::Record& tick, const core::Consumer& consumer, const core::RingPool& pool);
 
  private:
@@ -40,6 +42,8 @@ class Trial {
   Stretches* stretches_;
   std::uint64_t next_time_ = 0;
   Counts told_{};
+  std::optional<long> faults_before_round_{};  // a round is the feeds up to a tick
+  long faults_ = 0;
 };
 
 }  // namespace ringtap::monitor

@@ -2,9 +2,13 @@
 //
 // Part-way, a faulty scheduler multiplies the learning rate. Nothing in the loop looks at the loss:
 // it only emits, and checks a flag that ringtap's anomaly callback sets.
+//
+// `ringtap overhead -- training_loop` measures what ringtap costs it, and `--plant 2` adds 2% to that.
 #include <atomic>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
@@ -53,7 +57,7 @@ void announce_checkpoint(const State& state) {
               validation.mean_loss(), 100 * validation.accuracy());
 }
 
-void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
+void train(ringtap::Monitor& monitor, demo::CostMeter& meter, double planted_percent) {
   std::atomic<bool> diverged{false};
   // This runs on ringtap's thread, so it only leaves a message for the loop.
   const auto alert = monitor.on_anomaly([&](const ringtap::Anomaly& anomaly) {
@@ -62,7 +66,7 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
     diverged = true;
   });
 
-  demo::Workers workers;
+  demo::Workers workers{planted_percent};
   State state;
   State checkpoint = state;
   bool fault_is_due = true;
@@ -89,7 +93,10 @@ void train(ringtap::Monitor& monitor, demo::CostMeter& meter) {
 
 }  // namespace
 
-int main() try {
+int main(int argc, char** argv) try {
+  const bool plants = argc == 3 && std::string{argv[1]} == "--plant";
+  if (argc != 1 && !plants) throw std::invalid_argument{"usage: training_loop [--plant PERCENT]"};
+
   ringtap::Options options = ringtap::Options::from_environment();
   // This is about the loss. Timings tell of whatever else the machine runs, and activations grow as it
   // learns.
@@ -102,7 +109,7 @@ int main() try {
   demo::CostMeter meter;
   const auto start = std::chrono::steady_clock::now();
   RINGTAP_EMIT(ringtap::training::Start{.epoch = 1});
-  train(monitor, meter);
+  train(monitor, meter, plants ? std::strtod(argv[2], nullptr) : 0);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
   RINGTAP_EMIT(ringtap::training::Stop{.duration = took});
 

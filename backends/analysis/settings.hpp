@@ -15,6 +15,9 @@ namespace ringtap::analysis {
 inline constexpr std::size_t most_settings = 1024;
 inline constexpr std::size_t longest_setting = 256;  // bytes, of a key and of a value
 
+// In the config of a run that `ringtap overhead` measured.
+inline constexpr const char* overhead_setting = "ringtap.overhead";
+
 // By its last word, as "max_tokens" and "eos_token_id" are none.
 inline bool is_secret(std::string_view key) {
   const SeriesName name{key};

@@ -5,6 +5,7 @@
 #include "analysis/limit_matching.hpp"
 #include "analysis/rules.hpp"
 #include "analysis/series_names.hpp"
+#include "analysis/settings.hpp"
 #include "config/options.hpp"
 #include "explain/request_log.hpp"
 #include "job/event_reader.hpp"
@@ -130,6 +131,8 @@ Snapshot analyze(const std::string& path, const AnalyzeOptions& options) {
   Snapshot snapshot = job::naming(path, [&] { return analyze_path(path, own); });
   if ((own.since || own.until || own.last) && snapshot.events.delivered == 0)
     snapshot.notes.emplace_back("it has no event in the time that was asked for");
+  if (snapshot.config.contains(analysis::overhead_setting))
+    snapshot.notes.emplace_back("it ran under `ringtap overhead`, which left out half of its events");
   if (own.sink != nullptr) {
     own.sink->flush();
     own.sink->close();

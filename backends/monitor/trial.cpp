@@ -65,7 +65,7 @@ void Trial::fit(Options& options) {
   }
   options.rules.insert(options.rules.end(), added.begin(), added.end());
   options.limits.clear();
-  analysis::add_setting("ringtap.overhead", "half of the events are left out", options.config);
+  analysis::add_setting(analysis::overhead_setting, "half of the events are left out", options.config);
 }
 
 core::HandlerSpec Trial::request_timer() const {

@@ -51,7 +51,7 @@ Space space_for(const EventBuilder& builder) noexcept {
 }
 
 bool is_on(const EventBuilder& builder) noexcept {
-  return detail::gate_of(builder.event()) == detail::Gate::open;
+  return detail::gate_of(builder.event()) != detail::Gate::closed;
 }
 
 template <class Condition>

@@ -100,10 +100,10 @@ void Span::start() {
     PyErr_SetString(PyExc_RuntimeError, "a span can be started once: make a new one each time");
     throw nb::python_error{};
   }
-  if (admit(*kind_->start.event) != 0) {
+  if (const detail::EventId event = admit(*kind_->start.event); event != 0) {
     id_ = detail::next_span_id();
     experiment_ = context_experiment();
-    emit(kind_->start, detail::start_timing(), {}, {});
+    emit_admitted(event, kind_->start, detail::start_timing(), {}, {});
     began_ = detail::read_clock();  // after that emit, which is slow in a process that has just been forked
     is_open_ = true;
   }
@@ -123,7 +123,12 @@ void Span::end(const SpanKind::Part& part, Given given, Lap lap) {
 }
 
 void Span::emit(const SpanKind::Part& part, std::uint64_t now, Given given, std::initializer_list<Lap> laps) {
-  EventBuilder builder{*part.event, admit(*part.event)};
+  emit_admitted(admit(*part.event), part, now, given, laps);
+}
+
+void Span::emit_admitted(detail::EventId event, const SpanKind::Part& part, std::uint64_t now, Given given,
+                         std::initializer_list<Lap> laps) {
+  EventBuilder builder{*part.event, event};
   builder.put(part.id, static_cast<std::uint64_t>(id_));
   for (const Lap& lap : laps) {
     if (lap.field != SpanKind::none && get(part.places[lap.field]) == nullptr)

@@ -93,6 +93,8 @@ class Span {
 
   void store(std::size_t place, PyObject* value, detail::NameId name = 0, FieldType type = {});
   void emit(const SpanKind::Part& part, std::uint64_t now, Given given, std::initializer_list<Lap> laps);
+  void emit_admitted(detail::EventId event, const SpanKind::Part& part, std::uint64_t now, Given given,
+                     std::initializer_list<Lap> laps);
   void end(const SpanKind::Part& part, Given given, Lap lap);
 
   // Another thread's counter may be slightly behind.

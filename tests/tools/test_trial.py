@@ -45,7 +45,9 @@ class Switching(RecordingCase):
         self.assertTrue(all(figure > 0 for figure in report["consumer"].values()))
 
         self.assertIn("half of this run's events are left out", done.stderr)
-        self.assertIn("ringtap.overhead", self.analyze()["config"])
+        analysis = self.analyze()
+        self.assertIn("ringtap.overhead", analysis["config"])
+        self.assertIn("left out half of its events", " ".join(analysis["notes"]))
         self.assertEqual(len(self.events("--name", "training.stop")), 1)
 
     def test_the_ranks_of_a_job_leave_out_the_same_steps_and_another_run_others(self):

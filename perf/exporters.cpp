@@ -1,9 +1,12 @@
 // What the exporters cost: the emit with all of them on, beside the emit with none; and a scrape.
 #include <arpa/inet.h>
+#include <malloc.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
+#include <random>
 #include <thread>
 
 #include <benchmark/benchmark.h>
@@ -23,9 +26,19 @@ sockaddr_in loopback(std::uint16_t port) {
   return address;
 }
 
+// What Prometheus 2.42 sends, with native histograms and without.
+const std::string classic_types =
+    "application/openmetrics-text;version=1.0.0,application/openmetrics-text;version=0.0.1;q=0.75,"
+    "text/plain;version=0.0.4;q=0.5,*/*;q=0.1\r\n";
+const std::string accept_native =
+    "Accept: application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited," +
+    classic_types;
+const std::string accept_open_metrics = "Accept: " + classic_types;
+const std::string accept_gzip = "Accept-Encoding: gzip\r\n";
+
 // Returns the bytes of the answer.
-std::size_t scrape(const Monitor& monitor) {
-  constexpr std::string_view request = "GET /metrics HTTP/1.0\r\n\r\n";
+std::size_t scrape(const Monitor& monitor, const std::string& headers = "") {
+  const std::string request = "GET /metrics HTTP/1.1\r\nHost: localhost\r\n" + headers + "\r\n";
   const sockaddr_in address = loopback(monitor.prometheus_port().value_or(0));
   const int client = socket(AF_INET, SOCK_STREAM, 0);
   std::size_t bytes = 0;
@@ -106,27 +119,99 @@ void emit_with_all_exporters(benchmark::State& state) {
   state.counters["ratio_p90"] = pairs.ratio(0.9);
 }
 
-// Of so many series, of which so many are timings, and so have histograms.
-void scrape_series(benchmark::State& state) {
-  Monitor monitor{Options{.overflow = Overflow::block, .prometheus = {.port = 0}}};
-  for (std::int64_t index = 0; index != state.range(0); ++index) {
-    const Series series{index < state.range(1) ? "latency_ms" : "depth" + std::to_string(index % 100),
-                        {{"shard", std::to_string(index)}}};
-    for (int sample = 0; sample != 100; ++sample) series.record(10 + sample * 0.37);
+// A line of /proc/self/status.
+double megabytes(std::string_view key) {
+  std::ifstream status{"/proc/self/status"};
+  for (std::string word; status >> word;) {
+    if (double kibibytes = 0; word == key && status >> kibibytes) return kibibytes * 1024 / 1e6;
   }
+  return 0;
+}
+
+// Returns the memory in use, from which the kernel's high-water mark then starts again.
+double reset_peak_memory() {
+  malloc_trim(0);
+  std::ofstream{"/proc/self/clear_refs"} << 5;
+  return megabytes("VmRSS:");
+}
+
+double consumer_cpu_milliseconds() {
+  for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
+    std::string name;
+    double nanoseconds = 0;
+    std::ifstream{task.path() / "comm"} >> name;
+    if (name == "ringtap" && std::ifstream{task.path() / "schedstat"} >> nanoseconds) return nanoseconds / 1e6;
+  }
+  return 0;
+}
+
+// A server's series. Each has its own median, spread and traffic: 200 to 2,000 log-normal samples, which fill
+// some 200 native buckets.
+class Traffic {
+ public:
+  Traffic(std::size_t series, std::size_t timings) {
+    sources_.reserve(series);
+    for (std::size_t index = 0; index != series; ++index) {
+      const Labels labels{{"route", "/v1/items/" + std::to_string(index % 100)},
+                          {"shard", std::to_string(index / 100)}};
+      sources_.push_back({Series{index < timings ? "latency_ms" : "depth", labels},
+                          std::lognormal_distribution{between(1, 6), between(0.3, 1)}});
+      record(sources_.back(), between(200, 2000));
+    }
+  }
+
+  // So that no series is as it was at the last scrape.
+  void go_on() {
+    for (Source& source : sources_) record(source, between(1, 10));
+  }
+
+ private:
+  struct Source {
+    Series series;
+    std::lognormal_distribution<> values;
+  };
+
+  double between(double low, double high) { return std::uniform_real_distribution{low, high}(random_); }
+
+  void record(Source& source, double samples) {
+    for (int left = static_cast<int>(samples); left != 0; --left) source.series.record(source.values(random_));
+  }
+
+  std::mt19937_64 random_{1};
+  std::vector<Source> sources_;
+};
+
+// Of 10,000 series, of which so many are timings, and so have histograms. The time is to the last byte.
+void scrape_series(benchmark::State& state, std::size_t timings, const std::string& headers) {
+  Monitor monitor{Options{.overflow = Overflow::block, .prometheus = {.port = 0}}};
+  Traffic traffic{10'000, timings};
   monitor.flush();
+  const double memory_before = reset_peak_memory();
   std::size_t bytes = 0;
-  for ([[maybe_unused]] auto iteration : state) bytes = scrape(monitor);
+  double consumer_milliseconds = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    traffic.go_on();
+    monitor.flush();
+    consumer_milliseconds -= consumer_cpu_milliseconds();
+    state.SetIterationTime(timing::seconds_for([&] { bytes = scrape(monitor, headers); }));
+    consumer_milliseconds += consumer_cpu_milliseconds();
+  }
   state.counters["MB"] = static_cast<double>(bytes) / 1e6;
+  state.counters["consumer_ms"] = {consumer_milliseconds, benchmark::Counter::kAvgIterations};
+  state.counters["process_peak_MB"] = megabytes("VmHWM:");
+  state.counters["scrape_peak_MB"] = megabytes("VmHWM:") - memory_before;
+}
+
+void ten_scrapes(benchmark::internal::Benchmark* each) {
+  each->Iterations(10)->UseManualTime()->Unit(benchmark::kMillisecond);
 }
 
 BENCHMARK(emit_with_all_exporters)->Iterations(41)->UseRealTime()->Unit(benchmark::kMillisecond);
-BENCHMARK(scrape_series)
-    ->Args({10'000, 0})
-    ->Args({10'000, 1000})
-    ->Args({10'000, 10'000})
-    ->UseRealTime()
-    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(scrape_series, native_gzip, 10'000, accept_native + accept_gzip)->Apply(ten_scrapes);
+BENCHMARK_CAPTURE(scrape_series, native, 10'000, accept_native)->Apply(ten_scrapes);
+BENCHMARK_CAPTURE(scrape_series, open_metrics_gzip, 10'000, accept_open_metrics + accept_gzip)->Apply(ten_scrapes);
+BENCHMARK_CAPTURE(scrape_series, text, 10'000, "")->Apply(ten_scrapes);
+BENCHMARK_CAPTURE(scrape_series, text_of_no_histogram, 0, "")->Apply(ten_scrapes);
 
 }  // namespace
 

@@ -61,18 +61,6 @@ void Sketch::merge(const Sketch& other) {
   count_ += other.count_;
 }
 
-std::vector<Sketch::Bucket> Sketch::buckets(Sign sign) const {
-  std::vector<Bucket> filled;
-  sides_[sign].for_each_page([&](int octave, const Page& page) {
-    int index = octave * simd::buckets_per_octave;
-    for (const std::uint64_t count : page) {
-      if (count != 0) filled.push_back({index, count});
-      ++index;
-    }
-  });
-  return filled;
-}
-
 double Sketch::value_at(std::uint64_t rank) const noexcept {
   const std::uint64_t negatives = sides_[1].count();
   if (rank <= negatives) return -sides_[1].magnitude_at(negatives - rank + 1);

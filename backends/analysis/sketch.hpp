@@ -35,7 +35,7 @@ class Sketch {
            simd::Extremes range = {-std::numeric_limits<double>::max(), std::numeric_limits<double>::max()});
   void merge(const Sketch& other);
 
-  // The inverses of buckets() and zeros().
+  // The inverses of for_each_page() and zeros().
   void add(Sign sign, Bucket bucket);
   void add_zeros(std::uint64_t count) noexcept {
     zeros_ += count;
@@ -48,8 +48,11 @@ class Sketch {
   std::uint64_t count() const noexcept { return count_; }
   std::uint64_t zeros() const noexcept { return zeros_; }
 
-  // Those that are not empty, by rising index.
-  std::vector<Bucket> buckets(Sign sign) const;
+  // Calls visit(octave, its 64 counts), from the smallest octave up.
+  template <class Visit>
+  void for_each_page(Sign sign, Visit visit) const {
+    sides_[sign].for_each_page(visit);
+  }
 
   // The middle of the bucket of the rank-th smallest value. Requires 1 <= rank <= count().
   double value_at(std::uint64_t rank) const noexcept;

@@ -17,7 +17,7 @@ void LimitCheck::check(pipeline::Pipeline& pipeline, bool tells_all, const std::
   if (untold_.empty()) return;
   const pipeline::Metrics metrics = pipeline.metrics(false);
   analysis::RunNames names = analysis::names_in(metrics.summaries);
-  for (const auto& series : metrics.series) names.series.push_back(series.key.name);
+  for (const auto& series : metrics.series) names.series.push_back(series.key->name);
   std::erase_if(untold_, [&](const Limit& limit) {
     const std::optional<analysis::Unmatched> found = analysis::unmatched(limit, names);
     const bool is_told = found && (found->has_suggestion || (tells_all && !is_worker_));

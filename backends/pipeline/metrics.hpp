@@ -10,6 +10,7 @@
 #include "analysis/by_severity.hpp"
 #include "analysis/exemplar.hpp"
 #include "analysis/series.hpp"
+#include "pipeline/packed_sketch.hpp"
 
 namespace ringtap::pipeline {
 
@@ -19,14 +20,14 @@ using analysis::severities;
 using AnomalyCounts = std::array<std::array<std::uint64_t, severities>, anomaly_kinds>;
 
 struct SeriesMetric {
-  core::SeriesKey key;
+  std::shared_ptr<const core::SeriesKey> key;  // never null; shared, as labels are slow to copy
   std::string unit;
   Preset preset;
   double latest;
   std::int64_t latest_time;
   std::uint64_t nonfinite;
   simd::Moments moments;
-  analysis::Sketch sketch;  // empty where it was not asked for
+  PackedSketch sketch;  // empty where it was not asked for
   bool is_increment = false;
 
   // A count with a negative amount can fall, which a counter must not.

@@ -120,8 +120,9 @@ class Pipeline {
   // Covers all that was fed. `events` is left for the feeder to fill.
   RawSnapshot snapshot(std::string_view series_pattern = "*");
 
-  // Much less to copy. Only timings have their sketches, unless all are asked for.
-  Metrics metrics(bool with_every_sketch);
+  // Much less to copy. Only timings have their sketches, unless all are asked for. It shares the keys
+  // of `earlier` where it can.
+  Metrics metrics(bool with_every_sketch, const Metrics& earlier = {});
 
  private:
   struct Attachment {

@@ -110,7 +110,7 @@ void warn_of_falling_counts(const std::vector<pipeline::SeriesMetric>& all) {
   for (const pipeline::SeriesMetric& series : all) {
     if (series.is_increment && !series.is_counter() && !has_warned.exchange(true))
       core::warn(
-          core::printable(series.key.name) +
+          core::printable(series.key->name) +
           " has a negative amount, so it is not exported as a counter; use RINGTAP_VALUE for what can fall");
   }
 }
@@ -165,7 +165,11 @@ MetricSet metric_set(const pipeline::Reading& reading, std::string_view rank) {
   for (MetricFamily& family : set.families) {
     for (MetricFamily::Point& each : family.points) each.labels.emplace("rank", rank);
   }
-  for (pipeline::SeriesMetric& series : set.series) series.key.labels.emplace("rank", rank);
+  for (pipeline::SeriesMetric& series : set.series) {
+    auto key = std::make_shared<core::SeriesKey>(*series.key);
+    key->labels.emplace("rank", rank);
+    series.key = std::move(key);
+  }
   for (analysis::Exemplar& exemplar : set.exemplars) exemplar.series.labels.emplace("rank", rank);
   return set;
 }

@@ -55,9 +55,12 @@ struct PageRequest {
   std::string accept_encoding;
 };
 
+// Each call appends a little more of a body, and says whether to call again. So a body is never in memory whole.
+using BodyWriter = std::function<bool(std::string& out)>;
+
 struct Page {
   const char* content_type;
-  std::string body{};
+  BodyWriter body = [](std::string&) { return false; };
   bool is_gzipped = false;  // on its way
 };
 

@@ -24,7 +24,7 @@ void subtract(const SeriesMetric& earlier, SeriesMetric& now) {
   const double sum =
       now.is_counter() ? render::steady_sum(now) - render::steady_sum(earlier) : now.sum() - earlier.sum();
   now.set_totals(count, std::max(sum, 0.0));
-  now.sketch = std::move(gained);
+  now.sketch = pipeline::PackedSketch{gained};
 }
 
 }  // namespace
@@ -41,9 +41,9 @@ render::MetricSet since(const render::MetricSet& earlier, render::MetricSet now)
   }
 
   std::unordered_map<core::SeriesKey, const SeriesMetric*, core::SeriesKeyHash> known;
-  for (const SeriesMetric& series : earlier.series) known.emplace(series.key, &series);
+  for (const SeriesMetric& series : earlier.series) known.emplace(*series.key, &series);
   for (SeriesMetric& series : now.series) {
-    if (const auto found = known.find(series.key); found != known.end()) subtract(*found->second, series);
+    if (const auto found = known.find(*series.key); found != known.end()) subtract(*found->second, series);
   }
   return now;
 }

@@ -52,9 +52,9 @@ struct Exported {
 };
 
 std::pair<std::string, Exported> export_of(const SeriesMetric& series, const OtlpSettings& settings) {
-  Labels attributes = series.key.labels;
-  const auto* known = std::ranges::find(gen_ai_names, series.key.name, &GenAiName::series);
-  if (known == gen_ai_names.end()) return {series.key.name, {&series, std::move(attributes)}};
+  Labels attributes = series.key->labels;
+  const auto* known = std::ranges::find(gen_ai_names, series.key->name, &GenAiName::series);
+  if (known == gen_ai_names.end()) return {series.key->name, {&series, std::move(attributes)}};
   if (auto model = attributes.extract("model")) attributes.emplace("gen_ai.request.model", model.mapped());
   attributes.emplace("gen_ai.operation.name", settings.gen_ai_operation);
   attributes.emplace("gen_ai.provider.name", settings.gen_ai_provider);
@@ -81,7 +81,7 @@ void add_exemplar(Message& point, const analysis::Exemplar& request) {
 }
 
 // Each step down in scale joins pairs of buckets.
-void add_buckets(Message& message, const Sketch& sketch) {
+void add_buckets(Message& message, const pipeline::PackedSketch& sketch) {
   const std::array sides{std::pair{histogram::positive, sketch.buckets(Sketch::positive)},
                          std::pair{histogram::negative, sketch.buckets(Sketch::negative)}};
   int steps = 0;
@@ -152,7 +152,7 @@ class MetricsWriter {
       message.add_fixed64(histogram::count, moments.count);
       if (moments.min >= 0) message.add_double(histogram::sum, each.series->sum());  // it must never fall
       add_buckets(message, each.series->sketch);
-      if (const auto found = exemplars_.find(each.series->key); found != exemplars_.end()) {
+      if (const auto found = exemplars_.find(*each.series->key); found != exemplars_.end()) {
         for (const analysis::Exemplar* request : found->second) add_exemplar(message, *request);
       }
       if (moments.count == 0 || is_delta_) return;

@@ -6,10 +6,11 @@
 namespace ringtap::sinks {
 namespace {
 
-using analysis::Sketch;
+using pipeline::PackedSketch;
 using pipeline::SeriesMetric;
 using render::MetricFamily;
 using render::MetricSet;
+using SharedKey = std::shared_ptr<const core::SeriesKey>;
 
 // Every value is one field, and they come in a fixed order.
 class Encoder {
@@ -30,10 +31,12 @@ class Encoder {
     }
   }
 
-  void operator()(const Sketch& sketch) {
-    (*this)(sketch.zeros());
-    for (const Sketch::Sign sign : {Sketch::positive, Sketch::negative}) list(sketch.buckets(sign));
+  void operator()(const SharedKey& key) {
+    (*this)(key->name);
+    (*this)(key->labels);
   }
+
+  void operator()(const PackedSketch& sketch) { (*this)(sketch.bytes()); }
 
   template <class Item>
   void list(const std::vector<Item>& items);
@@ -63,13 +66,19 @@ class Decoder {
     }
   }
 
-  void operator()(Sketch& sketch) {
-    sketch.add_zeros(count());
-    for (const Sketch::Sign sign : {Sketch::positive, Sketch::negative}) {
-      std::vector<Sketch::Bucket> buckets;
-      list(buckets);
-      for (const Sketch::Bucket& bucket : buckets) sketch.add(sign, bucket);
-    }
+  void operator()(SharedKey& key) {
+    auto made = std::make_shared<core::SeriesKey>();
+    (*this)(made->name);
+    (*this)(made->labels);
+    key = std::move(made);
+  }
+
+  void operator()(PackedSketch& sketch) {
+    std::string bytes;
+    (*this)(bytes);
+    std::optional<PackedSketch> whole = PackedSketch::from_bytes(std::move(bytes));
+    if (!whole) throw protozero::end_of_buffer_exception{};
+    sketch = *std::move(whole);
   }
 
   template <class Item>
@@ -106,13 +115,11 @@ void transfer(Coder& coder, Item& item) {
     each(item.labels, item.value);
   } else if constexpr (std::is_same_v<Plain, SeriesMetric>) {
     auto& [count, origin, offset, squares, min, max] = item.moments;
-    each(item.key.name, item.key.labels, item.unit, item.preset, item.latest, item.latest_time,
+    each(item.key, item.unit, item.preset, item.latest, item.latest_time,
          item.nonfinite, item.is_increment);
     each(count, origin, offset, squares, min, max, item.sketch);
   } else if constexpr (std::is_same_v<Plain, analysis::Exemplar>) {
     each(item.series.name, item.series.labels, item.request_id, item.value, item.time);
-  } else if constexpr (std::is_same_v<Plain, Sketch::Bucket>) {
-    each(item.index, item.count);
   } else {
     each(item);
   }
@@ -132,7 +139,11 @@ void Decoder::list(std::vector<Item>& items) {
 }  // namespace
 
 std::string encode(const MetricSet& metrics, const std::vector<Siblings::Id>& taken_in) {
+  constexpr std::size_t usual_bytes = 256;  // of a series, beside its sketch
+  std::size_t size = 0;
+  for (const SeriesMetric& series : metrics.series) size += usual_bytes + series.sketch.bytes().size();
   std::string bytes;
+  bytes.reserve(size);
   Encoder encoder{bytes};
   transfer(encoder, metrics);
   encoder.list(taken_in);

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <set>
+#include <numeric>
 #include <unordered_set>
 
+#include <boost/container_hash/hash.hpp>
 #include <boost/crc.hpp>
 
 #include "analysis/series_names.hpp"
@@ -75,6 +76,28 @@ Labels exemplar_labels(std::string_view request_id) {
   return labels;
 }
 
+bool needs_no_rewriting(const Labels& labels) {
+  return std::ranges::all_of(labels, [](const auto& label) {
+    const auto& [name, value] = label;
+    const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+    return !value.empty() && std::ranges::all_of(value, is_plain) && label_name(name) == name;
+  });
+}
+
+// The hash and the equality of what they point to.
+struct SameLabels {
+  std::size_t operator()(const Labels* labels) const {
+    std::size_t hash = 0;
+    for (const auto& [name, value] : *labels) {
+      boost::hash_combine(hash, std::hash<std::string>{}(name));
+      boost::hash_combine(hash, std::hash<std::string>{}(value));
+    }
+    return hash;
+  }
+  bool operator()(const Labels* one, const Labels* other) const { return *one == *other; }
+};
+using LabelSets = std::unordered_set<const Labels*, SameLabels, SameLabels>;
+
 // The series of one name.
 using SeriesFamily = std::vector<const SeriesMetric*>;
 
@@ -84,7 +107,7 @@ std::vector<SeriesFamily> series_families(const std::vector<SeriesMetric>& all) 
   std::map<std::tuple<std::string_view, std::string_view, bool, bool>, std::size_t> places;
   for (const SeriesMetric& series : all) {
     const auto [place, is_new] = places.try_emplace(
-        {series.key.name, series.unit, is_timing(series.unit, series.preset), series.is_counter()},
+        {series.key->name, series.unit, is_timing(series.unit, series.preset), series.is_counter()},
         families.size());
     if (is_new) families.emplace_back();
     families[place->second].push_back(&series);
@@ -96,38 +119,37 @@ class ExpositionBuilder {
  public:
   using Type = Exposition::Type;
 
-  ExpositionBuilder(const render::MetricSet& metrics, int buckets_per_octave)
-      : per_octave_{buckets_per_octave}, exemplars_{render::exemplars_by_series(metrics)} {}
+  ExpositionBuilder(Exposition& exposition, int buckets_per_octave)
+      : exposition_{exposition}, per_octave_{buckets_per_octave}, exemplars_{render::exemplars_by_series(exposition.source)} {}
 
   void add(const MetricFamily& family) {
     const std::string name = "ringtap_" + identifier(family.name) + (family.is_counter() ? "_total" : "");
     names_.insert(name);
     if (family.points.empty()) return;
     Exposition::Family& added = begin(name, family.is_counter() ? Type::counter : Type::gauge, family.help);
-    label_sets_.clear();
+    LabelSets taken;
     for (const MetricFamily::Point& point : family.points)
-      added.metrics.push_back({labels_of(point.labels), point.value});
+      added.metrics.push_back({labels_of(point.labels, taken), point.value});
   }
 
   void add(const SeriesFamily& family) {
     const SeriesMetric& first = *family.front();
     const std::string name = first.is_counter() ? counter_name_of(first) : name_of(first);
-    label_sets_.clear();
-    std::vector<Labels> labels;
-    for (const SeriesMetric* series : family) labels.push_back(labels_of(series->key.labels));
-    if (first.is_counter()) return add_totals(name, family, std::move(labels));
-    if (first.unit == "s") return add_samples(name, family, std::move(labels));
+    LabelSets taken(family.size());
+    std::vector<const Labels*> labels;
+    labels.reserve(family.size());
+    for (const SeriesMetric* series : family) labels.push_back(labels_of(series->key->labels, taken));
+    if (first.is_counter()) return add_totals(name, family, labels);
+    if (first.unit == "s") return add_samples(name, family, labels);
 
-    Exposition::Family& latest = begin(name, Type::gauge, "The latest sample of " + first.key.name);
+    Exposition::Family& latest = begin(name, Type::gauge, "The latest sample of " + first.key->name);
     for (std::size_t i = 0; i != family.size(); ++i) latest.metrics.push_back({labels[i], family[i]->latest});
-    add_samples(name + "_samples", family, std::move(labels));
+    add_samples(name + "_samples", family, labels);
   }
-
-  Exposition take() && { return std::move(exposition_); }
 
  private:
   std::string name_of(const SeriesMetric& series) {
-    std::string name = "ringtap_" + identifier(series.key.name);
+    std::string name = "ringtap_" + identifier(series.key->name);
     if (series.unit == "s" && !name.ends_with("_seconds")) name += "_seconds";
     if (std::ranges::any_of(reserved_endings, [&](const char* ending) { return name.ends_with(ending); }))
       name += "_value";
@@ -136,7 +158,7 @@ class ExpositionBuilder {
 
   // Both `cache_miss.count` and `cache_miss_total.count` give `ringtap_cache_miss_total`.
   std::string counter_name_of(const SeriesMetric& series) {
-    std::string stem = "ringtap_" + identifier(series.key.name);
+    std::string stem = "ringtap_" + identifier(series.key->name);
     for (const std::string_view ending : {"_count", "_total"}) {
       if (stem.ends_with(ending)) stem.resize(stem.size() - ending.size());
     }
@@ -146,23 +168,24 @@ class ExpositionBuilder {
   std::string reserve_name(std::string stem, const char* ending, const SeriesMetric& series) {
     while (!names_.insert(stem + ending).second) {
       boost::crc_32_type hash;
-      hash.process_bytes(series.key.name.data(), series.key.name.size());
+      hash.process_bytes(series.key->name.data(), series.key->name.size());
       stem += '_' + config::to_hex(hash.checksum()).substr(8);
     }
     return stem + ending;
   }
 
   // Different labels of ours can read the same here, where an empty value is no label.
-  Labels labels_of(const Labels& labels) {
-    Labels allowed;
+  const Labels* labels_of(const Labels& labels, LabelSets& taken) {
+    if (needs_no_rewriting(labels) && taken.insert(&labels).second) return &labels;
+    Labels& allowed = exposition_.rewritten_labels.emplace_back();
     const auto add = [&](std::string name, const std::string& value) {
       while (!allowed.try_emplace(name, value).second) name += '_';
     };
     for (const auto& [name, value] : labels) {
       if (!value.empty()) add(label_name(name), core::printable_lines(value));
     }
-    while (!label_sets_.insert(allowed).second) add("ringtap_copy", std::to_string(label_sets_.size()));
-    return allowed;
+    while (!taken.insert(&allowed).second) add("ringtap_copy", std::to_string(taken.size()));
+    return &allowed;
   }
 
   Exposition::Family& begin(const std::string& name, Type type, std::string_view help) {
@@ -170,21 +193,21 @@ class ExpositionBuilder {
     return exposition_.families.back();
   }
 
-  void add_totals(const std::string& name, const SeriesFamily& family, std::vector<Labels> labels) {
-    Exposition::Family& added = begin(name, Type::counter, "The total of " + family.front()->key.name);
+  void add_totals(const std::string& name, const SeriesFamily& family, const std::vector<const Labels*>& labels) {
+    Exposition::Family& added = begin(name, Type::counter, "The total of " + family.front()->key->name);
     for (std::size_t i = 0; i != family.size(); ++i)
-      added.metrics.push_back({std::move(labels[i]), render::steady_sum(*family[i])});
+      added.metrics.push_back({labels[i], render::steady_sum(*family[i])});
   }
 
-  void add_samples(const std::string& name, const SeriesFamily& family, std::vector<Labels> labels) {
+  void add_samples(const std::string& name, const SeriesFamily& family, const std::vector<const Labels*>& labels) {
     const SeriesMetric& first = *family.front();
     const bool has_buckets = is_timing(first.unit, first.preset);
     Exposition::Family& added =
-        begin(name, has_buckets ? Type::histogram : Type::summary, "The finite samples of " + first.key.name);
+        begin(name, has_buckets ? Type::histogram : Type::summary, "The finite samples of " + first.key->name);
     if (has_buckets) added.bounds = bounds_for(first);
     for (std::size_t i = 0; i != family.size(); ++i) {
       const SeriesMetric& series = *family[i];
-      added.metrics.push_back({std::move(labels[i]), render::steady_sum(series), series.moments.count});
+      added.metrics.push_back({labels[i], render::steady_sum(series), series.moments.count});
       if (!has_buckets) continue;
       added.metrics.back().sketch = &series.sketch;
       added.metrics.back().exemplars = exemplars_of(series);
@@ -193,7 +216,7 @@ class ExpositionBuilder {
 
   std::vector<Exposition::Exemplar> exemplars_of(const SeriesMetric& series) const {
     std::vector<Exposition::Exemplar> exemplars;
-    if (const auto found = exemplars_.find(series.key); found != exemplars_.end()) {
+    if (const auto found = exemplars_.find(*series.key); found != exemplars_.end()) {
       for (const analysis::Exemplar* each : found->second)
         exemplars.push_back({exemplar_labels(each->request_id), each->value, each->time});
     }
@@ -202,7 +225,7 @@ class ExpositionBuilder {
 
   std::shared_ptr<const Exposition::Bounds> bounds_for(const SeriesMetric& series) {
     Octaves ends = in_any_unit;
-    if (const auto seconds = analysis::SeriesName{series.key.name}.seconds_per_unit(series.unit)) {
+    if (const auto seconds = analysis::SeriesName{series.key->name}.seconds_per_unit(series.unit)) {
       const auto shift = static_cast<int>(std::lround(std::log2(*seconds)));
       ends = {in_seconds.low - shift, in_seconds.high - shift};
     }
@@ -211,35 +234,39 @@ class ExpositionBuilder {
     return known;
   }
 
+  Exposition& exposition_;
   const int per_octave_;
   const render::ExemplarsBySeries exemplars_;
-  Exposition exposition_;
   std::unordered_set<std::string> names_;
-  std::set<Labels> label_sets_;  // of the family being added
   std::map<std::pair<int, int>, std::shared_ptr<const Exposition::Bounds>> bounds_;
 };
 
 }  // namespace
 
-Exposition expose(const render::MetricSet& metrics, int buckets_per_octave) {
-  ExpositionBuilder builder{metrics, buckets_per_octave};
-  for (const MetricFamily& family : metrics.families) builder.add(family);
-  for (const SeriesFamily& family : series_families(metrics.series)) builder.add(family);
-  return std::move(builder).take();
+std::shared_ptr<const Exposition> expose(render::MetricSet metrics, int buckets_per_octave) {
+  const auto exposition = std::make_shared<Exposition>(Exposition{.source = std::move(metrics)});
+  ExpositionBuilder builder{*exposition, buckets_per_octave};
+  for (const MetricFamily& family : exposition->source.families) builder.add(family);
+  for (const SeriesFamily& family : series_families(exposition->source.series)) builder.add(family);
+  return exposition;
 }
 
-std::vector<std::uint64_t> cumulative_counts(const analysis::Sketch& sketch,
+std::vector<std::uint64_t> cumulative_counts(const pipeline::PackedSketch& sketch,
                                              const Exposition::Bounds& bounds) {
-  const std::vector<analysis::Sketch::Bucket> buckets = sketch.buckets(analysis::Sketch::positive);
-  std::uint64_t below = sketch.count();
-  for (const auto& bucket : buckets) below -= bucket.count;
-  std::vector<std::uint64_t> counts;
-  counts.reserve(bounds.size());
-  auto next = buckets.begin();
-  for (const Exposition::Bound& bound : bounds) {
-    for (; next != buckets.end() && next->index < bound.first_bucket_above; ++next) below += next->count;
-    counts.push_back(below);
-  }
+  std::uint64_t below = sketch.zeros();
+  sketch.for_each_page(analysis::Sketch::negative,
+                       [&](int, const auto& page) { below = std::accumulate(page.begin(), page.end(), below); });
+  std::vector<std::uint64_t> counts(bounds.size());
+  std::size_t bound = 0;
+  sketch.for_each_page(analysis::Sketch::positive, [&](int first, const auto& page) {
+    auto next = page.begin();
+    for (; bounds[bound].first_bucket_above < first + std::ssize(page); ++bound) {
+      const auto end = page.begin() + std::max(bounds[bound].first_bucket_above - first, 0);
+      counts[bound] = below = std::accumulate(std::exchange(next, end), end, below);
+    }
+    below = std::accumulate(next, page.end(), below);
+  });
+  for (; bound != bounds.size(); ++bound) counts[bound] = below;
   return counts;
 }
 

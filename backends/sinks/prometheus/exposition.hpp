@@ -1,11 +1,14 @@
 // A scrape in Prometheus's terms, before it has a format: valid and unique names and labels, and buckets.
 #pragma once
 
+#include <deque>
+
 #include "render/metric_families.hpp"
+#include "sinks/net/transport.hpp"
 
 namespace ringtap::sinks {
 
-// It points into the MetricSet that it was made from. All its text is UTF-8.
+// All the text of its families is UTF-8.
 struct Exposition {
   enum class Type : std::uint8_t { counter, gauge, summary, histogram };
 
@@ -24,10 +27,10 @@ struct Exposition {
   using Bounds = std::vector<Bound>;
 
   struct Metric {
-    Labels labels;
+    const Labels* labels;
     double value;                              // of a summary or a histogram, the sum
     std::uint64_t count = 0;                   // of those two
-    const analysis::Sketch* sketch = nullptr;  // of a histogram
+    const pipeline::PackedSketch* sketch = nullptr;  // of a histogram
     std::vector<Exemplar> exemplars{};         // likewise; the oldest first
   };
 
@@ -39,22 +42,26 @@ struct Exposition {
     std::shared_ptr<const Bounds> bounds{};  // of a histogram; the last is infinite
   };
 
-  std::vector<Family> families;
+  std::vector<Family> families{};
+
+  // What the families point into.
+  render::MetricSet source;
+  std::deque<Labels> rewritten_labels{};
 };
 
 // `buckets_per_octave` divides the sketch's 64.
-Exposition expose(const render::MetricSet& metrics, int buckets_per_octave);
+std::shared_ptr<const Exposition> expose(render::MetricSet metrics, int buckets_per_octave);
 
 // For each bound, the samples up to it.
-std::vector<std::uint64_t> cumulative_counts(const analysis::Sketch& sketch,
+std::vector<std::uint64_t> cumulative_counts(const pipeline::PackedSketch& sketch,
                                              const Exposition::Bounds& bounds);
 
 // The index of the first bound that `value` does not pass.
 std::size_t bucket_of(double value, const Exposition::Bounds& bounds);
 
 // The three formats. The first, version 0.0.4 of the text, has no exemplars.
-std::string to_plain_text(const Exposition& exposition);
-std::string to_open_metrics(const Exposition& exposition);
-std::string to_protobuf(const Exposition& exposition);
+net::BodyWriter to_plain_text(std::shared_ptr<const Exposition> exposition);
+net::BodyWriter to_open_metrics(std::shared_ptr<const Exposition> exposition);
+net::BodyWriter to_protobuf(std::shared_ptr<const Exposition> exposition);
 
 }  // namespace ringtap::sinks

@@ -8,7 +8,7 @@ namespace ringtap::sinks {
 
 struct ScrapeFormat {
   const char* content_type;
-  std::string (*write)(const Exposition&);
+  net::BodyWriter (*writer)(std::shared_ptr<const Exposition>);
 };
 
 inline constexpr ScrapeFormat plain_text_format{"text/plain; version=0.0.4; charset=utf-8", to_plain_text};

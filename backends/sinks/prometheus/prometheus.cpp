@@ -193,7 +193,7 @@ class PrometheusSink final : public Endpoint {
     }
     lock.unlock();
     const ScrapeFormat& format = format_for(request);
-    return {format.content_type, format.write(expose(*metrics, settings_.buckets_per_octave)),
+    return {format.content_type, format.writer(expose(*std::move(metrics), settings_.buckets_per_octave)),
             accepts_gzip(request)};
   }
 
@@ -223,8 +223,12 @@ class PrometheusSink final : public Endpoint {
 
 }  // namespace
 
-std::string prometheus_text(const render::MetricSet& metrics, int buckets_per_octave) {
-  return to_plain_text(expose(metrics, buckets_per_octave));
+std::string prometheus_text(render::MetricSet metrics, int buckets_per_octave) {
+  const net::BodyWriter write_more = to_plain_text(expose(std::move(metrics), buckets_per_octave));
+  std::string text;
+  while (write_more(text)) {
+  }
+  return text;
 }
 
 std::shared_ptr<Endpoint> make_prometheus(const Options& options, const Properties& process,

@@ -9,7 +9,7 @@
 namespace ringtap::sinks {
 
 // In version 0.0.4 of the text format. `buckets_per_octave` divides the sketch's 64.
-std::string prometheus_text(const render::MetricSet& metrics, int buckets_per_octave);
+std::string prometheus_text(render::MetricSet metrics, int buckets_per_octave);
 
 // The processes of a server share one port. Whichever holds it answers for all, and another takes it over
 // when that one ends. A port that an unrelated program has is waited for, with a warning.

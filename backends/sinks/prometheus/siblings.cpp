@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 using core::File;
 
 // Its number changes with the layout of the folder, or with what encode() writes.
-constexpr std::string_view folder_prefix = "ringtap.metrics2.";
+constexpr std::string_view folder_prefix = "ringtap.metrics3.";
 
 constexpr off_t turn_byte = 0;
 constexpr off_t port_byte = 1;

@@ -56,7 +56,7 @@ class Sum {
   }
 
   void add(SeriesMetric series) {
-    const auto [place, is_new] = series_.try_emplace(series.key, sum_.series.size());
+    const auto [place, is_new] = series_.try_emplace(*series.key, sum_.series.size());
     if (is_new) return sum_.series.push_back(std::move(series));
     SeriesMetric& all = sum_.series[place->second];
     if (series.latest_time > all.latest_time) {
@@ -83,7 +83,7 @@ void cut_to_size(MetricSet& retired, std::size_t max_series) {
         "ones");
   std::unordered_set<core::SeriesKey, core::SeriesKeyHash> forgotten;
   for (; retired.series.size() > max_series; retired.series.pop_back())
-    forgotten.insert(std::move(retired.series.back().key));
+    forgotten.insert(*retired.series.back().key);
   std::erase_if(retired.exemplars,
                 [&](const analysis::Exemplar& each) { return forgotten.contains(each.series); });
   constexpr std::size_t fixed_points = 4096;  // of events, and of kinds of anomalies

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <atomic>
+#include <optional>
 #include <system_error>
 
 #include <boost/asio/io_context.hpp>
@@ -27,7 +28,10 @@ constexpr std::chrono::seconds time_to_ask{5};
 constexpr std::chrono::seconds time_to_read{30};  // Prometheus gives a scrape 10 unless told otherwise
 constexpr std::chrono::milliseconds pause_when_full{100};
 constexpr int most_connections = 64;
-constexpr int most_pages = 8;  // in memory at once
+constexpr int most_pages = 8;  // on their way at once
+
+// Of a body, made at a time. It stays in the cache, and between pieces other clients have their turn.
+constexpr std::size_t piece_bytes = std::size_t{128} * 1024;
 
 // A forked child that kept the socket would keep the port taken after its parent had gone.
 std::atomic<int> listening_socket{-1};
@@ -56,7 +60,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   ~Exchange() {
     shutdown(socket_.native_handle(), SHUT_RDWR);
     --site_.connections;
-    site_.pages -= has_page_ ? 1 : 0;
+    site_.pages -= body_ ? 1 : 0;
   }
 
   Exchange(const Exchange&) = delete;
@@ -93,10 +97,39 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
       give_page(target.substr(std::min(path.size() + 1, target.size())));
     }
     response_.keep_alive(false);
-    response_.prepare_payload();
-    if (is_head) response_.body().clear();
+    if (!has_more_) {
+      response_.content_length(piece_.size());
+    } else if (!is_head && request_.version() >= 11) {  // in HTTP/1.0 a body ends with its connection
+      response_.chunked(true);
+    }
+    if (is_head) {
+      piece_.clear();
+      has_more_ = false;
+    }
     allow(time_to_read);
-    http::async_write(socket_, response_, [self = shared_from_this()](error_code, std::size_t) {});
+    send_piece();
+  }
+
+  // NOLINTBEGIN(misc-no-recursion): it only asks to be called later
+  void send_piece() {
+    response_.body() = {piece_.empty() ? nullptr : piece_.data(), piece_.size(), has_more_};
+    http::async_write(socket_, serializer_, [self = shared_from_this()](error_code error, std::size_t) {
+      if (error != http::error::need_buffer) return;
+      self->make_piece();
+      self->send_piece();
+    });
+  }
+  // NOLINTEND(misc-no-recursion)
+
+  // Only the last can be empty.
+  void make_piece() {
+    std::string& plain = gzip_ ? unzipped_ : piece_;
+    piece_.clear();
+    do {
+      plain.clear();
+      while (has_more_ && plain.size() < piece_bytes) has_more_ = body_(plain);
+      if (gzip_) gzip_->add(plain, !has_more_, piece_);
+    } while (has_more_ && piece_.empty());
   }
 
   void give_page(std::string_view query) {
@@ -104,10 +137,14 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
         {std::string{query}, header(http::field::accept), header(http::field::accept_encoding)});
     response_.set(http::field::content_type, page.content_type);
     response_.set(http::field::vary, "Accept, Accept-Encoding");
-    if (page.is_gzipped) response_.set(http::field::content_encoding, "gzip");
-    response_.body() = page.is_gzipped ? gzipped(page.body) : std::move(page.body);
-    has_page_ = true;
+    if (page.is_gzipped) {
+      response_.set(http::field::content_encoding, "gzip");
+      gzip_.emplace();
+    }
+    body_ = std::move(page.body);
     ++site_.pages;
+    has_more_ = true;
+    make_piece();
   }
 
   std::string header(http::field name) const {
@@ -120,7 +157,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   void refuse(http::status status, const char* reason) {
     response_.set(http::field::content_type, "text/plain; charset=utf-8");
     response_.result(status);
-    response_.body() = reason;
+    piece_ = reason;
   }
 
   tcp::socket socket_;
@@ -128,8 +165,13 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   asio::steady_timer timer_{socket_.get_executor()};
   boost::beast::flat_buffer buffer_;
   http::request<http::empty_body> request_;  // Beast takes 8 KiB of headers at most
-  http::response<http::string_body> response_;
-  bool has_page_ = false;
+  http::response<http::buffer_body> response_;
+  http::response_serializer<http::buffer_body> serializer_{response_};
+  BodyWriter body_;  // of a page
+  std::optional<Gzip> gzip_;
+  std::string unzipped_;
+  std::string piece_;      // on its way
+  bool has_more_ = false;  // after that
 };
 
 class BeastServer final : public Server {

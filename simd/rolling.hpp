@@ -37,102 +37,136 @@ void for_each_chunk(const Rolling& input, Visit visit) {
   }
 }
 
-// Holds, for each window of a chunk, Op over the terms of its values outside the core.
-template <class Op>
+// What a rolling kernel knows of some values, for each of a vector's worth of windows.
+struct Sums {
+  Batch sum;
+  Batch squares;
+
+  static Sums of(Batch terms) { return {terms, terms * terms}; }
+  Sums with(Sums other) const { return {sum + other.sum, squares + other.squares}; }
+};
+
+struct Ranges {
+  Batch min;
+  Batch max;
+
+  static Ranges of(Batch terms) { return {terms, terms}; }
+  Ranges with(Ranges other) const { return {Min::apply(min, other.min), Max::apply(max, other.max)}; }
+};
+
+// The terms of a chunk's values outside the core. Window j has entering terms [0, j), and leaving terms
+// [j, count - 1) of those that exist yet.
+//
+// Make it before the core is reduced. Its scans read across what it has stored, which stalls if that is
+// fresh.
 class Edges {
  public:
+  // The term of `neutral` pads them, and so must change no window's result.
   template <class Term>
-  Edges(const double* values, const Chunk& chunk, Term term) {
-    const std::size_t padded = (chunk.count + lanes - 1) / lanes * lanes;
-    // Window j has entering terms [0, j), and leaving terms [j, count - 1) of those that exist yet.
-    const std::size_t missing = chunk.count - 1 - chunk.leaving;
-    lay_out(values + chunk.begin, chunk.count - 1, lanes, padded + lanes, term);
-    Batch running(Op::identity);
-    for (std::size_t j = 0; j != padded; j += lanes) {
-      running = Op::apply(running, sliding(j));
-      running.store_unaligned(results_ + j);
-    }
-    lay_out(values + chunk.core_begin - chunk.leaving, chunk.leaving, missing, padded + lanes, term);
-    running = Batch(Op::identity);
-    for (std::size_t j = padded; j != 0;) {
-      j -= lanes;
-      running = Op::apply(running, sliding(j));
-      Op::apply(running, load(results_ + j)).store_unaligned(results_ + j);
-    }
+  Edges(const double* values, const Chunk& chunk, double neutral, Term term)
+      : padded_{(chunk.count + lanes - 1) / lanes * lanes}, padding_{term(Batch(neutral))} {
+    const auto lay_out = [&](const double* from, std::size_t count, double* terms, std::size_t offset) {
+      for (std::size_t at = 0; at < offset; at += lanes) padding_.store_unaligned(terms + at);
+      std::size_t at = 0;
+      for (; at + lanes <= count; at += lanes) term(load(from + at)).store_unaligned(terms + offset + at);
+      if (at != count) term(load_first(from + at, count - at, neutral)).store_unaligned(terms + offset + at);
+      padding_.store_unaligned(terms + offset + count);
+      padding_.store_unaligned(terms + offset + count + lanes);
+    };
+    lay_out(values + chunk.begin, chunk.count, entering_, lanes);
+    lay_out(values + chunk.core_begin - chunk.leaving, chunk.leaving, leaving_,
+            chunk.count - 1 - chunk.leaving);
   }
 
-  Batch at(std::size_t j) const { return load(results_ + j); }
+  // The terms of the values that come just after the windows from j on.
+  Batch next_terms(std::size_t j) const { return load(entering_ + lanes + j); }
+
+  // Calls visit(j, summary of the whole windows from j on), for each vector's worth of them.
+  template <class Summary, class Visit>
+  void for_each_window(Summary core, Visit visit) const {
+    Summary older[chunk_results / lanes];
+    Summary running = Summary::of(padding_);
+    for (std::size_t j = padded_; j != 0;) {
+      j -= lanes;
+      running = running.with(sliding<Summary>(leaving_ + j));
+      older[j / lanes] = running.with(core);
+    }
+    running = Summary::of(padding_);
+    for (std::size_t j = 0; j != padded_; j += lanes) {
+      running = running.with(sliding<Summary>(entering_ + j));
+      visit(j, running.with(older[j / lanes]));
+    }
+  }
 
  private:
-  // Makes terms_[0, end) the identity, but for the terms of `count` values from `offset` on.
-  template <class Term>
-  void lay_out(const double* values, std::size_t count, std::size_t offset, std::size_t end, Term term) {
-    const Batch identity(Op::identity);
-    for (std::size_t at = 0; at < offset; at += lanes) identity.store_unaligned(terms_ + at);
-    std::size_t at = 0;
-    for (; at + lanes <= count; at += lanes) term(load(values + at)).store_unaligned(terms_ + offset + at);
-    term(load_first(values + at, count - at, 0)).store_unaligned(terms_ + offset + at);
-    for (at = offset + count; at < end; at += lanes) identity.store_unaligned(terms_ + at);
-  }
-
-  // In each lane, Op over `lanes` terms from that lane's own on. A scan is then one operation a vector,
-  // each lane carrying on from itself, with no shuffle and so no code for any one instruction set.
-  Batch sliding(std::size_t at) const {
-    Batch result = load(terms_ + at);
+  // In each lane, the summary of `lanes` terms from that lane's own on. A scan is then one operation a
+  // vector, each lane carrying on from itself, with no shuffle and so no code for any one instruction set.
+  template <class Summary>
+  static Summary sliding(const double* terms) {
+    Summary result = Summary::of(load(terms));
+#pragma GCC unroll 8
     for (std::size_t shift = 1; shift != lanes; ++shift)
-      result = Op::apply(result, load(terms_ + at + shift));
+      result = result.with(Summary::of(load(terms + shift)));
     return result;
   }
 
-  double terms_[chunk_results + 2 * lanes];
-  double results_[chunk_results];
+  std::size_t padded_;
+  Batch padding_;
+  alignas(Batch) double entering_[chunk_results + 3 * lanes];  // after a vector of padding
+  alignas(Batch) double leaving_[chunk_results + 2 * lanes];
 };
 
 RINGTAP_KERNEL inline void rolling_scores(const Rolling& input, double* mean, double* variance, double* z) {
   constexpr double lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
   static_assert(lanes <= 8);
-  for_each_chunk(input, [&](const Chunk& chunk) {
+  const Rolling own = input;  // which no store of a result can change, so it stays in registers
+  const Batch zero(0.0);
+  const Batch one(1.0);
+  const Batch window(static_cast<double>(own.window));
+  // A division takes as long as ten multiplications, and full windows all divide by the same two numbers.
+  struct Shares {
+    Batch of_mean;
+    Batch of_variance;
+  };
+  const auto shares_of = [&](Batch n) { return Shares{one / n, one / xsimd::max(n - one, one)}; };
+  const Shares of_full_window = shares_of(window);
+
+  for_each_chunk(own, [&](const Chunk& chunk) {
     // The pivot is in every window, so the sums' cancellation costs at most log10(window) digits, and
     // a window of equal values has a variance of exactly 0.
-    const double pivot = input.values[chunk.begin - 1];
+    const double pivot = own.values[chunk.begin - 1];
+    const Edges edges{own.values, chunk, pivot, [&](Batch x) { return x - Batch(pivot); }};
     const Deviations core =
-        deviations_from(pivot, input.values + chunk.core_begin, chunk.begin - chunk.core_begin);
-    const Edges<Sum> sums{input.values, chunk, [&](Batch x) { return x - Batch(pivot); }};
-    const Edges<Sum> squares{input.values, chunk,
-                             [&](Batch x) { return (x - Batch(pivot)) * (x - Batch(pivot)); }};
+        deviations_from(pivot, own.values + chunk.core_begin, chunk.begin - chunk.core_begin);
 
-    for (std::size_t j = 0; j < chunk.count; j += lanes) {
+    edges.for_each_window(Sums{Batch(core.sum), Batch(core.sum_of_squares)}, [&](std::size_t j, Sums sums) {
       const std::size_t i = chunk.begin + j;
+      const Shares shares =
+          i >= own.window ? of_full_window
+                          : shares_of(xsimd::min(Batch(static_cast<double>(i)) + load(lane_numbers), window));
+      const Batch offset = sums.sum * shares.of_mean;
+      const Batch m2 = sums.squares - sums.sum * offset;
+      const Batch spread = xsimd::select(m2 < zero, zero, m2) * shares.of_variance;
+      const Batch distance = edges.next_terms(j) - offset;
       const std::size_t left = chunk.count - j;
-      const Batch zero(0.0);
-      const Batch one(1.0);
-      const Batch n = xsimd::min(Batch(static_cast<double>(i)) + load(lane_numbers),
-                                 Batch(static_cast<double>(input.window)));
-      const Batch sum = Batch(core.sum) + sums.at(j);
-      const Batch offset = sum / n;
-      const Batch m2 = Batch(core.sum_of_squares) + squares.at(j) - sum * offset;
-      const Batch spread = xsimd::select(m2 < zero, zero, m2) / xsimd::max(n - one, one);
-      const Batch value = left >= lanes ? load(input.values + i) : load_first(input.values + i, left, pivot);
-      const Batch distance = (value - Batch(pivot)) - offset;
-      store_first(Batch(pivot) + offset, mean + (i - input.first), left);
-      store_first(spread, variance + (i - input.first), left);
-      store_first(xsimd::select(distance == zero, zero, distance / xsimd::sqrt(spread)),
-                  z + (i - input.first), left);
-    }
+      store_first(Batch(pivot) + offset, mean + (i - own.first), left);
+      store_first(spread, variance + (i - own.first), left);
+      store_first(xsimd::select(distance == zero, zero, distance / xsimd::sqrt(spread)), z + (i - own.first),
+                  left);
+    });
   });
 }
 
 RINGTAP_KERNEL inline void rolling_extremes(const Rolling& input, double* min, double* max) {
   for_each_chunk(input, [&](const Chunk& chunk) {
-    const auto itself = [](Batch x) { return x; };
+    const double in_every_window = input.values[chunk.begin - 1];
+    const Edges edges{input.values, chunk, in_every_window, [](Batch x) { return x; }};
     const Extremes core = extremes(input.values + chunk.core_begin, chunk.begin - chunk.core_begin);
-    const Edges<Min> lowest{input.values, chunk, itself};
-    const Edges<Max> highest{input.values, chunk, itself};
-    for (std::size_t j = 0; j < chunk.count; j += lanes) {
+    edges.for_each_window(Ranges{Batch(core.min), Batch(core.max)}, [&](std::size_t j, Ranges ranges) {
       const std::size_t result = chunk.begin + j - input.first;
-      store_first(Min::apply(Batch(core.min), lowest.at(j)), min + result, chunk.count - j);
-      store_first(Max::apply(Batch(core.max), highest.at(j)), max + result, chunk.count - j);
-    }
+      store_first(ranges.min, min + result, chunk.count - j);
+      store_first(ranges.max, max + result, chunk.count - j);
+    });
   });
 }
 

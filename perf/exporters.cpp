@@ -140,7 +140,8 @@ double consumer_cpu_milliseconds() {
     std::string name;
     double nanoseconds = 0;
     std::ifstream{task.path() / "comm"} >> name;
-    if (name == "ringtap" && std::ifstream{task.path() / "schedstat"} >> nanoseconds) return nanoseconds / 1e6;
+    if (name == "ringtap" && std::ifstream{task.path() / "schedstat"} >> nanoseconds)
+      return nanoseconds / 1e6;
   }
   return 0;
 }
@@ -174,7 +175,8 @@ class Traffic {
   double between(double low, double high) { return std::uniform_real_distribution{low, high}(random_); }
 
   void record(Source& source, double samples) {
-    for (int left = static_cast<int>(samples); left != 0; --left) source.series.record(source.values(random_));
+    for (int left = static_cast<int>(samples); left != 0; --left)
+      source.series.record(source.values(random_));
   }
 
   std::mt19937_64 random_{1};
@@ -209,7 +211,8 @@ void ten_scrapes(benchmark::internal::Benchmark* each) {
 BENCHMARK(emit_with_all_exporters)->Iterations(41)->UseRealTime()->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(scrape_series, native_gzip, 10'000, accept_native + accept_gzip)->Apply(ten_scrapes);
 BENCHMARK_CAPTURE(scrape_series, native, 10'000, accept_native)->Apply(ten_scrapes);
-BENCHMARK_CAPTURE(scrape_series, open_metrics_gzip, 10'000, accept_open_metrics + accept_gzip)->Apply(ten_scrapes);
+BENCHMARK_CAPTURE(scrape_series, open_metrics_gzip, 10'000, accept_open_metrics + accept_gzip)
+    ->Apply(ten_scrapes);
 BENCHMARK_CAPTURE(scrape_series, text, 10'000, "")->Apply(ten_scrapes);
 BENCHMARK_CAPTURE(scrape_series, text_of_no_histogram, 0, "")->Apply(ten_scrapes);
 

@@ -216,7 +216,8 @@ std::vector<FoundAnomaly> SeriesTable::take_anomalies() {
 
 std::vector<SeriesData> SeriesTable::copy(std::string_view pattern) const {
   std::vector<SeriesData> copies;
-  for_each([&](const SeriesData& data) {
+  for_each([&](const SeriesState& series) {
+    const SeriesData& data = series.data();
     if (core::glob_match(pattern, data.key.name)) copies.push_back(data);
   });
   return copies;

@@ -123,11 +123,11 @@ class SeriesTable {
   // Of the series whose names match. Call settle() first.
   std::vector<SeriesData> copy(std::string_view pattern) const;
 
-  // Calls visit(data) for each series, but for those that have had only placeholders.
+  // Calls visit(state) for each series, but for those that have had only placeholders.
   template <class Visit>
   void for_each(Visit visit) const {
     for (const Entry& entry : entries_) {
-      if (entry.placeholders.has_seen_a_loss()) visit(entry.state.data());
+      if (entry.placeholders.has_seen_a_loss()) visit(entry.state);
     }
   }
 

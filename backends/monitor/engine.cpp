@@ -403,7 +403,7 @@ pipeline::Reading Engine::read_metrics() {
 
 void Engine::collect_metrics() {
   --waiting_readings_;
-  auto metrics = std::make_shared<pipeline::Metrics>(pipeline_.metrics(sinks_.wants_every_sketch(), *metrics_));
+  auto metrics = std::make_shared<pipeline::Metrics>(pipeline_.metrics(sinks_.wants_every_sketch()));
   for (const Schema& schema : known_events()) {  // a counter must be seen at 0, or its first step is missed
     if (schema.category() != "ringtap") metrics->events.emplace(schema.name, 0);
   }

@@ -1,5 +1,6 @@
 #include "pipeline/packed_sketch.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "analysis/prefetch.hpp"
@@ -12,13 +13,13 @@ constexpr std::array both_signs{analysis::Sketch::positive, analysis::Sketch::ne
 template <class Page>
 std::uint8_t width_of(const Page& page) noexcept {
   std::uint64_t bits = 0;
+#pragma GCC unroll 64
   for (const std::uint64_t count : page) bits |= count;
   return bits >> 8 == 0 ? 1 : bits >> 16 == 0 ? 2 : bits >> 32 == 0 ? 4 : 8;
 }
 
 }  // namespace
 
-// The consumer does this for each timing, and drains no ring meanwhile.
 PackedSketch::PackedSketch(const analysis::Sketch& sketch) {
   if (sketch.count() == 0) return;
   const auto each_page = [&](auto visit) {
@@ -35,11 +36,13 @@ PackedSketch::PackedSketch(const analysis::Sketch& sketch) {
   };
   append(sketch.zeros());
   each_page([&](Sign sign, int octave, const auto& page) {
-    const Header header{static_cast<std::int16_t>(octave), sign, width_of(page)};
+    const auto counts = page;  // no byte that is written can be part of a copy, so the loop is vectorised
+    const Header header{static_cast<std::int16_t>(octave), sign, width_of(counts)};
     append(header);
     with_count_type(header.width, [&]<class Count>(Count) {
       Counts<Count> narrow;
-      for (std::size_t i = 0; i != narrow.size(); ++i) narrow[i] = static_cast<Count>(page[i]);
+      std::ranges::transform(counts, narrow.begin(),
+                             [](std::uint64_t count) { return static_cast<Count>(count); });
       append(narrow);
     });
   });

@@ -305,23 +305,14 @@ RawSnapshot Pipeline::snapshot(std::string_view series_pattern) {
   return {std::move(partial), table_.copy(series_pattern), &kernels_};
 }
 
-Metrics Pipeline::metrics(bool with_every_sketch, const Metrics& earlier) {
+Metrics Pipeline::metrics(bool with_every_sketch) {
   Metrics metrics;
   summarise(metrics.summaries);
   metrics.summaries.operators.clear();  // shapes would be a label with no end of values
   metrics.anomalies = anomaly_counts_;
   for (const auto& builtin : builtins_) builtin.handler->add_exemplars(metrics.exemplars);
   router_.count_events(metrics.events);
-  metrics.series.reserve(earlier.series.size());
-  table_.for_each([&](const analysis::SeriesData& data) {
-    const bool has_sketch = with_every_sketch || is_timing(data.unit, data.preset);
-    const std::size_t place = metrics.series.size();
-    const bool is_known = place < earlier.series.size() && *earlier.series[place].key == data.key;
-    metrics.series.push_back({is_known ? earlier.series[place].key : std::make_shared<core::SeriesKey>(data.key),
-                              data.unit, data.preset, data.latest, data.latest_time, data.nonfinite,
-                              data.moments, has_sketch ? PackedSketch{data.sketch} : PackedSketch{},
-                              data.is_increment});
-  });
+  metrics.series = copier_.copy(table_, with_every_sketch);
   return metrics;
 }
 

@@ -19,7 +19,7 @@
 #include "consumer/dispatcher.hpp"
 #include "domains/builtin.hpp"
 #include "pipeline/explainer.hpp"
-#include "pipeline/metrics.hpp"
+#include "pipeline/series_copier.hpp"
 
 namespace ringtap::pipeline {
 
@@ -120,9 +120,8 @@ class Pipeline {
   // Covers all that was fed. `events` is left for the feeder to fill.
   RawSnapshot snapshot(std::string_view series_pattern = "*");
 
-  // Much less to copy. Only timings have their sketches, unless all are asked for. It shares the keys
-  // of `earlier` where it can.
-  Metrics metrics(bool with_every_sketch, const Metrics& earlier = {});
+  // Much less to copy. Only timings have their sketches, unless all are asked for.
+  Metrics metrics(bool with_every_sketch);
 
  private:
   struct Attachment {
@@ -160,6 +159,7 @@ class Pipeline {
   analysis::CountRates rates_;
   analysis::Whereabouts whereabouts_;
   Explainer explainer_{table_};
+  SeriesCopier copier_;
   std::function<void(const analysis::Batch&)> sample_tap_;
   std::vector<Attachment> builtins_;
 

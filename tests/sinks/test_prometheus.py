@@ -1,6 +1,7 @@
 """The /metrics endpoint, read by a real Prometheus and its promtool."""
 
 import gzip
+import http.client
 import os
 import random
 import re
@@ -135,6 +136,38 @@ class Prometheus(ExportCase):
             headers, body = fetch(host.port, headers={"Accept-Encoding": accepted})
             self.assertEqual((headers["Content-Encoding"], body), (None, plain))
             self.assertEqual(headers["Vary"], "Accept, Accept-Encoding")
+
+    def serving_a_long_page(self, histograms):
+        host = self.serving(RINGTAP_PROMETHEUS_BUCKETS=64)  # each has 130 kB of text
+        for number in range(histograms):
+            host.values("latency_ms", [number + 1], {"of": str(number)})
+        return host
+
+    def test_a_long_page_comes_whole_however_it_is_asked_for(self):
+        host = self.serving_a_long_page(histograms=20)
+        plain = host.order("text").encode()
+        headers, body = fetch(host.port)
+        self.assertEqual(headers["Transfer-Encoding"], "chunked")
+        self.assertTrue(body == plain)
+        self.assertTrue(gzip.decompress(fetch(host.port, headers={"Accept-Encoding": "gzip"})[1]) == plain)
+        for request, expected in ((b"GET /metrics HTTP/1.0", plain), (b"HEAD /metrics HTTP/1.1", b"")):
+            with socket.create_connection(("127.0.0.1", host.port), PATIENCE) as client:
+                client.sendall(request + b"\r\n\r\n")
+                head, body = client.makefile("rb").read().split(b"\r\n\r\n", 1)
+            self.assertIn(b" 200 OK\r\n", head)
+            self.assertTrue(body == expected, request)
+
+    def test_a_slow_reader_holds_up_no_other_and_gets_the_figures_of_one_moment(self):
+        host = self.serving_a_long_page(histograms=100)  # more than a socket takes
+        before = host.order("text").encode()
+        slow, leaving = (http.client.HTTPConnection("127.0.0.1", host.port, PATIENCE) for _ in range(2))
+        for client in (slow, leaving):
+            client.request("GET", "/metrics")
+        with slow.getresponse() as reply:
+            leaving.getresponse().close()
+            host.values("latency_ms", [1], {"of": "99"})
+            self.assertTrue(get(host.port).endswith('_count{of="99"} 2\n'))
+            self.assertTrue(reply.read() == before)
 
     def test_open_metrics_has_the_same_samples_and_no_type_where_it_forbids_one(self):
         host = self.serving()

@@ -41,7 +41,10 @@ def exemplars_of(scraper, query):
 
 
 class Scraped(unittest.TestCase):
-    """The server has two workers on one port and a third on another. Only the third has a wide range."""
+    """The server has two workers on one port and a third on another. Only the third has a wide range.
+
+    Another program, `sharded`, has many series.
+    """
 
     @classmethod
     def setUpClass(cls):
@@ -56,14 +59,19 @@ class Scraped(unittest.TestCase):
         }
         cls.hosts = [Host(settings | {"RINGTAP_PROMETHEUS": port}) for port in (ports[0], *ports)]
         server = job("server", ports, scrape_interval="500ms")
+        cls.sharded = Host({"RINGTAP_SHM_DIR": root, "RINGTAP_OVERFLOW": "block", "RINGTAP_PROMETHEUS": 0})
         cls.classic = Scraper(root / "classic", [server], ["exemplar-storage"])
         cls.native = Scraper(
             root / "native",
-            [server, server | {"job_name": "opted_out", "params": {"histograms": ["classic"]}}],
+            [
+                server,
+                server | {"job_name": "opted_out", "params": {"histograms": ["classic"]}},
+                job("sharded", [int(cls.sharded.order("port"))], scrape_interval="1s"),
+            ],
             ["exemplar-storage", "native-histograms"],
         )
         cls.scrapers = [cls.classic, cls.native]
-        for each in cls.hosts + cls.scrapers:
+        for each in [*cls.hosts, cls.sharded, *cls.scrapers]:
             cls.addClassCleanup(each.kill)
 
         cls.latencies = []
@@ -127,6 +135,24 @@ class Scraped(unittest.TestCase):
             [f"{round(end, 9):.6g} {n}" for end, n in sorted(Counter(ends).items())],
         )
         self.assertEqual(values(self.native, "histogram_count(ringtap_empty_ms_samples)"), [0])
+
+    def test_a_family_that_is_sent_in_many_pieces_arrives_whole(self):
+        counts = {str(number): 3 * number for number in range(1, 201)}
+        for shard, count in counts.items():
+            self.sharded.values("shard_ms", [shard] * count, {"shard": shard})
+
+        wait_for(
+            lambda: self.native.ask("histogram_count(sum(ringtap_shard_ms_samples))")
+            == [({}, sum(counts.values()))]
+        )
+        found = {
+            each["metric"]["shard"]: each["histogram"][1]
+            for each in results(self.native, "ringtap_shard_ms_samples")
+        }
+        for shard, count in counts.items():
+            ((_, low, high, in_bucket),) = found[shard]["buckets"]
+            self.assertTrue(float(low) < int(shard) <= float(high), shard)
+            self.assertEqual(int(in_bucket), count)
 
     def test_native_histograms_replace_the_classic_series_and_nothing_else(self):
         def series(scraper, name):

@@ -55,7 +55,8 @@ struct PageRequest {
   std::string accept_encoding;
 };
 
-// Each call appends a little more of a body, and says whether to call again. So a body is never in memory whole.
+// Each call appends a little more of a body, and says whether to call again. So a body is never in memory
+// whole.
 using BodyWriter = std::function<bool(std::string& out)>;
 
 struct Page {

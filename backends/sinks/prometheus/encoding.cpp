@@ -115,8 +115,7 @@ void transfer(Coder& coder, Item& item) {
     each(item.labels, item.value);
   } else if constexpr (std::is_same_v<Plain, SeriesMetric>) {
     auto& [count, origin, offset, squares, min, max] = item.moments;
-    each(item.key, item.unit, item.preset, item.latest, item.latest_time,
-         item.nonfinite, item.is_increment);
+    each(item.key, item.unit, item.preset, item.latest, item.latest_time, item.nonfinite, item.is_increment);
     each(count, origin, offset, squares, min, max, item.sketch);
   } else if constexpr (std::is_same_v<Plain, analysis::Exemplar>) {
     each(item.series.name, item.series.labels, item.request_id, item.value, item.time);

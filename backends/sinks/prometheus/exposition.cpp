@@ -120,7 +120,9 @@ class ExpositionBuilder {
   using Type = Exposition::Type;
 
   ExpositionBuilder(Exposition& exposition, int buckets_per_octave)
-      : exposition_{exposition}, per_octave_{buckets_per_octave}, exemplars_{render::exemplars_by_series(exposition.source)} {}
+      : exposition_{exposition},
+        per_octave_{buckets_per_octave},
+        exemplars_{render::exemplars_by_series(exposition.source)} {}
 
   void add(const MetricFamily& family) {
     const std::string name = "ringtap_" + identifier(family.name) + (family.is_counter() ? "_total" : "");
@@ -193,17 +195,19 @@ class ExpositionBuilder {
     return exposition_.families.back();
   }
 
-  void add_totals(const std::string& name, const SeriesFamily& family, const std::vector<const Labels*>& labels) {
+  void add_totals(const std::string& name, const SeriesFamily& family,
+                  const std::vector<const Labels*>& labels) {
     Exposition::Family& added = begin(name, Type::counter, "The total of " + family.front()->key->name);
     for (std::size_t i = 0; i != family.size(); ++i)
       added.metrics.push_back({labels[i], render::steady_sum(*family[i])});
   }
 
-  void add_samples(const std::string& name, const SeriesFamily& family, const std::vector<const Labels*>& labels) {
+  void add_samples(const std::string& name, const SeriesFamily& family,
+                   const std::vector<const Labels*>& labels) {
     const SeriesMetric& first = *family.front();
     const bool has_buckets = is_timing(first.unit, first.preset);
-    Exposition::Family& added =
-        begin(name, has_buckets ? Type::histogram : Type::summary, "The finite samples of " + first.key->name);
+    Exposition::Family& added = begin(name, has_buckets ? Type::histogram : Type::summary,
+                                      "The finite samples of " + first.key->name);
     if (has_buckets) added.bounds = bounds_for(first);
     for (std::size_t i = 0; i != family.size(); ++i) {
       const SeriesMetric& series = *family[i];
@@ -254,8 +258,9 @@ std::shared_ptr<const Exposition> expose(render::MetricSet metrics, int buckets_
 std::vector<std::uint64_t> cumulative_counts(const pipeline::PackedSketch& sketch,
                                              const Exposition::Bounds& bounds) {
   std::uint64_t below = sketch.zeros();
-  sketch.for_each_page(analysis::Sketch::negative,
-                       [&](int, const auto& page) { below = std::accumulate(page.begin(), page.end(), below); });
+  sketch.for_each_page(analysis::Sketch::negative, [&](int, const auto& page) {
+    below = std::accumulate(page.begin(), page.end(), below);
+  });
   std::vector<std::uint64_t> counts(bounds.size());
   std::size_t bound = 0;
   sketch.for_each_page(analysis::Sketch::positive, [&](int first, const auto& page) {

@@ -28,10 +28,10 @@ struct Exposition {
 
   struct Metric {
     const Labels* labels;
-    double value;                              // of a summary or a histogram, the sum
-    std::uint64_t count = 0;                   // of those two
+    double value;                                    // of a summary or a histogram, the sum
+    std::uint64_t count = 0;                         // of those two
     const pipeline::PackedSketch* sketch = nullptr;  // of a histogram
-    std::vector<Exemplar> exemplars{};         // likewise; the oldest first
+    std::vector<Exemplar> exemplars{};               // likewise; the oldest first
   };
 
   struct Family {

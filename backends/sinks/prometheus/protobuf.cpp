@@ -3,10 +3,10 @@
 #include "render/protobuf.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include <protozero/varint.hpp>
 
+#include "sinks/prometheus/bucket_writer.hpp"
 #include "sinks/prometheus/exposition.hpp"
 
 namespace ringtap::sinks {
@@ -53,11 +53,6 @@ constexpr std::size_t most_native_buckets = 320;
 // Prometheus's usual scrape interval.
 constexpr std::chrono::nanoseconds recent_exemplars = std::chrono::seconds{15};
 
-// Of the fields up to 15.
-constexpr char tag_of(FieldNumber field, protozero::pbf_wire_type type) {
-  return static_cast<char>(field << 3 | static_cast<FieldNumber>(type));
-}
-
 // What comes before the bytes of a nested message.
 void add_heading(std::string& out, FieldNumber field, std::size_t bytes) {
   out += tag_of(field, protozero::pbf_wire_type::length_delimited);
@@ -82,50 +77,6 @@ void add_exemplar(Message& message, FieldNumber field, const Exposition::Exempla
   time.add_int64(exemplar_field::nanoseconds, exemplar.time % second);
 }
 
-// Buckets are nearly all of a scrape, and protozero's writer checks for room, and moves a nested message, for
-// each few bytes. This makes room once, and has only what buckets need: fields 1 to 15, and short messages.
-class BucketWriter {
- public:
-  // It appends to `out`, which is whole again once this is destroyed.
-  BucketWriter(std::string& out, std::size_t most_messages) : out_{out} {
-    constexpr std::size_t most_bytes = 24;  // of a message with two numbers
-    const std::size_t size = out.size();
-    out.resize(size + most_messages * most_bytes);
-    end_ = out.data() + size;
-  }
-
-  ~BucketWriter() { out_.erase(static_cast<std::size_t>(end_ - out_.data())); }
-
-  BucketWriter(const BucketWriter&) = delete;
-  BucketWriter& operator=(const BucketWriter&) = delete;
-
-  void add_varint(std::uint64_t number) { end_ += protozero::add_varint_to_buffer(end_, number); }
-
-  void add_varint(FieldNumber field, std::uint64_t number) {
-    *end_++ = tag_of(field, protozero::pbf_wire_type::varint);
-    add_varint(number);
-  }
-
-  void add_double(FieldNumber field, double number) {
-    static_assert(std::endian::native == std::endian::little);
-    *end_++ = tag_of(field, protozero::pbf_wire_type::fixed64);
-    std::memcpy(end_, &number, sizeof number);
-    end_ += sizeof number;
-  }
-
-  template <class Fill>
-  void add_message(FieldNumber field, Fill fill) {
-    *end_++ = tag_of(field, protozero::pbf_wire_type::length_delimited);
-    char* const length = end_++;
-    fill();
-    *length = static_cast<char>(end_ - length - 1);
-  }
-
- private:
-  std::string& out_;
-  char* end_;
-};
-
 // Null if there is none. From scrape to scrape its time only rises, as Prometheus requires.
 const Exposition::Exemplar* slowest_recent(const std::vector<Exposition::Exemplar>& exemplars) {
   const Exposition::Exemplar* slowest = nullptr;
@@ -138,7 +89,8 @@ const Exposition::Exemplar* slowest_recent(const std::vector<Exposition::Exempla
 
 // Prometheus 2.42 looks for a native histogram's exemplar in these buckets, and takes only the first that it
 // finds. So they have one, which is the most telling.
-void add_classic_buckets(std::string& out, const Exposition::Metric& metric, const Exposition::Bounds& bounds) {
+void add_classic_buckets(std::string& out, const Exposition::Metric& metric,
+                         const Exposition::Bounds& bounds) {
   const std::vector<std::uint64_t> counts = cumulative_counts(*metric.sketch, bounds);
   const auto add_plain = [&](std::size_t first, std::size_t end) {
     BucketWriter writer{out, end - first};
@@ -166,7 +118,8 @@ void add_classic_buckets(std::string& out, const Exposition::Metric& metric, con
 void join_in_pairs(std::vector<Sketch::Bucket>& buckets) {
   std::size_t joined = 0;
   for (const Sketch::Bucket bucket : buckets) {
-    if (joined == 0 || buckets[joined - 1].index != bucket.index >> 1) buckets[joined++] = {bucket.index >> 1, 0};
+    if (joined == 0 || buckets[joined - 1].index != bucket.index >> 1)
+      buckets[joined++] = {bucket.index >> 1, 0};
     buckets[joined - 1].count += bucket.count;
   }
   buckets.resize(joined);
@@ -240,8 +193,8 @@ void add_data(std::string& out, const Exposition::Family& family, const Expositi
 }
 
 // Each family is a message, after its length, so all of it must be made before any is sent. But classic
-// buckets are most of its bytes, and little of the work. They come last in each metric, and are made twice: to
-// be measured, and to be sent.
+// buckets are most of its bytes, and little of the work. They come last in each metric, and are made twice:
+// to be measured, and to be sent.
 class ProtobufPage {
  public:
   explicit ProtobufPage(std::shared_ptr<const Exposition> exposition) : exposition_{std::move(exposition)} {}

@@ -389,6 +389,9 @@ Counts Engine::counts() const noexcept {
 pipeline::Reading Engine::read_metrics() {
   constexpr int most_waiting = 16;
   constexpr std::chrono::seconds longest_wait{1};
+  std::unique_lock lock{metrics_mutex_};
+  const auto earlier = metrics_;  // so that this thread frees them, and not the consumer
+  lock.unlock();
   bool is_fresh = false;
   if (++waiting_readings_ <= most_waiting || consumer_.is_this_thread()) {
     is_fresh = consumer_.post([this] { collect_metrics(); }, deadline_after(longest_wait));
@@ -397,7 +400,7 @@ pipeline::Reading Engine::read_metrics() {
   }
   std::map<std::string, std::uint64_t> lost = sinks_.lost();
   lost["callbacks"] += callbacks_.lost();
-  const std::lock_guard lock{metrics_mutex_};
+  lock.lock();
   return {metrics_, is_fresh, counts(), std::move(lost)};
 }
 

@@ -312,12 +312,7 @@ Metrics Pipeline::metrics(bool with_every_sketch) {
   metrics.anomalies = anomaly_counts_;
   for (const auto& builtin : builtins_) builtin.handler->add_exemplars(metrics.exemplars);
   router_.count_events(metrics.events);
-  table_.for_each([&](const analysis::SeriesData& data) {
-    const bool has_sketch = with_every_sketch || is_timing(data.unit, data.preset);
-    metrics.series.push_back({data.key, data.unit, data.preset, data.latest, data.latest_time, data.nonfinite,
-                              data.moments, has_sketch ? data.sketch : analysis::Sketch{},
-                              data.is_increment});
-  });
+  metrics.series = copier_.copy(table_, with_every_sketch);
   return metrics;
 }
 

@@ -19,7 +19,7 @@
 #include "consumer/dispatcher.hpp"
 #include "domains/builtin.hpp"
 #include "pipeline/explainer.hpp"
-#include "pipeline/metrics.hpp"
+#include "pipeline/series_copier.hpp"
 
 namespace ringtap::pipeline {
 
@@ -159,6 +159,7 @@ class Pipeline {
   analysis::CountRates rates_;
   analysis::Whereabouts whereabouts_;
   Explainer explainer_{table_};
+  SeriesCopier copier_;
   std::function<void(const analysis::Batch&)> sample_tap_;
   std::vector<Attachment> builtins_;
 

@@ -1,12 +1,17 @@
-// What the analysis costs: each preset on one core, a snapshot, and reading a file ten times as long.
+// What the analysis costs on one core: each preset, whole streams, a snapshot, and a file ten times as long.
 #include <cmath>
 #include <random>
 
 #include <benchmark/benchmark.h>
 
+#include <ringtap/emit.hpp>
+
 #include "analysis/series_table.hpp"
 #include "analysis/summary.hpp"
 #include "command.hpp"
+#include "core/encode.hpp"
+#include "detect/numbers.hpp"
+#include "pipeline/pipeline.hpp"
 
 namespace {
 
@@ -48,6 +53,102 @@ void preset(benchmark::State& state, const char* name, Preset preset) {
   const double millions = static_cast<double>(values.size()) / 1e6;
   state.counters["M_per_s"] = millions / pairs.subject();
   state.counters["detector_M_per_s"] = detector ? millions / pairs.baseline() : 0;
+}
+
+// All that the consumer does after the drain, with the default options.
+class Stream {
+ public:
+  core::Catalogue catalogue;
+
+  double next_noise() { return noise_[drawn_++ % noise_.size()]; }
+
+  template <class E>
+  void emit(const E& event, std::int64_t time) {
+    auto encoded = core::EncodedEvent::of(catalogue.add_event(detail::EventType<E>::schema), event);
+    encoded.front().time = static_cast<std::uint64_t>(time_ = time);
+    std::ranges::copy(encoded.records(), std::back_inserter(records_));
+  }
+
+  // Times only the feeding of what emit_one(number, time) makes, `gap` nanoseconds apart.
+  template <class Emit>
+  void measure(benchmark::State& state, std::int64_t gap, std::int64_t untimed, Emit emit_one) {
+    constexpr std::int64_t per_drain = 256;
+    constexpr std::int64_t per_round = 1024 * per_drain;
+    std::int64_t number = 0;
+    const auto feed = [&](std::int64_t count) {
+      double seconds = 0;
+      for (const std::int64_t end = number + count; number < end; records_.clear()) {
+        for (std::int64_t i = 0; i != per_drain; ++i, ++number)
+          emit_one(number, detect::one_second + number * gap);
+        if (number % (16 * per_drain) == 0) records_.push_back(core::make_tick(time_, false));
+        seconds += timing::seconds_for([&] { pipeline_.feed(records_); });
+      }
+      return seconds;
+    };
+    feed(untimed);
+    std::vector<double> rounds;
+    rounds.reserve(static_cast<std::size_t>(state.max_iterations));
+    for ([[maybe_unused]] auto iteration : state) rounds.push_back(feed(per_round) * 1e9 / per_round);
+    state.counters["ns_each"] = detect::mean_of(rounds);
+    state.counters["fastest_ns"] = std::ranges::min(rounds);
+  }
+
+ private:
+  pipeline::Pipeline pipeline_{catalogue, {}, simd::kernels()};
+  const std::vector<double> noise_ = noise(4093);  // a prime, so that every series gets all
+  std::size_t drawn_ = 0;
+  std::vector<core::Record> records_;
+  std::int64_t time_ = 0;
+};
+
+void values(benchmark::State& state) {
+  Stream stream;
+  std::vector<Series> all(static_cast<std::size_t>(state.range(0)));
+  for (std::size_t i = 0; i != all.size(); ++i)
+    all[i] = detail::Codec<Series>::from_id(stream.catalogue.add_series("series_" + std::to_string(i)));
+  stream.measure(state, 25, 1200 * state.range(0), [&](std::int64_t number, std::int64_t time) {
+    stream.emit(user::Value{all[static_cast<std::size_t>(number) % all.size()], stream.next_noise()}, time);
+  });
+}
+
+void steps(benchmark::State& state) {
+  Stream stream;
+  stream.measure(state, 100, 10'000, [&](std::int64_t step, std::int64_t time) {
+    stream.emit(
+        training::Step{
+            .step = step, .epoch = 1, .loss = stream.next_noise(), .grad_norm = stream.next_noise()},
+        time);
+  });
+}
+
+// Sixteen are in flight. Each has an id of 36 bytes, and a tenant and a worker for its tags.
+void requests(benchmark::State& state) {
+  constexpr std::int64_t in_flight = 16;
+  Stream stream;
+  const Label model = detail::Codec<Label>::from_id(stream.catalogue.add_label("model"));
+  std::array<Tags, 40> tags;
+  for (std::size_t i = 0; i != tags.size(); ++i) {
+    const std::string tenant = std::to_string(i / 4);
+    const std::string worker = std::to_string(i % 4);
+    const std::array<detail::LabelText, 2> pairs{{{"tenant", tenant}, {"worker", worker}}};
+    tags[i] = detail::Codec<Tags>::from_id(stream.catalogue.add_tags(pairs));
+  }
+  std::mt19937 random{1};
+  stream.measure(
+      state, detect::one_second / state.range(0), 10'000, [&](std::int64_t number, std::int64_t time) {
+        const std::string id = "3f2b8c1e-9d47-4a60-b5e3-" + std::to_string(100'000'000'000 + number);
+        stream.emit(inference::Start{model, number + 1, id, tags[random() % tags.size()]}, time);
+        if (number < in_flight) return;
+        const auto tokens = static_cast<int>(2 + random() % 64);
+        const std::chrono::duration<double, std::milli> first{stream.next_noise()};
+        stream.emit(inference::Stop{.model = model,
+                                    .duration = first + first * stream.next_noise() * tokens / 100,
+                                    .tokens = tokens,
+                                    .input_tokens = 1 + random() % 512,
+                                    .time_to_first_token = first,
+                                    .span = number + 1 - in_flight},
+                    time);
+      });
 }
 
 // Of full windows that share their steps, with all patterns.
@@ -101,6 +202,9 @@ BENCHMARK_CAPTURE(preset, latency, "latency", Preset::latency)->Iterations(30);
 BENCHMARK_CAPTURE(preset, gradient_norm, "grad_norm", Preset::latency)->Iterations(30);
 BENCHMARK_CAPTURE(preset, none, "value", Preset::none)->Iterations(30);
 BENCHMARK_CAPTURE(preset, zscore, "value", Preset::zscore)->Iterations(3);
+BENCHMARK(values)->ArgName("series")->Arg(1)->Arg(100)->Arg(10'000)->Iterations(40);
+BENCHMARK(steps)->Iterations(10);
+BENCHMARK(requests)->ArgName("per_s")->Arg(1000)->Arg(1'000'000)->Iterations(3);
 BENCHMARK(snapshot)->ArgName("series")->Arg(10)->Arg(100)->Arg(10'000)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(ten_times_the_file, csv, false)->Iterations(5)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(ten_times_the_file, json_lines, true)->Iterations(5)->Unit(benchmark::kSecond);

@@ -10,7 +10,6 @@
 #include "analysis/summary.hpp"
 #include "command.hpp"
 #include "core/encode.hpp"
-#include "detect/numbers.hpp"
 #include "pipeline/pipeline.hpp"
 
 namespace {
@@ -86,11 +85,9 @@ class Stream {
       return seconds;
     };
     feed(untimed);
-    std::vector<double> rounds;
-    rounds.reserve(static_cast<std::size_t>(state.max_iterations));
-    for ([[maybe_unused]] auto iteration : state) rounds.push_back(feed(per_round) * 1e9 / per_round);
-    state.counters["ns_each"] = detect::mean_of(rounds);
-    state.counters["fastest_ns"] = std::ranges::min(rounds);
+    double seconds = 0;
+    for ([[maybe_unused]] auto iteration : state) seconds += feed(per_round);
+    state.counters["ns_each"] = seconds * 1e9 / static_cast<double>(per_round * state.iterations());
   }
 
  private:

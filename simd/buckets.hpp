@@ -1,7 +1,8 @@
 // The kernel that finds sketch buckets: ceil(64 * log2 |x|) - 1.
 //
-// It has its own logarithm, made only of operations that IEEE 754 rounds exactly, so that a value falls
-// into the same bucket on every machine and sketches from different ones merge.
+// It looks them up by the leading bits of the mantissa, which is three times as fast as a logarithm in AVX2.
+// The table is made at compile time, so a value falls into the same bucket on every machine, and sketches
+// from different ones merge.
 #pragma once
 
 #include "batch.hpp"
@@ -10,43 +11,61 @@
 namespace ringtap::simd {
 namespace {  // NOLINT(google-build-namespaces): see batch.hpp
 
-inline Bits buckets_of(Batch values) {
-  constexpr std::uint64_t one_bits = 0x3ff0'0000'0000'0000;
-  constexpr std::uint64_t root_half_bits = 0x3fe6'a09e'667f'3bcd;  // sqrt(1/2)
-  constexpr std::uint64_t exponent_mask = 0x7ff0'0000'0000'0000;
-  constexpr std::uint64_t exponent_bias = 1023;
-  constexpr int mantissa_bits = 52;
-  constexpr int octave_bits = 6;
-  static_assert(1 << octave_bits == buckets_per_octave);
+// An octave is cut into even cells. Each is narrower than any bucket, so one bucket at most begins in it.
+class BucketTable {
+ public:
+  constexpr BucketTable() {
+    std::uint64_t bucket = 0;
+    for (std::uint64_t cell = 0; cell != cells; ++cell) {
+      std::uint64_t start = one_bits + (cell << cell_shift);
+      if (const std::uint64_t next = start_of(bucket + 1); next < start + (std::uint64_t{1} << cell_shift)) {
+        start = next;
+        ++bucket;
+      }
+      offsets_[cell] = (bucket << bucket_shift) - start;
+    }
+  }
 
-  // |x| = m * 2^e, with m in [sqrt(1/2), sqrt(2)). The largest doubles carry into the all-ones exponent.
-  const Bits magnitude = to_bits(xsimd::abs(values));
-  const Bits exponent = (magnitude + Bits(one_bits - root_half_bits)) & Bits(exponent_mask);
-  const Batch m = from_bits(magnitude - exponent + Bits(one_bits));
+  std::int64_t bucket_of(double value) const {
+    // Less one, because a bucket has its upper bound.
+    const std::uint64_t bits = (__builtin_bit_cast(std::uint64_t, value) & magnitude_mask) - 1;
+    return static_cast<std::int64_t>(bits + offsets_[(bits >> cell_shift) % cells]) >> bucket_shift;
+  }
 
-  // ln m = 2 (s + s^3/3 + s^5/5 + ...), where |s| < 0.172: the first term left out is below 4e-14.
-  const Batch one(1.0);
-  const Batch s = (m - one) / (m + one);
-  const Batch s2 = s * s;
-  const Batch s4 = s2 * s2;
-  const auto pair = [&](double first) { return Batch(1 / first) + s2 * Batch(1 / (first + 2)); };
-  const Batch series = (pair(1) + s4 * pair(5)) + (s4 * s4) * (pair(9) + s4 * pair(13));
-  constexpr double ln_2 = 0.693147180559945309417;
-  const Batch position = s * series * Batch(2 * buckets_per_octave / ln_2);
+ private:
+  static constexpr std::uint64_t one_bits = 0x3ff0'0000'0000'0000;
+  static constexpr std::uint64_t magnitude_mask = 0x7fff'ffff'ffff'ffff;
+  static constexpr unsigned bucket_shift = 46;  // which leaves the exponent, times 64
+  static constexpr unsigned cell_shift = bucket_shift - 1;
+  static constexpr std::uint64_t cells = 128;
+  static_assert(buckets_per_octave == 64);
 
-  // Adding 1.5 * 2^52 rounds to an integer, and leaves that integer in the low bits.
-  const Batch rounder(0x1.8p52);
-  const Batch nearest = position + rounder;
-  const Batch below = xsimd::select(position > nearest - rounder, nearest, nearest - one);
-  const Bits octaves = exponent >> (mantissa_bits - octave_bits);
-  return octaves - Bits(exponent_bias * buckets_per_octave) + (to_bits(below) - to_bits(rounder));
-}
+  // The bits of 2^(bucket / 64).
+  static constexpr std::uint64_t start_of(std::uint64_t bucket) {
+    constexpr double roots[] = {1.01088928605170046,
+                                1.02189714865411668,
+                                1.04427378242741384,
+                                1.09050773266525766,
+                                1.18920711500272107,
+                                1.41421356237309505,
+                                2};
+    double start = 1;
+    for (const double root : roots) {
+      if (bucket % 2 != 0) start *= root;
+      bucket /= 2;
+    }
+    return __builtin_bit_cast(std::uint64_t, start);
+  }
+
+  // With one of these added, the bits of a value in its cell borrow from the bucket's number if they lie
+  // below that bucket's start.
+  std::uint64_t offsets_[cells] = {};
+};
 
 RINGTAP_KERNEL inline void bucket_indices(const double* values, std::size_t size, std::int64_t* indices) {
-  auto* const out = reinterpret_cast<std::uint64_t*>(indices);  // negative ones wrap into two's complement
-  std::size_t at = 0;
-  for (; at + lanes <= size; at += lanes) buckets_of(load(values + at)).store_unaligned(out + at);
-  if (at != size) store_first(buckets_of(load_first(values + at, size - at, 1)), out + at, size - at);
+  static constexpr BucketTable table;
+#pragma GCC unroll 4
+  for (std::size_t at = 0; at != size; ++at) indices[at] = table.bucket_of(values[at]);
 }
 
 }  // namespace

@@ -1,33 +1,21 @@
 #include "detect/envelope.hpp"
 
-#include <tuple>
 #include <utility>
 
 #include "detect/parameters.hpp"
 
 namespace ringtap::detect {
-namespace {
 
-// Of a member of the blocks, in rising order of `sign` times it. A young series does this every few samples,
-// so it sorts with no branch on the values, which std::sort would mostly mispredict.
-std::pair<double, double> middle_and_second(std::span<const Stretch> blocks, double Stretch::*member,
-                                            double sign) noexcept {
-  const std::size_t middle = blocks.size() / 2;
-  std::array<double, Envelope::capacity / 2 + 1> least;
-  least.fill(infinity);
-  for (const Stretch& block : blocks) {
-    double value = sign * block.*member;
+// A young series does this every few samples, so it has no branch on the values, which would mostly be
+// mispredicted.
+void Envelope::LowerHalf::add(double number) noexcept {
 #pragma GCC unroll 16
-    for (double& each : least) {
-      const double greater = std::max(each, value);
-      each = std::min(each, value);
-      value = greater;
-    }
+  for (double& each : least_) {
+    const double greater = std::max(each, number);
+    each = std::min(each, number);
+    number = greater;
   }
-  return {sign * least[middle], sign * least[std::min<std::size_t>(1, middle)]};
 }
-
-}  // namespace
 
 std::uint32_t Envelope::period() const noexcept {
   return std::min(block_length_, static_cast<std::uint32_t>(envelope::longest_period));
@@ -36,28 +24,25 @@ std::uint32_t Envelope::period() const noexcept {
 void Envelope::add(const Stretch& period) noexcept {
   periods_ = {period, periods_[0], periods_[1]};
   periods_[0].sum /= this->period();
+  const double earlier = periods_[1].sum - periods_[2].sum;
+  const double later = periods_[0].sum - periods_[1].sum;
+  ramp_ = {std::min(std::max(later, earlier), 0.0), std::max(std::min(earlier, later), 0.0)};
   open_.merge(period);
   fill_ += this->period();
   if (fill_ >= block_length_) end_block();
 }
 
-Range Envelope::ramp() const noexcept {
-  const auto& [last, middle, first] = periods_;
-  const auto [least, most] = std::minmax({middle.sum - first.sum, last.sum - middle.sum});
-  return {std::min(most, 0.0), std::max(least, 0.0)};
-}
-
 Range Envelope::level() const noexcept {
   const auto& [last, middle, first] = periods_;
   const auto [low, high] = std::minmax(last.sum, middle.sum);
-  return {std::min({centre_, last.high, high + 2 * ramp().low}),
-          std::max({centre_, last.low, low + 2 * ramp().high})};
+  return {std::min({centre_, last.high, high + 2 * ramp_.low}),
+          std::max({centre_, last.low, low + 2 * ramp_.high})};
 }
 
 Range Envelope::recent() const noexcept {
   const auto& [last, middle, first] = periods_;
-  return {std::min({last.low, middle.low, first.low}) + ramp().low,
-          std::max({last.high, middle.high, first.high}) + ramp().high};
+  return {std::min({last.low, middle.low, first.low}) + ramp_.low,
+          std::max({last.high, middle.high, first.high}) + ramp_.high};
 }
 
 Range Envelope::former() const noexcept {
@@ -67,13 +52,16 @@ Range Envelope::former() const noexcept {
 }
 
 void Envelope::end_block() noexcept {
+  std::size_t ranked = size_;
   if (size_ == capacity) {
+    ranked = 0;
     std::shift_left(blocks_.begin(), blocks_.end(), 1);
     --size_;
   }
   blocks_[size_++] = std::exchange(open_, {});
   fill_ = 0;
   if (size_ == capacity && block_length_ < envelope::longest_block) {
+    ranked = 0;
     size_ /= 2;
     block_length_ *= 2;
     for (std::size_t i = 0; i != size_; ++i) {
@@ -82,10 +70,17 @@ void Envelope::end_block() noexcept {
     }
   }
 
-  const std::span blocks{blocks_.data(), size_};
-  centre_ = middle_and_second(blocks, &Stretch::sum, 1).first / block_length_;
-  std::tie(usual_.low, widest_.low) = middle_and_second(blocks, &Stretch::low, 1);
-  std::tie(usual_.high, widest_.high) = middle_and_second(blocks, &Stretch::high, -1);
+  if (ranked == 0) sums_ = lows_ = negated_highs_ = {};
+  for (; ranked != size_; ++ranked) {
+    sums_.add(blocks_[ranked].sum);
+    lows_.add(blocks_[ranked].low);
+    negated_highs_.add(-blocks_[ranked].high);
+  }
+  const std::size_t middle = size_ / 2;
+  const std::size_t second = std::min<std::size_t>(1, middle);
+  centre_ = sums_[middle] / block_length_;
+  usual_ = {lows_[middle], -negated_highs_[middle]};
+  widest_ = {lows_[second], -negated_highs_[second]};
 }
 
 }  // namespace ringtap::detect

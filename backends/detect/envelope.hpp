@@ -56,10 +56,21 @@ class Envelope {
   double block_length() const noexcept { return block_length_; }
 
  private:
-  Range ramp() const noexcept;  // how far each of the last two periods fell, or rose, at least
+  // The lower half of some numbers, in rising order.
+  class LowerHalf {
+   public:
+    LowerHalf() noexcept { least_.fill(infinity); }
+    void add(double number) noexcept;
+    double operator[](std::size_t rank) const noexcept { return least_[rank]; }
+
+   private:
+    std::array<double, capacity / 2 + 1> least_{};
+  };
+
   void end_block() noexcept;
 
   std::array<Stretch, 3> periods_{};  // the latest first, with means for sums
+  Range ramp_{0, 0};                  // how far each of the last two fell, or rose, at least
   std::uint32_t block_length_ = 2;
   std::uint32_t fill_ = 0;
   std::size_t size_ = 0;
@@ -68,6 +79,9 @@ class Envelope {
   Range widest_;
   Stretch open_;
   std::array<Stretch, capacity> blocks_{};
+  LowerHalf sums_;  // of the blocks
+  LowerHalf lows_;
+  LowerHalf negated_highs_;
 };
 
 }  // namespace ringtap::detect

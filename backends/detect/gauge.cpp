@@ -27,22 +27,22 @@ double reach_of(double centre, double usual, double widest) noexcept {
 
 std::size_t Gauge::warm_up() noexcept { return static_cast<std::size_t>(gauge::youngest); }
 
-RINGTAP_INLINE bool Gauge::is_within_limits(double value, double last, double swing) const noexcept {
-  return value <= limits_.high && value >= limits_.low && std::min(value, last) <= pair_limit_ &&
-         swing <= swing_limit_;
-}
-
 // Most samples set off nothing, and for those scan() comes to this, with its state in registers. Returns how
 // many it has taken.
 std::size_t Gauge::coast(std::span<const double> values) noexcept {
   if (samples_ < gauge::mean_memory || !has_fallen_ || sudden_.is_open() || stuck_.run() != 1) return 0;
+  // A value within these needs no cap, and is no half of a pair.
+  const double low = capped(limits_.low);
+  const double high = capped(std::min(limits_.high, pair_limit_));
+  const double swing_limit = swing_limit_;
   Motion motion = motion_;
   std::size_t taken = 0;
   for (const std::size_t most = std::min<std::size_t>(values.size(), left_in_period_ - 1); taken != most;
        ++taken) {
-    const double value = capped(values[taken]);
+    const double value = values[taken];
     const double swing = motion.swing_after(value);
-    if (value == motion.last || !is_within_limits(value, motion.last, swing)) break;
+    if (!(value > low && value < high && swing <= swing_limit && std::islessgreater(value, motion.last)))
+      break;
     motion.add(value, swing);
   }
   if (taken == 0) return 0;
@@ -59,8 +59,9 @@ void Gauge::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
     const double value = capped(values[i]);
     if (++samples_ <= gauge::mean_memory || !has_fallen_) watch_start(value, alarm);
     const double swing = motion_.swing_after(value);
-    if (stuck_.add(value) || !is_within_limits(value, motion_.last, swing) || sudden_.is_open())
-      judge(value, swing, alarm);
+    const bool is_within_limits = value <= limits_.high && value >= limits_.low &&
+                                  std::min(value, motion_.last) <= pair_limit_ && swing <= swing_limit_;
+    if (stuck_.add(value) || !is_within_limits || sudden_.is_open()) judge(value, swing, alarm);
     motion_.add(value, swing);
     if (RINGTAP_UNLIKELY(--left_in_period_ == 0)) end_period(alarm);
     if (RINGTAP_LIKELY(!alarm)) continue;

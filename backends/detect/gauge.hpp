@@ -57,7 +57,6 @@ class Gauge {
 
   using Result = std::optional<Alarm>;
   std::size_t coast(std::span<const double> values) noexcept;
-  bool is_within_limits(double value, double last, double swing) const noexcept;
   void watch_start(double value, Result& alarm) noexcept;
   void judge(double value, double swing, Result& alarm) noexcept;
   void judge_warm_up(Result& alarm) noexcept;

@@ -22,7 +22,8 @@ void Level::end_block(bool is_suspect) noexcept {
   if (!is_known()) {
     move(size);
     std::array scratch = recent_;
-    for (double& each : scratch) each = std::abs(distance_of(each));
+    for (double& each : scratch)
+      each = std::abs(distance_between(each, level_, std::abs(level_) + resolution_));
     spread_ =
         sigma_per_median_deviation * median_of(std::span{scratch}.first(std::min(count_, longest_block)));
     return begin_block();

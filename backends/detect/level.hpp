@@ -33,16 +33,32 @@ class Level {
   // How many samples are worth one independent one.
   double wander() const noexcept { return wander_; }
 
-  // Returns its distance from the level, in spreads, and clipped.
-  double add(double value) noexcept {
-    recent_[count_++ % recent_.size()] = value;
-    const double distance = distance_of(value) * per_spread_;
-    const double score = clipped(distance, level::clip);
-    scores_ += score;
-    distances_ += std::abs(score);
-    return score;
+  // Adds read(value) of each. Calls go_on(value, score) with each value's distance from the level, in spreads
+  // and clipped, until that returns false or the block is full. Returns how many values it has added.
+  template <class Read, class GoOn>
+  std::size_t add(std::span<const double> values, Read read, GoOn go_on) noexcept {
+    // Locals, which the stores to `recent_` cannot alias.
+    const double level = level_;
+    const double size = std::abs(level_) + resolution_;
+    const double per_spread = per_spread_;
+    double scores = scores_;
+    double distances = distances_;
+    const std::size_t most = std::min<std::uint64_t>(values.size(), block_end_ - count_);
+    std::size_t taken = 0;
+    for (bool goes_on = true; goes_on && taken != most; ++taken) {
+      const double value = recent_[(count_ + taken) % recent_.size()] = read(values[taken]);
+      const double score = clipped(distance_between(value, level, size) * per_spread, level::clip);
+      scores += score;
+      distances += std::abs(score);
+      goes_on = go_on(value, score);
+    }
+    count_ += taken;
+    scores_ = scores;
+    distances_ = distances;
+    return taken;
   }
 
+  double last() const noexcept { return recent_[(count_ - 1) % recent_.size()]; }
   double samples_in_block() const noexcept { return static_cast<double>(count_ - block_start_); }
   double scores_in_block() const noexcept { return scores_; }
   bool is_block_full() const noexcept { return count_ == block_end_; }
@@ -57,15 +73,15 @@ class Level {
   void move(double count) noexcept;
 
  private:
-  double distance_of(double value) const noexcept {
-    return (value - level_) / (std::abs(value) + (std::abs(level_) + resolution_));
+  static double distance_between(double value, double level, double size) noexcept {
+    return (value - level) / (std::abs(value) + size);
   }
   void begin_block() noexcept;
 
   double resolution_;
   double level_ = 0;
   double trend_ = 0;   // of its logarithm, for each block
-  double spread_ = 0;  // of distance_of(), as a standard deviation
+  double spread_ = 0;  // of distances, as a standard deviation
   double per_spread_ = 0;
   double wander_ = 1;
   double samples_ = 0;  // that the level rests on

@@ -15,12 +15,30 @@ double reciprocal(double rate) noexcept { return 1 / std::max(rate, 1e-300); }
 
 std::size_t Timing::warm_up() noexcept { return static_cast<std::size_t>(level::youngest); }
 
+// Most samples set off nothing, so this loop keeps its state in registers. It stops after one that may, and
+// returns how many it has taken.
+std::size_t Timing::advance(std::span<const double> values) noexcept {
+  if (has_only_risen_ || !level_.is_known()) values = values.first(1);
+  Cusum up = up_;
+  const auto go_on = [&up, slack = slack_, far = far_, limit = limit_](double value, double score) {
+    up.add(score - slack, 1);
+    return !(value > far || up.sum > limit);
+  };
+  const std::size_t taken = kind_ == TimingKind::throughput
+                                ? level_.add(
+                                      values, [](double rate) { return reciprocal(rate); }, go_on)
+                                : level_.add(
+                                      values, [](double time) { return capped(time); }, go_on);
+  up_ = up;
+  samples_ += static_cast<double>(taken);
+  return taken;
+}
+
 void Timing::scan(std::span<const double> values, std::vector<Alarm>& alarms) {
   Result alarm;
   for (std::size_t i = 0; i != values.size(); ++i) {
-    const double value = kind_ == TimingKind::throughput ? reciprocal(values[i]) : capped(values[i]);
-    ++samples_;
-    up_.add(level_.add(value) - slack_, 1);
+    i += advance(values.subspan(i)) - 1;
+    const double value = level_.last();
     if (RINGTAP_UNLIKELY(has_only_risen_ || !level_.is_known())) watch_start(value);
     if (RINGTAP_UNLIKELY(value > far_)) watch_far(value, alarm);
     if (RINGTAP_UNLIKELY(up_.sum > limit_)) rise(static_cast<double>(up_.run), alarm);

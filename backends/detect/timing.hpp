@@ -48,6 +48,7 @@ class Timing {
   };
 
   using Result = std::optional<Alarm>;
+  std::size_t advance(std::span<const double> values) noexcept;
   void watch_start(double value) noexcept;
   void watch_far(double value, Result& alarm) noexcept;
   void rise(double samples, Result& alarm) noexcept;

@@ -44,6 +44,30 @@ constexpr double least_failing_ratio = 5;    // to the others, over the same tim
 constexpr double least_failing_seconds = 3;  // for which one may be ahead of them
 constexpr double recovery_failures = 8;      // that have not come
 
+// As lower_bound(), with no branch on the values, which would go either way at random.
+std::size_t count_below(std::span<const double> sorted, double bar) noexcept {
+  std::size_t first = 0;
+  for (std::size_t size = sorted.size(); size > 1; size -= size / 2)
+    first += size / 2 * static_cast<std::size_t>(sorted[first + size / 2 - 1] < bar);
+  return first + static_cast<std::size_t>(!sorted.empty() && sorted[first] < bar);
+}
+
+// What a request adds to each CUSUM, by how many of its peers are faster: a log-likelihood.
+const std::array<double, 2>& evidence_of_rank(std::size_t faster) noexcept {
+  static const auto table = [] {
+    std::array<std::array<double, 2>, peer_count + 1> rows{};
+    for (std::size_t row = 0; row != rows.size(); ++row) {
+      const double rank = (static_cast<double>(row) + 0.5) / static_cast<double>(rows.size());
+      for (std::size_t i = 0; i != slowest_of.size(); ++i) {
+        const double likelihood = slowest_of[i] * std::pow(rank, slowest_of[i] - 1);
+        rows[row][i] = std::log(unaffected_share + (1 - unaffected_share) * likelihood);
+      }
+    }
+    return rows;
+  }();
+  return table[faster];
+}
+
 }  // namespace
 
 std::optional<Score> Peers::add(double seconds, std::uint64_t kind, std::int64_t time, bool learns) {
@@ -62,18 +86,32 @@ std::optional<Score> Peers::add(double seconds, std::uint64_t kind, std::int64_t
   newest_ = value;
   const bool is_steady = count_ >= latest_.size() && above_median_ < most_above_median;
   return Score{value, excess, spread_,
-               is_steady ? std::span<const double>{latest_} : std::span<const double>{}};
+               is_steady ? std::span<const double>{sorted_} : std::span<const double>{}};
 }
 
 void Peers::take(double score) noexcept {
   above_median_ += ((score > median_ ? 1 : 0) - above_median_) / drift_memory_requests;
-  latest_[count_++ % latest_.size()] = score;
+  // It takes the place of the oldest, and those between the two move up or down.
+  double* const sorted = sorted_.data();
+  const std::size_t size = std::min<std::uint64_t>(count_, peer_count);
+  const double oldest = std::exchange(latest_[count_++ % peer_count], score);
+  double* const from = sorted + (size == peer_count ? count_below(sorted_, oldest) : size);
+  double* const to = sorted + count_below({sorted, size}, score);
+  if (to > from) {
+    *std::copy(from + 1, to, from) = score;
+  } else {
+    std::copy_backward(to, from, from + 1);
+    *to = score;
+  }
   if (count_ % requests_per_median != 0) return;
-  std::array values = latest_;
-  const std::span known{values.data(), std::min<std::size_t>(count_, values.size())};
-  median_ = median_of(known);
-  for (double& value : known) value = std::abs(value - median_);
-  spread_ = sigma_per_median_deviation * median_of(known);
+
+  // The half that is nearest to the median lies in a row.
+  const std::size_t known = std::min<std::uint64_t>(count_, peer_count);
+  median_ = sorted[known / 2];
+  double deviation = infinity;
+  for (std::size_t low = 0, high = known / 2; high != known; ++low, ++high)
+    deviation = std::min(deviation, std::max(median_ - sorted[low], sorted[high] - median_));
+  spread_ = sigma_per_median_deviation * deviation;
 }
 
 std::optional<Verdict> SlowerThanPeers::add(const Score& score, std::int64_t time,
@@ -87,17 +125,15 @@ std::optional<Verdict> SlowerThanPeers::add(const Score& score, std::int64_t tim
     accepted_ = std::max(0.0, accepted_ + std::exchange(level_, 0));
 
   const double bar = score.value - usual - least_excess / 2;
-  const auto faster = std::ranges::count_if(score.peers, [bar](double peer) { return peer < bar; });
-  const double rank = (static_cast<double>(faster) + 0.5) / static_cast<double>(score.peers.size() + 1);
+  const std::array<double, 2>& evidence = evidence_of_rank(count_below(score.peers, bar));
   for (std::size_t i = 0; i != runs_.size(); ++i) {
     Run& run = runs_[i];
-    const double likelihood = slowest_of[i] * std::pow(rank, slowest_of[i] - 1);
-    const double sum = run.sum + std::log(unaffected_share + (1 - unaffected_share) * likelihood);
+    const double sum = run.sum + evidence[i];
     run = sum <= 0 ? Run{}
                    : Run{std::min(sum, 2 * threshold * peer_limit), run.count + 1, run.excess + excess,
                          run.count == 0 ? time : run.since};
   }
-  const Run run = std::ranges::max(runs_, {}, &Run::sum);
+  const Run run = runs_[runs_[0].sum < runs_[1].sum ? 1 : 0];
   if (run.sum < peer_limit / 4 || is_new) {
     const double clip = std::max(score.spread, is_new ? most_own_excess : least_own_clip);
     own_ +=

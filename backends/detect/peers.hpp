@@ -13,12 +13,15 @@
 
 namespace ringtap::detect {
 
+inline constexpr std::size_t peer_count = 64;
+
 struct Score {
   double value;
   double excess;  // over the median of its peers, which cancels the load
   double spread;  // of theirs, as a standard deviation
 
-  // The scores of the requests just before it. Empty while they are too few, or all are getting slower.
+  // The scores of the `peer_count` requests just before it, in rising order. Empty while they are fewer, or
+  // all are getting slower.
   std::span<const double> peers;
 };
 
@@ -38,8 +41,9 @@ class Peers {
   void take(double score) noexcept;
 
   std::unordered_map<std::uint64_t, Kind> kinds_;
-  std::array<double, 64> latest_{};  // circular
-  std::optional<double> newest_;     // joins them at the next call
+  std::array<double, peer_count> latest_{};  // circular
+  std::array<double, peer_count> sorted_{};  // the same
+  std::optional<double> newest_;             // joins them at the next call
   std::uint64_t count_ = 0;
   double median_ = 0;
   double spread_ = 0;

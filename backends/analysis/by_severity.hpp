@@ -8,6 +8,8 @@
 
 #include <ringtap/snapshot.hpp>
 
+#include "analysis/owned.hpp"
+
 namespace ringtap::analysis {
 
 inline constexpr std::size_t severities = static_cast<std::size_t>(Severity::critical) + 1;
@@ -104,21 +106,33 @@ class AnomalyHistory {
 
   void add(Anomaly anomaly, std::uint64_t order) {
     const Severity severity = anomaly.severity;
-    left_out_ += kept_.push(std::move(anomaly), severity, order, BySeverity<Anomaly>::oldest) ? 1U : 0U;
+    Owned<Boxed> boxed{std::make_unique<Boxed>(Boxed{std::move(anomaly)})};
+    left_out_ += kept_.push(std::move(boxed), severity, order, Kept::oldest) ? 1U : 0U;
   }
 
   void set_ended(std::uint64_t order, std::optional<Time> time) noexcept {
-    if (Anomaly* anomaly = kept_.find(order)) anomaly->ended = time;
+    if (const Owned<Boxed>* boxed = kept_.find(order)) (*boxed)->anomaly.ended = time;
   }
 
   void fill(Snapshot& snapshot) const {
-    snapshot.anomalies = kept_.in_order();
+    snapshot.anomalies.clear();
+    snapshot.anomalies.reserve(kept_.size());
+    for (const Owned<Boxed>& boxed : kept_.in_order())
+      snapshot.anomalies.push_back(std::move(boxed->anomaly));
     snapshot.earlier_anomalies = left_out_;
     if (!kept_.empty()) snapshot.worst = kept_.worst();
   }
 
  private:
-  BySeverity<Anomaly> kept_;
+  // Those of many series come out of order, and each then moves hundreds of others.
+  struct Boxed {
+    Anomaly anomaly;
+
+    std::unique_ptr<Boxed> clone() const { return std::make_unique<Boxed>(*this); }
+  };
+  using Kept = BySeverity<Owned<Boxed>>;
+
+  Kept kept_;
   std::uint64_t left_out_ = 0;
 };
 

@@ -79,12 +79,12 @@ void SeriesState::add(std::span<const Sample> samples, const Surroundings& aroun
                       std::vector<FoundAnomaly>& found) {
   data_.sketch.prefetch();
   data_.window.prefetch(samples.size());
-  if (data_.places) add_places(samples);
   std::array<double, max_batch> finite;
   std::vector<Sighting> seen;
   const std::size_t count = watcher_.add(samples, around, finite.data(), seen);
   tell(seen, found);
 
+  if (data_.places) add_places(samples, count == samples.size());
   data_.nonfinite += samples.size() - count;
   data_.latest = samples.back().value;
   data_.latest_time = samples.back().time;
@@ -149,7 +149,7 @@ void SeriesState::add_to_timeline(std::span<const Sample> samples, const simd::M
   }
 }
 
-void SeriesState::add_places(std::span<const Sample> samples) {
+void SeriesState::add_places(std::span<const Sample> samples, bool are_finite) {
   const Sample& last = samples.back();
   data_.place_kind = last.step != unknown   ? PlaceKind::step
                      : last.time != unknown ? PlaceKind::time
@@ -157,9 +157,10 @@ void SeriesState::add_places(std::span<const Sample> samples) {
   std::array<std::int64_t, max_batch> places;
   std::size_t count = 0;
   auto row = static_cast<std::int64_t>(data_.moments.count + data_.nonfinite);
+#pragma GCC unroll 4
   for (const Sample& sample : samples) {
-    places[count] = sample.step != unknown ? sample.step : sample.time != unknown ? sample.time : row;
-    count += std::isfinite(sample.value) ? 1U : 0U;
+    if (are_finite || std::isfinite(sample.value))
+      places[count++] = sample.step != unknown ? sample.step : sample.time != unknown ? sample.time : row;
     ++row;
   }
   data_.places->append({places.data(), count});

@@ -115,7 +115,7 @@ class SeriesState {
   void tell(const std::vector<Sighting>& seen, std::vector<FoundAnomaly>& found);
   void add_statistics(std::span<const double> values, const simd::Moments& moments);
   void add_to_timeline(std::span<const Sample> samples, const simd::Moments& moments);
-  void add_places(std::span<const Sample> samples);
+  void add_places(std::span<const Sample> samples, bool are_finite);
 
   const simd::Kernels& kernels_;
   SeriesIndex index_;

@@ -15,9 +15,8 @@ namespace {
 
 constexpr std::size_t first_batch = 8;  // a slow series never needs a longer column
 
-constexpr std::size_t first_sample_bytes = 512;  // of a column; from there on the CPU fetches ahead by itself
-
-constexpr std::size_t busy_state_bytes = sizeof(SeriesData) + 192;  // the rest of a series is seldom touched
+constexpr std::size_t first_sample_bytes =
+    2048;  // of a column; from there on the CPU fetches ahead by itself
 
 // A short batch costs about 0.3 µs. Waiting this long for each series that has one keeps the timer's
 // cost to a few percent of a core: a hundred series are settled each millisecond, 10,000 each 100.
@@ -112,7 +111,10 @@ void SeriesTable::make_room(SeriesIndex index) {
 }
 
 void SeriesTable::analyse(SeriesIndex index) {
-  if (columns_[index].next != nullptr) analyse_beside(index, training_loss_for(entries_[index].state));
+  if (columns_[index].next == nullptr) return;
+  const Entry& entry = entries_[index];
+  prefetch(&entry, sizeof entry);
+  analyse_beside(index, training_loss_for(entry.state));
 }
 
 // Empties the column first: if memory runs out, no sample is analysed twice.
@@ -124,7 +126,6 @@ void SeriesTable::analyse_beside(SeriesIndex index, const LossTrace* training_lo
   while (!samples.empty() && entry.placeholders.is_placeholder(samples.front().value))
     samples = samples.subspan(1);
   if (samples.empty()) return;
-  prefetch(&entry.state, std::min(sizeof entry.state, busy_state_bytes));
   prefetch(samples.data(), std::min(samples.size_bytes(), first_sample_bytes));
   if (tap_) tap_({index, entry.state.data(), samples});
   entry.state.add(samples, {epochs_, company_, training_loss}, found_);

@@ -35,8 +35,11 @@ constexpr std::size_t resumed_samples = 8;  // then the detector judges by itsel
 constexpr std::uint64_t pace_samples = 64;
 constexpr std::size_t kept_paces = 2 + Watcher::max_batch / pace_samples;
 
-// What the detectors use for each sample is at their start.
-constexpr std::size_t detector_bytes = 384;
+// What the detectors use for each sample is at their start. A long batch ends a period or a block of theirs,
+// which reads the rest.
+constexpr std::size_t busy_detector_bytes = 384;
+constexpr std::size_t detector_bytes = sizeof(detect::Gauge);  // the largest
+constexpr std::size_t long_batch = 32;
 
 std::size_t opening_length(const Watch& watch) noexcept {
   const bool is_gauge = watch.role >= SeriesRole::gauge && watch.role != SeriesRole::counter;
@@ -64,7 +67,8 @@ Watcher::Watcher(Watch watch, std::size_t window, const simd::Kernels& kernels)
 
 std::size_t Watcher::add(std::span<const Sample> samples, const Surroundings& around, double* finite,
                          std::vector<Sighting>& seen) {
-  prefetch(detector_.get(), detector_ ? detector_bytes : 0);
+  if (detector_)
+    prefetch(detector_.get(), samples.size() < long_batch ? busy_detector_bytes : detector_bytes);
   if (rows_ <= cadence_row) set_cadence(samples);
   std::size_t count = 0;
   // The detector gets runs: a non-finite value or a step back ends one. Usually the batch is one run.

@@ -1,6 +1,6 @@
 #include "analysis/router.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 #include <boost/container_hash/hash.hpp>
 
@@ -17,13 +17,6 @@ double number_in(const core::Record& record, std::size_t offset, FieldType type)
   if (RINGTAP_LIKELY(type == FieldType::real)) return detail::load<double>(record, offset);
   const auto number = static_cast<double>(detail::load<std::int64_t>(record, offset));
   return type == FieldType::duration ? number / 1e9 : number;
-}
-
-// Its event, its experiment, which fields it has and how long it is; but not its thread.
-std::uint64_t header_of(const core::Record& record) noexcept {
-  std::uint64_t header = 0;
-  std::memcpy(&header, reinterpret_cast<const char*>(&record) + offsetof(core::Record, event), sizeof header);
-  return header << 8U;
 }
 
 // Its Series, if it has one.
@@ -135,6 +128,38 @@ RINGTAP_INLINE void Router::add_one(const core::Record& record, Plan& plan) {
   return add_all(measurement.type, [offset = plan.step.offset](const core::Record& record) {
     return load<std::int64_t>(record, offset);
   });
+}
+
+std::size_t Router::room_for(const core::Record& record) const noexcept {
+  const Plan& plan = *plans_[record.event];
+  if (!plan.labels.empty() || !plan.step.is_in(record) || record.continuations != 0) return 0;
+  std::size_t room = SeriesState::max_batch;
+  for (const Measurement& each : plan.measurements) {
+    if (!each.is_in(record)) continue;
+    if (each.adjust || each.shortcuts.empty() || each.shortcuts[0].experiment != record.experiment) return 0;
+    room = std::min(room, table_.room(each.shortcuts[0].series));
+  }
+  return room;
+}
+
+Router::Orders Router::add_columns(std::span<const core::Record> records, std::uint64_t derived) noexcept {
+  Plan& plan = *plans_[records[0].event];
+  const auto is_present = [&](const Measurement& each) { return each.is_in(records[0]); };
+  const std::uint64_t stride =
+      static_cast<std::uint64_t>(std::ranges::count_if(plan.measurements, is_present)) + derived;
+  std::uint64_t first = table_.take_orders(stride * records.size());
+  for (const Measurement& each : plan.measurements) {
+    if (!is_present(each)) continue;
+    const auto sample_at = [records, first, stride, offset = each.offset, type = each.type,
+                            step = plan.step.offset](std::size_t i) {
+      return Sample{number_in(records[i], offset, type), detail::load<std::int64_t>(records[i], step),
+                    static_cast<std::int64_t>(records[i].time), first + i * stride};
+    };
+    table_.append_column(each.shortcuts[0].series, records.size(), sample_at);
+    ++first;
+  }
+  plan.events += records.size();
+  return {first, stride};
 }
 
 void Router::count_events(std::map<std::string, std::uint64_t>& counts) const {

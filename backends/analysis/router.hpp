@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <memory>
 #include <unordered_map>
 
@@ -14,6 +15,13 @@ std::string_view stem_of(const Event& event) noexcept;
 
 // "event.field". A Series field's name takes the event's place, and then ".value" is implied.
 std::string series_name(const Event& event, const FieldSchema& measurement);
+
+// Its event, its experiment, which fields it has and how long it is; but not its thread.
+inline std::uint64_t header_of(const core::Record& record) noexcept {
+  std::uint64_t header = 0;
+  std::memcpy(&header, reinterpret_cast<const char*>(&record) + offsetof(core::Record, event), sizeof header);
+  return header << 8U;
+}
 
 // Where a field is in the records of its event.
 struct FieldPlace {
@@ -51,6 +59,19 @@ class Router {
   // Adds the first event of `records`, and those of the same type that directly follow it before the time
   // `until`. Returns the number of records that they take.
   std::size_t add(std::span<const core::Record> records, std::uint64_t until);
+
+  // How many more events with the header of this one, which has been added, add_columns() can take.
+  std::size_t room_for(const core::Record& record) const noexcept;
+
+  // The orders of one of the series of some events.
+  struct Orders {
+    std::uint64_t first;
+    std::uint64_t stride;
+  };
+
+  // As add(), a series at a time, for events of one record with a step and a time. Each leaves so many orders
+  // free after those of its samples, and the result is the first of those.
+  Orders add_columns(std::span<const core::Record> records, std::uint64_t derived) noexcept;
 
   // Adds how many events it has had of each name.
   void count_events(std::map<std::string, std::uint64_t>& counts) const;

@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include <ringtap/options.hpp>
 
@@ -63,6 +64,20 @@ class SeriesTable {
 
   void append(SeriesIndex index, double value, std::int64_t step, std::int64_t time) {
     while (RINGTAP_UNLIKELY(!Appender{*this}.try_append(index, value, step, time))) make_room(index);
+  }
+
+  // To append many events by columns: take an order for each of their samples, and then give each series its
+  // own, as sample_at(i), but no more than its room.
+  std::size_t room(SeriesIndex index) const noexcept {
+    return static_cast<std::size_t>(columns_[index].end - columns_[index].next);
+  }
+  std::uint64_t take_orders(std::uint64_t count) noexcept {
+    return std::exchange(next_order_, next_order_ + count);
+  }
+  template <class SampleAt>
+  void append_column(SeriesIndex index, std::size_t count, SampleAt sample_at) noexcept {
+    Sample* const samples = std::exchange(columns_[index].next, columns_[index].next + count);
+    for (std::size_t i = 0; i != count; ++i) samples[i] = sample_at(i);
   }
 
   // The next sample of this timing is long for a known reason, such as a checkpoint.

@@ -24,7 +24,7 @@ double in_seconds(std::int64_t nanoseconds) noexcept { return static_cast<double
 
 }  // namespace
 
-void StallWatch::advance(std::int64_t time, const Work& work) noexcept {
+void StallWatch::advance(std::int64_t time, Work work) noexcept {
   if (++pieces_ % stretch_pieces == 0) longest_gaps_ = {0, longest_gaps_[0]};
   if (last_work_) {
     // A gap that raised an alarm counts as at most two timeouts: the watch adapts to a long evaluation, and

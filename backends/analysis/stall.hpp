@@ -24,7 +24,7 @@ class StallWatch {
       : floor_{floor.count()}, event_{event}, advice_{advice} {}
 
   // A piece of work was done, and more is to come.
-  void advance(std::int64_t time, const Work& work) noexcept;
+  void advance(std::int64_t time, Work work) noexcept;
 
   // Work goes on that is no piece, or whose event was dropped. If more is expected, the silence begins anew.
   void keep_alive(std::int64_t time) noexcept;

@@ -48,6 +48,15 @@ class Builtin {
   virtual ~Builtin() = default;
 
   virtual void handle(const Event& event) = 0;
+
+  // `last` has just been handled, and nobody else wants events of its type. The handler may take some that
+  // follow with the same header, before the time `until`, and add their samples itself. The result must be as
+  // if they had come one by one, and no series may be analysed. Returns how many it has taken.
+  virtual std::size_t handle_alike(const core::Record& /*last*/, std::span<const core::Record> /*rest*/,
+                                   std::uint64_t /*until*/) {
+    return 0;
+  }
+
   virtual void summarise(Snapshot& snapshot) const = 0;
 
   // No event follows, so nothing is running any more. A process that had no event at all has no `time`.

@@ -59,8 +59,6 @@ std::uint64_t count_of(Int tokens) noexcept {
   return static_cast<std::uint64_t>(std::max<std::int64_t>(tokens.value(), 0));
 }
 
-std::int64_t nanoseconds_of(const Event& event) noexcept { return event.time().time_since_epoch().count(); }
-
 void count_reason(std::string reason, std::vector<FailureReason>& reasons) {
   auto found = std::ranges::find(reasons, reason, &FailureReason::reason);
   if (found == reasons.end() && reasons.size() >= most_reasons) {
@@ -108,9 +106,9 @@ class InferenceHandler final : public Builtin {
   }
 
   void handle(const Event& event) override {
-    if (const auto tokens = event.as<inference::Tokens>()) return on_tokens(*tokens, event);
-    if (const auto start = event.as<inference::Start>()) return on_start(*start, event);
-    if (const auto stop = event.as<inference::Stop>()) return on_stop(*stop, event);
+    if (is<inference::Tokens>(event)) return on_tokens(fields_of<inference::Tokens>(event), event);
+    if (is<inference::Start>(event)) return on_start(fields_of<inference::Start>(event), event);
+    if (is<inference::Stop>(event)) return on_stop(fields_of<inference::Stop>(event), event);
     if (const auto first = event.as<inference::FirstToken>()) {
       server_.add_first_token(serving(event, first->model).watched, first->span, nanoseconds_of(event));
       return note_progress(event);

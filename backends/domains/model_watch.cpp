@@ -7,6 +7,7 @@
 #include "detect/numbers.hpp"
 #include "domains/doubts.hpp"
 #include "domains/request_timings.hpp"
+#include "domains/state_table.hpp"
 #include "explain/evidence.hpp"
 #include "explain/verdict_wording.hpp"
 
@@ -82,35 +83,43 @@ void ModelWatch::add_start() noexcept {
   has_starts_ = is_new_second_busy_ = true;
 }
 
-void ModelWatch::add_end(EndedRequest request, core::NameId tags, const RequestFigures& figures) {
+void ModelWatch::add_end(const RequestEnd& end, std::string_view id, core::NameId tags_id,
+                         const Labels& tags) {
+  EndedRequest& request = log_.add();
+  request.time = end.time;
+  request.order = table_.next_order();
+  request.outcome = end.outcome;
+  request.tags = &tags;
+  request.id = id;
+  request.reason = end.reason;
+  request.duration = seconds_of(end.duration);
   is_new_second_busy_ = true;
   ++ended_;
   ++scored_;
   request.in_flight = std::exchange(in_flight_, std::max(0.0, in_flight_ - 1));
   for (Share& share : shares_) share.watch.add(request.outcome == share.outcome, request.time);
-  const TagWatch::Set& set = tags_.set_of(tags, *request.tags);
+  const TagWatch::Set& set = tags_.set_of(tags_id, tags);
   request.route = set.route;
   tags_.add_outcome(set, request.outcome == Outcome::failed, request.time, shares_[0].threshold);
 
-  if (figures.input_tokens) arrivals_.add_prompt(*figures.input_tokens);
-  if (figures.first_token)
-    add_time(request, set, Timing::first_token, *figures.first_token, figures.input_tokens);
-  if (request.outcome == Outcome::completed && figures.duration) {
-    const Pace pace =
-        pace_of(*figures.duration, figures.tokens, figures.input_tokens.value_or(0), figures.first_token);
-    add_time(request, set, pace.timing, pace.seconds,
-             pace.timing == Timing::per_token ? figures.tokens : figures.input_tokens);
-    // A wait matters in proportion to the rest of the time to an answer.
-    const double rest = figures.first_token.value_or(*figures.duration) - figures.queue.value_or(0);
-    if (figures.queue)
-      add_time(request, set, Timing::queue, *figures.queue, figures.input_tokens,
-               rest > 0 ? rest : *figures.duration);
-  }
-  log_.add(std::move(request));
+  const auto tokens = static_cast<double>(end.tokens.value());
+  const auto input_tokens = static_cast<double>(end.input_tokens.value());
+  const double first_token = seconds_of(end.first_token);
+  if (end.input_tokens.has_value()) arrivals_.add_prompt(input_tokens);
+  if (end.first_token.has_value()) add_time(request, set, Timing::first_token, first_token, input_tokens);
+  if (end.outcome != Outcome::completed || !end.duration.has_value()) return;
+  const Pace pace = pace_of(request.duration, end.tokens.has_value() ? Real{tokens} : Real{}, input_tokens,
+                            end.first_token.has_value() ? Real{first_token} : Real{});
+  add_time(request, set, pace.timing, pace.seconds, pace.timing == Timing::per_token ? tokens : input_tokens);
+  if (!end.queue.has_value()) return;
+  // A wait matters in proportion to the rest of the time to an answer.
+  const double queue = seconds_of(end.queue);
+  const double rest = (end.first_token.has_value() ? first_token : request.duration) - queue;
+  add_time(request, set, Timing::queue, queue, input_tokens, rest > 0 ? rest : request.duration);
 }
 
 void ModelWatch::add_time(EndedRequest& request, const TagWatch::Set& tags, Timing timing, double seconds,
-                          std::optional<double> size, double floor) {
+                          double size, double floor) {
   auto& time = request.times[static_cast<std::size_t>(timing)].emplace(EndedRequest::Time{seconds});
   if (!has_starts_ || scored_ > most_scored) return;
   std::unique_ptr<Speed>& speed = speeds_[static_cast<std::size_t>(timing)];
@@ -126,8 +135,7 @@ void ModelWatch::add_time(EndedRequest& request, const TagWatch::Set& tags, Timi
   }
   const std::optional<double> threshold = speed->threshold;
   if (!threshold) return;
-  const auto size_class =
-      static_cast<std::uint64_t>(classes_per_doubling * std::log2(std::max(size.value_or(1), 1.0)));
+  const auto size_class = static_cast<std::uint64_t>(classes_per_doubling * std::log2(std::max(size, 1.0)));
   const double scaled =
       floor > 0 ? 1 + std::max(seconds, 0.0) / floor : std::max(seconds, least_request_seconds);
   const auto score = speed->peers.add(scaled, tags.route + size_class, request.time, !has_faults_);

@@ -10,13 +10,16 @@
 
 namespace ringtap::domains {
 
-// What an ended request's event says of its sizes and times, which are in seconds.
-struct RequestFigures {
-  std::optional<double> duration{};
-  std::optional<double> tokens{};
-  std::optional<double> input_tokens{};
-  std::optional<double> first_token{};
-  std::optional<double> queue{};
+// What a request's last event says. Times are in seconds.
+struct RequestEnd {
+  std::int64_t time;
+  explain::Outcome outcome;
+  Duration duration;
+  std::string_view reason{};
+  Int tokens{};
+  Int input_tokens{};
+  Duration first_token{};
+  Duration queue{};
 };
 
 class ModelWatch {
@@ -25,8 +28,8 @@ class ModelWatch {
 
   void add_start() noexcept;
 
-  // It fills in the request's times.
-  void add_end(explain::EndedRequest request, core::NameId tags, const RequestFigures& figures);
+  // The id and the tags are those of its start.
+  void add_end(const RequestEnd& end, std::string_view id, core::NameId tags_id, const Labels& tags);
 
   // As a Builtin's.
   bool close_second(std::int64_t time, std::vector<explain::Fault>& faults);
@@ -63,7 +66,7 @@ class ModelWatch {
   std::optional<double> threshold_of(const std::string& series) const;
   Share make_share(explain::Outcome outcome, const detect::ShareWatch::Settings& settings) const;
   void add_time(explain::EndedRequest& request, const TagWatch::Set& tags, explain::Timing timing,
-                double seconds, std::optional<double> size, double floor = 0);
+                double seconds, double size, double floor = 0);
   void add_surge(std::vector<Evidence>& evidence) const;
   explain::Fault fault_of(explain::Timing timing, const detect::SpeedWatch& watch, std::string name,
                           const detect::Verdict& verdict, std::int64_t time) const;

@@ -31,24 +31,14 @@ struct RequestFields {
     if (cancelled.is_in(record) && detail::load<std::uint8_t>(record, cancelled.offset) != 0) return false;
     if (timing == Timing::whole || !tokens.is_in(record)) return timing == Timing::whole;
 
-    const Pace pace =
-        pace_of(seconds, number(tokens), number(input_tokens),
-                first_token.is_in(record) ? std::optional{number(first_token) / 1e9} : std::nullopt);
+    const Pace pace = pace_of(seconds, number(tokens), number(input_tokens),
+                              first_token.is_in(record) ? Real{number(first_token) / 1e9} : Real{});
     seconds = pace.seconds;
     return timing == pace.timing;
   }
 };
 
 }  // namespace
-
-Pace pace_of(double seconds, std::optional<double> tokens, double input_tokens,
-             std::optional<double> first_token) noexcept {
-  if (!tokens) return {Timing::whole, seconds};
-  const double later_tokens = *tokens - (first_token ? 1 : 0);
-  if (later_tokens <= 0 && input_tokens > 0) return {Timing::per_input_token, seconds / input_tokens};
-  if (later_tokens <= 0) return {Timing::per_token, seconds};
-  return {Timing::per_token, std::max(0.0, seconds - first_token.value_or(0)) / later_tokens};
-}
 
 void derive_request_series(const Schema& schema, std::vector<Feed>& feeds) {
   const RequestFields request{place_of(schema, "tokens", FieldType::integer),

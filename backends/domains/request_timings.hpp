@@ -13,8 +13,14 @@ struct Pace {
 };
 
 // The first token's time is the prompt's, and is left out. A request with no token after that is all prompt.
-Pace pace_of(double seconds, std::optional<double> tokens, double input_tokens,
-             std::optional<double> first_token) noexcept;
+RINGTAP_INLINE Pace pace_of(double seconds, Real tokens, double input_tokens, Real first_token) noexcept {
+  using explain::Timing;
+  if (!tokens.has_value()) return {Timing::whole, seconds};
+  const double later_tokens = tokens.value() - (first_token.has_value() ? 1 : 0);
+  if (later_tokens <= 0 && input_tokens > 0) return {Timing::per_input_token, seconds / input_tokens};
+  if (later_tokens <= 0) return {Timing::per_token, seconds};
+  return {Timing::per_token, std::max(0.0, seconds - first_token.value()) / later_tokens};
+}
 
 // Derives the series of that. Any event whose fields have the names of inference::Stop's is a request.
 void derive_request_series(const Schema& schema, std::vector<analysis::Feed>& feeds);

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t most_watched_models = 64;  // each takes up to 2 MB
 constexpr std::size_t most_open_requests = 65'536;
+constexpr std::size_t most_spare_requests = 64;
 constexpr std::size_t longest_id = 128;
 constexpr std::size_t longest_failure = 256;
 constexpr std::int64_t doubted_for = 600 * detect::one_second;  // then such a request is forgotten
@@ -21,14 +22,6 @@ constexpr std::int64_t doubted_for = 600 * detect::one_second;  // then such a r
 constexpr double gross_scope_growth = 4;
 constexpr double scope_growth_by_load = 2;  // an exponent
 constexpr double least_swing = 0.3;         // of the load, that may move a gauge
-
-std::optional<double> number_of(Int count) noexcept {
-  return count.has_value() ? std::optional{static_cast<double>(count.value())} : std::nullopt;
-}
-
-std::optional<double> number_of(Duration duration) noexcept {
-  return duration.has_value() ? std::optional{seconds_of(duration)} : std::nullopt;
-}
 
 }  // namespace
 
@@ -51,7 +44,7 @@ void Server::add_start(Model* model, const inference::Start& start, std::int64_t
   model->watch.add_start();
   const std::int64_t span = start.span.value();
   // A request that ends on another thread may be drained end first.
-  if (span == 0 || std::ranges::count(early_ends_, span) != 0) return;
+  if (span == 0 || (early_end_count_ != 0 && std::ranges::count(early_ends_, span) != 0)) return;
   if (open_.size() == most_open_requests) {
     if (!std::exchange(warned_of_open_, true))
       core::warn("65,536 requests are open; further ones are counted, but their ids and tags are not kept");
@@ -59,8 +52,24 @@ void Server::add_start(Model* model, const inference::Start& start, std::int64_t
   }
   if (open_.empty()) note_progress(time);
   const auto tags = static_cast<core::NameId>(detail::Codec<Tags>::bits(start.tags));
-  Open request{{span, time, time, 0, tags, core::shorten(start.request_id.value(), longest_id)}, model, time};
-  model->answers.add_start(open_.insert_or_assign(span, std::move(request)).first->second);
+  const auto place = spare_.empty() ? open_.try_emplace(span).first : reopen(span);
+  Open& request = place->second;
+  std::string id = std::move(request.id);  // for its memory
+  const std::string_view given = start.request_id.value();
+  if (given.size() <= longest_id) {
+    id = given;
+  } else {
+    id = core::shorten(given, longest_id);
+  }
+  request = {{span, time, time, 0, tags, std::move(id)}, model, time};
+  model->answers.add_start(request);
+}
+
+auto Server::reopen(std::int64_t span) -> OpenRequests::iterator {
+  OpenRequests::node_type node = std::move(spare_.back());
+  spare_.pop_back();
+  node.key() = span;
+  return open_.insert(std::move(node)).position;
 }
 
 void Server::note_progress(std::int64_t time) {
@@ -85,38 +94,38 @@ Server::Streamed Server::add_tokens(Model* model, Int span, std::uint64_t count,
 
 Server::Streamed Server::add_stop(Model* model, const inference::Stop& stop, std::int64_t time) {
   const auto outcome = stop.cancelled.value() ? explain::Outcome::cancelled : explain::Outcome::completed;
-  return end(model, stop.span, {.time = time, .outcome = outcome, .duration = seconds_of(stop.duration)},
-             {number_of(stop.duration), number_of(stop.tokens), number_of(stop.input_tokens),
-              number_of(stop.time_to_first_token), number_of(stop.queue_time)});
+  return end(model, stop.span,
+             {time,
+              outcome,
+              stop.duration,
+              {},
+              stop.tokens,
+              stop.input_tokens,
+              stop.time_to_first_token,
+              stop.queue_time});
 }
 
 void Server::add_failure(Model* model, const inference::Exception& failure, std::int64_t time) {
   end(model, failure.span,
-      {.time = time,
-       .outcome = explain::Outcome::failed,
-       .reason = core::shorten(failure.reason.value(), longest_failure),
-       .duration = seconds_of(failure.duration)},
-      {});
+      {time, explain::Outcome::failed, failure.duration,
+       core::shorten(failure.reason.value(), longest_failure)});
 }
 
-Server::Streamed Server::end(Model* model, Int span, explain::EndedRequest request,
-                             const RequestFigures& figures) {
+Server::Streamed Server::end(Model* model, Int span, const RequestEnd& request) {
   if (model == nullptr) return {};
-  Open* open = find(span);
+  const auto place = span.has_value() ? open_.find(span.value()) : open_.end();
+  Open* open = place != open_.end() ? &place->second : nullptr;
   if (request.outcome == explain::Outcome::completed) note_progress(request.time);
   model->answers.add_end(open, request.outcome, request.time);
-  const core::NameId tags = open != nullptr ? open->tags : 0;
-  Streamed streamed;
-  if (open != nullptr) {
-    request.id = std::move(open->id);
-    streamed = {open->tokens, open->reported - open->started};
-    open_.erase(span.value());
-  } else {
+  if (open == nullptr) {
     early_ends_[early_end_count_++ % early_ends_.size()] = span.value();
+    model->watch.add_end(request, {}, 0, catalogue_.tags(0));
+    return {};
   }
-  request.order = table_.next_order();
-  request.tags = &catalogue_.tags(tags);
-  model->watch.add_end(std::move(request), tags, figures);
+  model->watch.add_end(request, open->id, open->tags, catalogue_.tags(open->tags));
+  const Streamed streamed{open->tokens, open->reported - open->started};
+  OpenRequests::node_type node = open_.extract(place);
+  if (spare_.size() != most_spare_requests) spare_.push_back(std::move(node));
   return streamed;
 }
 

@@ -54,9 +54,12 @@ class Server {
     std::int64_t reported;  // until when its time has been counted with its tokens
   };
 
+  using OpenRequests = std::unordered_map<std::int64_t, Open>;
+
+  OpenRequests::iterator reopen(std::int64_t span);
   Open* find(Int span) noexcept;
   void note_progress(std::int64_t time);
-  Streamed end(Model* model, Int span, explain::EndedRequest request, const RequestFigures& figures);
+  Streamed end(Model* model, Int span, const RequestEnd& request);
   const Model* model_of(const Anomaly& anomaly) const noexcept;
   bool follows_load(const explain::Fault& fault, std::uint64_t order, const analysis::Origin& origin) const;
 
@@ -66,8 +69,9 @@ class Server {
   std::deque<Model> models_;
   PauseWatch pauses_;
 
-  std::unordered_map<std::int64_t, Open> open_;
-  std::array<std::int64_t, 32> early_ends_{};  // of spans whose start has not come: circular
+  OpenRequests open_;
+  std::vector<OpenRequests::node_type> spare_;  // of ended ones, so that a start need not allocate
+  std::array<std::int64_t, 32> early_ends_{};   // of spans whose start has not come: circular
   std::size_t early_end_count_ = 0;
   std::int64_t doubted_until_ = 0;
   std::int64_t silent_since_ = 0;

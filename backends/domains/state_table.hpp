@@ -29,6 +29,29 @@ inline core::ExperimentId experiment_of(const Event& event) noexcept {
   return core::EventAccess::records(event)[0].experiment;
 }
 
+inline std::int64_t nanoseconds_of(const Event& event) noexcept {
+  return event.time().time_since_epoch().count();
+}
+
+// Event::as() in two steps, for the events that come by the million: to clear its optional and to copy
+// out of it is a large part of what their handlers cost.
+template <class E>
+bool is(const Event& event) noexcept {
+  return event.schema().fingerprint == detail::EventType<E>::schema.fingerprint;
+}
+
+template <class E>
+RINGTAP_INLINE E fields_of(const core::Record& record) noexcept {
+  E fields;
+  detail::unpack(record, fields);
+  return fields;
+}
+
+template <class E>
+RINGTAP_INLINE E fields_of(const Event& event) noexcept {
+  return fields_of<E>(core::EventAccess::records(event)[0]);
+}
+
 // Statistics of numbers. It ignores those that are absent or not finite.
 class Distribution {
  public:
@@ -77,7 +100,14 @@ class StateTable {
       : catalogue_{context.catalogue}, cap_{context.max_series}, what_{what} {}
 
   // Past the cap, the one state of the experiment and the label "(other)".
-  State& of(const Event& event, Label label = {}) { return of(experiment_of(event), id_of(label)); }
+  State& of(const Event& event, Label label = {}) {
+    const std::uint64_t key = key_of(experiment_of(event), id_of(label));
+    if (key != last_key_) {
+      last_ = &find_or_add(experiment_of(event), id_of(label));
+      last_key_ = key;
+    }
+    return *last_;
+  }
 
   // Calls visit(experiment, label, state), in the order of their first events.
   template <class Visit>
@@ -94,8 +124,11 @@ class StateTable {
     State state{};
   };
 
-  State& of(core::ExperimentId experiment, core::NameId label) {
-    const auto key_of = [](std::uint64_t high, std::uint64_t low) { return high << 32U | low; };
+  static std::uint64_t key_of(std::uint64_t experiment, std::uint64_t label) noexcept {
+    return experiment << 32U | label;
+  }
+
+  State& find_or_add(core::ExperimentId experiment, core::NameId label) {
     if (const auto found = states_.find(key_of(experiment, label)); found != states_.end())
       return *found->second;
     if (entries_.size() >= cap_) {
@@ -117,6 +150,8 @@ class StateTable {
   const char* const what_;
   std::deque<Entry> entries_;
   std::unordered_map<std::uint64_t, State*> states_;
+  std::uint64_t last_key_ = ~std::uint64_t{0};  // mostly the next event's too
+  State* last_ = nullptr;
 };
 
 }  // namespace ringtap::domains

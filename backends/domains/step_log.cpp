@@ -21,7 +21,7 @@ auto optional_of(const Field& field) {
 
 template <class Field>
 void keep_last(Field& kept, const Field& field) {
-  if (field.has_value()) kept = field;
+  if (field.has_value()) kept = field.value();  // to copy its flag too would stall on the stores to both
 }
 
 // Wraps, where a signed sum would be undefined.
@@ -55,21 +55,40 @@ StepLog::Move StepLog::add(const training::Step& event) {
   }
   has_threads_ = has_threads_ || (late_in_a_row_ != 0 && move != Move::back);
   late_in_a_row_ = repeats_in_a_row_ = 0;
-  if (move != Move::same_step) {
-    const Totals before = move == Move::forward || recent_.empty() ? totals() : roll_back(position);
-    if ((before.entries & (milestone_interval_ - 1)) == 0 || before.entries == 1) add_milestone(before);
-    make_room();
-    recent_.push_back({});
-    recent_.back().position = position;
-    recent_.back().before = before;
-    recent_.back().steps = count_steps(before, position.step);
+  if (move == Move::forward) {
+    add_entry(position, totals_after(recent_.back()));
+  } else if (move == Move::back) {
+    add_entry(position, recent_.empty() ? totals() : roll_back(position));
   }
   is_broken_ = false;
   merge(event, recent_.back());
   return move;
 }
 
-void StepLog::make_room() {
+void StepLog::add_forward(std::span<const core::Record> steps) {
+  training::Step event;
+  for (const core::Record& record : steps) {
+    detail::unpack(record, event);
+    const Entry& last = recent_.back();
+    add_entry({std::max(event.epoch.value_or(none), last.position.epoch), event.step.value()},
+              totals_after(last));
+    merge(event, recent_.back());
+  }
+}
+
+// The totals go from registers into the entry. A copy of a struct that has just been filled stalls.
+RINGTAP_INLINE void StepLog::add_entry(Position position, const Totals& before) {
+  static constexpr Entry blank{};
+  make_room();
+  recent_.push_back(blank);
+  Entry& entry = recent_.back();
+  entry.position = position;
+  entry.before = before;
+  entry.steps = count_steps(before, position.step);
+  if ((before.entries & (milestone_interval_ - 1)) == 0 || before.entries == 1) add_milestone(entry.before);
+}
+
+RINGTAP_INLINE void StepLog::make_room() {
   if (recent_.full() && recent_.size() < history_)
     recent_.set_capacity(std::min(2 * recent_.size() + 1, history_));
 }

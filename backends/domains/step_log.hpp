@@ -11,12 +11,15 @@
 #pragma once
 
 #include <limits>
+#include <span>
 #include <vector>
 
 #include <boost/circular_buffer.hpp>
 
 #include <ringtap/events/training.hpp>
 #include <ringtap/summaries.hpp>
+
+#include "core/catalogue.hpp"
 
 namespace ringtap::domains {
 
@@ -28,6 +31,8 @@ class StepLog {
 
   // An event with no step counts as the next one. The first step is a move `back`: none precedes it.
   Move add(const training::Step& event);
+  // The same, right after a move forward, for events that each have a step beyond the last.
+  void add_forward(std::span<const core::Record> steps);
   void add(const training::Checkpoint& event);
 
   // If the very next step goes back and names no epoch, its counter has started again.
@@ -85,6 +90,7 @@ class StepLog {
   static void merge(const training::Step& event, Entry& entry) noexcept;
   static Totals totals_after(const Entry& entry) noexcept;
   Totals totals() const noexcept;
+  void add_entry(Position position, const Totals& before);
   void make_room();
   void note_gap(std::int64_t after, std::int64_t before);
   std::uint64_t count_steps(const Totals& before, std::int64_t step);

@@ -1,5 +1,4 @@
-// The handler of `training`: each experiment's status, steps, checkpoints and rates, and the anomaly
-// `failure`.
+// The handler of `training`: each experiment's status, steps and checkpoints, and the anomaly `failure`.
 #include <cmath>
 
 #include <ringtap/events/tinkex.hpp>
@@ -9,18 +8,19 @@
 #include "domains/model_health.hpp"
 #include "domains/state_table.hpp"
 #include "domains/step_log.hpp"
+#include "domains/step_series.hpp"
 
 namespace ringtap::domains {
 namespace {
 
 struct Run {
   Run(std::string_view name, const Context& context)
-      : experiment{name}, log{context.history}, placeholders{context.table.is_rank()} {}
+      : experiment{name}, log{context.history}, placeholders{context.table.is_rank()}, series{context} {}
 
   // The next step does not follow from the last, in number or in time.
   void break_sequence() noexcept {
     log.break_sequence();
-    step_began.reset();
+    series.break_sequence();
   }
 
   std::string experiment;
@@ -33,52 +33,16 @@ struct Run {
   std::int64_t last_step = analysis::unknown;
   std::uint64_t skipped_steps = 0;
   std::uint64_t claimed_steps = 0;  // by a heartbeat, since the last rollback
-
-  // A step is timed from the first event of the step before to its own first event. The tokens of that
-  // stretch are those of the events in it, however many share a step.
-  std::optional<Time> step_began;
-  std::optional<double> tokens_since;
-  bool has_paused = false;  // in that stretch, for a checkpoint or an evaluation
-  std::uint64_t timed_steps = 0;
-  double last_step_seconds = 0;
-  double timed_seconds = 0;
-  double timed_tokens = 0;
-  std::optional<analysis::SeriesIndex> step_time_series;
-  std::optional<analysis::SeriesIndex> token_rate_series;
-  bool has_parts = false;  // then those give the step's time
-
-  // An update's figures wait for the event of their step, which may have its own, and whose loss speaks
-  // first.
-  std::optional<training::Update> update;
-  std::optional<analysis::SeriesIndex> grad_norm_series;
-  std::optional<analysis::SeriesIndex> learning_rate_series;
+  StepSeries series;
   ModelHealth health;
   Labels config;
 };
 
-// Steps far shorter than this are a test, or a log being replayed: their times are the scheduler's.
-constexpr double step_time_resolution = 1e-3;
-
-// A shared machine's pace comes and goes by half, for seconds at a time, in all parts of a step alike. So
-// where the parts are known, a step that takes less than twice as long is told after a minute. A part that
-// has doubled is told at once, as the step's slowdown.
-constexpr double step_time_patience = 60;
-
-void watch_parts(const Schema& schema, std::vector<analysis::Feed>& feeds) {
-  if (schema.name != training::Parts::schema().name) return;
-  for (analysis::Feed& feed : feeds) {
-    feed.role = SeriesRole::duration;
-    feed.resolution = step_time_resolution;
-    feed.patience = std::numeric_limits<double>::infinity();
-  }
-}
-
 // A LossGuard skips 12 steps at most for a spike, and a loss scaler settles within some 16.
 constexpr std::int64_t critical_skips = 20;
 
-// Steps that come this much further apart than before, and this much faster, were not run but leapt over.
-constexpr double leap_in_strides = 64;
-constexpr double leap_in_speed = 10;
+// Sums of some hundred of these are exact, also as doubles.
+constexpr std::int64_t largest_even_step = std::int64_t{1} << 44U;
 
 class TrainingHandler final : public Builtin {
  public:
@@ -86,34 +50,42 @@ class TrainingHandler final : public Builtin {
       : context_{context},
         stalls_{context.stall_floor, "training.step",
                 "Look for a hung collective, a stuck data loader or a deadlock."} {
-    context.router.add_derivation(watch_parts);
+    context.router.add_derivation(StepSeries::watch_parts);
   }
 
   analysis::StallWatch* stall_watch() noexcept override { return &stalls_; }
 
-  void handle(const Event& event) override {
-    if (const auto step = event.as<training::Step>()) return on_step(*step, event);
-    if (const auto parts = event.as<training::Parts>()) return on_parts(*parts, event);
-    if (const auto update = event.as<training::Update>()) return on_update(*update, event);
-    if (const auto layer = event.as<training::Layer>()) return run_of(event).health.add(*layer, now(event));
-    if (const auto setting = event.as<training::Setting>())
-      return analysis::add_setting(setting->key.value(), setting->value.value(), run_of(event).config);
-    if (const auto checkpoint = event.as<training::Checkpoint>())
-      return on_checkpoint(run_of(event), *checkpoint);
-    if (const auto saved = event.as<tinkex::CheckpointSaved>())
-      return on_checkpoint(run_of(event), {saved->step});
-    if (const auto epoch = event.as<training::Epoch>()) return on_epoch(run_of(event), epoch->epoch);
-    if (const auto start = event.as<training::Start>())
-      return change(run_of(event), ExperimentStatus::running, start->epoch);
-    if (const auto stop = event.as<training::Stop>())
-      return change(run_of(event), ExperimentStatus::completed, stop->epoch);
-    if (const auto exception = event.as<training::Exception>()) {
-      fail(run_of(event), ExperimentStatus::failed, exception->reason.value());
-      return raise_failure(&run_of(event), exception->reason.value(), event.time());
+  void handle(const Event& event) override { is<training::Step>(event) ? on_step(event) : on_other(event); }
+
+  // Steps that go on at an even stride, as in a replay or a very fast loop, are added by columns.
+  std::size_t handle_alike(const core::Record& last, std::span<const core::Record> rest,
+                           std::uint64_t until) override {
+    if (!is<training::Step>(core::EventAccess::view(last, context_.catalogue)) || !has_moved_forward_)
+      return 0;
+    Run& run = *latest_;
+    const auto like = fields_of<training::Step>(last);
+    const std::uint64_t stride = run.log.stride();
+    if (!run.placeholders.has_seen_a_loss() && like.loss.has_value()) return 0;
+    if (run.last_step < 0 || run.last_step > largest_even_step || stride > largest_even_step) return 0;
+
+    const std::size_t room =
+        std::min({rest.size(), context_.router.room_for(last), run.series.room_for(like)});
+    std::size_t count = 0;
+    for (const core::Record* before = &last; count != room; before = &rest[count++]) {
+      const core::Record& next = rest[count];
+      const std::int64_t step = run.last_step + static_cast<std::int64_t>(stride);
+      if (analysis::header_of(next) != analysis::header_of(last) || next.time == 0 || next.time >= until ||
+          fields_of<training::Step>(next).step.value() != step ||
+          (like.tokens.has_value() && next.time <= before->time))
+        break;
+      stalls_.advance(static_cast<std::int64_t>(next.time), {next.experiment, run.last_step = step});
     }
-    if (const auto abort = event.as<training::Abort>()) return on_abort(*abort, event);
-    if (const auto skip = event.as<training::Skip>()) return on_skip(*skip, event);
-    if (const auto heartbeat = event.as<training::Heartbeat>()) on_heartbeat(*heartbeat, event);
+    if (count == 0) return 0;
+    run.log.add_forward(rest.first(count));
+    run.series.add_columns(rest.first(count), stride);
+    context_.router.set_step(last.experiment, run.last_step);
+    note_worker(core::EventAccess::view(rest[count - 1], context_.catalogue));
+    return count;
   }
 
   bool review(explain::Fault& fault, std::uint64_t order, const analysis::Origin& origin) override {
@@ -170,17 +142,44 @@ class TrainingHandler final : public Builtin {
       run->log.summarise(summary);
       summary.steps = std::max(summary.steps, run->claimed_steps);
       summary.highest_epoch = std::max(summary.highest_epoch, run->highest_announced_epoch);
-      summary.steps_per_second = ratio(static_cast<double>(run->timed_steps), run->timed_seconds);
-      summary.tokens_per_second = ratio(run->timed_tokens, run->timed_seconds);
+      run->series.summarise(summary);
     }
   }
 
  private:
-  Run& run_of(const Event& event) {
+  [[gnu::noinline]] void on_other(const Event& event) {
+    if (const auto parts = event.as<training::Parts>()) return on_parts(*parts, event);
+    if (const auto update = event.as<training::Update>()) return on_update(*update, event);
+    if (const auto layer = event.as<training::Layer>()) return run_of(event).health.add(*layer, now(event));
+    if (const auto setting = event.as<training::Setting>())
+      return analysis::add_setting(setting->key.value(), setting->value.value(), run_of(event).config);
+    if (const auto checkpoint = event.as<training::Checkpoint>())
+      return on_checkpoint(run_of(event), *checkpoint);
+    if (const auto saved = event.as<tinkex::CheckpointSaved>())
+      return on_checkpoint(run_of(event), {saved->step});
+    if (const auto epoch = event.as<training::Epoch>()) return on_epoch(run_of(event), epoch->epoch);
+    if (const auto start = event.as<training::Start>())
+      return change(run_of(event), ExperimentStatus::running, start->epoch);
+    if (const auto stop = event.as<training::Stop>())
+      return change(run_of(event), ExperimentStatus::completed, stop->epoch);
+    if (const auto exception = event.as<training::Exception>()) {
+      fail(run_of(event), ExperimentStatus::failed, exception->reason.value());
+      return raise_failure(&run_of(event), exception->reason.value(), event.time());
+    }
+    if (const auto abort = event.as<training::Abort>()) return on_abort(*abort, event);
+    if (const auto skip = event.as<training::Skip>()) return on_skip(*skip, event);
+    if (const auto heartbeat = event.as<training::Heartbeat>()) on_heartbeat(*heartbeat, event);
+  }
+
+  RINGTAP_INLINE Run& run_of(const Event& event) {
     const core::ExperimentId id = experiment_of(event);
-    if (id >= runs_.size()) runs_.resize(id + std::size_t{1});
-    if (!runs_[id]) runs_[id] = std::make_unique<Run>(event.experiment(), context_);
+    if (id >= runs_.size() || !runs_[id]) add_run(event);
     return *(latest_ = runs_[id].get());
+  }
+
+  void add_run(const Event& event) {
+    runs_.resize(std::max(runs_.size(), experiment_of(event) + std::size_t{1}));
+    runs_[experiment_of(event)] = std::make_unique<Run>(event.experiment(), context_);
   }
 
   static void announce(Run& run, Int epoch) {
@@ -190,7 +189,7 @@ class TrainingHandler final : public Builtin {
 
   static void on_checkpoint(Run& run, const training::Checkpoint& checkpoint) {
     run.log.add(checkpoint);
-    run.has_paused = true;
+    run.series.note_pause();
   }
 
   static void on_epoch(Run& run, Int epoch) {
@@ -227,8 +226,8 @@ class TrainingHandler final : public Builtin {
   }
 
   void on_heartbeat(const training::Heartbeat& heartbeat, const Event& event) {
-    stalls_.keep_alive(event.time().time_since_epoch().count());
-    if (latest_ != nullptr && heartbeat.phase.has_value()) latest_->has_paused = true;
+    stalls_.keep_alive(nanoseconds_of(event));
+    if (latest_ != nullptr && heartbeat.phase.has_value()) latest_->series.note_pause();
     if (heartbeat.steps.value() > 0)
       run_of(event).claimed_steps = static_cast<std::uint64_t>(heartbeat.steps.value());
   }
@@ -236,7 +235,7 @@ class TrainingHandler final : public Builtin {
   void on_skip(const training::Skip& skip, const Event& event) {
     Run& run = run_of(event);
     ++run.skipped_steps;
-    stalls_.keep_alive(event.time().time_since_epoch().count());
+    stalls_.keep_alive(nanoseconds_of(event));
     if (skip.in_a_row.value() != critical_skips) return;
     const double loss = skip.loss.value_or(std::numeric_limits<double>::quiet_NaN());
     Anomaly anomaly = critical_anomaly("training.skip", &run, event.time());
@@ -273,30 +272,22 @@ class TrainingHandler final : public Builtin {
     return anomaly.step ? " after step " + std::to_string(*anomaly.step) : "";
   }
 
-  static bool is_leap(const Run& run, Int step, Time time) {
-    if (!step.has_value() || !run.step_began) return false;
-    const double steps = static_cast<double>(step.value()) - static_cast<double>(run.last_step);
-    return steps > leap_in_strides * static_cast<double>(run.log.stride()) &&
-           leap_in_speed * seconds_of(time - *run.step_began) < steps * run.last_step_seconds;
-  }
-
-  void on_step(training::Step step, const Event& event) {
+  void on_step(const Event& event) {
+    auto step = fields_of<training::Step>(event);
     Run& run = run_of(event);
     run.status = ExperimentStatus::running;
     run.failure.clear();
     if (step.loss.has_value() && run.placeholders.is_placeholder(step.loss.value())) step.loss = {};
-    if (is_leap(run, step.step, event.time())) run.break_sequence();
+    const double steps = static_cast<double>(step.step.value()) - static_cast<double>(run.last_step);
+    if (step.step.has_value() && run.series.is_leap(steps, run.log.stride(), event.time()))
+      run.break_sequence();
     const StepLog::Move move = run.log.add(step);
+    has_moved_forward_ = move == StepLog::Move::forward;
     if (std::exchange(run.last_step, run.log.last_step()) > run.log.last_step() &&
         move == StepLog::Move::forward)
       context_.table.restart_steps();
     note_work(event, step.step.value_or(analysis::unknown));
-    if (run.update) {
-      if (step.grad_norm.has_value()) run.update->grad_norm = {};
-      if (step.learning_rate.has_value()) run.update->learning_rate = {};
-    }
-    if (step.tokens.has_value())
-      run.tokens_since = run.tokens_since.value_or(0) + static_cast<double>(step.tokens.value());
+    run.series.add(step);
     if (move == StepLog::Move::same_step || move == StepLog::Move::late) return;
 
     if (step.step.has_value()) context_.router.set_step(experiment_of(event), step.step.value());
@@ -304,43 +295,21 @@ class TrainingHandler final : public Builtin {
       run.claimed_steps = 0;
       run.highest_announced_epoch.reset();
       announce(run, step.epoch);
+      run.series.break_sequence();
     }
-    if (move == StepLog::Move::forward && run.step_began) time_step(run, event);
-    run.step_began = event.time();
-    run.tokens_since.reset();
+    run.series.begin_step(run.last_step, run.log.stride(), event);
   }
 
-  // The rate has no detector: it would tell of each slowdown a second time.
-  void time_step(Run& run, const Event& event) {
-    const double seconds = std::max(0.0, seconds_of(event.time() - *run.step_began));
-    run.last_step_seconds = seconds / static_cast<double>(run.log.stride());
-    run.timed_steps += run.log.stride();
-    run.timed_seconds += seconds;
-    run.timed_tokens += run.tokens_since.value_or(0);
-    if (!run.has_parts) add_step_time(run, run.last_step_seconds, run.log.last_step(), event);
-    if (run.tokens_since && seconds > 0) {
-      derive(run.token_rate_series, "training.tokens_per_second", {"tokens/s", Preset::none},
-             *run.tokens_since / seconds, run.log.last_step(), event);
-    }
+  RINGTAP_INLINE void note_work(const Event& event, std::int64_t step) {
+    stalls_.advance(nanoseconds_of(event), {experiment_of(event), step});
+    note_worker(event);
   }
 
-  void add_step_time(Run& run, double seconds, std::int64_t step, const Event& event) {
-    if (std::exchange(run.has_paused, false) && run.step_time_series)
-      context_.table.excuse_next(*run.step_time_series);
-    analysis::Declared declared{"s", Preset::latency, SeriesRole::duration, step_time_resolution};
-    if (run.has_parts) declared.patience = step_time_patience;
-    derive(run.step_time_series, "training.step_time", declared, seconds, step, event);
-  }
-
-  void derive(std::optional<analysis::SeriesIndex>& series, const char* name,
-              const analysis::Declared& declared, double value, std::int64_t step, const Event& event) {
-    if (!series) series = context_.table.find_or_add({name, event.labels()}, declared);
-    context_.table.append(*series, value, step, event.time().time_since_epoch().count());
-  }
-
-  void note_work(const Event& event, std::int64_t step) {
-    stalls_.advance(event.time().time_since_epoch().count(), {experiment_of(event), step});
-    context_.whereabouts.note_work(event.thread().id);
+  // Event::thread() would also measure the thread's name.
+  RINGTAP_INLINE void note_worker(const Event& event) {
+    const core::Origin origin = core::origin_of(core::EventAccess::records(event)[0]);
+    context_.whereabouts.note_work(core::is_numbered(origin) ? context_.catalogue.threads()[origin].id
+                                                             : event.thread().id);
   }
 
   ModelHealth::Moment now(const Event& event, Int step = {}) const noexcept {
@@ -353,19 +322,12 @@ class TrainingHandler final : public Builtin {
     const std::int64_t step = now(event, parts.step).step;
     if (run.status == ExperimentStatus::pending) run.status = ExperimentStatus::running;
     if (run.status == ExperimentStatus::running) note_work(event, step);
-    double seconds = 0;
-    for (const Duration part :
-         {parts.data, parts.forward, parts.backward, parts.optimizer, parts.gc, parts.other})
-      seconds += seconds_of(std::chrono::nanoseconds{part.value()});
-    run.has_parts = true;
-    add_step_time(run, seconds, step, event);
-    add_update_figures(run, event);
+    run.series.add(parts, step, event);
   }
 
   void on_update(const training::Update& update, const Event& event) {
     Run& run = run_of(event);
-    add_update_figures(run, event);
-    run.update = update;
+    run.series.add(update, event);
     watched_.emplace(run.experiment, &run);
     const ModelHealth::Moment moment = now(event, update.step);
     if (const auto predicate = run.health.add(update, moment)) {
@@ -377,23 +339,12 @@ class TrainingHandler final : public Builtin {
     if (update.learning_rate.has_value()) run.health.add_learning_rate(update.learning_rate.value(), moment);
   }
 
-  void add_update_figures(Run& run, const Event& event) {
-    const std::optional<training::Update> update = std::exchange(run.update, std::nullopt);
-    if (!update) return;
-    const std::int64_t step = now(event, update->step).step;
-    if (update->grad_norm.has_value())
-      derive(run.grad_norm_series, "training.step.grad_norm", {}, update->grad_norm.value(), step, event);
-    if (update->learning_rate.has_value()) {
-      derive(run.learning_rate_series, "training.step.learning_rate", {"", Preset::none},
-             update->learning_rate.value(), step, event);
-    }
-  }
-
   Context context_;
   analysis::StallWatch stalls_;
   std::vector<std::unique_ptr<Run>> runs_;    // by experiment
   std::map<std::string_view, Run*> watched_;  // those with updates, by name
   Run* latest_ = nullptr;                     // to have had an event
+  bool has_moved_forward_ = false;            // with the latest step
 };
 
 }  // namespace

@@ -136,9 +136,15 @@ std::string series_of(Outcome outcome) {
   return outcome == Outcome::failed ? "inference.exception" : "inference.stop.cancelled";
 }
 
-void RequestLog::add(EndedRequest request) {
-  if (requests_.size() == kept_requests_of_model) requests_.pop_front();
-  requests_.push_back(std::move(request));
+EndedRequest& RequestLog::add() {
+  if (requests_.size() == kept_requests_of_model) {
+    requests_.rotate(requests_.begin() + 1);  // which moves nothing in a full buffer
+    for (auto& time : requests_.back().times) time.reset();
+  } else {
+    if (requests_.full()) requests_.set_capacity(std::min(2 * requests_.size() + 1, kept_requests_of_model));
+    requests_.push_back({});
+  }
+  return requests_.back();
 }
 
 Requests RequestLog::until(std::uint64_t order) const {

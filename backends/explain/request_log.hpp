@@ -2,8 +2,9 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <functional>
+
+#include <boost/circular_buffer.hpp>
 
 #include "explain/fault.hpp"
 
@@ -52,7 +53,9 @@ struct Suspects {
 
 class RequestLog {
  public:
-  void add(EndedRequest request);
+  // The caller sets all but the times, which are empty. Once the log is full this is its oldest entry, whose
+  // texts keep their memory.
+  EndedRequest& add();
 
   // The last few hundred that have a sample up to this order. Those of the same batch that follow are as many
   // at most.
@@ -62,7 +65,7 @@ class RequestLog {
   void add_evidence(const Suspects& suspects, std::vector<Evidence>& evidence) const;
 
  private:
-  std::deque<EndedRequest> requests_;
+  boost::circular_buffer<EndedRequest> requests_;
 };
 
 // Of one request. `what` follows its id, as in "took 2 s".

@@ -83,20 +83,33 @@ void Pipeline::feed(std::span<const core::Record> records) {
       if (last_record_ >= second_end_) close_seconds(last_record_);
       needs_close_ = true;
       const auto until = static_cast<std::uint64_t>(second_end_);
-      if (dispatcher_.may_want(record.event)) {
-        table_.begin_event();
-        taken = router_.add(records.first(record.continuations + std::size_t{1}), until);
-        dispatcher_.dispatch(record);
-        collect_anomalies();  // while the handlers still remember the events before them
-      } else {
-        taken =
-            router_.add(records, until);  // with no handler to call between them, all of this type at once
-      }
+      // With no handler to call between them, the router takes all of this type at once.
+      taken = dispatcher_.may_want(record.event) ? add_handled(records, until) : router_.add(records, until);
     }
     records = records.subspan(taken);
   }
   collect_anomalies();
   deliver_anomalies();
+}
+
+// Adds the first event, and those like it that its built-in handler can take at once. Returns how many
+// records that was.
+RINGTAP_INLINE std::size_t Pipeline::add_handled(std::span<const core::Record> records, std::uint64_t until) {
+  const core::Record& record = records.front();
+  const bool is_repeated = records.size() > 1 && record.continuations == 0 &&
+                           analysis::header_of(records[1]) == analysis::header_of(record);
+  const std::string_view only = is_repeated ? dispatcher_.only_builtin_of(record.event) : std::string_view{};
+  const auto builtin = only.empty() ? builtins_.end() : std::ranges::find(builtins_, only, &Attachment::id);
+
+  table_.begin_event();
+  const std::size_t taken = router_.add(records.first(record.continuations + std::size_t{1}), until);
+  dispatcher_.dispatch(record);
+  if (table_.has_anomalies())
+    collect_anomalies();  // while the handlers still remember the events before them
+  if (builtin == builtins_.end()) return taken;
+  const std::size_t alike = builtin->handler->handle_alike(record, records.subspan(1), until);
+  last_record_ = static_cast<std::int64_t>(records[alike].time);
+  return 1 + alike;
 }
 
 void Pipeline::tick(const core::Record& record) {

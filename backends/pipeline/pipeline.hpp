@@ -136,6 +136,7 @@ class Pipeline {
   };
 
   std::vector<const Attachment*> builtins_of(const std::vector<std::string>& categories) const;
+  std::size_t add_handled(std::span<const core::Record> records, std::uint64_t until);
   void tick(const core::Record& record);
   void watch_stalls(std::int64_t time);
   void close_seconds(std::int64_t time);

@@ -68,6 +68,15 @@ class Dispatcher {
     return event >= routes_.size() || !routes_[event].is_current || !routes_[event].entries.empty();
   }
 
+  // The id of the built-in handler that gets such events, if no other handler does. Empty may also mean not
+  // known.
+  std::string_view only_builtin_of(EventId event) const noexcept {
+    const bool has_one = event < routes_.size() && routes_[event].is_current &&
+                         routes_[event].entries.size() == 1 &&
+                         routes_[event].entries[0]->spec.rank == HandlerRank::builtin;
+    return has_one ? std::string_view{routes_[event].entries[0]->spec.id} : std::string_view{};
+  }
+
   // `record` is followed in memory by its continuations.
   void dispatch(const Record& record, const Anomaly* anomaly = nullptr);
 

@@ -2,9 +2,12 @@
 #include <map>
 #include <numeric>
 #include <random>
+#include <sstream>
+#include <utility>
 
 #include <rapidcheck.h>
 
+#include "render/reports.hpp"
 #include "support/support.hpp"
 
 namespace ringtap {
@@ -281,6 +284,83 @@ TEST(Training, AGuardsSkipsAreCountedAndManyInARowAreCritical) {
   EXPECT_EQ(snapshot.training.at(0).skipped_steps, 530);
   EXPECT_THAT(snapshot.anomalies,
               testing::ElementsAre(testing::Field(&Anomaly::severity, Severity::critical)));
+}
+
+// Stretches of even steps with various fields, between which all that can happen to a run does.
+std::vector<core::Record> eventful_run(core::Catalogue& catalogue, unsigned seed) {
+  std::mt19937 random{seed};
+  std::vector<core::Record> records;
+  std::int64_t time = second;
+  std::int64_t step = 0;
+  core::ExperimentId experiment = 0;
+  const auto emit = [&]<class E>(const E& event) {
+    auto encoded = core::EncodedEvent::of(catalogue.add_event(detail::EventType<E>::schema), event);
+    encoded.front().time = static_cast<std::uint64_t>(time);
+    encoded.front().experiment = experiment;
+    std::ranges::copy(encoded.records(), std::back_inserter(records));
+  };
+  const auto one_in = [&](unsigned count) { return random() % count == 0; };
+  for (int stretch = 0; stretch != 20; ++stretch) {
+    const int stride = one_in(3) ? 10 : 1;
+    const auto pace = static_cast<std::int64_t>(1 + random() % 3) * second / 1000;
+    const auto fields = random();
+    for (auto left = random() % 400; left != 0; --left) {
+      time += one_in(100) ? 0 : pace;
+      step += one_in(200) ? static_cast<int>(random() % 300) - 100 : stride;
+      const double noise = std::lognormal_distribution{one_in(500) ? 5.0 : 0.0, 0.05}(random);
+      emit(Step{.step = step,
+                .epoch = (fields & 1U) != 0 ? Int{step / 500} : Int{},
+                .loss = stretch == 0   ? -1
+                        : one_in(2000) ? std::nan("")
+                                       : noise,
+                .grad_norm = (fields & 2U) != 0 ? Real{noise} : Real{},
+                .tokens = (fields & 4U) != 0 ? Int{random() % 100} : Int{}});
+    }
+    if (one_in(4)) emit(training::Checkpoint{.step = step});
+    if (one_in(4)) emit(training::Update{.grad_norm = 1, .step = step + 1});
+    if (one_in(8)) emit(training::Stop{});
+    if (one_in(8)) experiment = catalogue.add_experiment(one_in(2) ? "a" : "b");
+    if (one_in(2)) records.push_back(core::make_tick(time, true));
+  }
+  return records;
+}
+
+TEST(Training, StepsThatAreFedTogetherGiveWhatTheyDoOneByOne) {
+  for (unsigned seed = 0; seed != 8; ++seed) {
+    const auto outcome = [&](bool is_together) {
+      Replay replay{seed == 0 ? Options{.max_series = 3} : Options{}};
+      std::ostringstream out;
+      replay.pipeline().tap_samples([&](const analysis::Batch& batch) {
+        for (const auto& [value, step, time, order] : batch.samples)
+          out << batch.index << ' ' << __builtin_bit_cast(std::uint64_t, value) << ' ' << step << ' ' << time
+              << ' ' << order << '\n';
+      });
+      const std::vector<core::Record> records = eventful_run(replay.catalogue(), seed);
+      // As in the consumer, a tick ends what is fed together.
+      const core::Record* unfed = records.data();
+      core::for_each_event(records, [&](const core::Record& record) {
+        const core::Record* const end = &record + record.continuations + 1;
+        if (!is_together || record.event == detail::tick_event || end == std::to_address(records.end()))
+          replay.pipeline().feed({std::exchange(unfed, end), end});
+      });
+      const Snapshot snapshot = replay.snapshot();
+      render::write_json(snapshot, render::JsonParts::whole, out);
+      out << replay.pipeline().metrics(false).events.at("training.step") << ' '
+          << replay.pipeline().last_seen();
+      return out.str();
+    };
+    EXPECT_TRUE(outcome(true) == outcome(false)) << "seed " << seed;
+  }
+}
+
+TEST(Training, AUsersHandlerGetsEachOfTheStepsThatAreFedTogether) {
+  Replay replay;
+  std::uint64_t seen = 0;
+  replay.pipeline().dispatcher().attach({"mine", {"training.step"}, [&](const Event&) { ++seen; }});
+  const std::vector<core::Record> records = eventful_run(replay.catalogue(), 1);
+  replay.pipeline().feed(records);
+  EXPECT_EQ(seen, std::ranges::count(records, replay.catalogue().find_builtin("training.step"),
+                                     &core::Record::event));
 }
 
 TEST(Training, ThePlaceholderOfARankWithNoLossIsNone) {

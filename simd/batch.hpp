@@ -15,13 +15,8 @@ namespace ringtap::simd {
 namespace {  // NOLINT(google-build-namespaces): see above
 
 using Batch = xsimd::batch<double, xsimd::RINGTAP_SIMD_ARCH>;
-using Bits = xsimd::batch<std::uint64_t, xsimd::RINGTAP_SIMD_ARCH>;
 inline constexpr std::size_t lanes = Batch::size;
 inline constexpr double infinity = __builtin_inf();
-
-// xsimd::bitwise_cast takes a batch type in version 8, and an element type in 14.
-inline Bits to_bits(Batch batch) { return __builtin_bit_cast(Bits, batch); }
-inline Batch from_bits(Bits bits) { return __builtin_bit_cast(Batch, bits); }
 
 inline Batch load(const double* values) { return Batch::load_unaligned(values); }
 

@@ -108,19 +108,31 @@ RINGTAP_INLINE void Router::add_one(const core::Record& record, Plan& plan) {
   const std::span<const Shortcut> shortcuts{measurement.shortcuts};
   const std::size_t label_offset = plan.labels[0].offset;
   const std::size_t value_offset = measurement.offset;
+  // One comparison stops both at `until` and at a time of 0, which is not known.
+  const auto is_alike = [&](const core::Record* record) {
+    return record != std::to_address(rest.end()) && header_of(*record) == header &&
+           record->time - 1 < until - 1;
+  };
+  const auto label_in = [&](const core::Record& record) { return load<core::NameId>(record, label_offset); };
+  const auto is_known = [&](core::NameId label) {
+    return label < shortcuts.size() && shortcuts[label].experiment == experiment;
+  };
   SeriesTable::Appender appender{table_};
   const auto add_all = [&](FieldType type, auto step_in) {
     const core::Record* record = rest.data();
-    // One comparison stops both at `until` and at a time of 0, which is not known.
-    for (; record != std::to_address(rest.end()) && header_of(*record) == header &&
-           record->time - 1 < until - 1;
-         ++record) {
-      const auto label = load<core::NameId>(*record, label_offset);
-      if (label >= shortcuts.size() || shortcuts[label].experiment != experiment ||
-          !appender.try_append(shortcuts[label].series, number_in(*record, value_offset, type),
-                               step_in(*record), static_cast<std::int64_t>(record->time)))
-        break;
+    const auto try_add = [&](SeriesTable::Column& column) {
+      return appender.try_append(column, number_in(*record, value_offset, type), step_in(*record),
+                                 static_cast<std::int64_t>(record->time));
+    };
+    // While the series stays the same, a copy of its column stays in registers: no sample waits for a store.
+    if (const core::NameId label = label_in(first); is_known(label)) {
+      SeriesTable::Column column = appender.column(shortcuts[label].series);
+      while (is_alike(record) && label_in(*record) == label && try_add(column)) ++record;
+      appender.column(shortcuts[label].series) = column;
     }
+    while (is_alike(record) && is_known(label_in(*record)) &&
+           try_add(appender.column(shortcuts[label_in(*record)].series)))
+      ++record;
     return static_cast<std::size_t>(record - rest.data());
   };
   if ((first.present & plan.step.bit) == 0)

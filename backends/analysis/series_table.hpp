@@ -16,9 +16,14 @@
 namespace ringtap::analysis {
 
 class SeriesTable {
-  struct Column;
-
  public:
+  // Dense, so that the cursors of ten thousand series fit the second-level cache. An idle series has
+  // next == end: its first sample takes the slow path, which lists it as waiting.
+  struct Column {
+    Sample* next = nullptr;
+    Sample* end = nullptr;
+  };
+
   // Reads window, max_series, rules and limits. It can be copied once it is settled.
   SeriesTable(const Options& options, const simd::Kernels& kernels);
 
@@ -47,9 +52,10 @@ class SeriesTable {
     Appender(const Appender&) = delete;
     Appender& operator=(const Appender&) = delete;
 
+    Column& column(SeriesIndex index) const noexcept { return columns_[index]; }
+
     // Fails where append() would have to make room.
-    bool try_append(SeriesIndex index, double value, std::int64_t step, std::int64_t time) noexcept {
-      Column& column = columns_[index];
+    bool try_append(Column& column, double value, std::int64_t step, std::int64_t time) noexcept {
       if (RINGTAP_UNLIKELY(column.next == column.end)) return false;
       __builtin_prefetch(column.next + 2, 1);  // with thousands of series, the next line is not in the cache
       *column.next++ = {value, step, time, order_++};
@@ -63,7 +69,8 @@ class SeriesTable {
   };
 
   void append(SeriesIndex index, double value, std::int64_t step, std::int64_t time) {
-    while (RINGTAP_UNLIKELY(!Appender{*this}.try_append(index, value, step, time))) make_room(index);
+    while (RINGTAP_UNLIKELY(!Appender{*this}.try_append(columns_[index], value, step, time)))
+      make_room(index);
   }
 
   // To append many events by columns: take an order for each of their samples, and then give each series its
@@ -150,13 +157,6 @@ class SeriesTable {
   void set_tap(std::function<void(const Batch&)> tap) { tap_ = std::move(tap); }
 
  private:
-  // Dense, so that the cursors of ten thousand series fit the second-level cache. An idle series has
-  // next == end: its first sample takes the slow path, which lists it as waiting.
-  struct Column {
-    Sample* next = nullptr;
-    Sample* end = nullptr;
-  };
-
   struct Entry {
     SeriesState state;
     std::vector<Sample> buffer{};

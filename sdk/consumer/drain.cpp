@@ -1,6 +1,7 @@
 #include "consumer/drain.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "producer/introduction.hpp"
@@ -15,6 +16,21 @@ constexpr std::uint64_t records_ahead = 32;
 // would slow all that follows the drain, so that no crowd of short-lived threads can take them.
 constexpr std::size_t numbers_for_any_thread = ThreadTable::capacity / 2;
 constexpr std::uint64_t events_of_a_busy_thread = 10'000;
+
+namespace {
+
+// All of a record's header but its time. One load and one store of it cost half of those of its fields.
+RINGTAP_INLINE std::uint64_t word_of(const Record& record) noexcept {
+  std::uint64_t word = 0;
+  std::memcpy(&word, reinterpret_cast<const char*>(&record) + offsetof(Record, event), sizeof word);
+  return word;
+}
+
+RINGTAP_INLINE void set_word(Record& record, std::uint64_t word) noexcept {
+  std::memcpy(reinterpret_cast<char*>(&record) + offsetof(Record, event), &word, sizeof word);
+}
+
+}  // namespace
 
 Drain::Drain(RingPool& pool, ThreadTable& threads, ClockReading start, std::int64_t unix_offset,
              ExperimentId experiment, BatchHandler deliver, BatchHandler persist)
@@ -179,25 +195,28 @@ void Drain::take_rest(Cursor& cursor) {
 // and end within `most` records. Returns how many records those had.
 std::size_t Drain::take_plain(Cursor& cursor, std::size_t most) noexcept {
   // Locals, which the stores to the records cannot alias.
-  const Record* const from = &cursor.ring->at(cursor.position);
-  Record* const to = &batch_[batch_size_];
+  const Record* from = &cursor.ring->at(cursor.position);
+  Record* to = &batch_[batch_size_];
   const std::uint64_t cutoff = window_.cutoff;
   const std::uint64_t plain_age = window_.calibration.plain_age();
   const double rate = window_.calibration.nanoseconds_per_tick();
   const std::int64_t now = time_;
   const std::int64_t unstamped = window_.previous_time;
-  const ExperimentId experiment = window_.experiment;
-  const Origin origin = cursor.origin;
+  const std::uint64_t experiment = word_of({0, 0, window_.experiment, 0, 0, 0, {}});
+  const std::uint64_t origin = word_of({0, 0, 0, 0, 0, cursor.origin, {}});
+  const std::uint64_t experiment_bits = word_of({0, 0, 0xffff, 0, 0, 0, {}});
+  const std::uint64_t rare_bits = word_of({0, 0, 0, 0, 0xff, 0xff, {}});
   const std::size_t ahead = cursor.end - cursor.position > most + records_ahead ? records_ahead : 0;
 
   std::int64_t time = cursor.time;
-  std::size_t count = 0;
   std::size_t continuations = 0;
-  for (; count != most; ++count) {
-    const std::size_t more = from[count].continuations;
-    if (more != 0 && (more >= most - count || from[count].event == detail::new_writer_event)) break;
-    __builtin_prefetch(reinterpret_cast<const char*>(&from[count]) + ahead * sizeof(Record));
-    const std::uint64_t stamp = from[count].time;
+  const Record* const end = from + most;
+  for (; from != end; ++from, ++to) {
+    __builtin_prefetch(reinterpret_cast<const char*>(from) + ahead * sizeof(Record));
+    std::uint64_t word = word_of(*from);
+    const bool is_rare = RINGTAP_UNLIKELY((word & rare_bits) != 0);
+    if (is_rare && (from->continuations >= end - from || from->event == detail::new_writer_event)) break;
+    const std::uint64_t stamp = from->time;
     const std::uint64_t age = cutoff - stamp;
     if (RINGTAP_LIKELY(age < plain_age)) {
       time = std::max(
@@ -207,19 +226,23 @@ std::size_t Drain::take_plain(Cursor& cursor, std::size_t most) noexcept {
     } else {
       break;
     }
-    Record& copy = to[count] = from[count];
-    copy.time = static_cast<std::uint64_t>(time);
-    if (from[count].experiment == 0) copy.experiment = experiment;
-    if (RINGTAP_UNLIKELY(from[count].tick_slots != 0)) window_.convert_durations(copy, stamp);
-    set_origin(copy, origin);
-    if (RINGTAP_LIKELY(more == 0)) continue;
-    continuations += more;
-    for (const std::size_t last = count + more; count != last;) {
-      ++count;
-      __builtin_prefetch(reinterpret_cast<const char*>(&from[count]) + ahead * sizeof(Record));
-      to[count] = from[count];
+    if ((word & experiment_bits) == 0) word |= experiment;
+    to->time = static_cast<std::uint64_t>(time);
+    std::memcpy(to->slots, from->slots, sizeof to->slots);
+    if (RINGTAP_LIKELY(!is_rare)) {
+      set_word(*to, word | origin);
+      continue;
+    }
+    set_word(*to, word);
+    window_.convert_durations(*to, stamp);
+    set_origin(*to, cursor.origin);
+    continuations += from->continuations;
+    for (const Record* const last = from + from->continuations; from != last;) {
+      *++to = *++from;
+      __builtin_prefetch(reinterpret_cast<const char*>(from) + ahead * sizeof(Record));
     }
   }
+  const std::size_t count = most - static_cast<std::size_t>(end - from);
   cursor.time = time;
   cursor.position += count;
   batch_size_ += count;

@@ -131,8 +131,10 @@ Snapshot analyze(const std::string& path, const AnalyzeOptions& options) {
   Snapshot snapshot = job::naming(path, [&] { return analyze_path(path, own); });
   if ((own.since || own.until || own.last) && snapshot.events.delivered == 0)
     snapshot.notes.emplace_back("it has no event in the time that was asked for");
-  if (snapshot.config.contains(analysis::overhead_setting))
+  if (snapshot.config.contains(analysis::overhead_setting)) {
     snapshot.notes.emplace_back("it ran under `ringtap overhead`, which left out half of its events");
+    snapshot.has_gaps = true;
+  }
   if (own.sink != nullptr) {
     own.sink->flush();
     own.sink->close();

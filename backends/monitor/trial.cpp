@@ -54,14 +54,17 @@ std::optional<Trial> Trial::find() {
 }
 
 // To a detector, a gap is a slow step, a rate that has fallen, or a jump in a smooth series. All of them keep
-// running, as they are a part of the cost, but with the highest threshold that there is. A loop may rely on
-// the alarms of its loss, whose detector takes steps that are missing, so that gets its own rules back.
+// running, as they are a part of the cost, but with the highest threshold that there is. The loss's detector
+// takes steps that are missing, and no gap moves a share of failures, so those two get their own rules back.
 void Trial::fit(Options& options) {
   constexpr double highest_threshold = 1000;
-  constexpr const char* loss = "training.step.loss";
-  std::vector<SeriesRule> added{{.series = "*", .threshold = highest_threshold}, {loss, Preset::loss}};
-  for (const SeriesRule& rule : options.rules) {
-    if (core::glob_match(rule.series, loss)) added.emplace_back(rule).series = loss;
+  std::vector<SeriesRule> added{{.series = "*", .threshold = highest_threshold}};
+  for (const SeriesRule& kept :
+       {SeriesRule{"training.step.loss", Preset::loss}, SeriesRule{"inference.exception", Preset::general}}) {
+    added.push_back(kept);
+    for (const SeriesRule& rule : options.rules) {
+      if (core::glob_match(rule.series, kept.series)) added.emplace_back(rule).series = kept.series;
+    }
   }
   options.rules.insert(options.rules.end(), added.begin(), added.end());
   options.limits.clear();

@@ -23,6 +23,16 @@ with ringtap.Monitor(directory="run"):
             time.sleep(0.0007)
 """
 
+FAILING_SERVER = """
+import contextlib, time, ringtap
+with ringtap.Monitor(directory="run"):
+    began = time.monotonic()
+    while time.monotonic() < began + 2.5:
+        with contextlib.suppress(MemoryError), ringtap.inference.span(model="m"):
+            time.sleep(0.0007)
+            raise MemoryError
+"""
+
 
 def measure(script):
     command = [ringtap.prefix / "bin" / "ringtap", "overhead", "--json", "--", sys.executable, "-c", script]
@@ -42,3 +52,8 @@ def test_half_of_the_requests_are_left_out():
     unit, counts = measure(SERVER)
     assert unit == "request"
     assert 900 < counts["inference.stop.duration"] < 1100
+
+
+def test_requests_that_fail_still_raise_an_alarm():
+    measure(FAILING_SERVER)
+    assert "inference.exception" in {anomaly.series for anomaly in ringtap.analyze("run").anomalies}

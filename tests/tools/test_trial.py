@@ -48,6 +48,7 @@ class Switching(RecordingCase):
         analysis = self.analyze()
         self.assertIn("ringtap.overhead", analysis["config"])
         self.assertIn("left out half of its events", " ".join(analysis["notes"]))
+        self.assertTrue(analysis["has_gaps"])
         self.assertEqual(len(self.events("--name", "training.stop")), 1)
 
     def test_the_ranks_of_a_job_leave_out_the_same_steps_and_another_run_others(self):
@@ -164,6 +165,13 @@ class Estimates(RecordingCase):
         self.assertLess(report["typical"]["high"], 0.02)
         self.assertTrue(0.3 < report["slowdown"]["low"] < 1 < report["slowdown"]["high"])
         self.assertIn("The cost is uneven", self.run_on(pairs).stdout)
+
+    def test_one_long_pause_on_either_side_is_no_finding(self):
+        steady = [(1e6 + 1000 * (index % 7), 1e6 + 1000 * (index * 3 % 7)) for index in range(100)]
+        for pause in ((1e9, 1e6), (1e6, 1e9)):
+            report = self.report(self.run_on([*steady, pause], "--json"))
+            self.assertEqual((report["verdict"], report["is_uneven"]), ("none_seen", False))
+            self.assertTrue(-1 <= report["overall"]["low"] < 0 < report["overall"]["high"])
 
     def test_it_says_when_the_noise_allows_no_answer(self):
         text = self.run_on(self.noisy_pairs(lambda _: 0, 0.5)).stdout

@@ -76,9 +76,8 @@ int trial_command(const Arguments& arguments) {
   const sigset_t callers_mask = hold_signals();
   std::optional<TemporaryTrial> trial{std::in_place};
   const TrialFile& file = trial->file();
-  say("half of this run's events are left out, also of its recording and its metrics. Only its training "
-      "loss, "
-      "NaNs and failures raise alarms. Ctrl-C ends it, and gives the result.");
+  say("half of this run's events are left out, so its recording and its metrics lack them. Only its "
+      "training loss, NaNs and failures raise alarms. Ctrl-C ends it, and gives the result.");
   const Outcome outcome = run_beside_report(arguments, callers_mask);
   trial.reset();
   accept_signals();

@@ -60,7 +60,7 @@ Timings timings_to_report(const TrialFile& file) {
       core::count_of(std::max(steps.pairs.size(), requests.pairs.size()), "pair", "pairs") +
       " of stretches, and an answer takes " + std::to_string(timing::fewest_pairs) + ". Give it " +
       (file.steps.has_units != 0
-           ? "100 steps or more, which last for 0.1 s or more"
+           ? "at least 100 steps, and at least 0.1 s in all"
            : "a steady load for some seconds, and for 200 times as long as a request takes")};
 }
 

@@ -44,15 +44,18 @@ Estimate trimmed_log_ratio(std::span<const TimedPair> pairs) {
   return {mean, std::sqrt(squares / (count * (count - 1))), count - 1};
 }
 
-// The ratio of the totals, less 1, with the standard error of its linearisation.
-Estimate excess_of_totals(std::span<const TimedPair> pairs) {
+// The ratio of the totals, less 1. Its error is from the pairs' residuals about the typical ratio. About its
+// own, one long pause in a baseline would shrink that pair's residual along with the ratio, and seem to be a
+// finding.
+Estimate excess_of_totals(std::span<const TimedPair> pairs, double typical_ratio) {
   TimedPair total{0, 0};
   for (const TimedPair& pair : pairs) total = {total.subject + pair.subject, total.baseline + pair.baseline};
-  const double ratio = total.subject / total.baseline;
-  double squares = 0;
-  for (const TimedPair& pair : pairs) squares += std::pow(pair.subject - ratio * pair.baseline, 2);
+  const auto residual = [&](const TimedPair& pair) { return pair.subject - typical_ratio * pair.baseline; };
   const auto count = static_cast<double>(pairs.size());
-  return {ratio - 1, std::sqrt(squares * count / (count - 1)) / total.baseline, count - 1};
+  double squares = 0;
+  for (const TimedPair& pair : pairs) squares += std::pow(residual(pair) - residual(total) / count, 2);
+  return {total.subject / total.baseline - 1, std::sqrt(squares * count / (count - 1)) / total.baseline,
+          count - 1};
 }
 
 }  // namespace
@@ -60,9 +63,11 @@ Estimate excess_of_totals(std::span<const TimedPair> pairs) {
 Slowdown estimate_slowdown(std::span<const TimedPair> pairs) {
   const Interval logs = trimmed_log_ratio(pairs).at(confidence);
   const Interval typical{std::expm1(logs.estimate), std::expm1(logs.low), std::expm1(logs.high)};
-  const Estimate overall = excess_of_totals(pairs);
+  const Estimate overall = excess_of_totals(pairs, 1 + typical.estimate);
   const Interval sure = overall.at(confidence_of_unevenness);
-  return {typical, overall.at(confidence), typical.estimate < sure.low || typical.estimate > sure.high};
+  Interval all = overall.at(confidence);
+  all.low = std::max(all.low, -1.0);  // nothing takes less than no time
+  return {typical, all, typical.estimate < sure.low || typical.estimate > sure.high};
 }
 
 }  // namespace ringtap::timing
